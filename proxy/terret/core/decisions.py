@@ -1,0 +1,24 @@
+"""The controller's choice on a draft."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Action = Literal["call", "retry", "check"]
+ACTIONS: tuple[Action, ...] = ("call", "retry", "check")
+
+Mode = Literal["on", "shadow", "off"]
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    action: Action
+    allowed: tuple[Action, ...]
+    """The mask. Empty when attempts have run out on a draft that may not be called."""
+    probability: float = 1.0
+    """The chance that this action had, after masking and exploration."""
+    controller: str = "rules"
+    features: dict[str, float] = field(default_factory=dict)
+    """By name, zeros left out."""
+    feature_version: int = 1
+    advice: Action | None = None
+    """What a controller running in shadow would have done."""

@@ -1,0 +1,64 @@
+"""What Terret may change in a request. Each dialect applies these to its own JSON, and nothing else moves."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from terret.core.jsontext import JsonObject
+from terret.core.messages import Draft
+from terret.core.tools import Toolset
+
+
+@dataclass(frozen=True, slots=True)
+class SystemNote:
+    """Text for the end of the system prompt, which is made if there is none."""
+
+    text: str
+    layer: str
+    rule: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Text for the end of one history entry, after a blank line. It depends on no later entry (promise 3)."""
+
+    at: int
+    text: str
+    layer: str
+    kind: str
+    """What it is, from a short fixed list that metrics can count: `skill`, `loop-hint`, `remedy` and so on."""
+    rule: str = ""
+    """The skill, detector or policy rule behind it."""
+    result: int | None = None
+    """Which of the entry's results it goes inside, if any."""
+
+
+@dataclass(frozen=True, slots=True)
+class Retool:
+    """The tools as the model is to see them: descriptions and schemas replaced, and those not listed removed."""
+
+    tools: Toolset
+    layer: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rewrite:
+    """One history entry replaced by plain text, or dropped if `text` is None. Its images and files stay."""
+
+    at: int
+    role: Literal["system", "user", "assistant"]
+    text: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    """A withheld draft and Terret's answer to it, after the end of the history."""
+
+    draft: Draft
+    """Every call has an id of its own and arguments that are a JSON object, so that a server accepts it."""
+    answers: tuple[str, ...]
+    """One result for each call or, if there is no call, one user message."""
+    reply: JsonObject | None = None
+    """The server's reply, for the reasoning and signatures that it wants back."""
+
+
+Edit = SystemNote | Note | Retool | Rewrite | Branch

@@ -1,0 +1,66 @@
+"""What layers did to a draft, and what they hold against it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from terret.core.messages import Draft
+
+Effect = Literal["deny", "retry", "check"]
+
+CUT_OFF = "cut-off"
+"""The kind of finding on a call that ends early. No path releases such a call."""
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    kind: str
+    """From a short fixed list, since it labels a metric: `rescue`, `json`, `type`, `name` and so on."""
+    detail: str = ""
+    """For people: the format, or the field and what became of it."""
+    call: int | None = None
+    """Which of the repaired draft's calls."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    layer: str
+    kind: str
+    """From a short fixed list, since it labels a metric."""
+    effect: Effect
+    say: str
+    """For the model."""
+    call: int | None = None
+    """Which of the draft's calls, or None for the draft as a whole."""
+    rule: str = ""
+    """The guard or detector behind it."""
+    reply: str = ""
+    """For the person, if the draft is denied in the end."""
+    once: bool = False
+    """It is worth one more attempt in a turn, and no more."""
+    shadow: bool = False
+    """Recorded and counted, but not acted on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Realized:
+    draft: Draft
+    repairs: tuple[Repair, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Signs:
+    """How the conversation has gone so far, as regulation sees it."""
+
+    steps: int = 0
+    errors: int = 0
+    error_streak: int = 0
+    """Failed steps in a row, up to the latest."""
+    empty_streak: int = 0
+    repeats: int = 0
+    """How often the latest step has been seen before, with the same result."""
+    loop: int = 0
+    """0 for none, 1 once hinted at, 2 once told to stop."""
+    step_budget: float = 0.0
+    """The share used, or 0 with no budget."""
+    token_budget: float = 0.0

@@ -1,0 +1,69 @@
+"""Calls, results, messages and drafts, the same in every dialect."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from terret.core.jsontext import JsonObject, loads_object
+
+Role = Literal["system", "user", "assistant", "tool", "other"]
+Finish = Literal["stop", "calls", "length", "filter", "other"]
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    id: str
+    name: str
+    arguments: str
+    """JSON text as it was written, which may be broken. For a `freeform` call, plain text."""
+    freeform: bool = False
+    origin: int | None = None
+    """Its place among the calls that the server parsed, whose other fields it keeps. None if rescued from text."""
+
+    def parsed(self) -> JsonObject | None:
+        """The arguments, or None if they are not a JSON object. Free text is `{"input": text}`."""
+        return {"input": self.arguments} if self.freeform else loads_object(self.arguments)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    call_id: str
+    text: str
+    flagged: bool = False
+    """The client marked it as an error, which only some dialects can do."""
+    media: str = ""
+    """A digest of its images and files, so that two screenshots can be told apart."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One entry of the request's history. An entry that carries results has the role `tool`, and may hold user text."""
+
+    role: Role
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    results: tuple[Result, ...] = ()
+    media: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """One choice of a reply from the model."""
+
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    finish: Finish = "stop"
+    reasoning: str = ""
+    foreign: bool = False
+    """It holds output that Terret does not model (a refusal, audio, a server-side tool), so it is not empty."""
+    complaint: str | None = None
+    """Set if the server failed to parse the model's call: what its error quoted of the model's text, if anything."""
+    irregular: tuple[str, ...] = ()
+    """Faults of wire shape that the dialect read past, such as `arguments-object`. Writing the draft mends them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    prompt: int = 0
+    completion: int = 0
+    cached: int = 0
+    """The part of `prompt` that was read from the server's cache."""

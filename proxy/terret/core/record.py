@@ -1,0 +1,85 @@
+"""What a turn leaves behind, for the log, the metrics and the store."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from terret.core.decisions import Decision, Mode
+from terret.core.edits import Edit
+from terret.core.findings import Finding, Repair
+from terret.core.messages import Draft, Usage
+from terret.core.request import Document
+from terret.core.transcript import Entry
+
+DEFAULT_OWNER = "default"
+
+SegmentKind = Literal["work", "compacted", "subagent", "side"]
+"""Ordinary work, work after a compaction, a subagent's work, or a side request such as a title."""
+
+Ending = Literal["untouched", "mended", "unmended", "denied", "cut-off", "error", "cancelled"]
+"""What the client got: the first reply as it was, a changed one, a faulty one as written, a denial, or no reply."""
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    name: str
+    owner: str = DEFAULT_OWNER
+    task: str = ""
+    parent: str = ""
+    """The name of the episode that it forked from, or that started it as a subagent."""
+    segment: int = 0
+    segment_kind: SegmentKind = "work"
+    held_out: bool | None = None
+    """Whether `--holdout` left it in shadow. None if it was not part of such a trial."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pin:
+    """What a conversation's prompt edits depend on, besides its transcript."""
+
+    snapshot: str
+    """The digest of the policies, skills and wording."""
+    joined: int = 0
+    """The first history entry that Terret could add to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    written: Draft
+    draft: Draft
+    """After rescue and repair."""
+    repairs: tuple[Repair, ...]
+    findings: tuple[Finding, ...]
+    decision: Decision
+    usage: Usage
+    upstream: str = ""
+    """The stronger model that was asked, or empty for the request's own."""
+
+
+@dataclass(frozen=True, slots=True)
+class TurnRecord:
+    episode: Episode
+    time: float
+    """When the request came, in Unix seconds. Guards saw this time."""
+    dialect: str
+    model: str
+    mode: Mode
+    snapshot: str
+    policies: tuple[str, ...]
+    """The names of those that matched."""
+    document: Document
+    entries: Sequence[Entry]
+    """The view of each of the document's parts."""
+    edits: tuple[Edit, ...]
+    """Those that are new in this turn; notes on earlier entries belong to earlier turns. In shadow, not applied."""
+    attempts: tuple[Attempt, ...]
+    released: Draft | None
+    ending: Ending
+    status: int
+    faults: tuple[str, ...] = ()
+    """Layers that raised, and were passed over."""
+    seconds: float = 0.0
+    own_seconds: float = 0.0
+    """Spent in Terret's code."""
+    extra_seconds: float = 0.0
+    """Spent waiting for attempts after the first."""

@@ -1,0 +1,55 @@
+"""The tools on offer."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Literal
+
+from terret.core.jsontext import JsonObject, dumps
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str = ""
+    schema: JsonObject | None = None
+    """Shared between requests: copy it before changing it."""
+    freeform: bool = False
+    """It takes plain text, not JSON."""
+    strict: bool = False
+    """The server enforces the schema, and accepts only part of JSON Schema in it."""
+
+
+class Toolset(Mapping[str, Tool]):
+    """Tools by name, in the order given. It hashes by content, so work on one can be cached."""
+
+    __slots__ = ("_tools", "digest", "partial")
+
+    def __init__(self, tools: Iterable[Tool] = (), *, partial: bool = False) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self.partial = partial
+        """The model may have tools that are not listed here, so an unknown name is no fault."""
+        self.digest = sha256(dumps([partial, *self._tools.values()])).hexdigest()
+
+    def __getitem__(self, name: str) -> Tool:
+        return self._tools[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tools)
+
+    def __len__(self) -> int:
+        return len(self._tools)
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Toolset) and other.digest == self.digest
+
+
+@dataclass(frozen=True, slots=True)
+class ToolChoice:
+    mode: Literal["auto", "none", "required"] = "auto"
+    names: frozenset[str] = frozenset()
+    """If any, the only tools that may be called."""
+    parallel: bool = True

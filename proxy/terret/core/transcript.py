@@ -1,0 +1,105 @@
+"""A conversation's history, with results paired to their calls.
+
+A transcript outlives its request: the next request of the conversation extends it. A layer that needs the whole
+history follows it with a tracker, which is fed each entry once, so work per turn follows the new messages.
+"""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any, Protocol, TypeVar, cast
+
+from terret.core.jsontext import utf8
+from terret.core.messages import Call, Message, Result
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    call: Call
+    result: Result
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    at: int
+    """Its index in the request's history."""
+    message: Message
+    turn: int
+    """How many model turns have begun. Assistant entries in a row are one turn."""
+    steps: tuple[Step, ...] = ()
+    """Its results, each with its call. A result whose call is not in the latest model turn has a nameless one."""
+    settles: bool = False
+    """With this entry, every call of the latest model turn has its result."""
+
+
+class Tracker(Protocol):
+    def feed(self, entry: Entry) -> None: ...
+
+
+T = TypeVar("T", bound=Tracker)
+
+
+def chained(chain: bytes, role: str, text: str, calls: Iterable[Call]) -> bytes:
+    """The next link of the hash that finds a conversation again. Clients rewrite argument bytes, so it omits them."""
+    words = [role, "".join(text.split()) if role == "assistant" else text, *(f"{c.id} {c.name}" for c in calls)]
+    return blake2b(chain + utf8("\0".join(words)), digest_size=16).digest()
+
+
+class Transcript:
+    def __init__(self, messages: Iterable[Message] = ()) -> None:
+        self.entries: list[Entry] = []
+        self.turns = 0
+        self.tail = 0
+        """Where the entries after the model's last turn begin."""
+        self.reply_chains: list[bytes] = []
+        """The chain hash at the end of each model turn."""
+        self.chain = b""
+        """The chain hash at the end of the history."""
+        self.begun = False
+        """The model has spoken since the first user message."""
+        self._asked = False
+        self._speech: tuple[bytes, str, tuple[Call, ...]] = (b"", "", ())
+        self._unanswered: list[Call] = []
+        self._trackers: dict[str, tuple[Hashable, Any, int]] = {}
+        self.extend(messages)
+
+    def extend(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            self.entries.append(self._spoken(message) if message.role == "assistant" else self._heard(message))
+
+    def follow(self, name: str, version: Hashable, make: Callable[[], T]) -> T:
+        """The tracker of this name, up to date. A new `version` starts it again from the first entry."""
+        kept_version, tracker, fed = self._trackers.pop(name, (None, None, 0))
+        if tracker is None or kept_version != version:
+            tracker, fed = make(), 0
+        for entry in self.entries[fed:]:
+            tracker.feed(entry)
+        self._trackers[name] = version, tracker, len(self.entries)
+        return cast(T, tracker)
+
+    def _spoken(self, message: Message) -> Entry:
+        at = len(self.entries)
+        if not self.turns or self.tail != at:
+            self.turns += 1
+            self._speech, self._unanswered = (self.chain, "", ()), []
+            self.reply_chains.append(b"")
+        before, text, calls = self._speech
+        self._speech = before, text + message.text, calls + message.calls
+        self.chain = self.reply_chains[-1] = chained(before, "assistant", *self._speech[1:])
+        self._unanswered += message.calls
+        self.tail, self.begun = at + 1, self._asked
+        return Entry(at, message, self.turns)
+
+    def _heard(self, message: Message) -> Entry:
+        self._asked = self._asked or message.role == "user"
+        text = "\0".join([*(result.text for result in message.results), message.text])
+        self.chain = chained(self.chain, message.role, text, ())
+        steps = tuple(Step(self._answer(result), result) for result in message.results)
+        return Entry(len(self.entries), message, self.turns, steps, bool(steps) and not self._unanswered)
+
+    def _answer(self, result: Result) -> Call:
+        """Models reuse ids, so a result is paired only inside its own turn."""
+        for at, call in enumerate(self._unanswered):
+            if call.id == result.call_id:
+                return self._unanswered.pop(at)
+        return Call(result.call_id, "", "{}")

@@ -1,0 +1,3 @@
+"""What emulation says."""
+
+SENTENCES: dict[str, str] = {}

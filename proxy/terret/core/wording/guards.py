@@ -1,0 +1,3 @@
+"""What guards says."""
+
+SENTENCES: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""What realization says."""
+
+SENTENCES: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""What regulation says."""
+
+SENTENCES: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""What skills says."""
+
+SENTENCES: dict[str, str] = {}

@@ -1,0 +1,27 @@
+"""What a RETRY and a CHECK say."""
+
+SENTENCES: dict[str, str] = {
+    # Told only to correct a call, a small model makes up a valid, wrong one. So each of these offers a way out.
+    "retry.call": (
+        "This call was not run. {findings}\n"
+        "If you have what is needed, make the call again, corrected. Do not make up a value: "
+        "if you do not have it, ask the user, or say that you cannot do this."
+    ),
+    "retry.denied": (
+        "This call was not run, and is not allowed. {findings}\n"
+        "Do not work around the rule. Do something that is allowed, ask the user, or say that you cannot do this."
+    ),
+    "retry.companion": "This call was not run, since another in the same reply was held. Make it again if needed.",
+    "retry.reply": "{findings}\nReply again. If you cannot go on, ask the user, or say that you cannot.",
+    "check.call": (
+        "This call has not been run yet. Check it first. {findings}\n"
+        "If it is right, make the same call again. If not, correct it, ask the user, or say that you cannot do this."
+    ),
+    "check.reply": (
+        "The user has not seen this reply yet. Check it first. {findings}\n"
+        "If it is right, give it again, unchanged. If not, correct it. Do not mention this check."
+    ),
+    "check.evidence": "Compare each value with what the user said, with the tool results so far and with the rules.",
+    "check.contract": "The description of {tool} says: {description}",
+    "branch.nothing": "(no reply)",
+}

@@ -1,0 +1,88 @@
+"""What the engine needs from a wire format."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, NamedTuple, Protocol
+
+from terret.core.edits import Edit
+from terret.core.jsontext import JsonObject
+from terret.core.messages import Draft, Message, Usage
+from terret.core.request import Document, Request
+from terret.core.transcript import Transcript
+from terret.dialects.sse import Event
+
+
+class Kind(Enum):
+    """What an event of a stream carries, which decides whether it may pass the gate."""
+
+    OTHER = auto()
+    LEAD = auto()
+    """Opens a block of text, and waits for the event after it: a block that is opened must not stay empty."""
+    TEXT = auto()
+    THOUGHT = auto()
+    CALL = auto()
+    END = auto()
+    ERROR = auto()
+
+
+class Frame(NamedTuple):
+    kind: Kind
+    raw: bytes
+    text: str = ""
+    """The piece of prose, reasoning or arguments in it. For an error, its JSON."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    body: JsonObject
+    drafts: tuple[Draft, ...]
+    """One for each choice."""
+    usage: Usage
+
+
+class Stream(Protocol):
+    """One streamed reply. `held` is always the last frames read; the client has been sent all those before them."""
+
+    finished: bool
+    """The server has said that the reply is over."""
+
+    def read(self, event: Event) -> Frame: ...
+
+    def body(self) -> JsonObject:
+        """What has been read so far, as the plain reply would have it."""
+
+    def cut(self, frame: Frame, at: int) -> tuple[Frame, Frame]:
+        """A TEXT frame as two, its text parted at an offset."""
+
+    def heartbeat(self, held: Sequence[Frame]) -> bytes:
+        """An event that says nothing, of a kind that this dialect's clients count as a sign of life."""
+
+    def resume(self, held: Sequence[Frame], body: JsonObject) -> bytes:
+        """The events that take the client from what it was sent to the whole of `body`, and end the stream."""
+
+    def fail(self, held: Sequence[Frame], error: JsonObject) -> bytes:
+        """The event that ends the stream with an error body."""
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    """Readers take any JSON without raising: what they do not understand is the model server's to refuse."""
+
+    name: str
+    route: str
+    history_key: str
+    read_message: Callable[[Any], Message]
+    read_request: Callable[[Document, Transcript], Request]
+    write_request: Callable[[Document, Sequence[Edit]], bytes]
+    read_reply: Callable[[JsonObject], Reply]
+    blank_reply: Callable[[Request], JsonObject]
+    """A reply with nothing in it, to stand for an attempt that came as an error."""
+    compose: Callable[[Document, Reply, Reply, Sequence[Draft], int], JsonObject]
+    """From the first and last replies, the drafts to release and all attempts' completion tokens, the client's reply.
+
+    Identity, thinking, unknown blocks and prompt tokens are the first's. A call's `origin` points into the last.
+    """
+    stream: Callable[[Document], Stream]
+    error_body: Callable[[int, str, str], JsonObject]
+    """From a status, a code and a message."""

@@ -1,0 +1,1 @@
+"""One turn, with no I/O: prepare, ask, realize, decide, release, record."""

@@ -1,0 +1,1 @@
+"""Work on stored episodes, away from the request path."""

@@ -1,0 +1,1 @@
+"""What users write: policy files and skills, loaded into snapshots."""

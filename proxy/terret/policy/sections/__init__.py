@@ -1,0 +1,1 @@
+"""The parts of a policy file, one module for each."""

@@ -1,0 +1,7 @@
+"""The `regulation` section of a policy."""
+
+from terret.policy.sections.section import Section
+
+
+class Regulation(Section, frozen=True):
+    pass

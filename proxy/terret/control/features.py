@@ -1,0 +1,122 @@
+"""The state that controllers see. It is computed once, when serving, and training reads what was stored.
+
+Values are raw counts, shares and flags, and zeros are left out. A name with a colon is a flag for one member of an
+open set, such as `tool:refund_order`. Changing what a name means takes a new `FEATURE_VERSION`.
+"""
+
+from collections import Counter
+
+from terret.control.masks import is_fault
+from terret.control.situation import Situation
+from terret.core.messages import Call, Draft
+from terret.core.transcript import Entry
+
+FEATURE_VERSION = 1
+
+Features = dict[str, float]
+
+# Clients and models choose these names and how many there are, and each decision is stored.
+_LONGEST_NAME = 80
+_MOST_NAMES = 8
+
+
+class _Past:
+    """What regulation's signs leave out of the history."""
+
+    def __init__(self) -> None:
+        self.uses: Counter[str] = Counter()
+        self.last_call: Call | None = None
+        self.user_turns = 0
+        self.user_spoke_last = False
+
+    def feed(self, entry: Entry) -> None:
+        message = entry.message
+        for call in message.calls:
+            self.uses[call.name] += 1
+            self.last_call = call
+        if message.role in ("user", "tool"):
+            self.user_spoke_last = message.role == "user"
+            self.user_turns += self.user_spoke_last
+
+
+def features_of(situation: Situation) -> Features:
+    values = _progress(situation) | _draft(situation) | _findings(situation) | _second_looks(situation)
+    return {name: float(value) for name, value in values.items() if value}
+
+
+def _flag(family: str, member: str) -> str:
+    return f"{family}:{member[:_LONGEST_NAME]}"
+
+
+def _progress(situation: Situation) -> Features:
+    signs = situation.signs
+    return {
+        "turn": situation.request.transcript.turns,
+        "errors": signs.errors,
+        "error_streak": signs.error_streak,
+        "empty_streak": signs.empty_streak,
+        "repeats": signs.repeats,
+        "loop": signs.loop,
+        "step_budget": round(signs.step_budget, 3),
+        "token_budget": round(signs.token_budget, 3),
+        _flag("segment", situation.segment_kind): situation.segment_kind != "work",
+        _flag("model", situation.request.model): bool(situation.request.model),
+    }
+
+
+def _draft(situation: Situation) -> Features:
+    past = situation.request.transcript.follow("control", FEATURE_VERSION, _Past)
+    calls, last = situation.draft.calls, past.last_call
+    values: Features = {
+        "final": not calls,
+        "parallel": len(calls) > 1,
+        "user_turns": past.user_turns,
+        "after_user": past.user_spoke_last,
+    }
+    if last:
+        values[_flag("after", last.name)] = 1
+    if calls:
+        values["tool_uses"] = past.uses[calls[0].name]
+        values["same_call"] = last is not None and (last.name, last.arguments) == (calls[0].name, calls[0].arguments)
+    return values | {_flag("tool", call.name): 1 for call in calls[:_MOST_NAMES]}
+
+
+def _findings(situation: Situation) -> Features:
+    standing = situation.standing()
+    if not standing:
+        return {}
+    named = standing[:_MOST_NAMES]
+    return {
+        "invalid": any(map(is_fault, standing)),
+        "objections": sum(finding.effect != "check" for finding in standing),
+        "doubts": sum(finding.effect == "check" for finding in standing),
+        **{_flag("finding", finding.kind): 1 for finding in named},
+        **{_flag("rule", finding.rule): 1 for finding in named if finding.rule},
+    }
+
+
+def _second_looks(situation: Situation) -> Features:
+    if not situation.earlier:
+        return {}
+    actions = [attempt.decision.action for attempt in situation.earlier]
+    return {
+        "attempt_budget": round(len(actions) / max(situation.extra_calls, len(actions)), 3),
+        "checks": actions.count("check"),
+        "retries": actions.count("retry"),
+        "changed": not _same(situation.earlier[-1].draft, situation.draft),
+        _flag("last", actions[-1]): 1,
+    }
+
+
+def _same(before: Draft, after: Draft) -> bool:
+    if not before.calls and not after.calls:
+        return before.text.split() == after.text.split()
+    return len(before.calls) == len(after.calls) and all(
+        one.name == other.name and (one.arguments == other.arguments or _same_values(one, other))
+        for one, other in zip(before.calls, after.calls, strict=True)
+    )
+
+
+def _same_values(one: Call, other: Call) -> bool:
+    values = one.parsed()
+    return values is not None and values == other.parsed()

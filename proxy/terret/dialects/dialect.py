@@ -47,6 +47,10 @@ class Stream(Protocol):
     finished: bool
     """The server has said that the reply is over."""
 
+    @property
+    def irregular(self) -> tuple[str, ...]:
+        """Faults in the shape of its events, which `body` does not show. See `Draft.irregular`."""
+
     def read(self, event: Event) -> Frame: ...
 
     def body(self) -> JsonObject:

@@ -1,0 +1,21 @@
+"""OpenAI's Chat Completions, as the many servers that speak it really do."""
+
+from terret.dialects.chat.editing import write_request
+from terret.dialects.chat.reply import blank_reply, compose, error_body, read_reply
+from terret.dialects.chat.request import read_message, read_request
+from terret.dialects.chat.stream import ChatStream
+from terret.dialects.dialect import Dialect
+
+CHAT = Dialect(
+    name="chat",
+    route="chat/completions",
+    history_key="messages",
+    read_message=read_message,
+    read_request=read_request,
+    write_request=write_request,
+    read_reply=read_reply,
+    blank_reply=blank_reply,
+    compose=compose,
+    stream=ChatStream,
+    error_body=error_body,
+)

@@ -1,0 +1,103 @@
+"""Putting one choice of a chat stream together from its deltas."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from terret.core.jsontext import JsonObject, dumps_text, loads_object
+from terret.dialects.loose import mapping, mappings, other_parts, string, text_of
+
+_GROWING = ("reasoning_content", "reasoning", "refusal")
+
+
+@dataclass
+class _Call:
+    index: Any
+    kind: str
+    fields: JsonObject = field(default_factory=dict)
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+
+    def wire(self) -> JsonObject:
+        key = "input" if self.kind == "custom" else "arguments"
+        return {**self.fields, self.kind: {"name": self.name, key: "".join(self.pieces)}}
+
+
+class Choice:
+    def __init__(self) -> None:
+        self.text: list[str] = []
+        self.finish_reason: Any = None
+        self.irregular: dict[str, None] = {}
+        self._growing: dict[str, list[str]] = {}
+        self._fields: JsonObject = {"role": "assistant"}
+        self._parts: list[JsonObject] = []
+        self._calls: list[_Call] = []
+        self._old_call: _Call | None = None
+
+    def add(self, delta: JsonObject) -> None:
+        for key, value in delta.items():
+            if not value:
+                continue
+            if key == "content":
+                self.text.append(text_of(value, ""))
+                self._parts += other_parts(value)
+            elif key in _GROWING:
+                self._growing.setdefault(key, []).append(string(value))
+            elif key == "tool_calls":
+                for part in mappings(value):
+                    self._grow(self._call_for(part), part)
+            elif key == "function_call":
+                self._old_call = self._old_call or _Call(0, "function")
+                self._grow(self._old_call, {"function": value})
+            elif isinstance(value, list) and isinstance(self._fields.get(key), list):
+                self._fields[key] += value
+            else:
+                self._fields[key] = value
+
+    def message(self) -> JsonObject:
+        text = "".join(self.text)
+        content = [*self._parts, {"type": "text", "text": text}] if self._parts else text or None
+        message = {**self._fields, "content": content} | {key: "".join(parts) for key, parts in self._growing.items()}
+        if self._calls:
+            message["tool_calls"] = [call.wire() for call in self._calls]
+        if self._old_call:
+            message["function_call"] = self._old_call.wire()["function"]
+        return message
+
+    def _call_for(self, part: JsonObject) -> _Call:
+        """The call that a delta belongs to. Some servers give no index, and some give every call the index 0."""
+        index, kind = part.get("index"), "custom" if part.get("custom") else "function"
+        call = next((call for call in reversed(self._calls) if index is None or call.index == index), None)
+        if call is None or _begins_another(call, part):
+            if call is not None or index is None:
+                self.irregular["index"] = None
+            self._calls.append(call := _Call(index, kind))
+        return call
+
+    def _grow(self, call: _Call, part: JsonObject) -> None:
+        for key, value in part.items():
+            if value and key not in ("index", "function", "custom"):
+                call.fields.setdefault(key, value)
+        called = mapping(part.get(call.kind))
+        if name := string(called.get("name")):
+            if name == call.name:
+                self.irregular["repeated-name"] = None
+            else:
+                call.name += name
+        piece = called.get("input" if call.kind == "custom" else "arguments")
+        if piece is not None and not isinstance(piece, str):
+            self.irregular["arguments-object"] = None
+            piece = dumps_text(piece)
+        if piece:
+            call.pieces.append(piece)
+
+
+def _begins_another(call: _Call, part: JsonObject) -> bool:
+    called = mapping(part.get(call.kind))
+    if not (called.get("name") and call.name):
+        return False
+    if part.get("id") and call.fields.get("id") and part["id"] != call.fields["id"]:
+        return True
+    if called["name"] == call.name and not called.get("arguments"):
+        return False
+    whole = bool(call.pieces) and call.pieces[-1].rstrip().endswith("}")
+    return whole and loads_object("".join(call.pieces)) is not None

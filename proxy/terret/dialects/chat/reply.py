@@ -1,0 +1,93 @@
+"""A plain chat reply: reading it, and composing the one that the client gets."""
+
+from collections.abc import Sequence
+
+from terret.core.jsontext import JsonObject
+from terret.core.messages import Draft, Finish, Usage
+from terret.core.request import Document, Request
+from terret.dialects.chat.calls import read_calls, uses_old_form, wire_calls, with_calls
+from terret.dialects.dialect import Reply
+from terret.dialects.loose import count, mapping, mappings, other_parts, string, text_of
+
+REASONING_KEYS = ("reasoning_content", "reasoning")
+
+_FOREIGN_KEYS = ("refusal", "audio", "images", "executed_tools")
+_FINISHES: dict[str, Finish] = {
+    "stop": "stop",
+    "eos": "stop",
+    "eos_token": "stop",
+    "end_turn": "stop",
+    "tool_calls": "calls",
+    "function_call": "calls",
+    "tool_use": "calls",
+    "length": "length",
+    "model_length": "length",
+    "max_tokens": "length",
+    "content_filter": "filter",
+}
+_REASONS: dict[Finish, str] = {"stop": "stop", "calls": "tool_calls", "length": "length", "filter": "content_filter"}
+
+
+def message_of(body: JsonObject) -> JsonObject:
+    return next((mapping(choice.get("message")) for choice in mappings(body.get("choices"))), {})
+
+
+def read_reply(body: JsonObject) -> Reply:
+    usage = mapping(body.get("usage"))
+    cached = count(mapping(usage.get("prompt_tokens_details")).get("cached_tokens"))
+    return Reply(
+        body,
+        tuple(map(_read_choice, mappings(body.get("choices")))),
+        Usage(count(usage.get("prompt_tokens")), count(usage.get("completion_tokens")), cached),
+    )
+
+
+def _read_choice(choice: JsonObject) -> Draft:
+    message = mapping(choice.get("message"))
+    arguments = [mapping(call.get("function")).get("arguments") for call in wire_calls(message)]
+    return Draft(
+        text=text_of(message.get("content"), ""),
+        calls=read_calls(message),
+        finish=_FINISHES.get(string(choice.get("finish_reason")).lower(), "other"),
+        reasoning=string(message.get("reasoning_content")) or string(message.get("reasoning")),
+        foreign=any(message.get(key) for key in _FOREIGN_KEYS),
+        irregular=("arguments-object",) if any(isinstance(given, dict | list) for given in arguments) else (),
+    )
+
+
+def blank_reply(request: Request) -> JsonObject:
+    choice = {"index": 0, "message": {"role": "assistant", "content": None}, "finish_reason": None}
+    name = f"chatcmpl-{request.transcript.chain.hex()}"
+    return {"id": name, "object": "chat.completion", "created": 0, "model": request.model, "choices": [choice]}
+
+
+def compose(document: Document, first: Reply, last: Reply, drafts: Sequence[Draft], completion: int) -> JsonObject:
+    pairs = zip(mappings(first.body.get("choices")), mappings(last.body.get("choices")), drafts, strict=False)
+    choices = [_choice(opening, closing, draft, uses_old_form(document)) for opening, closing, draft in pairs]
+    body = {**first.body, "choices": choices}
+    if usage := mapping(first.body.get("usage")) or mapping(last.body.get("usage")):
+        added = completion - count(usage.get("completion_tokens"))
+        totals = {key: count(usage[key]) + added for key in ("completion_tokens", "total_tokens") if key in usage}
+        body["usage"] = {**usage, **totals} if added else usage
+    return body
+
+
+def _choice(opening: JsonObject, closing: JsonObject, draft: Draft, old_form: bool) -> JsonObject:
+    source = mapping(closing.get("message"))
+    message = with_calls(mapping(opening.get("message")), draft.calls, source, old_form)
+    if text_of(message.get("content"), "") != draft.text:
+        kept = other_parts(message.get("content"))
+        message["content"] = [*kept, {"type": "text", "text": draft.text}] if kept else draft.text or None
+    if source.get("refusal") and not message.get("refusal"):
+        message["refusal"] = source["refusal"]
+    reason = closing.get("finish_reason")
+    if not reason or draft.finish != _read_choice(closing).finish:
+        reason = _REASONS.get(draft.finish, "tool_calls" if draft.calls else "stop")
+    if reason == "tool_calls" and message.get("function_call"):
+        reason = "function_call"
+    return {**opening, "message": message, "finish_reason": reason}
+
+
+def error_body(status: int, code: str, message: str) -> JsonObject:
+    kind = "invalid_request_error" if status < 500 else "server_error"
+    return {"error": {"message": message, "type": kind, "param": None, "code": code}}

@@ -1,0 +1,142 @@
+"""A streamed chat reply: telling its chunks apart, and ending it differently from the server."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from terret.core.jsontext import JsonObject, loads_object
+from terret.core.request import Document
+from terret.dialects.chat.deltas import Choice
+from terret.dialects.dialect import Frame, Kind
+from terret.dialects.loose import count, mapping, mappings, member, string, text_of
+from terret.dialects.sse import Event, EventReader, write_event
+
+_DONE = b"[DONE]"
+_IDENTITY = ("id", "object", "created", "model", "system_fingerprint")
+_REWRITTEN = ("content", "tool_calls", "function_call")
+
+
+class ChatStream:
+    def __init__(self, document: Document) -> None:
+        self.finished = False
+        self._document = document
+        self._head: JsonObject = {}
+        self._usage: JsonObject = {}
+        self._choices: dict[int, Choice] = {}
+
+    @property
+    def irregular(self) -> tuple[str, ...]:
+        return tuple({kind: None for choice in self._choices.values() for kind in choice.irregular})
+
+    def read(self, event: Event) -> Frame:
+        chunk = loads_object(event.data) if event.data else None
+        if chunk is None:
+            if event.data.strip() != _DONE:
+                return Frame(Kind.OTHER, event.raw)
+            self.finished = True
+            return Frame(Kind.END, event.raw)
+        if chunk.get("error"):
+            return Frame(Kind.ERROR, event.raw, event.data.decode(errors="replace"))
+        if not self._head.get("id"):  # Azure's first chunk has an empty one
+            self._head = {key: chunk[key] for key in _IDENTITY if key in chunk}
+        if usage := chunk.get("usage"):
+            self._usage = mapping(usage)
+        frame = Frame(Kind.OTHER, event.raw)
+        for wire in mappings(chunk.get("choices")):
+            kind, text = self._read_choice(wire)
+            if frame.kind not in (Kind.CALL, Kind.END):
+                frame = Frame(kind, event.raw, text)
+        return frame
+
+    def _read_choice(self, wire: JsonObject) -> tuple[Kind, str]:
+        index, delta = count(wire.get("index")), mapping(wire.get("delta"))
+        choice = self._choices.get(index) or self._choices.setdefault(index, Choice())
+        if len(delta) == 1 and isinstance(text := delta.get("content"), str) and not wire.get("finish_reason"):
+            choice.text.append(text)
+            return (Kind.TEXT if text else Kind.OTHER), text
+        choice.add(delta)
+        if reason := wire.get("finish_reason"):
+            choice.finish_reason = reason
+            self.finished = all(choice.finish_reason for choice in self._choices.values())
+            return Kind.END, ""
+        if calls := mappings(delta.get("tool_calls")):
+            return Kind.CALL, string(mapping(calls[0].get("function")).get("arguments"))
+        if delta.get("function_call"):
+            return Kind.CALL, string(mapping(delta["function_call"]).get("arguments"))
+        if text := text_of(delta.get("content"), ""):
+            return Kind.TEXT, text
+        thought = string(delta.get("reasoning_content") or delta.get("reasoning"))
+        return (Kind.THOUGHT if thought else Kind.OTHER), thought
+
+    def body(self) -> JsonObject:
+        choices = [
+            {"index": index, "message": choice.message(), "finish_reason": choice.finish_reason}
+            for index, choice in sorted((self._choices or {0: Choice()}).items())
+        ]
+        usage = {"usage": self._usage} if self._usage else {}
+        return {**self._head, "object": "chat.completion", "choices": choices, **usage}
+
+    def cut(self, frame: Frame, at: int) -> tuple[Frame, Frame]:
+        (chunk,) = _chunks([frame])
+        wire, head, rest = chunk["choices"][-1], frame.text[:at], frame.text[at:]
+        wire["delta"]["content"] = head
+        later = _chunk(self._head, count(wire.get("index")), {"content": rest})
+        return Frame(Kind.TEXT, write_event(chunk), head), Frame(Kind.TEXT, later, rest)
+
+    def heartbeat(self, held: Sequence[Frame]) -> bytes:
+        """An empty delta. LangChain's idle timer does not count comments."""
+        return _chunk({"id": "", "created": 0, "model": "", **self._head}, 0, {})
+
+    def resume(self, held: Sequence[Frame], body: JsonObject) -> bytes:
+        head = {key: body[key] for key in _IDENTITY if key in body}
+        chunks = list(_chunks(held))
+        unsent = Counter[int]()
+        events = []
+        for wire in (wire for chunk in chunks for wire in mappings(chunk.get("choices"))):
+            index, delta = count(wire.get("index")), mapping(wire.get("delta"))
+            unsent[index] += len(text_of(delta.get("content"), ""))
+            if kept := {key: value for key, value in delta.items() if value and key not in _REWRITTEN}:
+                events.append(_chunk(head, index, kept))
+        for wire in body["choices"]:
+            index = count(wire.get("index"))
+            events += (_chunk(head, index, delta) for delta in self._rest(index, wire["message"], unsent[index]))
+            events.append(_chunk(head, index, {}, wire["finish_reason"]))
+        return b"".join([*events, *self._closing(head, chunks, body), b"data: [DONE]\n\n"])
+
+    def _rest(self, index: int, message: JsonObject, unsent: int) -> Iterator[JsonObject]:
+        """The deltas of a message that the client has not had."""
+        read = self._choices.get(index)
+        known = read.message() if read else {}
+        if fields := {key: value for key, value in message.items() if value and key not in (*_REWRITTEN, *known)}:
+            yield fields
+        if text := text_of(message.get("content"), "")[len(text_of(known.get("content"), "")) - unsent :]:
+            yield {"content": text}
+        for at, call in enumerate(message.get("tool_calls") or ()):
+            yield {"tool_calls": [{**call, "index": at}]}
+        if old := message.get("function_call"):
+            yield {"function_call": old}
+
+    def _closing(self, head: JsonObject, chunks: list[JsonObject], body: JsonObject) -> Iterator[bytes]:
+        """The usage chunk, with whatever else the server put in its last chunks, such as timings."""
+        extras = {key: value for chunk in chunks[-2:] for key, value in chunk.items() if key not in _IDENTITY and value}
+        extras.pop("choices", None)
+        wanted = self._usage or mapping(member(self._document, "stream_options")).get("include_usage")
+        if wanted and body.get("usage"):
+            extras["usage"] = body["usage"]
+        if extras:
+            # A client that did not ask for usage may not expect a chunk with no choices.
+            choices = [] if "usage" in extras else [{"index": 0, "delta": {}, "finish_reason": None}]
+            yield write_event({**head, "object": "chat.completion.chunk", "choices": choices, **extras})
+
+    def fail(self, held: Sequence[Frame], error: JsonObject) -> bytes:
+        return write_event(error)
+
+
+def _chunks(frames: Sequence[Frame]) -> Iterator[JsonObject]:
+    reader = EventReader()
+    events = [*reader.feed(b"".join(frame.raw for frame in frames)), *reader.close()]
+    return (chunk for event in events if (chunk := loads_object(event.data, exact=True)))
+
+
+def _chunk(head: JsonObject, index: int, delta: JsonObject, finish_reason: str | None = None) -> bytes:
+    choice = {"index": index, "delta": delta, "finish_reason": finish_reason}
+    return write_event({**head, "object": "chat.completion.chunk", "choices": [choice]})

@@ -1,0 +1,128 @@
+"""From a request's bytes to its view, parsing only what the conversation's previous request did not have."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import Raw
+
+from terret.core.jsontext import MAX_DEPTH, check_depth, dumps, items, loads, members
+from terret.core.lru import Lru
+from terret.core.messages import Message
+from terret.core.request import Document, Request
+from terret.core.tools import Toolset
+from terret.core.transcript import Transcript
+from terret.dialects.dialect import Dialect
+
+_SHALLOW: Lru[bytes, bool] = Lru(2_000_000)
+_TOOLSETS: Lru[tuple[object, bytes], Toolset] = Lru(2_000_000)
+
+# What a kept history costs in memory: its bytes, their parsed text, and objects for each entry and tracker.
+_BYTES_PER_ENTRY, _BYTES_PER_HISTORY = 700, 8_000
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    dialect: Dialect
+    document: Document
+    request: Request
+
+
+_Key = tuple[str, str, int, tuple[Message, ...]]
+
+
+class Histories:
+    """Recent conversations. A turn takes its conversation's transcript out, and gives it back when it is over."""
+
+    def __init__(self, capacity: int = 32_000_000) -> None:
+        self._kept: Lru[_Key, tuple[list[Raw], Transcript]] = Lru(capacity)
+
+    def read(self, dialect: Dialect, body: bytes, owner: str = "") -> Reading:
+        """Raises JsonError if the body is not a JSON object, or is nested too deeply."""
+        fields = members(body)
+        for name, raw in fields.items():
+            if name != dialect.history_key:
+                _check_member(raw)
+        parts, transcript = self._extend(dialect, owner, _history(fields.get(dialect.history_key)))
+        document = Document(body, fields, dialect.history_key, parts)
+        return Reading(dialect, document, dialect.read_request(document, transcript))
+
+    def keep(self, reading: Reading, owner: str = "") -> None:
+        parts, transcript = reading.document.parts, reading.request.transcript
+        last = tuple(entry.message for entry in transcript.entries[-2:])
+        weight = 2 * len(reading.document.body) + _BYTES_PER_ENTRY * len(parts) + _BYTES_PER_HISTORY
+        self._kept.put((owner, reading.dialect.name, len(parts), last), (parts, transcript), weight)
+
+    def _extend(self, dialect: Dialect, owner: str, parts: list[Raw]) -> tuple[list[Raw], Transcript]:
+        """Read backwards from the end until a kept history turns up."""
+        read: dict[int, Message] = {}
+
+        def message(at: int) -> Message:
+            if at not in read:
+                read[at] = _message(dialect, parts[at])
+            return read[at]
+
+        known: list[Raw] = []
+        transcript = Transcript()
+        for length in range(len(parts), max(0, len(parts) - 64), -1):
+            key = owner, dialect.name, length, tuple(map(message, range(max(0, length - 2), length)))
+            if (kept := self._kept.pop(key)) and (same := _same_history(*kept, parts, message)):
+                known, transcript = same, kept[1]
+                break
+        transcript.extend(map(message, range(len(known), len(parts))))
+        return known + [part.copy() for part in parts[len(known) :]], transcript
+
+
+def read(dialect: Dialect, body: bytes) -> Reading:
+    """Read one request on its own."""
+    return Histories(0).read(dialect, body)
+
+
+def cached_tools(raw: Raw | None, read_tools: Callable[[Any], Toolset]) -> Toolset:
+    """`read_tools` of a member's JSON. Every turn repeats the tool list, so it is read once."""
+    key = read_tools, b"null" if raw is None else bytes(raw)
+    if (tools := _TOOLSETS.get(key)) is None:
+        tools = read_tools(loads(key[1]))
+        _TOOLSETS.put(key, tools, len(key[1]) + 200)
+    return tools
+
+
+def _same_history(
+    known: list[Raw], transcript: Transcript, parts: list[Raw], message: Callable[[int], Message]
+) -> list[Raw] | None:
+    """The start of `parts`, if it reads as the kept history does. Clients move cache breakpoints between turns."""
+    if known == parts[: len(known)]:
+        return known
+    changed = [at for at, part in enumerate(known) if part != parts[at]]
+    if any(message(at) != transcript.entries[at].message for at in changed):
+        return None
+    same = list(known)
+    for at in changed:
+        same[at] = parts[at].copy()
+    return same
+
+
+def _history(raw: Raw | None) -> list[Raw]:
+    """A history given as one string is one user message. Any other shape is the model server's to refuse."""
+    if raw is None:
+        return []
+    match memoryview(raw)[:1].tobytes():
+        case b"[":
+            return items(raw)
+        case b'"':
+            return [Raw(dumps({"role": "user", "content": raw}))]
+    _check_member(raw)
+    return []
+
+
+def _message(dialect: Dialect, part: Raw) -> Message:
+    entry = loads(part)
+    if len(part) > MAX_DEPTH:
+        check_depth(entry, above=2)
+    return dialect.read_message(entry)
+
+
+def _check_member(raw: Raw) -> None:
+    if len(raw) > MAX_DEPTH and not _SHALLOW.get(text := bytes(raw)):
+        check_depth(loads(text), above=1)
+        _SHALLOW.put(text, True, len(text))

@@ -1,0 +1,164 @@
+"""The functions that every expression has. `f(a, b)` and `a.f(b)` are the same."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from decimal import ROUND_HALF_UP, Decimal
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from terret.core.jsontext import dumps, loads
+from terret.policy.cel.values import MAX_SIZE, EvaluationError, MissingError, as_text, kind, mismatch
+from terret.policy.patterns import Pattern
+
+_SPAN = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,18})?)(ms|us|[dhms])")
+_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    apply: Callable[..., Any]
+    takes: str
+    """The kinds of each argument, such as `string|list number?`. A `?` marks one that may be left out."""
+
+    def __call__(self, name: str, values: list[Any], *scope: Any) -> Any:
+        for value, kinds in zip(values, self.takes.split(), strict=False):
+            if kind(value) not in kinds and "any" not in kinds:
+                raise mismatch(f"{name}()", *values)
+        try:
+            return self.apply(*scope, *values)
+        except (ValueError, ArithmeticError, LookupError, TypeError, OSError):
+            shown = ", ".join(as_text(value)[:60] for value in values)
+            raise EvaluationError(f"{name}() cannot use `{shown}`") from None
+
+    @property
+    def arity(self) -> range:
+        most = len(self.takes.split())
+        return range(most - self.takes.count("?"), most + 1)
+
+
+def _double(value: Any) -> float:
+    if math.isnan(number := float(value)):
+        raise ValueError
+    return number
+
+
+def _timestamp(value: Any) -> datetime:
+    if kind(value) == "number":
+        return datetime.fromtimestamp(value, UTC)
+    time = datetime.fromisoformat(value) if isinstance(value, str) else value
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def _duration(text: str) -> timedelta:
+    if _SPAN.sub("", text.removeprefix("-")) or not (spans := _SPAN.findall(text)):
+        raise ValueError
+    seconds = sum(float(count) * _SECONDS[unit] for count, unit in spans)
+    return timedelta(seconds=-seconds if text.startswith("-") else seconds)
+
+
+def _time_part(of_time: Callable[[datetime], int], unit: int = 0) -> Function:
+    def part(value: datetime | timedelta, zone: str = "") -> int:
+        if isinstance(value, timedelta):
+            return int(value.total_seconds() / unit)
+        if zone[:1] in ("", "+", "-"):
+            return of_time(value.astimezone(datetime.strptime(zone or "Z", "%z").tzinfo))
+        return of_time(value.astimezone(ZoneInfo(zone)))
+
+    return Function(part, "timestamp|duration string?" if unit else "timestamp string?")
+
+
+def _sum(numbers: list[Any]) -> Any:
+    if any(kind(number) != "number" for number in numbers):
+        raise TypeError
+    # In decimal, so that 0.1 and 0.2 come to 0.3 as they do on a bill.
+    return sum(numbers) if float not in map(type, numbers) else float(sum(Decimal(repr(n)) for n in numbers))
+
+
+def _round(number: float, places: int = 0) -> float:
+    rounded = Decimal(repr(number)).quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP)
+    return float(rounded) if places else int(rounded)
+
+
+def _extreme(choose: Callable[[Any], Any]) -> Function:
+    return Function(lambda *values: choose(values[0] if len(values) == 1 else values), "any any? any? any?")
+
+
+def _capture(text: str, pattern: str) -> str:
+    if (found := Pattern(pattern).capture(text)) is None:
+        raise MissingError(f"nothing matches `{pattern}`")
+    return found
+
+
+def _replace(text: str, old: str, new: str) -> str:
+    if text.count(old) * len(new) > MAX_SIZE:
+        raise OverflowError
+    return text.replace(old, new)
+
+
+def _join(items: list[Any], between: str = "") -> str:
+    texts = [as_text(item) for item in items]
+    if sum(map(len, texts)) + len(texts) * len(between) > MAX_SIZE:
+        raise OverflowError
+    return between.join(texts)
+
+
+def _flatten(items: list[Any]) -> list[Any]:
+    lists = [item if isinstance(item, list) else [item] for item in items]
+    if sum(map(len, lists)) > MAX_SIZE:
+        raise OverflowError
+    return [item for inner in lists for item in inner]
+
+
+FUNCTIONS: dict[str, Function] = {
+    "size": Function(len, "string|list|map"),
+    "type": Function(kind, "any"),
+    "int": Function(lambda v: int(v.timestamp() if isinstance(v, datetime) else v), "number|string|timestamp"),
+    "double": Function(_double, "number|string"),
+    "string": Function(as_text, "any"),
+    "json": Function(loads, "string"),
+    "contains": Function(str.__contains__, "string string"),
+    "startsWith": Function(str.startswith, "string string"),
+    "endsWith": Function(str.endswith, "string string"),
+    "matches": Function(lambda text, pattern: Pattern(pattern).search(text), "string string"),
+    "capture": Function(_capture, "string string"),
+    "captures": Function(lambda text, pattern: Pattern(pattern).captures(text), "string string"),
+    "lowerAscii": Function(str.lower, "string"),
+    "upperAscii": Function(str.upper, "string"),
+    "trim": Function(str.strip, "string"),
+    "split": Function(lambda text, between: text.split(between) if between else list(text), "string string"),
+    "replace": Function(_replace, "string string string"),
+    "indexOf": Function(str.find, "string string"),
+    "substring": Function(lambda text, start, end=None: text[start:end], "string number number?"),
+    "join": Function(_join, "list string?"),
+    "slice": Function(lambda items, start, end: items[start:end], "list number number"),
+    "first": Function(lambda items: items[0], "list"),
+    "last": Function(lambda items: items[-1], "list"),
+    "reverse": Function(lambda items: items[::-1], "list|string"),
+    "sort": Function(sorted, "list"),
+    "flatten": Function(_flatten, "list"),
+    "distinct": Function(lambda items: list({dumps(item, sort=True): item for item in items}.values()), "list"),
+    "keys": Function(list, "map"),
+    "values": Function(lambda holder: list(holder.values()), "map"),
+    "sum": Function(_sum, "list"),
+    "min": _extreme(min),
+    "max": _extreme(max),
+    "abs": Function(abs, "number|duration"),
+    "round": Function(_round, "number number?"),
+    "floor": Function(math.floor, "number"),
+    "ceil": Function(math.ceil, "number"),
+    "timestamp": Function(_timestamp, "string|number|timestamp"),
+    "duration": Function(_duration, "string"),
+    "getFullYear": _time_part(lambda time: time.year),
+    "getMonth": _time_part(lambda time: time.month - 1),
+    "getDate": _time_part(lambda time: time.day),
+    "getDayOfWeek": _time_part(lambda time: time.isoweekday() % 7),
+    "getHours": _time_part(lambda time: time.hour, 3600),
+    "getMinutes": _time_part(lambda time: time.minute, 60),
+    "getSeconds": _time_part(lambda time: time.second, 1),
+}
+
+TAKE_PATTERNS = frozenset({"matches", "capture", "captures"})
+"""Their last argument is a regular expression."""

@@ -1,0 +1,97 @@
+"""Expressions and message templates in a policy. A subclass says which variables and functions they may use."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any, ClassVar
+
+from terret.policy.cel.compiler import MAX_STEPS, Compiler, Frame, RunawayError
+from terret.policy.cel.functions import Function
+from terret.policy.cel.syntax import parse
+from terret.policy.cel.values import EvaluationError, UnknownError, as_text, truth
+from terret.policy.patterns import Compiled, SourceError
+from terret.policy.problems import suggestion
+
+__all__ = ["EvaluationError", "Expression", "StepExpression", "StepTemplate", "Template", "UnknownError"]
+
+MAX_QUOTE = 1000
+"""The characters of one value that a message quotes."""
+
+_CLOSER = re.compile(r"\}\}(?!\})")
+
+
+def check_variables(reads: Collection[tuple[str, str]], variables: Collection[str]) -> None:
+    for name in sorted({name for name, _ in reads if name not in variables}):
+        fix = f"CEL writes `{name.lower()}`." if name in ("True", "False") else suggestion(name, variables)
+        raise SourceError(f"There is no variable `{name}`.", f"{fix} Text needs quotes: '{name}'.".lstrip())
+
+
+class Expression(Compiled):
+    variables: ClassVar[frozenset[str] | None] = None
+    """None if they depend on the rest of the file, and are checked with it."""
+    functions: ClassVar[Mapping[str, Function]] = {}
+
+    def __init__(self, source: str) -> None:
+        super().__init__(source)
+        compiler = Compiler(self.functions)
+        self._code = compiler.compile(parse(source))
+        self.reads = frozenset(compiler.reads)
+        """Each variable that it reads, with the field that it takes or "": `("args", "amount")`."""
+        if self.variables is not None:
+            check_variables(self.reads, self.variables)
+
+    def evaluate(self, scope: Mapping[str, Any]) -> Any:
+        try:
+            return self._code(Frame(scope))
+        except RunawayError:
+            raise EvaluationError(f"it takes more than {MAX_STEPS:,} steps") from None
+        except RecursionError:
+            raise EvaluationError("a value is nested too deeply") from None
+
+    def holds(self, scope: Mapping[str, Any]) -> bool:
+        return truth(self.evaluate(scope))
+
+
+class Template(Compiled):
+    """Text in which each `{{ expression }}` stands for its value. Values are never read as templates themselves."""
+
+    variables: ClassVar[frozenset[str] | None] = None
+    expression: ClassVar[type[Expression]] = Expression
+
+    def __init__(self, source: str) -> None:
+        super().__init__(source)
+        self._parts: list[str | Expression] = []
+        at = 0
+        while (start := source.find("{{", at)) >= 0:
+            if not (end := _CLOSER.search(source, start)):
+                raise SourceError("A `{{` is not closed.", "Add `}}`, or write the braces as {{ '{{' }}.")
+            self._parts += source[at:start], self.expression(source[start + 2 : end.start()])
+            at = end.end()
+        self._parts.append(source[at:])
+        self.reads = frozenset(read for part in self._parts if isinstance(part, Expression) for read in part.reads)
+        if self.variables is not None:
+            check_variables(self.reads, self.variables)
+
+    def render(self, scope: Mapping[str, Any], *, blank: str | None = None) -> str:
+        """`blank` stands for a value that cannot be computed. Without it, that is an `EvaluationError`."""
+        return "".join(part if isinstance(part, str) else _quoted(part, scope, blank) for part in self._parts).strip()
+
+
+def _quoted(expression: Expression, scope: Mapping[str, Any], blank: str | None) -> str:
+    try:
+        value = expression.evaluate(scope)
+    except EvaluationError:
+        if blank is None:
+            raise
+        return blank
+    text = ", ".join(map(as_text, value[:MAX_QUOTE])) if isinstance(value, list) else as_text(value)
+    return text if len(text) <= MAX_QUOTE else text[:MAX_QUOTE] + "…"
+
+
+class StepExpression(Expression):
+    """About one call and its result. `result` is parsed if it is JSON, and `text` is as it came."""
+
+    variables = frozenset({"tool", "args", "result", "text"})
+
+
+class StepTemplate(Template):
+    variables = StepExpression.variables

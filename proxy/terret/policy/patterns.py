@@ -1,0 +1,86 @@
+"""Regular expressions and globs from policy files. They meet text that a model or a client chose, so they run on RE2."""
+
+import re
+from fnmatch import translate
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+MAX_CAPTURES = 10_000
+
+
+class SourceError(ValueError):
+    """The source does not compile."""
+
+    def __init__(self, message: str, fix: str = "") -> None:
+        super().__init__(message)
+        self.fix = fix
+
+
+class Compiled:
+    """Text in a policy that is compiled at load. Making one raises `SourceError`; two are equal if their sources are."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Compiled) and type(other) is type(self) and other.source == self.source
+
+    def __hash__(self) -> int:
+        return hash(self.source)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.source!r})"
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode("utf-8", "replace")
+
+
+@lru_cache(maxsize=256)
+def _regex(source: str) -> Any:
+    import re2  # type: ignore[import-untyped]
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(_encoded(source), options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        fix = "Patterns are RE2, which has no look-ahead, look-behind or back-references."
+        raise SourceError(f"This is not a regular expression ({cause}).", fix) from None
+
+
+class Pattern(Compiled):
+    def __init__(self, source: str) -> None:
+        super().__init__(source)
+        self._regex = _regex(source)
+
+    def search(self, text: str) -> bool:
+        return self._regex.search(_encoded(text)) is not None
+
+    def capture(self, text: str) -> str | None:
+        """The first group of the first match, or the whole match if the pattern has no group."""
+        found = self._regex.search(_encoded(text))
+        return None if found is None else self._groups(found)[0]
+
+    def captures(self, text: str) -> list[str | list[str]]:
+        """The same for every match. With several groups, each match gives a list."""
+        matches = map(self._groups, islice(self._regex.finditer(_encoded(text)), MAX_CAPTURES))
+        return [groups if len(groups) > 1 else groups[0] for groups in matches]
+
+    def _groups(self, found: Any) -> list[str]:
+        return [group.decode(errors="replace") for group in found.groups(b"") or [found.group()]]
+
+
+class Glob(Compiled):
+    """A name in which `*` stands for any run of characters and `?` for one."""
+
+    def __init__(self, source: str) -> None:
+        super().__init__(source)
+        self.literal = "*" not in source and "?" not in source
+        # fnmatch writes its stars as atomic groups, so they do not backtrack. Model names may hold brackets.
+        self._regex = None if self.literal else re.compile(translate(source.replace("[", "[[]")))
+
+    def matches(self, name: str) -> bool:
+        return name == self.source if self._regex is None else self._regex.match(name) is not None

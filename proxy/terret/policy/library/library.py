@@ -1,0 +1,45 @@
+"""The loaded skills."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+from terret.policy.library.profile import Profile, profile_of
+from terret.policy.library.skill import Skill
+from terret.policy.problems import Problem
+
+if TYPE_CHECKING:
+    from terret.policy.library.search import Search
+
+
+@dataclass(frozen=True, slots=True)
+class SkillFile:
+    stamp: tuple[int, ...]
+    """It changes whenever the file does."""
+    profile: Profile | None
+    warnings: tuple[Problem, ...]
+
+
+class Library:
+    """`Library(library.skills)` is the same library, so a snapshot stores `skills` alone."""
+
+    def __init__(
+        self,
+        skills: Iterable[Skill | Profile] = (),
+        warnings: Iterable[Problem] = (),
+        files: Mapping[str, SkillFile] | None = None,
+    ) -> None:
+        self._profiles = [profile_of(skill) if isinstance(skill, Skill) else skill for skill in skills]
+        self.skills = tuple(profile.skill for profile in self._profiles)
+        self.digest = sha256(b"".join(profile.digest for profile in self._profiles)).hexdigest()
+        self.warnings = tuple(warnings)
+        self.files = files or {}
+        """By path, so that the next load reads only what has changed."""
+
+    @cached_property
+    def search(self) -> "Search":
+        from terret.policy.library.search import Search
+
+        return Search(self._profiles)

@@ -18,6 +18,8 @@ class Tool:
     """It takes plain text, not JSON."""
     strict: bool = False
     """The server enforces the schema, and accepts only part of JSON Schema in it."""
+    demands: JsonObject | None = None
+    """A contract's own schema, checked beside `schema` with its formats enforced. It is not sent to the model."""
 
 
 class Toolset(Mapping[str, Tool]):

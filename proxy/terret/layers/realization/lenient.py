@@ -25,7 +25,7 @@ class CutOffError(UnreadableError):
 
 
 class AmbiguousError(UnreadableError):
-    """The value is whole, and ends at `at`, but it has two readings: a key is repeated, or else an escape is unclear."""
+    """The value is whole, and ends at `at`, but has two readings: `key` is repeated, or else an escape is unclear."""
 
     def __init__(self, at: int, key: str | None) -> None:
         super().__init__(at)

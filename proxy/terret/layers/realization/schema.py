@@ -1,6 +1,6 @@
 """A compiled schema, and what it asks of each place in a value."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import islice, product
@@ -22,6 +22,12 @@ _MOST_PLACES = 2000
 _MOST_ERRORS = 50
 _LARGE = 64_000
 _NULLABLE = b'"nullable":true'
+_FREE_TEXT = {
+    "type": "object",
+    "properties": {"input": {"type": "string"}},
+    "required": ["input"],
+    "additionalProperties": False,
+}
 _ANY_TYPE = frozenset({"null", "boolean", "integer", "number", "string", "array", "object"})
 
 
@@ -46,6 +52,11 @@ class Schema:
     def errors(self, value: Any) -> list[ValidationError]:
         validator = self._validators[()]
         return judged(lambda v: list(islice(validator.iter_errors(v), _MOST_ERRORS)), value) if validator else []
+
+    def rule(self, path: Sequence[str | int]) -> JsonObject:
+        """The keyword at an error's path, with its value."""
+        steps = tuple(map(str, path))
+        return {step: node_at(self.body, steps) for step in steps[-1:]}
 
     def place(self, paths: tuple[Path, ...]) -> "Place":
         if len(self._places) > _MOST_PLACES:
@@ -143,6 +154,12 @@ class Shape:
     def required(self) -> frozenset[str]:
         return frozenset(key for _, node in self.nodes for key in node.get("required", ()))
 
+    @cached_property
+    def closed(self) -> bool:
+        """It allows no keys but those declared."""
+        closers = ("additionalProperties", "unevaluatedProperties")
+        return any(node.get(closer) is False for _, node in self.nodes for closer in closers)
+
     def member(self, key: str) -> Place:
         paths = []
         for path, node in self.nodes:
@@ -186,9 +203,14 @@ def schema_of(body: JsonObject | None, *, formats: bool = False) -> Schema:
     return (_small_schemas if len(text) < _LARGE else _large_schemas)(text, formats)
 
 
+def parameters_of(tool: Tool) -> JsonObject | None:
+    """The schema of a tool's arguments as JSON. Free text is carried in one field."""
+    return _FREE_TEXT if tool.freeform else tool.schema
+
+
 def value_from_text(text: str, tool: Tool | None, key: str) -> Any:
     """An argument that a format writes as bare text, in the type that its schema gives it. A string stays verbatim."""
-    places = schema_of(tool.schema).root.child(key) if tool else []
+    places = schema_of(parameters_of(tool)).root.child(key) if tool else []
     types = frozenset().union(*(place.types for place in places)) if places else _ANY_TYPE
     if types == {"string"}:
         return text

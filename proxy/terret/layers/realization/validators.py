@@ -119,5 +119,5 @@ def _sound_part(keyword: str, value: Any, referrers: list[JsonObject]) -> Any:
 
 
 def _nullable(node: JsonObject) -> JsonObject:
-    definitions = {key: node.pop(key) for key in ("$defs", "definitions") if key in node}
+    definitions: JsonObject = {key: node.pop(key) for key in ("$defs", "definitions") if key in node}
     return {"anyOf": [node, {"type": "null"}], **definitions}

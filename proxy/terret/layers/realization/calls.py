@@ -1,0 +1,191 @@
+"""One call as it was written, made into the calls that it means, or into findings."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from terret.core.findings import CUT_OFF, Finding, Repair
+from terret.core.jsontext import JsonObject, dumps_text
+from terret.core.messages import Call
+from terret.core.tools import Tool
+from terret.core.wording import Wording
+from terret.layers.realization.argument_text import values_in
+from terret.layers.realization.faults import faults, listed, shown
+from terret.layers.realization.lenient import AmbiguousError, CutOffError, UnreadableError, read_strict, same
+from terret.layers.realization.names import qualified, resolve
+from terret.layers.realization.schema import Schema, parameters_of, schema_of
+from terret.layers.realization.values import Mended, mended
+from terret.layers.scene import Scene
+
+Adjust = Callable[[Call], tuple[Call, Sequence[Repair]]]
+
+_WRAPPERS = frozenset(
+    {"arguments", "args", "kwargs", "parameters", "params", "properties", "input", "tool_input", "action_input"}
+)
+_LABELS = frozenset({"name", "tool", "tool_name", "function", "action"})
+_DEEPEST_WRAPPER = 4
+_MOST_JOINED = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    call: Call
+    repairs: tuple[Repair, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+def finding(kind: str, say: str, *, once: bool = False) -> Finding:
+    return Finding("realization", kind, "retry", say, once=once)
+
+
+def unreadable(error: UnreadableError, text: str, wording: Wording) -> Finding:
+    if isinstance(error, CutOffError):
+        return finding(CUT_OFF, wording.say("fault.cut-off"))
+    if isinstance(error, AmbiguousError):
+        return finding("ambiguous", wording.say("fault.repeated-key" if error.key else "fault.escape", field=error.key))
+    return finding("malformed", wording.say("fault.json", given=shown(text.strip()[max(error.at - 20, 0) :][:60])))
+
+
+def judged_calls(call: Call, scene: Scene, adjust: Adjust | None, *, finished: bool, last: bool) -> list[Judged]:
+    """`finished` says that the reply ended normally, and `last` that nothing was written after this call."""
+    wording = scene.rules.wording
+    cut_off = [Judged(call, findings=(finding(CUT_OFF, wording.say("fault.cut-off")),))]
+    tool = _tool_of(call.name, scene)
+    if call.freeform and last and not finished:
+        return cut_off
+    if call.freeform and (tool is None or tool.freeform):
+        return [_judged(Judged(call), {}, scene, adjust)]
+    try:
+        pieces = _pieces(call)
+    except UnreadableError as error:
+        if last and not finished:
+            return cut_off
+        if tool and tool.freeform and not call.arguments.lstrip().startswith("{"):
+            return [_judged(Judged(replace(call, freeform=True), (Repair("wrapper", "free text"),)), {}, scene, adjust)]
+        return [Judged(call, findings=(unreadable(error, call.arguments, wording),))]
+    if not pieces:
+        empty = Judged(replace(call, arguments="{}", freeform=False), (Repair("json", "no arguments"),))
+        return [_judged(empty, {}, scene, adjust)] if finished else cut_off
+    judged = [_judged(piece, value, scene, adjust) for piece, value in pieces[:_MOST_JOINED]]
+    if len(pieces) > 1 and (len(pieces) > _MOST_JOINED or not _are_separate_calls(judged)):
+        return [Judged(call, findings=(finding("ambiguous", wording.say("fault.several-objects")),))]
+    return judged
+
+
+def _pieces(call: Call) -> list[tuple[Judged, JsonObject]]:
+    """The call with its arguments as a JSON object, once for each object that they hold."""
+    try:
+        if isinstance(value := read_strict(call.arguments), dict) and not call.freeform:
+            return [(Judged(call), value)]
+    except UnreadableError:
+        pass
+    values = values_in(call.arguments)
+    if len(values) == 1 and isinstance(values[0], list):
+        values = values[0]
+    if not all(isinstance(value, dict) for value in values):
+        raise UnreadableError(0)
+    # Some servers open a stream of arguments with `{}`, and clients append the rest to it.
+    values = [value for value in values if value] or values[:1]
+    repair = Repair("json", "arguments") if len(values) == 1 else Repair("split", f"{len(values)} calls in one")
+    calls = (replace(call, freeform=False) if at == 0 else Call("", call.name, "") for at in range(len(values)))
+    return [(Judged(replace(c, arguments=dumps_text(v)), (repair,)), v) for c, v in zip(calls, values, strict=True)]
+
+
+def _are_separate_calls(pieces: list[Judged]) -> bool:
+    """Equal objects may be one call sent twice, and objects with no key in common may be the halves of one."""
+    values = [piece.call.parsed() or {} for piece in pieces]
+    repeated = any(same(value, earlier) for at, value in enumerate(values) for earlier in values[:at])
+    shared = set(values[0]).intersection(*values)
+    return bool(shared) and not repeated and not any(piece.findings for piece in pieces)
+
+
+def _tool_of(name: str, scene: Scene) -> Tool | None:
+    """A name that an unlisted or withdrawn tool may really have is never read as another's."""
+    if name in scene.tools:
+        return scene.tools[name]
+    if name in scene.request.tools or (scene.tools.partial and name.replace("-", "_").isidentifier()):
+        return None
+    return scene.tools.get(resolve(name, scene.tools) or "")
+
+
+def _judged(piece: Judged, value: JsonObject, scene: Scene, adjust: Adjust | None) -> Judged:
+    call, repairs = piece.call, list(piece.repairs)
+    call = _adjusted(call, adjust, repairs)
+    tool = _tool_of(call.name, scene)
+    if tool is None:
+        return Judged(call, tuple(repairs), _unknown_tool(call.name, scene))
+    if tool.name != call.name:
+        repairs.append(Repair("name", f"{shown(call.name)} to {tool.name}"))
+        # The policy knows a tool's arguments only under its real name.
+        call = _adjusted(replace(call, name=tool.name), adjust, repairs)
+    if call.freeform:
+        return Judged(call, tuple(repairs))
+    if call.arguments != piece.call.arguments:
+        value = read_strict(call.arguments)
+    fitted, findings = _fitted(value, tool, scene.rules.wording)
+    if tool.freeform and not findings:
+        call = replace(call, arguments=fitted.value["input"], freeform=True)
+        repairs.append(Repair("wrapper", "free text"))
+    elif fitted.repairs:
+        call = replace(call, arguments=dumps_text(fitted.value))
+    return Judged(call, (*repairs, *fitted.repairs), findings)
+
+
+def _adjusted(call: Call, adjust: Adjust | None, repairs: list[Repair]) -> Call:
+    if adjust:
+        call, made = adjust(call)
+        repairs += made
+    return call
+
+
+def _unknown_tool(name: str, scene: Scene) -> tuple[Finding, ...]:
+    if scene.tools.partial or not (scene.tools or scene.request.tools):
+        return ()
+    wording, meant = scene.rules.wording, qualified(name, scene.tools)
+    key, names = ("fault.ambiguous-tool", meant) if len(meant) > 1 else ("fault.unknown-tool", list(scene.tools))
+    return (finding("unknown-tool", wording.say(key, given=shown(name), allowed=listed(names, wording))),)
+
+
+def _fitted(value: JsonObject, tool: Tool, wording: Wording) -> tuple[Mended, tuple[Finding, ...]]:
+    schema = schema_of(parameters_of(tool))
+    fitted, found = Mended(value), []
+    if not schema.accepts(value):
+        fitted = _best_reading(value, tool, schema)
+        found = faults(fitted.value, schema, wording)
+    if tool.demands and not found:
+        found = faults(fitted.value, schema_of(tool.demands, formats=True), wording)
+    return fitted, tuple(finding(kind, say) for kind, say in found)
+
+
+def _best_reading(value: JsonObject, tool: Tool, schema: Schema) -> Mended:
+    wrappers = []
+    for key, inner in _unwrappings(value, tool, schema):
+        wrappers.append(Repair("wrapper", key))
+        value = inner
+    reading = mended(value, schema.root)
+    return Mended(reading.value, (*wrappers, *reading.repairs)) if isinstance(reading.value, dict) else Mended(value)
+
+
+def _unwrappings(value: JsonObject, tool: Tool, schema: Schema) -> Iterator[tuple[str, JsonObject]]:
+    """Each wrapper around the arguments, such as `{"arguments": …}` or the whole call again, with what it holds."""
+    declared = {key for shape in schema.root.shapes for key in shape.keys}
+    for _ in range(_DEEPEST_WRAPPER):
+        keys = [key for key, member in value.items() if not _labels_call(key, member, tool)]
+        if len(keys) != 1 or keys[0] in declared or keys[0] not in {*_WRAPPERS, "function", tool.name}:
+            return
+        inner = _object_in(value[keys[0]])
+        if inner is None:
+            return
+        yield keys[0], (value := inner)
+
+
+def _labels_call(key: str, member: Any, tool: Tool) -> bool:
+    return (key in _LABELS and member == tool.name) or (key == "type" and member in ("function", "object"))
+
+
+def _object_in(member: Any) -> JsonObject | None:
+    try:
+        values = values_in(member) if isinstance(member, str) else [member]
+    except UnreadableError:
+        return None
+    return values[0] if len(values) == 1 and isinstance(values[0], dict) else None

@@ -1,0 +1,85 @@
+"""The layer's entry point: rescue, then each call, then the reply as a whole."""
+
+from dataclasses import replace
+
+from terret.core.findings import CUT_OFF, Finding, Realized, Repair
+from terret.core.messages import Call, Draft
+from terret.layers.realization.calls import Adjust, finding, judged_calls
+from terret.layers.realization.output import structured
+from terret.layers.realization.rescue import rescue
+from terret.layers.realization.runaway import runaway_at
+from terret.layers.realization.shape import choice_findings, in_shape, silence_findings
+from terret.layers.scene import Scene
+
+
+def realize(draft: Draft, scene: Scene, adjust: Adjust | None = None) -> Realized:
+    """The draft as the model meant it, and what stands against it. One that needs nothing is the same object."""
+    if stopped := _up_to_runaway(draft):
+        return _runaway(stopped, scene)
+    realized = _with_calls_judged(_rescued(draft, scene), scene, adjust)
+    realized = _then(realized, in_shape(realized.draft, scene))
+    if realized.draft.calls:
+        return _then(realized, Realized(realized.draft, findings=tuple(choice_findings(realized.draft, scene))))
+    if realized.findings or draft.foreign or draft.finish == "filter" or _is_prefilled(scene):
+        return realized
+    if findings := tuple(silence_findings(draft, scene)):
+        return replace(realized, findings=findings)
+    if scene.request.output and draft.text.strip():
+        return _then(realized, structured(realized.draft, scene.request.output, scene.rules.wording))
+    return realized
+
+
+def _then(earlier: Realized, later: Realized) -> Realized:
+    return Realized(later.draft, earlier.repairs + later.repairs, earlier.findings + later.findings)
+
+
+def _rescued(draft: Draft, scene: Scene) -> Realized:
+    return rescue(draft, scene) if scene.request.choices == 1 or scene.emulating else Realized(draft)
+
+
+def _is_prefilled(scene: Scene) -> bool:
+    """The client began the model's reply for it, so the draft is only the rest of one."""
+    entries = scene.request.transcript.entries
+    return bool(entries) and entries[-1].message.role == "assistant"
+
+
+def _with_calls_judged(rescued: Realized, scene: Scene, adjust: Adjust | None) -> Realized:
+    draft = rescued.draft
+    calls: list[Call] = []
+    repairs: list[Repair] = []
+    findings: list[Finding] = []
+    moved: dict[int | None, int] = {}
+    finished = draft.finish in ("stop", "calls")
+    for at, call in enumerate(draft.calls):
+        moved[at] = len(calls)
+        for judged in judged_calls(call, scene, adjust, finished=finished, last=at == len(draft.calls) - 1):
+            repairs += (replace(repair, call=len(calls)) for repair in judged.repairs)
+            findings += (replace(found, call=len(calls)) for found in judged.findings)
+            calls.append(judged.call)
+    return Realized(
+        draft if tuple(calls) == draft.calls else replace(draft, calls=tuple(calls)),
+        (*(replace(repair, call=moved.get(repair.call)) for repair in rescued.repairs), *repairs),
+        (*(replace(found, call=moved.get(found.call)) for found in rescued.findings), *findings),
+    )
+
+
+def _up_to_runaway(draft: Draft) -> Draft | None:
+    """A draft that repeats itself without end, as a stream that was stopped at that point would have left it."""
+    if (at := runaway_at(draft.reasoning)) is not None:
+        return replace(draft, reasoning=draft.reasoning[:at], text="", calls=(), finish="length")
+    if (at := runaway_at(draft.text)) is not None:
+        return replace(draft, text=draft.text[:at], calls=(), finish="length")
+    for index, call in enumerate(draft.calls):
+        if (at := runaway_at(call.arguments)) is not None:
+            calls = (*draft.calls[:index], replace(call, arguments=call.arguments[:at]))
+            return replace(draft, calls=calls, finish="length")
+    return None
+
+
+def _runaway(stopped: Draft, scene: Scene) -> Realized:
+    rescued, wording = _rescued(stopped, scene), scene.rules.wording
+    findings = [finding("runaway", wording.say("fault.runaway"))]
+    # Even whole calls are only the start of a list that never ended.
+    if rescued.draft.calls or any(found.kind == CUT_OFF for found in rescued.findings):
+        findings.append(finding(CUT_OFF, wording.say("fault.cut-off")))
+    return Realized(in_shape(rescued.draft, scene).draft, findings=tuple(findings))

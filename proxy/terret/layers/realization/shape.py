@@ -1,0 +1,101 @@
+"""The reply as a whole: its ids, its finish reason, and whether it is the kind of reply that was asked for."""
+
+import re
+import string
+from collections.abc import Iterator
+from dataclasses import replace
+from hashlib import blake2b
+
+from terret.core.findings import Finding, Realized, Repair
+from terret.core.jsontext import utf8
+from terret.core.messages import Call, Draft, Finish
+from terret.layers.realization.calls import finding
+from terret.layers.realization.faults import listed, shown
+from terret.layers.scene import Scene
+
+_ID_CHARACTERS = string.ascii_letters + string.digits
+_ID_LENGTH = 9
+"""Mistral's servers take no other form of id, and every other server takes this one."""
+
+_TAIL = 300
+_SENTENCE_END = re.compile(r"[.!?]\s++|\n")
+_ANNOUNCEMENT = re.compile(
+    r"\W*+(?:(?:ok|okay|now|next|first|then|so|alright|sure)\b[ ,]*+)*+"
+    r"(?:let me|let['’]s|i['’]ll|i will|i(?: am|['’]m) (?:now )?going to|i need to)\b"
+    r"(?! (?:know|not|never|wait|be|need|stop|leave|keep|remember)\b)",
+    re.IGNORECASE,
+)
+_CONDITION = re.compile(r"\?|\b(?:if|once|when|after|as soon as) you\b", re.IGNORECASE)
+
+
+def in_shape(draft: Draft, scene: Scene) -> Realized:
+    """The draft with an id of its own for each call, and the finish reason that goes with what it holds."""
+    repairs = [Repair("shape", fault) for fault in draft.irregular]
+    calls: list[Call] = []
+    taken = {""}
+    for at, call in enumerate(draft.calls):
+        if call.id in taken:
+            if call.origin is not None:
+                repairs.append(Repair("id", "repeated" if call.id else "missing", at))
+            call = replace(call, id=_new_id(scene.request.transcript.chain, at, call))
+        taken.add(call.id)
+        calls.append(call)
+    finish = _finish(draft, scene)
+    if finish != draft.finish and all(call.origin is not None for call in calls):
+        repairs.append(Repair("finish", f"{draft.finish} to {finish}"))
+    if finish != draft.finish or tuple(calls) != draft.calls:
+        draft = replace(draft, calls=tuple(calls), finish=finish)
+    return Realized(draft, tuple(repairs))
+
+
+def _new_id(chain: bytes, at: int, call: Call) -> str:
+    """Derived, so that a reply gets the same ids plain, streamed and replayed."""
+    digest = blake2b(chain + utf8(f"{at} {call.name} {call.arguments}"), digest_size=_ID_LENGTH).digest()
+    return "".join(_ID_CHARACTERS[byte % len(_ID_CHARACTERS)] for byte in digest)
+
+
+def _finish(draft: Draft, scene: Scene) -> Finish:
+    if not draft.calls:
+        return "stop" if draft.finish == "calls" and not draft.foreign else draft.finish
+    choice = scene.request.tool_choice
+    # Under a `tool_choice` that names the tool, OpenAI itself says "stop".
+    named = choice.mode == "required" and choice.names and all(call.origin is not None for call in draft.calls)
+    if (draft.finish == "stop" and not named) or (draft.finish == "other" and not draft.foreign):
+        return "calls"
+    return draft.finish
+
+
+def choice_findings(draft: Draft, scene: Scene) -> Iterator[Finding]:
+    """Calls that `tool_choice` or `parallel_tool_calls` rule out. Dropping one would lose what the model meant."""
+    choice, wording = scene.request.tool_choice, scene.rules.wording
+    if choice.mode == "none":
+        yield finding("tool-choice", wording.say("fault.call-forbidden"))
+        return
+    for at, call in enumerate(draft.calls):
+        if choice.names and call.name not in choice.names and call.name in scene.tools:
+            say = wording.say("fault.other-tool", given=shown(call.name), allowed=listed(sorted(choice.names), wording))
+            yield replace(finding("tool-choice", say), call=at)
+    if not choice.parallel and len(draft.calls) > 1:
+        yield finding("tool-choice", wording.say("fault.one-call", count=len(draft.calls)))
+
+
+def silence_findings(written: Draft, scene: Scene) -> Iterator[Finding]:
+    """What is wrong with a reply that makes no call."""
+    choice, wording = scene.request.tool_choice, scene.rules.wording
+    out_of_tokens = written.finish == "length"
+    if written.complaint is not None:
+        yield finding("malformed", wording.say("fault.unparsed"))
+    elif not written.text.strip():
+        if not (out_of_tokens and written.reasoning):
+            # The tokens may have gone on reasoning that the server hides, and would again.
+            yield finding("empty", wording.say("fault.empty"), once=out_of_tokens)
+    elif choice.mode == "required" and scene.tools:
+        allowed = listed(sorted(choice.names) or scene.tools, wording)
+        yield finding("tool-choice", wording.say("fault.call-required", allowed=allowed))
+    elif scene.rules.realization.retry_announcements and scene.tools and choice.mode == "auto" and _announces(written):
+        yield finding("announced", wording.say("fault.announced"), once=True)
+
+
+def _announces(draft: Draft) -> bool:
+    last = _SENTENCE_END.split(draft.text.rstrip()[-_TAIL:])[-1]
+    return draft.finish != "length" and bool(_ANNOUNCEMENT.match(last)) and not _CONDITION.search(last)

@@ -2,5 +2,7 @@
 
 from terret.dialects.chat import CHAT
 from terret.dialects.dialect import Dialect
+from terret.dialects.messages import MESSAGES
+from terret.dialects.responses import RESPONSES
 
-DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT,)}
+DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, MESSAGES, RESPONSES)}

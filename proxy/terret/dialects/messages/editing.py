@@ -1,0 +1,97 @@
+"""Edits to a Messages request."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from terret.core.edits import Branch, Edit, Note, Retool, Rewrite, SystemNote
+from terret.core.jsontext import JsonObject
+from terret.core.request import Document
+from terret.core.tools import Toolset
+from terret.dialects.loose import mapping, mappings, string
+from terret.dialects.messages.blocks import THINKING_TYPES, blocks_of, is_call, text_block, with_draft
+from terret.dialects.messages.request import continues_thread, is_callable, is_custom, is_result
+from terret.dialects.splice import Splice, with_text
+from terret.dialects.tooling import offer, redefine
+
+
+def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
+    if not edits:
+        return document.body
+    splice = Splice(document)
+    for edit in edits:
+        match edit:
+            case SystemNote() if "system" in document.fields or not continues_thread(document):
+                splice.fields["system"] = with_text(splice.member("system"), edit.text)
+            case Note():
+                _add_note(splice.entry(edit.at), edit)
+            case Retool():
+                offer(splice, edit.tools, _revised)
+            case Rewrite():
+                _rewrite(splice, edit)
+            case Branch():
+                splice.after += _branch(edit)
+    return splice.body()
+
+
+def _add_note(message: JsonObject, note: Note) -> None:
+    """A message's note is a block of its own: clients turn strings into blocks and back as breakpoints move."""
+    blocks = blocks_of(message.get("content"))
+    results = list(filter(is_result, blocks))
+    if note.result is not None and note.result < len(results):
+        result = results[note.result]
+        result["content"] = with_text(result.get("content"), note.text)
+    else:
+        message["content"] = [*blocks, text_block(f"\n\n{note.text}" if blocks else note.text)]
+
+
+def _revised(listed: Any, tools: Toolset) -> list[JsonObject]:
+    kept: list[JsonObject] = []
+    for wire in mappings(listed):
+        tool = tools.get(string(wire.get("name")))
+        if tool and is_custom(wire):
+            redefine(wire, tool, "input_schema")
+        if tool or not is_callable(wire):
+            kept.append(wire)
+        elif kept and wire.get("cache_control") and not kept[-1].get("defer_loading"):
+            kept[-1]["cache_control"] = wire["cache_control"]
+    return kept
+
+
+def _rewrite(splice: Splice, edit: Rewrite) -> None:
+    blocks = blocks_of(mapping(splice.entry(edit.at)).get("content"))
+    inner = [part for block in blocks for part in (mappings(block.get("content")) if is_result(block) else [block])]
+    thinking = [block for block in inner if block.get("type") in THINKING_TYPES]
+    media = [block for block in inner if block.get("type") not in ("text", *THINKING_TYPES) and not is_call(block)]
+    said = [*blocks_of(edit.text), *media]
+    if edit.text is None or not said:
+        splice.drop(edit.at)
+        return
+    for block in blocks:
+        if block.get("cache_control"):
+            said[-1]["cache_control"] = block["cache_control"]
+    role = "assistant" if edit.role == "assistant" else "user"
+    splice.replace(edit.at, {"role": role, "content": [*thinking, *said]})
+
+
+def _branch(branch: Branch) -> list[JsonObject]:
+    """The draft goes back inside its own reply, whose thinking the server wants unchanged and in order."""
+    draft, source = branch.draft, mappings(mapping(branch.reply).get("content"))
+    blocks = [block for block in with_draft(source, draft, source) if not _refused(block)]
+    while blocks and blocks[-1].get("type") in THINKING_TYPES:
+        blocks.pop()
+    spoken = [{"role": "assistant", "content": blocks}] if blocks else []
+    if not draft.calls:
+        return [*spoken, {"role": "user", "content": branch.answers[0]}]
+    results = [
+        {"type": "tool_result", "tool_use_id": call["id"], "content": answer} | _toolset_of(call)
+        for call, answer in zip(filter(is_call, blocks), branch.answers, strict=True)
+    ]
+    return [*spoken, {"role": "user", "content": results}]
+
+
+def _refused(block: JsonObject) -> bool:
+    return block.get("type") == "text" and not string(block.get("text")).strip()
+
+
+def _toolset_of(call: JsonObject) -> JsonObject:
+    return {"toolset_name": call["toolset_name"]} if call.get("toolset_name") else {}

@@ -1,0 +1,100 @@
+"""A plain Messages reply: reading it, and composing the one that the client gets."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from terret.core.jsontext import JsonObject, loads_object
+from terret.core.messages import Draft, Finish, Usage
+from terret.core.request import Document, Request
+from terret.dialects.dialect import Reply
+from terret.dialects.loose import count, mapping, mappings, string
+from terret.dialects.messages.blocks import BLOCKS, THINKING_TYPES, is_call, read_calls, with_draft
+
+_FINISHES: dict[str, Finish] = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "tool_use": "calls",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "server_timeout": "length",
+    "refusal": "filter",
+}
+_REASONS: dict[Finish, str] = {"stop": "end_turn", "calls": "tool_use", "length": "max_tokens", "filter": "refusal"}
+_NO_ANSWER_DUE = ("pause_turn", "compaction", "refusal")
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    504: "timeout_error",
+}
+
+
+def read_reply(body: JsonObject) -> Reply:
+    usage = mapping(body.get("usage"))
+    cached = count(usage.get("cache_read_input_tokens"))
+    prompt = count(usage.get("input_tokens")) + count(usage.get("cache_creation_input_tokens")) + cached
+    drafts = (_read_draft(body),) if isinstance(body.get("content"), list) else ()
+    return Reply(body, drafts, Usage(prompt, count(usage.get("output_tokens")), cached))
+
+
+def _read_draft(body: JsonObject) -> Draft:
+    blocks, reason = mappings(body["content"]), string(body.get("stop_reason"))
+    finish, calls = _FINISHES.get(reason, "other"), read_calls(blocks)
+    if finish in ("length", "filter") and calls and is_call(blocks[-1]) and not _as_written(blocks[-1]):
+        # The server closes the object of a call that it cut off. Opened again, it reads as what it is.
+        calls = (*calls[:-1], replace(calls[-1], arguments=calls[-1].arguments.removesuffix("}") or "{"))
+        finish = "length"
+    warms_cache = reason == "max_tokens" and not blocks and mapping(body.get("usage")).get("output_tokens") == 0
+    unmodelled = any(block.get("type") not in ("text", "tool_use", *THINKING_TYPES) for block in blocks)
+    quoted = any(is_call(block) and _as_written(block) and loads_object(block["input"]) is not None for block in blocks)
+    return Draft(
+        text=BLOCKS.text(blocks),
+        calls=calls,
+        finish=finish,
+        reasoning="".join(string(block.get("thinking")) for block in blocks),
+        foreign=unmodelled or warms_cache or reason in _NO_ANSWER_DUE or bool(body.get("incomplete_content")),
+        irregular=("arguments-string",) if quoted else (),
+    )
+
+
+def _as_written(block: JsonObject) -> bool:
+    return isinstance(block.get("input"), str)
+
+
+def blank_reply(request: Request) -> JsonObject:
+    return {
+        "id": f"msg_terret{request.transcript.chain.hex()}",
+        "type": "message",
+        "role": "assistant",
+        "model": request.model,
+        "content": [],
+        "stop_reason": None,
+        "stop_sequence": None,
+    }
+
+
+def compose(document: Document, first: Reply, last: Reply, drafts: Sequence[Draft], completion: int) -> JsonObject:
+    draft = drafts[0]
+    content = with_draft(mappings(first.body.get("content")), draft, mappings(last.body.get("content")))
+    usage = mapping(first.body.get("usage")) or mapping(last.body.get("usage"))
+    body = {**first.body, "content": content, **_ending(first.body, last, draft)}
+    body["usage"] = {**usage, "input_tokens": count(usage.get("input_tokens")), "output_tokens": completion}
+    return body
+
+
+def _ending(opening: JsonObject, last: Reply, draft: Draft) -> JsonObject:
+    """Why the reply stopped: in the last attempt's words, if they still hold."""
+    reason = last.body.get("stop_reason")
+    holds = bool(reason) and [draft.finish] == [written.finish for written in last.drafts]
+    if not holds or (reason == "tool_use" and not draft.calls):
+        usual = "tool_use" if draft.calls else "end_turn"
+        holds, reason = False, usual if draft.finish == "calls" else _REASONS.get(draft.finish, usual)
+    details = (key for key in ("stop_sequence", "stop_details") if key in opening or key in last.body)
+    return {"stop_reason": reason} | {key: last.body.get(key) if holds else None for key in details}
+
+
+def error_body(status: int, code: str, message: str) -> JsonObject:
+    kind = _ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+    return {"type": "error", "error": {"type": kind, "message": message, "code": code}}

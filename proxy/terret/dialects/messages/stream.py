@@ -1,0 +1,132 @@
+"""A streamed Messages reply: telling its events apart, and ending it differently from the server."""
+
+from collections.abc import Iterator, Sequence
+
+from terret.core.jsontext import JsonObject, dumps_text, loads_object
+from terret.dialects.dialect import Frame, Kind
+from terret.dialects.loose import mapping, mappings, string
+from terret.dialects.messages.assembly import Assembly
+from terret.dialects.messages.blocks import BLOCKS, arguments_of, is_call
+from terret.dialects.sse import Event
+from terret.dialects.tape import Tape, named
+
+_STOP_KEYS = ("stop_reason", "stop_sequence", "stop_details", "container")
+_STREAMED_INPUT = ("tool_use", "server_tool_use", "mcp_tool_use")
+
+
+class MessagesStream:
+    def __init__(self) -> None:
+        self.finished = False
+        self._tape = Tape()
+        self._in_call = False
+        self._assembled: tuple[int, Assembly] | None = None
+
+    @property
+    def irregular(self) -> tuple[str, ...]:
+        return self._whole().irregular
+
+    def read(self, event: Event) -> Frame:
+        data = loads_object(event.data) if event.data else None
+        kind, text = self._kind(data) if data else (None, "")
+        return self._tape.record(event, kind, text)
+
+    def _kind(self, data: JsonObject) -> tuple[Kind | None, str]:
+        match data.get("type"):
+            case "content_block_delta":
+                return self._delta_kind(mapping(data.get("delta")))
+            case "content_block_start":
+                return self._block_kind(mapping(data.get("content_block")))
+            case "message_start" if mapping(data.get("message")).get("content"):
+                return Kind.CALL, ""  # whole blocks, as when the server's own code calls a tool
+            case "message_delta" | "message_stop":
+                self.finished |= data["type"] == "message_stop" or bool(mapping(data.get("delta")).get("stop_reason"))
+                return Kind.END, ""
+            case "ping":
+                return None, ""
+        return (Kind.ERROR, dumps_text(data)) if data.get("error") else (Kind.OTHER, "")
+
+    def _block_kind(self, block: JsonObject) -> tuple[Kind, str]:
+        self._in_call = is_call(block)
+        if (text := BLOCKS.prose(block)) is None:
+            return (Kind.CALL if self._in_call else Kind.OTHER), ""
+        return (Kind.TEXT if text else Kind.LEAD), text
+
+    def _delta_kind(self, delta: JsonObject) -> tuple[Kind | None, str]:
+        match delta.get("type"):
+            case "text_delta":
+                text = string(delta.get("text"))
+                return (Kind.TEXT if text else None), text
+            case "thinking_delta":
+                return Kind.THOUGHT, string(delta.get("thinking"))
+            case "input_json_delta" if self._in_call:
+                return Kind.CALL, string(delta.get("partial_json"))
+        return None, ""
+
+    def body(self) -> JsonObject:
+        return self._whole().message()
+
+    def _whole(self) -> Assembly:
+        if self._assembled is None or self._assembled[0] != len(self._tape):
+            self._assembled = len(self._tape), Assembly(self._tape.played())
+        return self._assembled[1]
+
+    def cut(self, frame: Frame, at: int) -> tuple[Frame, Frame]:
+        head = self._tape.data(frame)
+        head["delta" if head["type"] == "content_block_delta" else "content_block"]["text"] = frame.text[:at]
+        delta = {"type": "text_delta", "text": frame.text[at:]}
+        rest = {"type": "content_block_delta", "index": head.get("index"), "delta": delta}
+        return self._tape.cut(frame, at, head, rest)
+
+    def heartbeat(self, held: Sequence[Frame]) -> bytes:
+        return named({"type": "ping"})
+
+    def resume(self, held: Sequence[Frame], body: JsonObject) -> bytes:
+        sent = Assembly(self._tape.played(held))
+        events = [] if sent.started else [_opening(body)]
+        blocks = BLOCKS.continued([(block.wire(), block.closed) for block in sent.blocks], body["content"])
+        for begun, block in zip(sent.blocks, blocks, strict=False):
+            if not begun.closed:
+                events += _finish_block(begun.index, begun.wire(), block)
+        for index, block in list(enumerate(blocks))[len(sent.blocks) :]:
+            empty = _emptied(block)
+            events.append({"type": "content_block_start", "index": index, "content_block": empty})
+            events += _finish_block(index, empty, block)
+        closing = self._whole().closing
+        delta = mapping(closing.get("delta")) | {key: body[key] for key in _STOP_KEYS if key in body}
+        events.append({**closing, "type": "message_delta", "delta": delta, "usage": body.get("usage")})
+        return b"".join(map(named, [*events, {"type": "message_stop"}]))
+
+    def fail(self, held: Sequence[Frame], error: JsonObject) -> bytes:
+        return named({**error, "type": "error"})
+
+
+def _opening(body: JsonObject) -> JsonObject:
+    unstopped = {key: None for key in ("stop_reason", "stop_sequence", "stop_details") if key in body}
+    usage = {**mapping(body.get("usage")), "output_tokens": 0}
+    return {"type": "message_start", "message": {**body, "content": [], **unstopped, "usage": usage}}
+
+
+def _emptied(block: JsonObject) -> JsonObject:
+    """A block as `content_block_start` gives it. One of a type that has no deltas comes whole."""
+    if block.get("type") == "text":
+        return {**block, "text": ""} | ({"citations": []} if block.get("citations") else {})
+    if block.get("type") == "thinking":
+        return {**block, "thinking": "", "signature": ""}
+    return {**block, "input": {}} if block.get("type") in _STREAMED_INPUT else block
+
+
+def _finish_block(index: int, begun: JsonObject, block: JsonObject) -> list[JsonObject]:
+    deltas = [{"type": "content_block_delta", "index": index, "delta": delta} for delta in _deltas(begun, block)]
+    return [*deltas, {"type": "content_block_stop", "index": index}]
+
+
+def _deltas(begun: JsonObject, block: JsonObject) -> Iterator[JsonObject]:
+    for citation in mappings(block.get("citations"))[len(mappings(begun.get("citations"))) :]:
+        yield {"type": "citations_delta", "citation": citation}
+    for key in ("text", "thinking"):
+        if more := string(block.get(key))[len(string(begun.get(key))) :]:
+            yield {"type": f"{key}_delta", key: more}
+    if block.get("signature") and not begun.get("signature"):
+        yield {"type": "signature_delta", "signature": block["signature"]}
+    if block.get("type") in _STREAMED_INPUT and begun.get("input") == {}:
+        yield {"type": "input_json_delta", "partial_json": arguments_of(block)}

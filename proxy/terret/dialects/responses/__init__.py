@@ -1,0 +1,22 @@
+"""OpenAI's Responses API."""
+
+from terret.dialects.chat.reply import error_body
+from terret.dialects.dialect import Dialect
+from terret.dialects.responses.editing import write_request
+from terret.dialects.responses.reply import blank_reply, compose, read_reply
+from terret.dialects.responses.request import read_message, read_request
+from terret.dialects.responses.stream import ResponsesStream
+
+RESPONSES = Dialect(
+    name="responses",
+    route="responses",
+    history_key="input",
+    read_message=read_message,
+    read_request=read_request,
+    write_request=write_request,
+    read_reply=read_reply,
+    blank_reply=blank_reply,
+    compose=compose,
+    stream=lambda _document: ResponsesStream(),
+    error_body=error_body,
+)

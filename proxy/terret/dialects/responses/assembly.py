@@ -1,0 +1,181 @@
+"""Putting a response together from its events."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from terret.core.jsontext import JsonObject, loads_object
+from terret.dialects.loose import count, mapping, mappings, string
+from terret.dialects.responses.calls import WRITTEN, is_call, read_call, read_calls
+
+OPENINGS = ("response.created", "response.queued", "response.in_progress")
+ENDINGS = ("response.completed", "response.incomplete", "response.done")
+
+
+@dataclass(frozen=True, slots=True)
+class PartKind:
+    """A type of part inside an item, and the events that carry it."""
+
+    type: str
+    text_key: str
+    shelf: str
+    """The item's list that it stands in."""
+    part_event: str
+    text_event: str
+
+
+PART_KINDS = (
+    PartKind("output_text", "text", "content", "response.content_part", "response.output_text"),
+    PartKind("refusal", "refusal", "content", "response.content_part", "response.refusal"),
+    PartKind("reasoning_text", "text", "content", "response.content_part", "response.reasoning_text"),
+    PartKind("summary_text", "text", "summary", "response.reasoning_summary_part", "response.reasoning_summary_text"),
+)
+ARGUMENT_EVENTS = {
+    "function_call": "response.function_call_arguments",
+    "custom_tool_call": "response.custom_tool_call_input",
+}
+_BY_TEXT_EVENT = {kind.text_event: kind for kind in PART_KINDS}
+_SHELVES = {kind.part_event: kind.shelf for kind in PART_KINDS}
+
+
+@dataclass
+class Part:
+    fields: JsonObject
+    text_key: str = "text"
+    pieces: list[str] = field(default_factory=list)
+    said: bool = False
+    """The event with its whole text has come."""
+    closed: bool = False
+
+    def wire(self) -> JsonObject:
+        return {**self.fields, self.text_key: "".join(self.pieces)} if self.pieces else self.fields
+
+
+@dataclass
+class Item:
+    index: int
+    fields: JsonObject
+    closed: bool = False
+    shelves: dict[str, dict[int, Part]] = field(default_factory=dict)
+    pieces: list[str] = field(default_factory=list)
+    """Of its arguments."""
+
+    def wire(self) -> JsonObject:
+        if self.closed:
+            return self.fields
+        item = self.fields | {name: [part.wire() for part in parts.values()] for name, parts in self.shelves.items()}
+        if self.pieces and (key := WRITTEN.get(string(item.get("type")))):
+            item[key] = "".join(self.pieces)
+        return item
+
+    def add(self, subject: str, stage: str, event: JsonObject) -> None:
+        if kind := _BY_TEXT_EVENT.get(subject):
+            part = self._part(kind.shelf, event, {"type": kind.type})
+            part.text_key = kind.text_key
+            if stage == "delta":
+                part.pieces.append(string(event.get("delta")))
+            else:
+                part.pieces, part.said = [string(event.get(kind.text_key))], True
+        elif subject in _SHELVES:
+            part = self._part(_SHELVES[subject], event, {})
+            part.fields, part.closed = mapping(event.get("part")), stage == "done"
+        elif subject == "response.output_text.annotation":
+            fields = self._part("content", event, {"type": "output_text"}).fields
+            fields["annotations"] = [*mappings(fields.get("annotations")), event.get("annotation")]
+        elif subject in ARGUMENT_EVENTS.values() and (stage == "delta" or not self.pieces):
+            self.pieces.append(string(event.get("delta") or event.get("arguments") or event.get("input")))
+
+    def _part(self, shelf: str, event: JsonObject, fields: JsonObject) -> Part:
+        parts, index = self.shelves.setdefault(shelf, {}), count(event.get(f"{shelf}_index"))
+        return parts.get(index) or parts.setdefault(index, Part(fields))
+
+
+class Assembly:
+    def __init__(self, events: Iterable[JsonObject]) -> None:
+        self.opening: JsonObject = {}
+        """The response as it was first announced."""
+        self.sequence = -1
+        self.items: list[Item] = []
+        self._final: JsonObject | None = None
+        self._by_index: dict[int, Item] = {}
+        self._by_id: dict[str, Item] = {}
+        for event in events:
+            self._add(event)
+
+    def response(self) -> JsonObject:
+        """Some servers leave `output` out of the last event, and some give items there that they never streamed."""
+        streamed = [self._settled(item) for item in self.items]
+        if self._final is None:
+            return {**self.opening, "status": None, "output": streamed}
+        final = mappings(self._final.get("output"))
+        if self._restates(final):
+            return self._final
+        calls = list(filter(is_call, final))
+        if calls and _meanings(calls) != _meanings(streamed):
+            streamed = [item for item in streamed if not is_call(item)] + calls
+        kinds = [item.get("type") for item in streamed]
+        unseen = [item for item in final if item.get("type") not in kinds]
+        return {**self._final, "output": streamed + unseen}
+
+    @property
+    def irregular(self) -> tuple[str, ...]:
+        """Clients differ in which event they take a call from, so all must say what Terret judged."""
+        streamed = _meanings([self._settled(item) for item in self.items])
+        final = _meanings(mappings(mapping(self._final).get("output")))
+        restated = all(
+            _meaning("".join(item.pieces)) == _meaning(read_call(item.fields).arguments)
+            for item in self.items
+            if item.closed and item.pieces and is_call(item.fields)
+        )
+        return () if restated and (not final or final == streamed) else ("events-disagree",)
+
+    def _restates(self, final: list[JsonObject]) -> bool:
+        streamed = [item.fields.get("type") for item in self.items]
+        return [item.get("type") for item in final[: len(streamed)]] == streamed
+
+    def _settled(self, item: Item) -> JsonObject:
+        wire = item.wire()
+        whole = item.closed or mapping(self._final).get("status") == "completed"
+        return wire if whole or not is_call(wire) else {**wire, "status": "incomplete"}
+
+    def _add(self, event: JsonObject) -> None:
+        kind, number = string(event.get("type")), event.get("sequence_number")
+        self.sequence = number if isinstance(number, int) else self.sequence + 1
+        subject, _, stage = kind.rpartition(".")
+        if kind in OPENINGS:
+            self.opening = self.opening or mapping(event.get("response"))
+        elif kind in ENDINGS:
+            status = "incomplete" if stage == "incomplete" else "completed"
+            self._final = {**self.opening, "status": status, "output": [], **mapping(event.get("response"))}
+        elif subject == "response.output_item":
+            self._place(event, mapping(event.get("item")), closed=stage == "done")
+        elif item := self._find(event, event.get("item_id")):
+            item.add(subject, stage, event)
+
+    def _find(self, event: JsonObject, name: object) -> Item | None:
+        """Some servers give no index, or the same one to every item; some change an item's id in every event."""
+        found = self._by_id.get(string(name))
+        if found and not found.closed:
+            return found
+        index = event.get("output_index")
+        return self._by_index.get(index) if isinstance(index, int) else found or next(reversed(self.items), None)
+
+    def _place(self, event: JsonObject, fields: JsonObject, *, closed: bool) -> None:
+        if not fields:
+            return
+        item = self._find(event, fields.get("id")) if closed else None
+        if item is None or item.closed or item.fields.get("type") != fields.get("type"):
+            index = event.get("output_index")
+            self.items.append(item := Item(index if isinstance(index, int) else len(self.items), fields))
+            self._by_index[item.index] = item
+            if name := string(fields.get("id")):
+                self._by_id[name] = item
+        item.fields, item.closed = fields, closed
+
+
+def _meaning(arguments: str) -> object:
+    parsed = loads_object(arguments)
+    return arguments if parsed is None else parsed
+
+
+def _meanings(items: list[JsonObject]) -> list[object]:
+    return [(call.name, _meaning(call.arguments)) for call in read_calls(items)]

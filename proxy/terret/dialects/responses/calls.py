@@ -1,0 +1,78 @@
+"""The items that ask the client to act. A built-in one is a call too, named for its tool, so that guards see it."""
+
+from collections.abc import Sequence
+
+from terret.core.jsontext import JsonObject, dumps_text, loads_object
+from terret.core.messages import Call
+from terret.dialects.loose import mapping, mappings, string
+
+APPROVAL = "mcp_approval_request"
+
+WRITTEN = {"function_call": "arguments", "custom_tool_call": "input", APPROVAL: "arguments"}
+"""Where calls that carry their own name keep their arguments, as text."""
+
+_BUILT_IN = {"local_shell_call": "action", "shell_call": "action", "apply_patch_call": "operation"}
+_ENVELOPE = ("type", "id", "call_id", "status", "execution", "caller", "created_by")
+
+
+def is_call(item: JsonObject) -> bool:
+    kind = string(item.get("type"))
+    if kind == "shell_call":
+        return not is_hosted(item)
+    client_run = kind.endswith("_call") and item.get("execution") == "client"
+    return kind in WRITTEN or kind in _BUILT_IN or kind == "computer_call" or client_run
+
+
+def is_hosted(shell: JsonObject) -> bool:
+    """A shell tool, or its call, that runs in the server's own container."""
+    return string(mapping(shell.get("environment")).get("type")).startswith("container")
+
+
+def read_calls(items: Sequence[JsonObject]) -> tuple[Call, ...]:
+    return tuple(read_call(item, at) for at, item in enumerate(filter(is_call, items)))
+
+
+def read_call(item: JsonObject, origin: int = 0) -> Call:
+    kind = item["type"]
+    call_id = string(item.get("id" if kind == APPROVAL else "call_id"))
+    if kind not in WRITTEN:
+        arguments = dumps_text(_built_in_arguments(item))
+        # The object of a call that was cut off is closed all the same. Opened again, it reads as what it is.
+        cut_off = item.get("status") == "incomplete"
+        return Call(call_id, kind.removesuffix("_call"), arguments[:-1] if cut_off else arguments, origin=origin)
+    given = item.get(WRITTEN[kind])
+    arguments = given if isinstance(given, str) else "" if given is None else dumps_text(given)
+    return Call(call_id, string(item.get("name")), arguments, kind == "custom_tool_call", origin)
+
+
+def _built_in_arguments(item: JsonObject) -> JsonObject:
+    kind = item["type"]
+    if kind == "computer_call":  # one action or a batch: a guard is written once for both
+        return {"actions": mappings([item.get("action")]) + mappings(item.get("actions"))}
+    if key := _arguments_key(item):
+        return mapping(item.get(key))
+    return {key: value for key, value in item.items() if key not in _ENVELOPE}
+
+
+def _arguments_key(item: JsonObject) -> str | None:
+    return "arguments" if item["type"] == "tool_search_call" else _BUILT_IN.get(item["type"])
+
+
+def write_call(call: Call, shell: JsonObject) -> JsonObject:
+    """A call as an item. `shell` gives the item's type, and the fields that a Call does not have."""
+    kind = shell["type"]
+    item = {**shell, "id" if kind == APPROVAL else "call_id": call.id}
+    if item.get("status") in ("incomplete", "in_progress"):
+        item["status"] = "completed"
+    if kind in WRITTEN:
+        return item | {"name": call.name, WRITTEN[kind]: call.arguments}
+    arguments = loads_object(call.arguments, exact=True) or {}
+    if kind == "computer_call":
+        item.setdefault("pending_safety_checks", [])
+        actions = mappings(arguments.get("actions"))
+        if arguments == _built_in_arguments(shell):
+            return item
+        return item | ({"action": actions[0]} if shell.get("action") and actions else {"actions": actions})
+    if key := _arguments_key(shell):
+        return item | {key: arguments}
+    return item | {key: value for key, value in arguments.items() if key not in _ENVELOPE}

@@ -1,0 +1,99 @@
+"""Edits to a Responses request."""
+
+from collections.abc import Sequence
+
+from msgspec import Raw
+
+from terret.core.edits import Branch, Edit, Note, Retool, Rewrite, SystemNote
+from terret.core.jsontext import JsonObject, dumps
+from terret.core.request import Document
+from terret.core.tools import Toolset
+from terret.dialects.loose import mapping, mappings, member
+from terret.dialects.responses.branch import branch_items
+from terret.dialects.responses.request import tool_carriers
+from terret.dialects.responses.tools import revised
+from terret.dialects.splice import Splice, as_text, with_text
+from terret.dialects.tooling import offer
+
+_TEXT_RESULTS = (
+    "function_call_output",
+    "custom_tool_call_output",
+    "local_shell_call_output",
+    "apply_patch_call_output",
+)
+
+
+def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
+    if not edits:
+        return document.body
+    splice = Splice(document)
+    following: dict[int, list[str]] = {}
+    for edit in edits:
+        match edit:
+            case SystemNote():
+                _add_to_system(splice, document, edit.text)
+            case Note():
+                if not _append(mapping(splice.entry(edit.at)), edit.text):
+                    following.setdefault(edit.at, []).append(edit.text)
+            case Retool():
+                _retool(splice, document, edit.tools)
+            case Rewrite():
+                _rewrite(splice, edit)
+            case Branch():
+                splice.after += branch_items(document, edit)
+    for at, notes in following.items():  # two items in the place of one
+        note = {"role": "user", "content": "\n\n".join(notes)}
+        splice.replace(at, Raw(dumps(splice.entry(at)) + b"," + dumps(note)))
+    return splice.body()
+
+
+def _append(item: JsonObject, text: str) -> bool:
+    """Add text to an item, if it has a place for any. A screenshot has none."""
+    if item.get("type") in _TEXT_RESULTS:
+        item["output"] = with_text(item.get("output"), text, "input_text")
+    elif item.get("type") == "shell_call_output" and (runs := mappings(item.get("output"))):
+        runs[-1]["stderr"] = with_text(runs[-1].get("stderr"), text)
+    elif "content" in item and "role" in item:
+        item["content"] = with_text(item["content"], text, _part_type(item["role"]))
+    else:
+        return False
+    return True
+
+
+def _part_type(role: object) -> str:
+    return "output_text" if role == "assistant" else "input_text"
+
+
+def _add_to_system(splice: Splice, document: Document, text: str) -> None:
+    """Many templates refuse a second system message, so the note joins the last of the leading ones if it can."""
+    leading = None
+    for at in range(len(document.parts)):
+        item = mapping(splice.entry(at))
+        if item.get("role") not in ("system", "developer"):
+            break
+        leading = item if "content" in item else leading
+    if leading and not member(document, "instructions"):
+        _append(leading, text)
+    elif member(document, "prompt") and not member(document, "instructions"):  # they would replace the stored prompt's
+        splice.before.append({"role": "developer", "content": text})
+    else:
+        splice.fields["instructions"] = with_text(splice.member("instructions"), text, "input_text")
+
+
+def _retool(splice: Splice, document: Document, tools: Toolset) -> None:
+    offer(splice, tools, revised)
+    for at in tool_carriers(document):
+        item = splice.entry(at)
+        if "tools" in item:
+            item["tools"] = revised(item["tools"], tools)
+            if not item["tools"] and item["type"] == "additional_tools":
+                splice.drop(at)
+
+
+def _rewrite(splice: Splice, edit: Rewrite) -> None:
+    if edit.text is None:
+        splice.drop(edit.at)
+        return
+    item = mapping(splice.entry(edit.at))
+    content = item.get("output") if item.get("type") in _TEXT_RESULTS else item.get("role") and item.get("content")
+    splice.replace(edit.at, {"role": edit.role, "content": as_text(content, edit.text, _part_type(edit.role))})

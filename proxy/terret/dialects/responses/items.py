@@ -1,0 +1,110 @@
+"""Output items: which are prose, and how a list of them takes another draft."""
+
+from collections.abc import Sequence
+from functools import partial
+from hashlib import blake2b
+
+from terret.core.jsontext import JsonObject, utf8
+from terret.core.messages import Call, Draft
+from terret.core.request import Document
+from terret.dialects.layout import Layout, shared_length
+from terret.dialects.loose import count, mappings, member, string
+from terret.dialects.responses.calls import APPROVAL, is_call, read_call, write_call
+from terret.dialects.responses.request import tool_carriers
+from terret.dialects.responses.tools import call_shells
+
+_OWN = "_terret"
+_ID_PREFIXES = {"function_call": "fc", "custom_tool_call": "ctc"}
+
+
+def own_id(prefix: str, *seeds: str) -> str:
+    """An id for something that the server never made, which says so."""
+    return f"{prefix}{_OWN}{blake2b(utf8(' '.join(seeds)), digest_size=16).hexdigest()}"
+
+
+def is_own(item: JsonObject) -> bool:
+    return _OWN in string(item.get("id"))
+
+
+def is_reasoning(item: JsonObject) -> bool:
+    return item.get("type") == "reasoning"
+
+
+def _part_prose(part: JsonObject) -> str | None:
+    return string(part.get("text")) if part.get("type") in ("output_text", "text") else None
+
+
+def _text_part(text: str) -> JsonObject:
+    return {"type": "output_text", "text": text, "annotations": []}
+
+
+def _reworded_part(part: JsonObject, text: str) -> JsonObject | None:
+    """Annotations point into the text, so those beyond its unchanged start go."""
+    if not text:
+        return None
+    same = shared_length(string(part.get("text")), text)
+    notes = [
+        note for note in mappings(part.get("annotations")) if count(note.get("end_index", note.get("index"))) <= same
+    ]
+    return {**part, "text": text, "annotations": notes} | ({"logprobs": []} if part.get("logprobs") else {})
+
+
+PARTS = Layout(lambda _part: False, _part_prose, _reworded_part, _text_part)
+
+
+def prose(item: JsonObject) -> str | None:
+    return PARTS.text(mappings(item.get("content"))) if item.get("type") == "message" else None
+
+
+def _reworded(item: JsonObject, text: str) -> JsonObject | None:
+    content = PARTS.rebuilt(mappings(item.get("content")), text)
+    return {**item, "content": content} if content else None
+
+
+def _message(response_id: str, text: str) -> JsonObject:
+    name = own_id("msg", response_id, text)
+    return {"id": name, "type": "message", "status": "completed", "role": "assistant", "content": [_text_part(text)]}
+
+
+def items_layout(response_id: str) -> Layout:
+    return Layout(is_call, prose, _reworded, partial(_message, response_id))
+
+
+def call_items(document: Document, draft: Draft, source: Sequence[JsonObject], response_id: str) -> list[JsonObject]:
+    """A draft's calls as items. Each keeps the other fields of its origin in `source`."""
+    origins = list(filter(is_call, source))
+    items: list[JsonObject] = []
+    shells = None
+    for at, call in enumerate(draft.calls):
+        shell = {} if call.origin is None else origins[call.origin]
+        if not _fits(call, shell):
+            if shells is None:
+                added = (item.get("tools") for item in tool_carriers(document).values())
+                shells = call_shells([member(document, "tools"), *added])
+            shell = _redirected(call, shell, shells)
+        item = write_call(call, shell)
+        if not item.get("id") or any(item["id"] == earlier["id"] for earlier in items):
+            item = renamed(item, response_id, at)
+        items.append(item)
+    return items
+
+
+def renamed(item: JsonObject, response_id: str, place: int) -> JsonObject:
+    if item["type"] == APPROVAL:  # its id is what the client answers to
+        return item
+    prefix = _ID_PREFIXES.get(item["type"], "item")
+    return {**item, "id": own_id(prefix, response_id, string(item.get("call_id")), str(place))}
+
+
+def _fits(call: Call, origin: JsonObject) -> bool:
+    return bool(origin) and ((read := read_call(origin)).name, read.freeform) == (call.name, call.freeform)
+
+
+def _redirected(call: Call, origin: JsonObject, shells: dict[str, JsonObject]) -> JsonObject:
+    """The fields for a call that was rescued or renamed: its tool decides its type and namespace."""
+    shell = shells.get(call.name) or {"type": "function_call"}
+    if call.freeform or shell["type"] == "custom_tool_call":
+        shell = {**shell, "type": "custom_tool_call" if call.freeform else "function_call"}
+    if origin.get("type") == shell["type"]:
+        return {key: value for key, value in origin.items() if key != "namespace"} | shell
+    return {**shell, "status": "completed"}

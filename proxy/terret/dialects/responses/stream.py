@@ -1,0 +1,151 @@
+"""A streamed Responses reply: telling its events apart, and ending it differently from the server.
+
+Held events may yet go out as they came, with their own sequence numbers. So an event that is put in ahead of them, a
+heartbeat or half of a cut one, repeats a number: the numbers never fall, and none is skipped.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from terret.core.jsontext import JsonObject, dumps_text, loads_object
+from terret.dialects.dialect import Frame, Kind
+from terret.dialects.loose import count, mapping, mappings, string
+from terret.dialects.responses.assembly import ENDINGS, OPENINGS, Assembly, Item
+from terret.dialects.responses.calls import is_call
+from terret.dialects.responses.events import item_events
+from terret.dialects.responses.items import PARTS, items_layout, prose
+from terret.dialects.sse import Event
+from terret.dialects.tape import Tape, named
+
+_DELTAS = {
+    "response.output_text.delta": Kind.TEXT,
+    "response.reasoning_text.delta": Kind.THOUGHT,
+    "response.reasoning_summary_text.delta": Kind.THOUGHT,
+    "response.function_call_arguments.delta": Kind.CALL,
+    "response.custom_tool_call_input.delta": Kind.CALL,
+}
+
+
+class ResponsesStream:
+    def __init__(self) -> None:
+        self.finished = False
+        self._tape = Tape()
+        self._spoke = False
+        """The latest item's text has come in deltas."""
+        self._failed = False
+        self._assembled: tuple[int, Assembly] | None = None
+
+    @property
+    def irregular(self) -> tuple[str, ...]:
+        return self._whole().irregular
+
+    def read(self, event: Event) -> Frame:
+        data = loads_object(event.data) if event.data else None
+        if data is None:
+            return self._tape.record(event, Kind.END if event.data.strip() == b"[DONE]" else None)
+        name = string(data.get("type"))
+        if kind := _DELTAS.get(name):
+            text = string(data.get("delta"))
+            self._spoke |= kind is Kind.TEXT
+            return self._tape.record(event, kind if text or kind is Kind.CALL else None, text)
+        if name in ("error", "response.failed") or data.get("error"):
+            self._failed = True
+            return self._tape.record(event, Kind.ERROR, dumps_text(_error_in(data)))
+        return self._tape.record(event, self._kind(name, data))
+
+    def _kind(self, name: str, data: JsonObject) -> Kind | None:
+        """Text that comes whole, with no deltas, has not been past the gate. It waits as a call does."""
+        item, part = mapping(data.get("item")), mapping(data.get("part"))
+        if name in ENDINGS:
+            self.finished = True
+            return Kind.END
+        if name in OPENINGS:
+            return Kind.CALL if any(map(is_call, mappings(mapping(data.get("response")).get("output")))) else None
+        if name == "response.output_item.added":
+            self._spoke = False
+        whole = prose(item) or PARTS.prose(part) or (name == "response.output_text.done" and data.get("text"))
+        if is_call(item) or (whole and not self._spoke):
+            return Kind.CALL
+        if name.endswith(".added") and "" in (prose(item), PARTS.prose(part)):
+            return Kind.LEAD
+        return None if name == "keepalive" else Kind.OTHER
+
+    def body(self) -> JsonObject:
+        return self._whole().response()
+
+    def _whole(self) -> Assembly:
+        if self._assembled is None or self._assembled[0] != len(self._tape):
+            self._assembled = len(self._tape), Assembly(self._tape.played())
+        return self._assembled[1]
+
+    def cut(self, frame: Frame, at: int) -> tuple[Frame, Frame]:
+        data = self._tape.data(frame)
+        rest: JsonObject = data | {"delta": frame.text[at:]} | ({"logprobs": []} if data.get("logprobs") else {})
+        return self._tape.cut(frame, at, data | {"delta": frame.text[:at]}, rest)
+
+    def heartbeat(self, held: Sequence[Frame]) -> bytes:
+        """`response.in_progress`, since Codex's idle timer does not count comments. None may precede the opening."""
+        first = next((event for event in self._tape.played(held) if event.get("type") in OPENINGS), None)
+        if first is None:
+            return b": waiting\n\n"
+        number = count(next(self._tape.rewound(held)).get("sequence_number"))
+        response = _unanswered(mapping(first.get("response")))
+        return named({"type": "response.in_progress", "sequence_number": number, "response": response})
+
+    def resume(self, held: Sequence[Frame], body: JsonObject) -> bytes:
+        sent = Assembly(self._tape.played(held))
+        events: list[JsonObject] = []
+        if sent.opening:
+            body = {**body, "id": sent.opening.get("id")}
+        else:
+            events += ({"type": name, "response": _unanswered(body)} for name in (OPENINGS[0], OPENINGS[2]))
+        layout = items_layout(string(body.get("id")))
+        output = layout.continued([(item.wire(), item.closed) for item in sent.items], body["output"])
+        for at, begun in enumerate(sent.items):
+            output[at] = _continuing(begun, output[at])
+            if not begun.closed:
+                events += item_events(begun.index, output[at], begun)
+        unused = max([len(sent.items), *(item.index + 1 for item in sent.items)])
+        for index, item in enumerate(output[len(sent.items) :], unused):
+            events += item_events(index, item)
+        events.append({"type": f"response.{body['status']}", "response": {**body, "output": output}})
+        return _numbered(events, sent.sequence + 1)
+
+    def fail(self, held: Sequence[Frame], error: JsonObject) -> bytes:
+        """The SDKs raise on an `error` member. Codex reads `response.failed`, and retries most of its codes."""
+        sent, detail = Assembly(self._tape.played(held)), _error_in(error)["error"]
+        told = {key: detail.get(key) for key in ("code", "message", "param")}
+        events = [{"type": "error", **told, "error": detail}]
+        if sent.opening:
+            final = not self._failed and detail.get("type") == "invalid_request_error"
+            cause = {"code": "invalid_prompt" if final else told["code"], "message": told["message"]}
+            response = {**_unanswered(sent.opening), "status": "failed", "error": cause}
+            events.append({"type": "response.failed", "response": response})
+        return _numbered(events, sent.sequence + 1)
+
+
+def _error_in(data: JsonObject) -> JsonObject:
+    """An error event as a plain error body would have it."""
+    error = data.get("error") or mapping(data.get("response")).get("error")
+    if isinstance(error, str):
+        return {"error": {"message": error}}
+    return {"error": mapping(error) or {key: data.get(key) for key in ("code", "message", "param")}}
+
+
+def _unanswered(response: JsonObject) -> JsonObject:
+    blank: JsonObject = {key: None for key in ("usage", "incomplete_details", "completed_at") if key in response}
+    text = {"output_text": ""} if "output_text" in response else {}
+    return {**response, "status": "in_progress", "output": [], **blank, **text}
+
+
+def _continuing(begun: Item, item: JsonObject) -> JsonObject:
+    """An item under the id, and with the parts, that the client already has."""
+    item = item | {key: begun.fields[key] for key in ("id",) if key in begun.fields}
+    if begun.closed or prose(item) is None:
+        return item
+    parts = [(part.wire(), part.said or part.closed) for part in begun.shelves.get("content", {}).values()]
+    status = {"status": "completed"} if item.get("status") == "in_progress" else {}
+    return item | {"content": PARTS.continued(parts, mappings(item.get("content")))} | status
+
+
+def _numbered(events: Iterable[JsonObject], first: int) -> bytes:
+    return b"".join(named({**event, "sequence_number": number}) for number, event in enumerate(events, first))

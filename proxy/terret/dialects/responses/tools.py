@@ -1,0 +1,103 @@
+"""The tools of a Responses request: functions, free-text tools, namespaces of both, and built-in ones."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from terret.core.jsontext import JsonObject
+from terret.core.tools import Tool, Toolset
+from terret.dialects.loose import mappings, string
+from terret.dialects.responses.calls import is_hosted
+from terret.dialects.tooling import redefine
+
+TOOL_CARRIERS = ("additional_tools", "tool_search_output")
+"""The input items that add tools."""
+
+_NAMED = {"function": "function_call", "custom": "custom_tool_call"}
+_CLIENT_RUN = ("local_shell", "shell", "apply_patch", "computer")
+_SERVER_RUN = ("web_search", "file_search", "code_interpreter", "image_generation", "tool_search", "shell", "clock")
+
+
+def name_of(tool: JsonObject) -> str:
+    """What a call of this tool is named, or "" if the client does not run it."""
+    kind = string(tool.get("type")) or "function"
+    if kind in _NAMED:
+        return string(tool.get("name"))
+    if kind.startswith("computer_use"):
+        return "computer"
+    return kind if (kind in _CLIENT_RUN and not is_hosted(tool)) or tool.get("execution") == "client" else ""
+
+
+def _flattened(lists: Any) -> Iterator[tuple[str, JsonObject]]:
+    """Each tool, after its namespace."""
+    for tool in (tool for listed in lists for tool in mappings(listed)):
+        if tool.get("type") == "namespace":
+            yield from ((string(tool.get("name")), inner) for inner in mappings(tool.get("tools")))
+        else:
+            yield "", tool
+
+
+def read_tools(lists: Any) -> Toolset:
+    """Tools go by their bare names, as guards name them. A name that two namespaces share is held to neither schema."""
+    tools: dict[str, Tool] = {}
+    namespaces: dict[str, set[str]] = {}
+    partial = False
+    for namespace, wire in _flattened(lists):
+        if not (name := name_of(wire)):
+            partial = partial or not string(wire.get("type")).startswith(_SERVER_RUN)
+            continue
+        namespaces.setdefault(name, set()).add(namespace)
+        tool = _read_tool(name, wire)
+        tools[name] = tool if len(namespaces[name]) == 1 else Tool(name, freeform=tool.freeform)
+    return Toolset(tools.values(), partial=partial)
+
+
+def _read_tool(name: str, wire: JsonObject) -> Tool:
+    schema = wire.get("parameters")
+    return Tool(
+        name=name,
+        description=string(wire.get("description")),
+        schema=schema if isinstance(schema, dict) else None,
+        freeform=wire.get("type") == "custom",
+        strict=wire.get("strict") is True,
+    )
+
+
+def call_shells(lists: Any) -> dict[str, JsonObject]:
+    """For each tool, the fields that send a call to it."""
+    shells: dict[str, JsonObject] = {}
+    for namespace, wire in _flattened(lists):
+        name = name_of(wire)
+        shell = {"type": _NAMED.get(string(wire.get("type")) or "function", f"{name}_call")}
+        shell |= {"namespace": namespace} if namespace else {}
+        shell |= {"execution": "client"} if wire.get("execution") == "client" else {}
+        # Which of two namespaces was meant is not for Terret to guess.
+        shells[name] = shell if shells.get(name, shell) == shell else {"type": shell["type"]}
+    return shells
+
+
+def revised(listed: Any, tools: Toolset) -> list[JsonObject]:
+    kept = []
+    for wire in mappings(listed):
+        if wire.get("type") == "namespace":
+            if inner := revised(wire.get("tools"), tools):
+                kept.append({**wire, "tools": inner})
+        elif not (name := name_of(wire)):
+            kept.append(wire)
+        elif tool := tools.get(name):
+            kept.append(_redefined(wire, tool))
+    return kept
+
+
+def _redefined(wire: JsonObject, tool: Tool) -> JsonObject:
+    if "name" not in wire:
+        return wire
+    own = string(wire.get("description"))
+    if (
+        tool.schema is None
+        and not tool.description.startswith(own)
+        and (wire.get("parameters") or not tool.description)
+    ):
+        # A shared name was read with no description, so all that it has now is a note.
+        return {**wire, "description": f"{own}\n\n{tool.description}"} if tool.description else wire
+    redefine(wire, tool, "parameters")
+    return wire

@@ -1,0 +1,56 @@
+"""The events of a stream, kept so that both the whole reply and the part that was sent can be put together."""
+
+from collections.abc import Iterator, Sequence
+
+from terret.core.jsontext import JsonObject, dumps, loads_object
+from terret.dialects.dialect import Frame, Kind
+from terret.dialects.loose import mapping, string
+from terret.dialects.sse import Event, write_event
+
+
+class Tape:
+    """It holds one event for each frame. Parsed events would take several times the memory."""
+
+    def __init__(self) -> None:
+        self._events: list[Event] = []
+        self._leading = False
+
+    def __len__(self) -> int:
+        return len(self._events)
+
+    def record(self, event: Event, kind: Kind | None, text: str = "") -> Frame:
+        """An event of no kind says nothing, so a part that was just opened goes on waiting for its text."""
+        self._events.append(event)
+        kind = kind or (Kind.LEAD if self._leading else Kind.OTHER)
+        self._leading = kind is Kind.LEAD
+        return Frame(kind, event.raw, text)
+
+    def played(self, held: Sequence[Frame] = ()) -> Iterator[JsonObject]:
+        """The events before the held ones."""
+        return _parsed(self._events[: len(self._events) - len(held)])
+
+    def rewound(self, held: Sequence[Frame]) -> Iterator[JsonObject]:
+        """The events before the held ones, latest first."""
+        return _parsed(self._events[: len(self._events) - len(held)][::-1])
+
+    def data(self, frame: Frame) -> JsonObject:
+        return mapping(loads_object(self._events[self._place(frame)].data, exact=True))
+
+    def cut(self, frame: Frame, at: int, head: JsonObject, rest: JsonObject) -> tuple[Frame, Frame]:
+        """Put two events in the place of a frame's, which part its text at an offset."""
+        place = self._place(frame)
+        first, second = Event(named(head), dumps(head)), Event(named(rest), dumps(rest))
+        self._events[place : place + 1] = first, second
+        return Frame(Kind.TEXT, first.raw, frame.text[:at]), Frame(Kind.TEXT, second.raw, frame.text[at:])
+
+    def _place(self, frame: Frame) -> int:
+        return next(at for at in reversed(range(len(self._events))) if self._events[at].raw is frame.raw)
+
+
+def named(data: JsonObject) -> bytes:
+    """An event named for its type."""
+    return write_event(data, string(data.get("type")))
+
+
+def _parsed(events: Sequence[Event]) -> Iterator[JsonObject]:
+    return (data for event in events if event.data and (data := loads_object(event.data, exact=True)))

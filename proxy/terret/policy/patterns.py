@@ -1,4 +1,4 @@
-"""Regular expressions and globs from policy files. They meet text that a model or a client chose, so they run on RE2."""
+"""Regular expressions and globs from policy files. They meet text that others chose, so none of them backtracks."""
 
 import re
 from fnmatch import translate
@@ -18,7 +18,7 @@ class SourceError(ValueError):
 
 
 class Compiled:
-    """Text in a policy that is compiled at load. Making one raises `SourceError`; two are equal if their sources are."""
+    """Text in a policy that is compiled at load, or raises `SourceError`. Two are equal if their sources are."""
 
     def __init__(self, source: str) -> None:
         self.source = source

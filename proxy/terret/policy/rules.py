@@ -1,21 +1,28 @@
 """The policies that match a request, combined."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from terret.core.decisions import Mode
 from terret.core.wording import Wording
+from terret.policy.binding import combined
+from terret.policy.document import Policy, Shared, ToolClass
+from terret.policy.sections.contract import Contract
+from terret.policy.sections.guards import Guard
+from terret.policy.sections.layers import Layers
 from terret.policy.sections.realization import Realization
 from terret.policy.sections.regulation import Regulation
-from terret.policy.sections.section import Section
 from terret.policy.sections.skills import Skills
 
+__all__ = ["Home", "Layers", "Rules", "shared_by"]
 
-class Layers(Section, frozen=True):
-    contract: Mode = "on"
-    skills: Mode = "on"
-    realization: Mode = "on"
-    guards: Mode = "on"
-    regulation: Mode = "on"
+
+@dataclass(frozen=True, eq=False)
+class Home:
+    """Where a guard stands. Nothing here depends on the request, so no request can change what a guard sees."""
+
+    policy: Policy
+    regulation: Regulation
+    """Says which results are errors: the policy's own section, with those of the policies that have no `match`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,3 +38,18 @@ class Rules:
     hold_prose: bool = False
     """Replies are held whole, so a final answer can be checked and prose before a rejected call is never read."""
     extra_calls: int = 2
+    contract: Contract = field(default_factory=Contract)
+    tool_classes: Mapping[str, ToolClass] = field(default_factory=dict)
+    homes: tuple[Home, ...] = ()
+    """Of the policies that match."""
+    guards: tuple[tuple[Guard, Home], ...] = ()
+    """Those of the policies that match, and the `deny` guards of all the others."""
+
+
+def shared_by(policies: Sequence[Policy]) -> Shared:
+    written = [(_shared(policy), policy.tree) for policy in policies]
+    return combined(written) if written else Shared()
+
+
+def _shared(policy: Policy) -> Shared:
+    return Shared(**{name: getattr(policy.sections, name) for name in Shared.__struct_fields__})

@@ -1,3 +1,13 @@
-"""What guards says."""
+"""What guards and contracts say."""
 
-SENTENCES: dict[str, str] = {}
+SENTENCES: dict[str, str] = {
+    "guards.unknown": "{say} This could not be checked: {cause}. Look it up first.",
+    "guards.unreadable": "{say} This could not be checked: {cause}.",
+    "guards.failed": "This call could not be checked against the rules, so it is not allowed.",
+    "guards.blank": "(unknown)",
+    "contract.parameter": "{parameter}: {note}",
+    "contract.limits": "Must fit {limits}.",
+    "contract.broken": "`{parameter}` is {value}, but must fit {limits}.",
+    "contract.missing": "`{parameter}` is required.",
+    "contract.hidden": "The tool {tool} is not available.",
+}

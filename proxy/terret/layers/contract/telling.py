@@ -1,0 +1,105 @@
+"""The tools and the system prompt as the model is to see them."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from terret.core.edits import Edit, Retool, SystemNote
+from terret.core.jsontext import JsonObject, dumps, dumps_text, loads
+from terret.core.tools import Tool, Toolset
+from terret.core.wording import Wording
+from terret.layers.contract.paths import declaration
+from terret.layers.scene import Scene
+from terret.policy.rules import Rules
+from terret.policy.sections.contract import Parameter, ToolContract
+
+OF_LISTS = ("minItems", "maxItems")
+"""Every other limit on a list applies to its entries."""
+
+
+def contracted(tools: Toolset, rules: Rules, chosen: frozenset[str] = frozenset()) -> Toolset:
+    """`chosen` names the tools that `tool_choice` asks for, which stay even if hidden: a server would refuse."""
+    if not rules.contract.tools and not rules.contract.hide:
+        return tools
+    changed = _contracted(tools, rules, chosen)
+    return tools if changed is None else changed
+
+
+def contract_edits(scene: Scene) -> list[Edit]:
+    notes = scene.rules.contract.system
+    edits: list[Edit] = [SystemNote("\n\n".join(note.strip() for note in notes), "contract")] if notes else []
+    if scene.tools != scene.request.tools:
+        edits.append(Retool(scene.tools, "contract"))
+    return edits
+
+
+@lru_cache(maxsize=128)
+def _contracted(tools: Toolset, rules: Rules, chosen: frozenset[str]) -> Toolset | None:
+    contract = rules.contract
+    shown = [
+        _told(tool, contract.tools[name], rules.wording) if name in contract.tools else tool
+        for name, tool in tools.items()
+        if name in chosen or not any(hidden.matches(name) for hidden in contract.hide)
+    ]
+    changed = Toolset(shown, partial=tools.partial)
+    return None if changed == tools else changed
+
+
+def _told(tool: Tool, terms: ToolContract, wording: Wording) -> Tool:
+    schema = loads(dumps(tool.schema), exact=True) if terms.parameters else tool.schema
+    notes = list(terms.note)
+    for path, parameter in terms.parameters.items():
+        place = declaration(schema, path)
+        left = _tighten(*place, parameter, tool.strict) if place else parameter.limits()
+        said = [*parameter.note, *([wording.say("contract.limits", limits=dumps_text(left))] if left else [])]
+        if parameter.required and (tool.strict or not place):
+            notes.append(wording.say("contract.missing", parameter=path))
+        if said and place:
+            node = place[0]["properties"][place[1]]
+            node["description"] = _appended(node.get("description"), said)
+        elif said:
+            notes.append(wording.say("contract.parameter", parameter=path, note=" ".join(said)))
+    return replace(tool, description=_appended(tool.description, notes), schema=schema)
+
+
+def _appended(description: Any, notes: list[str]) -> str:
+    first = [description] if description and isinstance(description, str) else []
+    return "\n\n".join([*first, *(note.strip() for note in notes)])
+
+
+def _tighten(parent: JsonObject, key: str, parameter: Parameter, strict: bool) -> JsonObject:
+    """Write the limits into the schema, and return those that it cannot take."""
+    required = parent.get("required", [])
+    if parameter.required and not strict and isinstance(required, list) and key not in required:
+        parent["required"] = [*required, key]
+    left = {}
+    for keyword, limit in parameter.limits().items():
+        node = limited_node(parent["properties"][key], keyword)
+        # Servers that enforce a schema differ in the keywords that they accept, but all of them accept `enum`.
+        tighter = None if strict and keyword != "enum" else _tighter(node, keyword, limit)
+        if tighter is None:
+            left[keyword] = limit
+        else:
+            node[keyword] = tighter
+    return left
+
+
+def limited_node(node: JsonObject, keyword: str) -> JsonObject:
+    while keyword not in OF_LISTS and isinstance(node.get("items"), dict):
+        node = node["items"]
+    return node
+
+
+def _tighter(node: JsonObject, keyword: str, limit: Any) -> Any:
+    """The keyword's value under both the tool's limit and the policy's, or None if one value cannot say it."""
+    declared, own = node.get("type"), node.get(keyword)
+    if not isinstance(declared, str) or (declared == "array" and keyword not in OF_LISTS):
+        return None
+    if keyword == "enum":
+        values = [dumps_text(v) if declared == "string" and not isinstance(v, str) else v for v in limit]
+        return [value for value in own if value in values] or None if isinstance(own, list) else values
+    if own is None or own == limit:
+        return limit
+    if isinstance(own, int | float) and keyword.startswith(("min", "max")):
+        return max(own, limit) if keyword.startswith("min") else min(own, limit)
+    return None

@@ -1,0 +1,1 @@
+"""What a conversation has shown so far, kept up to date entry by entry."""

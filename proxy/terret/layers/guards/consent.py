@@ -1,0 +1,30 @@
+"""Whether a user's message says yes. It reads words, not meaning, and a policy can give its own pattern instead."""
+
+import re
+
+_READ = 2000
+
+_YES = re.compile(
+    r"\b(?:yes|yeah|yep|yup|ok|okay|sure(?<!make sure)|confirm(?:ed)?|agreed?|approved?|proceed|absolutely|go ahead"
+    r"|go for it|do it|do that|please do|let's go with|sounds (?:good|great|fine)|looks (?:good|great|right|correct)"
+    r"|that(?:'s| is) (?:right|correct|fine)|that works|lgtm|sí|sim|oui|ja|sì|да|tak|evet|vale|d'accord|confirmo"
+    r"|je confirme|confermo|einverstanden|bestätige|подтверждаю|نعم|네|예)\b"
+    r"|\A(?:y|si|correct)\Z|はい|お願いします|是的|好的|确认|確認|同意|可以|हाँ|👍"
+)
+_NO = re.compile(
+    r"\b(?:no|nope|not|never|cannot|dont|wait|hold on|hold off|stop|before|until|unless|if|nein|nicht|non|ne|pas|não"
+    r"|нет|не|nie)\b|n't\b|いいえ|不|别|아니"
+)
+_REFUSAL = re.compile(r"\W*+(?:(?:no|nope|nein|non|não|нет)\s*+[,.!]|wait\b|stop\b|hold o|いいえ)")
+_RESERVATION = re.compile(r"[\s,.!]*+(?:but|except|only|wait|not|no\s*+[,.!]|don't|do not|aber|mais|pero)(?!\w)")
+_CLAUSE = re.compile(r"([^,.;:!?\n，。！？、]++)([?？]?)")
+
+
+def says_yes(message: str) -> bool:
+    text = message[:_READ].casefold().replace("’", "'").strip()
+    if _REFUSAL.match(text):
+        return False
+    for clause in _CLAUSE.finditer(text):
+        if not clause[2] and (yes := _YES.search(clause[1])) and not _NO.search(clause[1], 0, yes.start()):
+            return not _RESERVATION.match(text, clause.start() + yes.end())
+    return False

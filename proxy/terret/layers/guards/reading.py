@@ -1,0 +1,74 @@
+"""A call as any client might read it. Where two clients could differ, a guard must not pick the harmless reading."""
+
+import json
+import re
+import unicodedata
+from functools import lru_cache
+from typing import Any, NoReturn
+
+from terret.core.jsontext import JsonObject
+from terret.core.messages import Call
+from terret.core.tools import Tool, Toolset
+from terret.layers.realization.names import resolve
+from terret.policy.expressions import EvaluationError
+from terret.policy.patterns import Glob
+
+LONGEST_NAME = 400
+
+_TOKENS = re.compile(r"<[^<>]*+>|\[[A-Z_]++\]")
+_PIECE = re.compile(r"[\w.:/-]++")
+_COUNTER = re.compile(r"[.:/]++\d*+\Z")
+_NAMESPACE = re.compile(r"__|[.:/]")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+
+
+def _snake(name: str) -> str:
+    return _HUMP.sub("_", name).replace("-", "_").casefold()
+
+
+@lru_cache(maxsize=8192)
+def may_mean(name: str, tool: Glob) -> bool:
+    """Whether a client might run this name as the tool: in another case, behind a namespace, or among stray tokens."""
+    if tool.matches(name) or (tool.literal and resolve(name, Toolset([Tool(tool.source)]))):
+        return True
+    visible = "".join(c for c in unicodedata.normalize("NFKC", name) if unicodedata.category(c) != "Cf")
+    pieces = [_COUNTER.sub("", piece) for piece in _PIECE.findall(_TOKENS.sub(" ", visible))]
+    starts = [(piece, [0, *(cut.end() for cut in _NAMESPACE.finditer(piece))]) for piece in [*pieces, "_".join(pieces)]]
+    endings = {piece[start:] for piece, cuts in starts for start in cuts}
+    if tool.literal:
+        return _snake(tool.source).replace("_", "") in {_snake(ending).replace("_", "") for ending in endings}
+    return any(map(Glob(_snake(tool.source)).matches, map(_snake, endings)))
+
+
+def arguments_of(call: Call) -> JsonObject:
+    if call.freeform:
+        return {"input": call.arguments}
+    try:
+        arguments = _DECODER.decode(call.arguments.strip() or "{}")
+    except (ValueError, RecursionError):
+        raise EvaluationError("the arguments are not valid JSON") from None
+    if not isinstance(arguments, dict):
+        raise EvaluationError("the arguments are not a JSON object")
+    # Go and .NET read keys in any case.
+    if len({key.casefold() for key in arguments}) < len(arguments):
+        raise EvaluationError("two keys of the arguments differ only in case")
+    return arguments
+
+
+def _object(members: list[tuple[str, Any]]) -> JsonObject:
+    unique = dict(members)
+    if len(unique) < len(members):
+        raise EvaluationError("the arguments have the same key twice")
+    return unique
+
+
+def _not_a_number(word: str) -> NoReturn:
+    raise ValueError(word)
+
+
+def _integer(digits: str) -> int | float:
+    """Python refuses to read an integer of thousands of digits. As a float it still compares as huge."""
+    return int(digits) if len(digits) < 1000 else float(digits)
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_not_a_number, parse_int=_integer)

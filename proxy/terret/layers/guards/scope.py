@@ -1,0 +1,156 @@
+"""What a guard's expressions see. Each variable is worked out when it is first read."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cached_property, lru_cache
+from typing import Any
+
+from terret.core.jsontext import JsonObject
+from terret.core.messages import Call, Draft
+from terret.layers.facts.history import History, has_word
+from terret.layers.guards.consent import says_yes
+from terret.layers.guards.reading import LONGEST_NAME, arguments_of, may_mean
+from terret.layers.scene import Scene
+from terret.policy.cel.values import as_text, index
+from terret.policy.expressions import EvaluationError, UnknownError
+from terret.policy.patterns import Glob, Pattern
+from terret.policy.rules import Home
+
+Tools = str | list[str]
+
+_glob = lru_cache(maxsize=1024)(Glob)
+
+
+class _Lazy(dict[str, Any]):
+    def __init__(self, make: Callable[[str], Any], /, **given: Any) -> None:
+        super().__init__(given)
+        self._make = make
+
+    def __missing__(self, key: str) -> Any:
+        value = self[key] = self._make(key)
+        return value
+
+
+def call_records(draft: Draft, home: Home) -> list[JsonObject]:
+    """Each call as `{tool, args}`. Reading the `args` of one whose JSON is broken is an error."""
+    return [_record(call, home) for call in draft.calls]
+
+
+def _record(call: Call, home: Home) -> JsonObject:
+    tool = _spelt_as_guarded(call.name[:LONGEST_NAME], home)
+    return _Lazy(lambda key: {"args": arguments_of(call)}[key], tool=tool)
+
+
+@lru_cache(maxsize=1024)
+def _spelt_as_guarded(name: str, home: Home) -> str:
+    """So that `tool == 'refund'` holds for each spelling that a deny guard on `refund` applies to."""
+    guards = home.policy.sections.guards
+    tools = [tool for guard in guards if guard.effect == "deny" for tool in guard.tool if tool.literal]
+    return name if Glob(name) in tools else next((tool.source for tool in tools if may_mean(name, tool)), name)
+
+
+def _globs(tools: Tools) -> list[Glob]:
+    return [_glob(as_text(tool)) for tool in (tools if isinstance(tools, list) else [tools])]
+
+
+class Scope(dict[str, Any]):
+    """The variables by name. The public methods are the functions that `GuardExpression` declares."""
+
+    def __init__(self, scene: Scene, home: Home, text: str, calls: list[JsonObject], at: int | None) -> None:
+        super().__init__(calls=calls, text=text, client=scene.client, system=scene.request.system)
+        self._scene, self._home, self._at = scene, home, at
+        self._failures: dict[str, EvaluationError] = {}
+
+    def __missing__(self, name: str) -> Any:
+        if name in self._failures:
+            raise self._failures[name]
+        try:
+            value = self[name] = self._variable(name)
+        except EvaluationError as error:
+            self._failures[name] = error
+            raise
+        return value
+
+    def called(self, tools: Tools, same: str | list[str] | JsonObject = "") -> bool:
+        """One of the tools has succeeded, with this call's values for the named arguments, or with the given ones."""
+        if not isinstance(same, dict):
+            same = {key: index(self["args"], key) for key in (same if isinstance(same, list) else [same]) if key}
+        wanted = [(key, as_text(value)) for key, value in same.items()]
+        return self._found(
+            any(
+                step["ok"] and all(key in step["args"] and as_text(step["args"][key]) == text for key, text in wanted)
+                for steps in self._steps_of(tools)
+                for step in reversed(steps)
+            )
+        )
+
+    def called_since(self, tools: Tools, earlier: Tools) -> bool:
+        """One of the tools has run, well or badly, since `earlier` last succeeded, or that never did."""
+        last = self._last_success(earlier)
+        return last < 0 or any(steps[-1]["index"] > last for steps in self._steps_of(tools))
+
+    def since(self, tools: Tools) -> list[JsonObject]:
+        return self._history.steps[self._last_success(tools) + 1 :]
+
+    def count(self, tools: Tools = "") -> int:
+        """Calls that succeeded, with the draft's up to and including this one."""
+        globs = _globs(tools or self["tool"])
+        drafted = [(call["tool"], 1) for call in self["calls"][: (self._at or 0) + 1]]
+        counts = [*self._whole_history().successes.items(), *drafted]
+        return sum(count for name, count in counts if any(may_mean(name[:LONGEST_NAME], glob) for glob in globs))
+
+    def confirmed(self, pattern: str = "") -> bool:
+        said = self["last_user"]
+        answered = self._history.answered or self._scene.request.remote_history
+        return answered and (Pattern(pattern).search(said) if pattern else says_yes(said))
+
+    def seen(self, value: Any) -> bool:
+        texts = [as_text(item) for item in (value if isinstance(value, list) else [value])]
+        shown = (text and (self._history.shows(text) or has_word(self["system"], {text.lower()})) for text in texts)
+        return self._found(all(shown))
+
+    def just_failed(self) -> bool:
+        return any(step["tool"] == self["tool"] and step["args"] == self["args"] for step in self._history.failures)
+
+    @cached_property
+    def _history(self) -> History:
+        return History.of(self._scene.request.transcript, self._home)
+
+    def _whole_history(self) -> History:
+        self._found(False)
+        return self._history
+
+    def _found(self, found: bool) -> bool:
+        if not found and self._scene.request.remote_history:
+            raise UnknownError("the earlier turns are kept by the model server")
+        return found
+
+    def _steps_of(self, tools: Tools) -> list[list[JsonObject]]:
+        globs = _globs(tools)
+        return [steps for name, steps in self._history.by_tool.items() if any(glob.matches(name) for glob in globs)]
+
+    def _last_success(self, tools: Tools) -> int:
+        latest = (next((s["index"] for s in reversed(steps) if s["ok"]), -1) for steps in self._steps_of(tools))
+        last: int = max(latest, default=-1)
+        self._found(last >= 0)
+        return last
+
+    def _variable(self, name: str) -> Any:
+        match name:
+            case "tool" | "args":
+                if self._at is None:
+                    raise EvaluationError(f"an answer has no `{name}`")
+                return self["calls"][self._at][name]
+            case "facts":
+                history, home = self._history, self._home
+                return _Lazy(lambda fact: history.fact(home, fact))
+            case "history":
+                return self._whole_history().steps
+            case "messages":
+                return self._whole_history().messages
+            case "last_user":
+                self._found(bool(self._history.last_user))
+                return self._history.last_user
+            case "now":
+                return datetime.fromtimestamp(self._scene.now, UTC)
+        return self._home.policy.sections.let[name].evaluate(self)

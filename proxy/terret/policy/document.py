@@ -1,0 +1,149 @@
+"""One policy file, read and checked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from terret.core.wording import BUILT_IN, PLACEHOLDER
+from terret.policy.binding import bind
+from terret.policy.expressions import Expression, Template, check_variables
+from terret.policy.patterns import SourceError
+from terret.policy.problems import PolicyError, Problem, suggestion
+from terret.policy.sections.contract import Contract
+from terret.policy.sections.facts import FactSource
+from terret.policy.sections.guards import OF_A_CALL, VARIABLES, Guard, GuardExpression
+from terret.policy.sections.layers import Layers
+from terret.policy.sections.match import Match
+from terret.policy.sections.realization import Realization
+from terret.policy.sections.regulation import Regulation
+from terret.policy.sections.section import Section
+from terret.policy.sections.skills import Skills
+from terret.policy.sections.tests import Example
+from terret.policy.yamltree import Item, read_yaml
+
+ToolClass = Literal["evidence", "test", "submit"]
+
+Fault = tuple[tuple[str | int, ...], str, str]
+"""A path in the file, a message and a fix."""
+
+
+class Shared(Section, frozen=True, kw_only=True):
+    """The sections that combine with those of other policies."""
+
+    layers: Layers = field(default_factory=Layers)
+    contract: Contract = field(default_factory=Contract)
+    realization: Realization = field(default_factory=Realization)
+    regulation: Regulation = field(default_factory=Regulation)
+    skills: Skills = field(default_factory=Skills)
+    wording: dict[str, str] = field(default_factory=dict)
+    hold_prose: bool = False
+    extra_calls: Annotated[int, Meta(ge=0, le=10)] = 2
+    tool_classes: dict[str, ToolClass] = field(default_factory=dict)
+
+
+class Sections(Shared, frozen=True, kw_only=True):
+    """Facts and `let` belong to their own file, so that no other policy can change what a guard means."""
+
+    version: Literal[1]
+    match: Match = field(default_factory=Match)
+    facts: dict[str, tuple[FactSource, ...]] = field(default_factory=dict)
+    let: dict[str, GuardExpression] = field(default_factory=dict)
+    guards: tuple[Guard, ...] = ()
+    tests: tuple[Example, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    name: str
+    """Its path in the folder, in lower case and without the ending."""
+    file: str
+    text: str
+    sections: Sections
+    tree: Item
+    """For lines: `tree.line_of("guards", 0, "tool")`."""
+
+
+def read_policy(name: str, text: str, file: str = "") -> Policy:
+    file = file or f"{name}.yaml"
+    tree = read_yaml(file, text)
+    sections = bind(file, tree, Sections)
+    checks = (_wording_faults, _fact_faults, _let_faults, _guard_faults, _contract_faults)
+    problems = [Problem(file, tree.line_of(*path), *said) for check in checks for path, *said in check(sections)]
+    if problems:
+        raise PolicyError(sorted(problems, key=lambda problem: problem.line))
+    return Policy(name, file, text, sections, tree)
+
+
+def _wording_faults(sections: Sections) -> Iterator[Fault]:
+    for key, sentence in sections.wording.items():
+        if key not in BUILT_IN:
+            yield ("wording", key), f"Terret has no sentence `{key}`.", suggestion(key, BUILT_IN)
+            continue
+        offered = set(PLACEHOLDER.findall(BUILT_IN[key]))
+        for name in sorted(set(PLACEHOLDER.findall(sentence)) - offered):
+            yield ("wording", key), f"`{key}` has no `{{{name}}}`.", suggestion(name, offered) or "Remove it."
+
+
+def _fact_faults(sections: Sections) -> Iterator[Fault]:
+    for name, sources in sections.facts.items():
+        if len({source.key is None for source in sources}) > 1:
+            yield ("facts", name), f"Some sources of `{name}` have a `key` and some do not.", "Give each a `key`."
+
+
+def _let_faults(sections: Sections) -> Iterator[Fault]:
+    defined = set(VARIABLES)
+    for name, expression in sections.let.items():
+        if name in VARIABLES or not _is_variable(name):
+            yield ("let", name), f"`{name}` cannot name a value.", "Use a new name of letters, digits and `_`."
+        if later := sorted({read for read, _ in expression.reads if read in sections.let} - defined):
+            yield ("let", name), f"`{later[0]}` is used before it is defined.", "Define it above this line."
+        else:
+            yield from _unknown_names(("let", name), expression, defined, sections)
+        defined.add(name)
+
+
+def _is_variable(name: str) -> bool:
+    return name.isascii() and name.isidentifier() and Expression(name).reads == {(name, "")}
+
+
+def _guard_faults(sections: Sections) -> Iterator[Fault]:
+    names = set()
+    for at, guard in enumerate(sections.guards):
+        if guard.name in names:
+            yield ("guards", at), f"Two guards are named `{guard.name}`.", "Rename one."
+        names.add(guard.name)
+        if guard.before and guard.effect == "check" and not sections.hold_prose:
+            yield ("guards", at), "An answer that has been streamed cannot be checked.", "Add `hold_prose: true`."
+        variables = (VARIABLES - OF_A_CALL if guard.before else VARIABLES) | sections.let.keys()
+        for key in ("when", "require", "say", "reply"):
+            yield from _unknown_names(("guards", at, key), getattr(guard, key), set(variables), sections)
+
+
+def _contract_faults(sections: Sections) -> Iterator[Fault]:
+    meanings: dict[str, str] = {}
+    for tool, terms in sections.contract.tools.items():
+        for alias in terms.aliases:
+            if meanings.setdefault(alias, tool) != tool:
+                yield ("contract", "tools", tool, "aliases"), f"`{alias}` also stands for `{meanings[alias]}`.", ""
+        for name, parameter in terms.parameters.items():
+            path = ("contract", "tools", tool, "parameters", name)
+            yield from _unknown_names((*path, "snap"), parameter.snap, {*VARIABLES, *sections.let}, sections)
+            for low, high in (("minimum", "maximum"), ("min_length", "max_length"), ("min_items", "max_items")):
+                least, most = getattr(parameter, low), getattr(parameter, high)
+                if least is not None and most is not None and least > most:
+                    yield (*path, low), f"`{low}` is above `{high}`, so no value fits.", "Swap them."
+
+
+def _unknown_names(
+    path: tuple[str | int, ...], compiled: Expression | Template | None, variables: set[str], sections: Sections
+) -> Iterator[Fault]:
+    reads = compiled.reads if compiled else frozenset()
+    try:
+        check_variables(reads, variables)
+    except SourceError as error:
+        yield path, str(error), error.fix
+    for fact in sorted(member for name, member in reads if name == "facts" and member):
+        if fact not in sections.facts:
+            yield path, f"This file has no fact `{fact}`.", suggestion(fact, sections.facts) or "Add it under `facts`."

@@ -1,0 +1,63 @@
+"""The `guards` section of a policy, and what its expressions can see."""
+
+from typing import Any, Literal
+
+from terret.core.findings import Effect
+from terret.policy.cel.functions import Function
+from terret.policy.expressions import Expression, Template
+from terret.policy.patterns import Glob, SourceError
+from terret.policy.sections.section import Section
+
+OF_A_CALL = frozenset({"tool", "args"})
+VARIABLES = OF_A_CALL | {"calls", "text", "facts", "history", "messages", "last_user", "system", "client", "now"}
+
+
+def _query(name: str, takes: str) -> Function:
+    """A question about the conversation, which the scope's method of the same name answers."""
+
+    def ask(scope: Any, *values: Any) -> Any:
+        return getattr(scope, name)(*values)
+
+    return Function(ask, takes)
+
+
+class GuardExpression(Expression):
+    functions = {  # noqa: RUF012
+        name: _query(name, takes)
+        for name, takes in {
+            "called": "string|list string|list|map?",
+            "called_since": "string|list string|list",
+            "since": "string|list",
+            "count": "string|list?",
+            "confirmed": "string?",
+            "seen": "string|number|list",
+            "just_failed": "",
+        }.items()
+    }
+
+
+class GuardTemplate(Template):
+    expression = GuardExpression
+
+
+class Guard(Section, frozen=True, kw_only=True):
+    """It fires if `when` is true and `require` is false. Either may be left out."""
+
+    name: str
+    tool: tuple[Glob, ...] = ()
+    before: Literal["answer"] | None = None
+    when: GuardExpression | None = None
+    require: GuardExpression | None = None
+    unknown: Literal["fire", "pass"] | None = None
+    """What an unknown fact means. Unless told, a `deny` guard fires and the others pass."""
+    effect: Effect
+    say: GuardTemplate
+    reply: GuardTemplate | None = None
+    shadow: bool = False
+
+    def __post_init__(self) -> None:
+        if bool(self.tool) == bool(self.before):
+            fix = 'Give it either `tool: NAME` ("*" for every tool) or `before: answer`.'
+            raise SourceError(f"The guard `{self.name}` must say what it judges.", fix)
+        if self.before and self.effect == "deny":
+            raise SourceError("Only a call can be denied.", "Use `effect: retry` with `before: answer`.")

@@ -1,0 +1,12 @@
+"""The `layers` section of a policy."""
+
+from terret.core.decisions import Mode
+from terret.policy.sections.section import Section
+
+
+class Layers(Section, frozen=True):
+    contract: Mode = "on"
+    skills: Mode = "on"
+    realization: Mode = "on"
+    guards: Mode = "on"
+    regulation: Mode = "on"

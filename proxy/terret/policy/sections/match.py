@@ -1,0 +1,37 @@
+"""The `match` section of a policy: the requests that it applies to."""
+
+from collections.abc import Mapping
+
+from msgspec import field
+
+from terret.core.request import Request
+from terret.core.tools import Toolset
+from terret.policy.patterns import Glob, Pattern
+from terret.policy.sections.section import Section
+
+
+class Match(Section, frozen=True):
+    """Every condition that is given must hold."""
+
+    tools: tuple[Glob, ...] = ()
+    any_tool: tuple[Glob, ...] = ()
+    model: tuple[Glob, ...] = ()
+    system: Pattern | None = None
+    headers: dict[str, Glob] = field(default_factory=dict)
+    named_only: bool = False
+    """It applies only where `x-terret-policy` names it."""
+
+    def fits(self, request: Request, headers: Mapping[str, str]) -> bool:
+        """`headers` has lower-case names."""
+        return (
+            not self.named_only
+            and all(_offered(glob, request.tools) for glob in self.tools)
+            and (not self.any_tool or any(_offered(glob, request.tools) for glob in self.any_tool))
+            and (not self.model or any(glob.matches(request.model) for glob in self.model))
+            and all(key.lower() in headers and glob.matches(headers[key.lower()]) for key, glob in self.headers.items())
+            and (self.system is None or self.system.search(request.system))
+        )
+
+
+def _offered(glob: Glob, tools: Toolset) -> bool:
+    return glob.source in tools if glob.literal else any(map(glob.matches, tools))

@@ -1,0 +1,92 @@
+"""Policies, skills and built-in wording as they stood at one moment, addressed by their digest."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from hashlib import sha256
+from typing import Literal
+
+import msgspec
+
+from terret.core.errors import UserError
+from terret.core.jsontext import dumps
+from terret.core.request import Request
+from terret.core.wording import BUILT_IN, Wording
+from terret.policy.document import Policy, Shared, read_policy
+from terret.policy.library import Library, Skill
+from terret.policy.problems import Problem
+from terret.policy.rules import Home, Rules, shared_by
+from terret.policy.sections.match import Match
+
+POLICY_HEADER = "x-terret-policy"
+
+
+class _Dump(msgspec.Struct):
+    version: Literal[1]
+    policies: dict[str, str]
+    skills: tuple[Skill, ...]
+    sentences: dict[str, str]
+
+
+class Snapshot:
+    def __init__(
+        self,
+        policies: Iterable[Policy] = (),
+        library: Library | None = None,
+        warnings: Iterable[Problem] = (),
+        sentences: Mapping[str, str] = BUILT_IN,
+    ) -> None:
+        self.policies = tuple(sorted(policies, key=lambda policy: policy.name))
+        """In the order in which they combine."""
+        self.library = Library() if library is None else library
+        self.warnings = (*warnings, *self.library.warnings)
+        self.texts = {policy.name: policy.text for policy in self.policies}
+        self.digest = sha256(dumps([self.texts, self.library.digest, sentences], sort=True)).hexdigest()
+        self.denies = any(g.effect == "deny" and not g.shadow for p in self.policies for g in p.sections.guards)
+        self._sentences = sentences
+        general = {policy for policy in self.policies if policy.sections.match == Match()}
+        judges = [policy for policy in self.policies if "regulation" in policy.tree.value]
+        self._homes = [
+            Home(policy, shared_by([judge for judge in judges if judge is policy or judge in general]).regulation)
+            for policy in self.policies
+        ]
+        self.rules_of = lru_cache(maxsize=256)(self._combine)
+        """The rules of the policies with these names, whatever they match."""
+
+    @classmethod
+    def of(cls, texts: Mapping[str, str], library: Library | None = None) -> "Snapshot":
+        """From policy texts by name. Raises `PolicyError`."""
+        return cls([read_policy(name.lower(), text) for name, text in texts.items()], library)
+
+    def select(self, request: Request, headers: Mapping[str, str]) -> Rules:
+        if not self.policies:
+            return self.rules_of(())
+        lowered = {name.lower(): value for name, value in headers.items()}
+        named = {name.strip() for name in lowered.get(POLICY_HEADER, "").lower().split(",")}
+        return self.rules_of(
+            tuple(p.name for p in self.policies if p.name in named or p.sections.match.fits(request, lowered))
+        )
+
+    def dump(self) -> bytes:
+        return dumps(_Dump(1, self.texts, self.library.skills, dict(self._sentences)))
+
+    @classmethod
+    def restore(cls, dumped: bytes) -> "Snapshot":
+        try:
+            kept = msgspec.json.decode(dumped, type=_Dump)
+        except msgspec.DecodeError:
+            raise UserError("A stored snapshot is damaged, or was written by a newer Terret.") from None
+        policies = [read_policy(name, text) for name, text in kept.policies.items()]
+        return cls(policies, Library(kept.skills), sentences=kept.sentences)
+
+    def _combine(self, names: tuple[str, ...]) -> Rules:
+        homes = tuple(home for home in self._homes if home.policy.name in names)
+        shared = shared_by([home.policy for home in homes])
+        sections = {name: getattr(shared, name) for name in Shared.__struct_fields__}
+        sections["wording"] = Wording({**self._sentences, **shared.wording})
+        guards = tuple(
+            (guard, home)
+            for home in self._homes
+            for guard in home.policy.sections.guards
+            if guard.effect == "deny" or home in homes
+        )
+        return Rules(names, homes=homes, guards=guards, **sections)

@@ -114,7 +114,8 @@ class _Reader:
         return item
 
     def _collection(self, kind: str, line: int, depth: int) -> Item:
-        items, size, height = [], 1, 1
+        items: list[Item] = []
+        size = height = 1
         while depth + height <= MAX_DEPTH:
             inner, event = next(self._events)
             if inner.endswith("End"):

@@ -7,7 +7,5 @@ SENTENCES: dict[str, str] = {
     "guards.blank": "(unknown)",
     "contract.parameter": "{parameter}: {note}",
     "contract.limits": "Must fit {limits}.",
-    "contract.broken": "`{parameter}` is {value}, but must fit {limits}.",
-    "contract.missing": "`{parameter}` is required.",
-    "contract.hidden": "The tool {tool} is not available.",
+    "contract.required": "`{parameter}` is required.",
 }

@@ -37,7 +37,8 @@ def adjust_call(call: Call, scene: Scene) -> tuple[Call, Sequence[Repair]]:
     arguments = _unambiguous(call) if adjustable else None
     if arguments is None:
         return call, repairs
-    changes, schema = [], scene.tools[name].schema
+    changes: list[Repair] = []
+    schema = scene.tools[name].schema
     for path, parameter in sorted(adjustable.items(), key=lambda entry: entry[0].count(".")):
         known = _known(name, path, replace(call, name=name, arguments=dumps_text(arguments)), scene)
         declared = () if "." in path else (schema or {}).get("properties") or ()

@@ -6,7 +6,7 @@ from typing import Any
 from terret.core.jsontext import JsonObject
 
 
-def _split(path: str, schema: JsonObject | None) -> list[str]:
+def split(path: str, schema: JsonObject | None) -> list[str]:
     """A parameter's own name may hold a dot."""
     properties = (schema or {}).get("properties")
     return [path] if isinstance(properties, dict) and path in properties else path.split(".")
@@ -21,7 +21,7 @@ def _entry_schema(schema: Any) -> Any:
 def declaration(schema: JsonObject | None, path: str) -> tuple[JsonObject, str] | None:
     """The object schema that declares the parameter, and its key. None behind a `$ref`, which others may share."""
     node: Any = schema
-    for key in _split(path, schema):
+    for key in split(path, schema):
         parent = _entry_schema(node)
         properties = parent.get("properties") if isinstance(parent, dict) else None
         node = properties.get(key) if isinstance(properties, dict) else None
@@ -32,12 +32,12 @@ def declaration(schema: JsonObject | None, path: str) -> tuple[JsonObject, str] 
 
 def holders(arguments: JsonObject, schema: JsonObject | None, path: str) -> Iterator[tuple[JsonObject, str]]:
     """Each object in the arguments where the parameter belongs, with its key."""
-    *above, key = _split(path, schema)
+    *above, key = split(path, schema)
     level = [arguments]
     for name in above:
-        level = [item for holder in level for item in leaves(holder.get(name)) if isinstance(item, dict)]
+        level = [item for holder in level for item in _leaves(holder.get(name)) if isinstance(item, dict)]
     return ((holder, key) for holder in level)
 
 
-def leaves(value: Any) -> list[Any]:
-    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, list) else [value]
+def _leaves(value: Any) -> list[Any]:
+    return [leaf for item in value for leaf in _leaves(item)] if isinstance(value, list) else [value]

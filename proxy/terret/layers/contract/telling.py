@@ -8,12 +8,12 @@ from terret.core.edits import Edit, Retool, SystemNote
 from terret.core.jsontext import JsonObject, dumps, dumps_text, loads
 from terret.core.tools import Tool, Toolset
 from terret.core.wording import Wording
-from terret.layers.contract.paths import declaration
+from terret.layers.contract.paths import declaration, split
 from terret.layers.scene import Scene
 from terret.policy.rules import Rules
 from terret.policy.sections.contract import Parameter, ToolContract
 
-OF_LISTS = ("minItems", "maxItems")
+_OF_LISTS = ("minItems", "maxItems")
 """Every other limit on a list applies to its entries."""
 
 
@@ -47,19 +47,40 @@ def _contracted(tools: Toolset, rules: Rules, chosen: frozenset[str]) -> Toolset
 
 def _told(tool: Tool, terms: ToolContract, wording: Wording) -> Tool:
     schema = loads(dumps(tool.schema), exact=True) if terms.parameters else tool.schema
-    notes = list(terms.note)
+    notes, demands = list(terms.note), []
     for path, parameter in terms.parameters.items():
         place = declaration(schema, path)
         left = _tighten(*place, parameter, tool.strict) if place else parameter.limits()
         said = [*parameter.note, *([wording.say("contract.limits", limits=dumps_text(left))] if left else [])]
-        if parameter.required and (tool.strict or not place):
-            notes.append(wording.say("contract.missing", parameter=path))
+        untold = parameter.required and (tool.strict or not place)
+        # In a tool's own schema a format is only a remark.
+        unenforced = left | ({"format": parameter.format} if parameter.format else {})
+        if unenforced or untold:
+            demands.append(_demand(split(path, schema), unenforced, untold))
+        if untold:
+            notes.append(wording.say("contract.required", parameter=path))
         if said and place:
             node = place[0]["properties"][place[1]]
             node["description"] = _appended(node.get("description"), said)
         elif said:
             notes.append(wording.say("contract.parameter", parameter=path, note=" ".join(said)))
-    return replace(tool, description=_appended(tool.description, notes), schema=schema)
+    description = _appended(tool.description, notes)
+    return replace(tool, description=description, schema=schema, demands={"allOf": demands} if demands else None)
+
+
+def _demand(keys: list[str], limits: JsonObject, required: bool) -> JsonObject:
+    """A schema that holds only these limits, whether each key of the path leads to one value or to a list."""
+    of_entries = {keyword: limit for keyword, limit in limits.items() if keyword not in _OF_LISTS}
+    if "enum" in of_entries:
+        of_entries["enum"] = [*limits["enum"], None]
+    of_list = {"items": of_entries, **{keyword: limits[keyword] for keyword in _OF_LISTS if keyword in limits}}
+    value = {"if": {"type": "array"}, "then": of_list, "else": of_entries}
+    if required:
+        value["not"] = {"type": "null"}
+    demand: JsonObject = {"properties": {keys[-1]: value}, "required": keys[-1:] if required else []}
+    for key in reversed(keys[:-1]):
+        demand = {"properties": {key: {**demand, "items": demand}}}
+    return demand
 
 
 def _appended(description: Any, notes: list[str]) -> str:
@@ -74,7 +95,7 @@ def _tighten(parent: JsonObject, key: str, parameter: Parameter, strict: bool) -
         parent["required"] = [*required, key]
     left = {}
     for keyword, limit in parameter.limits().items():
-        node = limited_node(parent["properties"][key], keyword)
+        node = _limited_node(parent["properties"][key], keyword)
         # Servers that enforce a schema differ in the keywords that they accept, but all of them accept `enum`.
         tighter = None if strict and keyword != "enum" else _tighter(node, keyword, limit)
         if tighter is None:
@@ -84,8 +105,8 @@ def _tighten(parent: JsonObject, key: str, parameter: Parameter, strict: bool) -
     return left
 
 
-def limited_node(node: JsonObject, keyword: str) -> JsonObject:
-    while keyword not in OF_LISTS and isinstance(node.get("items"), dict):
+def _limited_node(node: JsonObject, keyword: str) -> JsonObject:
+    while keyword not in _OF_LISTS and isinstance(node.get("items"), dict):
         node = node["items"]
     return node
 
@@ -93,7 +114,7 @@ def limited_node(node: JsonObject, keyword: str) -> JsonObject:
 def _tighter(node: JsonObject, keyword: str, limit: Any) -> Any:
     """The keyword's value under both the tool's limit and the policy's, or None if one value cannot say it."""
     declared, own = node.get("type"), node.get(keyword)
-    if not isinstance(declared, str) or (declared == "array" and keyword not in OF_LISTS):
+    if not isinstance(declared, str) or (declared == "array" and keyword not in _OF_LISTS):
         return None
     if keyword == "enum":
         values = [dumps_text(v) if declared == "string" and not isinstance(v, str) else v for v in limit]

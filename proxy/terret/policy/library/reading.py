@@ -66,7 +66,8 @@ def _warnings(file: str, keys: Keys, body: str) -> tuple[Problem, ...]:
     warnings = [
         Problem(file, keys.line(key), f"`{key}` has no effect here.", "Terret's own keys go under `terret:`.")
         for key in keys.names()
-        if key in _PHRASE_KEYS or (key != "terret" and key.startswith("t") and get_close_matches(key, ["terret"], 1, 0.8))
+        if key in _PHRASE_KEYS
+        or (key != "terret" and key.startswith("t") and get_close_matches(key, ["terret"], 1, 0.8))
     ]
     if len(body) > DEFAULT_SIZE:
         message = f"The skill has {len(body):,} characters, and will be cut at a heading to fit {DEFAULT_SIZE:,}."

@@ -53,6 +53,7 @@ class Search:
                 self._tied[pattern].append(number)
             for phrase in profile.errors:
                 self._by_error_word[max(phrase.split(), key=len)].append(number)
+        self.knows_errors = bool(self._by_error_word)
         self._globs = {pattern: Glob(pattern) for pattern in self._tied}
         self._on_offer = lru_cache(maxsize=32)(self._mask)
 
@@ -61,13 +62,21 @@ class Search:
         queries = self._queries(text)
         terms = frozenset[str]().union(*(query.terms for query in queries.values()))
         best = self._index.best(terms, self._on_offer(tools), CANDIDATES)
-        matches = (_judged(self._profiles[n], score, queries[self._profiles[n].language], settings) for n, score in best)
+        matches = (
+            _judged(self._profiles[n], score, queries[self._profiles[n].language], settings) for n, score in best
+        )
         return _shortlisted(matches, settings)
+
+    def lacking_tools(self, text: str, tools: tuple[str, ...], settings: Skills) -> list[Match]:
+        """The candidates that `for_message` never saw, because their tools are not on offer."""
+        return [
+            replace(match, refusal=f"none of its tools is on offer: {', '.join(match.skill.tools)}")
+            for match in self.for_message(text, None, settings)
+            if match.skill.tools and not any(self._globs[p].matches(tool) for p in match.skill.tools for tool in tools)
+        ]
 
     def for_error(self, text: str, tools: tuple[str, ...] | None, settings: Skills) -> list[Match]:
         """The skills that name a phrase of this error. A longer phrase says more, so it comes first."""
-        if not self._by_error_word:
-            return []
         queries, on_offer = self._queries(text), self._on_offer(tools)
         stems = {stem for query in queries.values() for stem in query.phrase.split()}
         matches = []

@@ -1,7 +1,59 @@
 """The `regulation` section of a policy."""
 
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from terret.policy.expressions import StepExpression, StepTemplate
+from terret.policy.patterns import Glob, Pattern
 from terret.policy.sections.section import Section
+
+Count = Annotated[int, Meta(ge=2, le=100)]
+
+
+class Thresholds(Section, frozen=True):
+    """How long each kind of loop may run before the first hint."""
+
+    repeat: Count = 4
+    cycle: Count = 3
+    same_failure: Count = 4
+    error_streak: Count = 5
+    rewording: Count = 4
+    stall: Count = 6
+    prose: Count = 3
+    rejected: Count = 3
+    polls: Count = 30
+    hints: Annotated[int, Meta(ge=0, description="Soft hints before the directive.")] = 2
+
+
+class StepRule(Section, frozen=True, kw_only=True):
+    """It applies to a step that meets every condition that is given."""
+
+    tool: tuple[Glob, ...] = ()
+    pattern: Pattern | None = None
+    when: StepExpression | None = None
+
+
+class OutcomeRule(StepRule, frozen=True, kw_only=True):
+    counts_as: Literal["error", "empty", "pending", "good"]
+
+
+class Remark(StepRule, frozen=True, kw_only=True):
+    name: str
+    say: StepTemplate
+
+
+class Budget(Section, frozen=True):
+    steps: Annotated[int, Meta(ge=1, description="The model's turns in a conversation.")] | None = None
+    tokens: Annotated[int, Meta(ge=1, description="The history's length, at four characters a token.")] | None = None
+    warn_at: Annotated[float, Meta(gt=0, le=1, description="The share used at which the model is warned.")] = 0.8
 
 
 class Regulation(Section, frozen=True):
-    pass
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    polling: tuple[Glob, ...] = ()
+    outcomes: tuple[OutcomeRule, ...] = ()
+    remedies: tuple[Remark, ...] = ()
+    notes: tuple[Remark, ...] = ()
+    budget: Budget = field(default_factory=Budget)
+    hard_stop: bool = False

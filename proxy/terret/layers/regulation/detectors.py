@@ -1,0 +1,188 @@
+"""The kinds of loop. A detector reads the trail and its threshold; the first in the table to find a loop names it."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from terret.layers.regulation import phrases
+from terret.layers.regulation.intents import command_of
+from terret.layers.regulation.outcomes import ends
+from terret.layers.regulation.patience import allowed
+from terret.layers.regulation.subjects import (
+    COMPARED,
+    is_checklist,
+    is_free_text,
+    names_its_subject,
+    overlap,
+    same_answer,
+)
+from terret.layers.regulation.trail import Move, Round, Trail, moves_of
+from terret.policy.library.stopwords import STOP_WORDS
+from terret.policy.library.words import ENGLISH, words_of
+
+LONGEST_CYCLE = 16
+LOOK_BACK = 32
+"""Rounds whose results are compared, unless a threshold asks for more."""
+SAME_WORDS = 0.7
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    count: int
+    moves: Sequence[Move] = ()
+    varied: bool = False
+    """Its calls differ, so a call that only resembles them goes on with it."""
+
+
+Detector = Callable[[Trail, int], Loop | None]
+
+
+def _unless_allowed(trail: Trail, run: Sequence[Round], threshold: int, *, varied: bool = False) -> Loop | None:
+    if len(run) < threshold or len(run) < allowed(trail, run, threshold):
+        return None
+    return Loop(len(run), moves_of(run), varied)
+
+
+def repeat(trail: Trail, threshold: int) -> Loop | None:
+    """The same calls, in any order, with the same results."""
+    last = trail.rounds[-1].sightings
+    return _unless_allowed(trail, trail.latest(lambda each: each.sightings == last), threshold)
+
+
+def cycle(trail: Trail, threshold: int) -> Loop | None:
+    """The same few rounds, over and over. A long cycle is plain a lap sooner."""
+    if any(sighting.times < 2 for sighting in trail.rounds[-1].sightings):
+        return None
+    rounds = list(reversed(trail.rounds))
+    for period in range(1, min(LONGEST_CYCLE, len(rounds) // 2) + 1):
+        pairs = zip(rounds, rounds[period:], strict=False)
+        length = next((at for at, (a, b) in enumerate(pairs) if a.sightings != b.sightings), len(rounds) - period)
+        laps, needed = length // period + 1, max(2, threshold - (period > 4))
+        if laps >= needed and len({each.sightings for each in rounds[:period]}) > 1:
+            lap = rounds[:period]
+            return Loop(laps, moves_of(reversed(lap))) if laps >= allowed(trail, lap, needed) else None
+    return None
+
+
+def same_failure(trail: Trail, threshold: int) -> Loop | None:
+    """One tool keeps failing in one way, whatever its arguments, and with nothing changed in between."""
+    recent = trail.latest(lambda each: not any(move.changes for move in each.moves))[: max(LOOK_BACK, threshold)]
+    failures = [each for each in recent if each.all("error")]
+    if len(failures) < threshold or not any(each is failures[0] for each in recent[:2]):
+        return None
+    last, run = failures[0].moves[-1], []
+    for each in recent:
+        if own := [move for move in each.moves if move.tool == last.tool and move.intent == last.intent]:
+            if not all(move.outcome == "error" and same_answer(move, last) for move in own):
+                break
+            run.append(each)
+    moves = [move for move in moves_of(run) if move.tool == last.tool and move.outcome == "error"]
+    if len(run) < threshold or _edits_and_tests(last) or _works_through_items(moves, trail):
+        return None
+    if phrases.MISSING.search(ends(last.text)) and len({move.key for move in moves}) > 2 and not overlap(moves):
+        return None
+    return Loop(len(run), moves, varied=True) if len(run) >= allowed(trail, run, threshold) else None
+
+
+def error_streak(trail: Trail, threshold: int) -> Loop | None:
+    """Everything fails, whichever tool is tried."""
+    run = trail.latest(lambda each: each.all("error") and not any(map(_edits_and_tests, each.moves)))
+    if len(run) < threshold:
+        return None
+    moves = moves_of(run)
+    if _works_through_items(moves, trail) or _gets_further(moves[:COMPARED]):
+        return None
+    return _unless_allowed(trail, run, threshold)
+
+
+def rewording(trail: Trail, threshold: int) -> Loop | None:
+    """One question in many forms, all of which find nothing, or find the same."""
+    last = trail.rounds[-1].moves[-1]
+    run = trail.latest(lambda each: all(map(_looks, each.moves)) and each.all("empty"))
+    if not run:
+        run = trail.latest(lambda each: all(m.tool == last.tool and m.intent != "change" for m in each.moves))
+        if len(run) < threshold or last.outcome != "good" or not (last.intent == "search" or is_free_text(last)):
+            return None
+        run = run[: max(LOOK_BACK, threshold)]
+        run = run[: next((n for n, each in enumerate(run) if not all(same_answer(m, last) for m in each.moves)), None)]
+    moves = moves_of(run)
+    if len(run) < threshold or len({move.key for move in moves}) < 3 or is_checklist(moves, trail):
+        return None
+    # Synonyms share no word, so queries in free text need only one more round.
+    if overlap(moves) or (len(run) > threshold and all(map(is_free_text, moves))):
+        return _unless_allowed(trail, run, threshold, varied=True)
+    return None
+
+
+def stall(trail: Trail, threshold: int) -> Loop | None:
+    """Old steps in no fixed order."""
+    return _unless_allowed(trail, trail.latest(lambda each: all(move.stale for move in each.moves)), threshold)
+
+
+def prose(trail: Trail, threshold: int) -> Loop | None:
+    """The same reply, or nearly, to a user who only says to go on."""
+    if len(trail.replies) < threshold:
+        return None
+    *earlier, last = list(trail.replies)[-max(COMPARED, threshold) :]
+    count = 1 + sum(same_reply(reply, last) for reply in earlier)
+    return Loop(count) if count >= allowed(trail, (), threshold) else None
+
+
+def rejected(trail: Trail, threshold: int) -> Loop | None:
+    """The client keeps dropping the model's reply as unusable."""
+    return Loop(trail.rejections) if trail.rejections >= threshold else None
+
+
+AFTER_RESULTS: dict[str, Detector] = {
+    "repeat": repeat,
+    "cycle": cycle,
+    "same-failure": same_failure,
+    "rewording": rewording,
+    "error-streak": error_streak,
+    "stall": stall,
+}
+AFTER_REPLIES: dict[str, Detector] = {"rejected": rejected, "prose": prose}
+
+
+def same_reply(one: str, other: str) -> bool:
+    """Nearly the same words, and the very same numbers, since "step 2 of 9" is progress."""
+    if one == other:
+        return True
+    ours, theirs = (set(words_of(text[:1000] + text[1000:][-1000:])) - STOP_WORDS[ENGLISH] for text in (one, other))
+    same_numbers = not re.search(r"\d", "".join(ours ^ theirs))
+    return bool(ours) and same_numbers and len(ours & theirs) >= SAME_WORDS * len(ours | theirs)
+
+
+def _looks(move: Move) -> bool:
+    """Silence from a call that acts is success, not an empty answer."""
+    if move.intent == "other":
+        return is_free_text(move) or (bool(move.text.strip()) and not command_of(move.arguments))
+    return move.intent in ("search", "read")
+
+
+def _edits_and_tests(move: Move) -> bool:
+    """One new command makes an edit and runs the tests, which still fail."""
+    return move.intent == "change" and move.sighting.times == 1 and bool(phrases.TEST_REPORT.search(ends(move.text)))
+
+
+def _works_through_items(moves: Sequence[Move], trail: Trail) -> bool:
+    """Each failure is about its own item, and so answers a question. One that is about none is the tool's."""
+    recent = moves[:COMPARED]
+    neighbours = zip(recent, [*recent[1:], recent[0]], strict=True)
+    own = sum(
+        bool(phrases.MISSING.search(text := ends(move.text)) or phrases.TEST_REPORT.search(text))
+        or names_its_subject(move, other)
+        for move, other in neighbours
+    )
+    return 4 * own >= 3 * len(recent) and is_checklist(moves, trail)
+
+
+def _gets_further(moves: Sequence[Move]) -> bool:
+    """Each call puts right the argument that the last error named, and meets a new error."""
+    return len({move.text for move in moves}) == len(moves) and all(
+        later.tool == earlier.tool
+        and not same_answer(later, earlier)
+        and any(key in earlier.text and earlier.arguments.get(key) != value for key, value in later.arguments.items())
+        for later, earlier in pairwise(moves)
+    )

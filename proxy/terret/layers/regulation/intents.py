@@ -1,0 +1,99 @@
+"""What a call is for, as far as its name or its command tells, and when two calls are the same."""
+
+import re
+from functools import lru_cache
+from typing import Any, Literal
+
+from terret.core.jsontext import JsonObject, dumps
+from terret.core.messages import Call
+
+Intent = Literal["search", "read", "draw", "wait", "think", "change", "other"]
+"""To `draw` is to take the next of something: an item from a queue, a random number, the time."""
+
+COMMAND_KEYS = ("command", "cmd", "code", "script", "sql", "input")
+LONGEST_PARSED = 20_000
+
+_VERBS: dict[Intent, str] = {
+    "search": "search find grep glob lookup recall query retrieve rg locate websearch buscar suche rechercher",
+    "read": "get read list ls cat view show fetch describe inspect stat check status head tail diff log pwd select",
+    "change": "write edit create update delete remove set move rename patch apply insert replace add send save install",
+}
+_INTENTS = {verb: intent for intent, verbs in _VERBS.items() for verb in verbs.split()}
+_WAITS = re.compile(r"(?:.*[_.])?(?:wait|sleep|pause|delay)(?:_?(?:for|seconds|ms))?", re.IGNORECASE)
+_THINKS = re.compile(r".*(?:think(?:ing)?|reflect|scratchpad|todo_?write|write_todos|update_plan)", re.IGNORECASE)
+_DRAWS = re.compile(r"(?:^|_)(?:next|pop|dequeue|receive|random|generate|roll|uuid|claim|now|clock|time)(?:_|$)")
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SHELL_PREFIX = re.compile(
+    r"\s*(?:(?:ba|z)?sh -l?c ['\"]?|cd \S+ *(?:&&|;) *|sleep [\d.]+[sm]? *(?:&&|;) *|sudo |git )*"
+)
+_SLEEP = re.compile(r"\bsleep[ (]\d")
+_ONLY_SLEEP = re.compile(r"(?:time\.)?sleep[ (][\d.]+[sm)]?['\"]?\s*")
+_SHELL_WRITES = re.compile(r"(?<![\d>=-])> ?(?!/dev/null)[\w./~]|<<|\b(?:sed -i|perl -p?i|tee|patch|apply_patch)\b")
+# Models reword these freely while the call stays the same.
+_ASIDES = frozenset({"explanation", "justification", "thought", "reasoning", "rationale", "idempotency_key", "nonce"})
+_COMMAND_ASIDES = _ASIDES | {"description", "reason", "timeout", "timeout_ms", "yield_time_ms", "max_output_tokens"}
+
+
+def arguments_of(call: Call) -> JsonObject:
+    """The arguments that decide what a call does."""
+    parsed = call.parsed() if len(call.arguments) <= LONGEST_PARSED else None
+    if parsed is None:
+        return {"": call.arguments} if call.arguments.strip() else {}
+    asides = _ASIDES if parsed.keys().isdisjoint(COMMAND_KEYS) else _COMMAND_ASIDES
+    given = {key: _plain(value) for key, value in parsed.items() if value is not None}
+    return given if asides.isdisjoint(given) else {key: given[key] for key in given.keys() - asides} or given
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value.strip() if isinstance(value, str) else value
+
+
+def key_of(name: str, arguments: JsonObject) -> int:
+    return hash((name, dumps(arguments, sort=True)))
+
+
+def command_of(arguments: JsonObject) -> str:
+    """The start of a call's shell command, program or SQL, if it has one."""
+    for key in COMMAND_KEYS:
+        if isinstance(command := arguments.get(key), list):
+            command = " ".join(map(str, command))
+        if isinstance(command, str):
+            return command[:400]
+    return ""
+
+
+def bare(command: str) -> str:
+    """A shell command from its program on."""
+    return _SHELL_PREFIX.sub("", command, count=1)
+
+
+def sleeps(command: str) -> bool:
+    return bool(_SLEEP.search(command))
+
+
+def intent_of(name: str, command: str) -> Intent:
+    named = _named_intent(name[:100])
+    if not command or named in ("change", "think", "wait"):
+        return named
+    command = bare(command)
+    if _ONLY_SLEEP.fullmatch(command):
+        return "wait"
+    program = command.partition(" ")[0].lower()
+    if program != "select" and _SHELL_WRITES.search(command):
+        return "change"
+    if program == "select" or "search(" in command:
+        return "search"
+    return "read" if command.startswith("sed -n") else _INTENTS.get(program, named)
+
+
+@lru_cache(maxsize=1024)
+def _named_intent(name: str) -> Intent:
+    if _WAITS.fullmatch(name):
+        return "wait"
+    if _THINKS.fullmatch(name):
+        return "think"
+    if _DRAWS.search(name):
+        return "draw"
+    return next((_INTENTS[word] for word in map(str.lower, _NAME_WORD.findall(name)) if word in _INTENTS), "other")

@@ -1,0 +1,60 @@
+"""Whether two results say the same thing, whatever their request ids, clock times and durations."""
+
+import re
+
+from terret.core.jsontext import dumps_text, loads_object
+
+SHORT = 600
+SAMPLE = 8
+"""Of the lines in which two long results differ, this many at each end are read."""
+
+_LABELS = (
+    r"(?:request|req|trace|correlation|span|ray|chunk|event|incident|error|run|call|execution|query)[ _-]?id"
+    r"|ref(?:erence)?|nonce|etag|seed|pid|attempts?|retry(?:[ _-]?(?:count|after))?|took|elapsed|duration|latency|uptime"
+    r"|time|timestamp|ts|token count|[a-z_]{1,24}(?:_at|_ms|_time|_seconds|timems)|(?:elapsed|duration|latency)_?[a-z]{1,7}"
+)
+_NOISE = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d[t _]\d\d[:-]\d\d(?:[:-]\d\d(?:[.,]\d{1,9})?)?(?:z|[+-]\d\d:?\d\d)?"
+    r"|\b(?:"
+    r"\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?"
+    r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+    r"|0x[0-9a-f]{6,16}"
+    r"|(?=\d{0,63}[a-f])(?=[a-f]{0,63}\d)[0-9a-f]{8,64}\b"
+    r"|(?:req|msg|trace|evt|run|txn)[_-](?=[a-z]{0,40}\d)[0-9a-z]{4,40}"
+    r"|(?:\d{1,3}m)?\d{1,9}(?:\.\d{1,9})? ?(?:[nµum]?s|secs?|(?:milli)?seconds?)\b"
+    r"|tmp[/\w.-]{4,60}"
+    rf"|(?:{_LABELS})[\"':=# ]{{1,5}}(?:[a-z_-]{{0,40}}\d[\w.-]{{0,60}})(?![\w:.-])"
+    r"|(?:request|trace|correlation|chunk)[ _-]?id[\"':= ]{1,5}[\w.-]{1,60}"
+    r")"
+)
+_LETTER = re.compile(r"[^\W\d]")
+
+
+def alike(one: str, other: str) -> bool:
+    if one == other:
+        return True
+    if abs(len(one) - len(other)) > 32 + len(one) // 20:
+        return False
+    return _alike(one, other, ("\n", "\\n", ",", " "))
+
+
+def _alike(one: str, other: str, separators: tuple[str, ...]) -> bool:
+    if len(one) <= SHORT or not separators:
+        return len(one) <= SHORT and _denoised(one) == _denoised(other)
+    ours, theirs = one.split(separators[0]), other.split(separators[0])
+    if len(ours) != len(theirs):
+        return False
+    differing = [pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]]
+    del differing[SAMPLE:-SAMPLE]
+    return all(_alike(a, b, separators[1:]) for a, b in differing)
+
+
+def only_noise(text: str) -> bool:
+    """A time or an id with nothing around it is the answer, not noise in one."""
+    return len(text) <= SHORT and not _LETTER.search(_denoised(text))
+
+
+def _denoised(text: str) -> str:
+    if text.startswith("{") and (value := loads_object(text)) is not None:
+        text = dumps_text(value, sort=True)
+    return " ".join(_NOISE.sub("#", text.lower()).split())

@@ -1,0 +1,54 @@
+"""How long the same result may keep coming before it is a loop."""
+
+import re
+from collections.abc import Sequence
+
+from terret.layers.regulation import phrases
+from terret.layers.regulation.asks import asks_to_wait, repeats_asked
+from terret.layers.regulation.intents import command_of
+from terret.layers.regulation.outcomes import ends
+from terret.layers.regulation.trail import Move, Round, Trail, moves_of
+
+_ABOUT_A_JOB = re.compile(r"status|state|poll|job|task|wait|check|progress|run|build|deploy|operation|output|stdin")
+# An order or a ticket can be "pending" for days, and reading it again and again is no wait for a job.
+_STANDING_STATE = re.compile(r"pending|processing|waiting")
+
+
+def allowed(trail: Trail, rounds: Sequence[Round], threshold: int) -> int:
+    """The threshold, raised for polling, for retries after a passing fault and for repeats that the user asked for."""
+    asked = list(trail.asked)[-2:]
+    threshold = max([threshold, *(repeats + 2 for text in asked if (repeats := repeats_asked(text)))])
+    if not rounds:
+        return threshold
+    polls = max(threshold, trail.settings.thresholds.polls)
+    moves = list({move.sighting: move for move in moves_of(rounds[:8])}.values())
+    waited = 3 * sum(each.waited for each in rounds) >= len(rounds)
+    told_to_wait = any(map(asks_to_wait, asked))
+    if errors := [ends(move.text) for move in moves if move.outcome == "error"]:
+        passing = all(map(phrases.PASSING.search, errors))
+        if told_to_wait and (waited or passing or all(map(phrases.MISSING.search, errors))):
+            return polls
+        return 2 * threshold if waited else threshold + passing
+    if any(map(_is_poll, moves)):
+        return polls
+    return polls if (waited or told_to_wait) and not any(map(_is_finished, moves)) else threshold
+
+
+def _is_poll(move: Move) -> bool:
+    if move.outcome != "pending":
+        return move.outcome == "good" and _reports_a_running_job(move)
+    return _about_a_job(move) or not _STANDING_STATE.search(ends(move.text))
+
+
+def _reports_a_running_job(move: Move) -> bool:
+    """A longer report, such as a table of pods or a nested object, from a call that asks how a job stands."""
+    return _about_a_job(move) and phrases.PENDING.search(ends(move.text)) is not None and not _is_finished(move)
+
+
+def _about_a_job(move: Move) -> bool:
+    command = command_of(move.arguments)
+    return _ABOUT_A_JOB.search((command or " ".join([move.tool, *move.arguments])).lower()) is not None
+
+
+def _is_finished(move: Move) -> bool:
+    return move.outcome == "good" and phrases.FINISHED.search(ends(move.text)) is not None

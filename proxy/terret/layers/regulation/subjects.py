@@ -1,0 +1,149 @@
+"""Whether calls that differ ask about different things, or about one thing in different words.
+
+The best sign is where the words come from. Items on a checklist were given by the user or by an earlier result, or
+are numbered. Rewordings are the model's own, and overlap.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from terret.layers.regulation.intents import COMMAND_KEYS, bare
+from terret.layers.regulation.noise import alike
+from terret.layers.regulation.trail import Move, Trail
+from terret.policy.library.stopwords import STOP_WORDS
+from terret.policy.library.words import ENGLISH, words_of
+
+COMPARED = 8
+"""The latest calls of a run that are compared."""
+LONGEST_VALUE = 300
+LONGEST_SOURCE = 20_000
+LONGEST_MASKED = 2000
+ROOT = 5
+"""Words that begin with the same five letters are taken for one."""
+
+_OPTIONS = re.compile(r"limit|top_?[kn]|k|n|max_?\w+|num_\w+|\w*size|timeout\w*|threshold|sort\w*")
+_QUERY_KEYS = frozenset({"query", "q", "topic", "search", "search_term", "term", "keyword", "keywords", "question"})
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_QUOTED = re.compile(r"'([^']+)'|\"([^\"]+)\"")
+_DIGIT = re.compile(r"\d")
+_SQL = re.compile(r"select\s", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class _Subject:
+    """What sets one call apart from the others of its run."""
+
+    values: frozenset[str]
+    words: dict[str, str]
+    """By root."""
+
+
+def values_of(arguments: dict[str, Any]) -> set[str]:
+    return {value for key, item in arguments.items() if not _OPTIONS.fullmatch(key) for value in _texts(key, item, 3)}
+
+
+def _texts(key: str, value: Any, depth: int) -> Iterator[str]:
+    if key in COMMAND_KEYS and isinstance(value, list):
+        value = " ".join(map(str, value))
+    if isinstance(value, dict | list):
+        for item in list(value.values() if isinstance(value, dict) else value)[: 20 if depth else 0]:
+            yield from _texts("", item, depth - 1)
+    elif isinstance(value, str) and (key in COMMAND_KEYS or _SQL.match(value)):
+        yield from _operands(bare(value[:LONGEST_VALUE]))
+    elif value != "" and not isinstance(value, bool):
+        yield str(value)[:LONGEST_VALUE]
+
+
+def _operands(command: str) -> list[str]:
+    quoted = [single or double for single, double in _QUOTED.findall(command)]
+    return quoted or [word for word in command.split()[1:] if not word.startswith("-")]
+
+
+def _subjects(moves: Sequence[Move]) -> list[_Subject]:
+    calls = [values_of(move.arguments) for move in list({move.key: move for move in moves}.values())[:COMPARED]]
+    shared = set.intersection(*calls)
+    return [_Subject(frozenset(map(str.lower, values - shared)), _words(values - shared)) for values in calls]
+
+
+def _words(values: set[str]) -> dict[str, str]:
+    words = words_of(_HUMP.sub(" ", " ".join(sorted(map(_telling_part, values)))))
+    return {word if _DIGIT.search(word) else word[:ROOT]: word for word in words if word not in STOP_WORDS[ENGLISH]}
+
+
+def _telling_part(value: str) -> str:
+    """A query string that only defeats a cache says nothing of the subject."""
+    return re.sub(r"[?&](?:v|t|_|cb|nocache|retry|attempt)=\w*", "", value)
+
+
+def is_checklist(moves: Sequence[Move], trail: Trail) -> bool:
+    """At least half of the calls ask about an item of their own."""
+    subjects = _subjects(moves)
+    answers = {move.text for move in moves}
+    sources = [*trail.asked, *(text for text in trail.sources if text not in answers)]
+    given = "\n".join(text[:LONGEST_SOURCE] for text in sources).casefold()
+    spread = Counter(root for subject in subjects for root in subject.words)
+    items = 0
+    for subject in subjects:
+        own = [word for root, word in subject.words.items() if spread[root] == 1]
+        listed = bool(subject.values) and all(value in given for value in subject.values)
+        items += (bool(own) and all(word in given or _DIGIT.search(word) for word in own)) or (
+            listed and not any(subject.words.keys() <= other.words.keys() for other in subjects if other is not subject)
+        )
+    return 2 * items >= len(subjects) > 1
+
+
+def overlap(moves: Sequence[Move]) -> bool:
+    """Most of the calls say in other words what another says, or differ only in their options."""
+    subjects = _subjects(moves)
+    return 2 * sum(any(_reworded(one, other) for other in subjects if other is not one) for one in subjects) > len(
+        subjects
+    )
+
+
+def _reworded(one: _Subject, other: _Subject) -> bool:
+    ours, theirs = (
+        _words({_last_part(value) for value in a.values - b.values}) for a, b in ((one, other), (other, one))
+    )
+    return one.words.keys() == other.words.keys() or any(root.isalpha() for root in ours.keys() & theirs.keys())
+
+
+def _last_part(value: str) -> str:
+    """Files in one folder and addresses at one domain are not rewordings of each other."""
+    if " " in value:
+        return value
+    name = value.partition("@")[0].rstrip("/").rpartition("/")[2]
+    return name.rpartition(".")[0] or name
+
+
+def is_free_text(move: Move) -> bool:
+    return any(isinstance(query := move.arguments.get(key), str) and not _SQL.match(query) for key in _QUERY_KEYS)
+
+
+def resembles(arguments: dict[str, Any], move: Move) -> bool:
+    ours, theirs = (_words(values_of(each)).keys() for each in (arguments, move.arguments))
+    return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
+
+
+def same_answer(one: Move, other: Move) -> bool:
+    """The results are the same but for noise, and for what they quote of their own calls."""
+    if one.sighting.result.media != other.sighting.result.media:
+        return False
+    if one.text == other.text or max(len(one.text), len(other.text)) > LONGEST_MASKED:
+        return alike(one.text, other.text)
+    ours, theirs = values_of(one.arguments), values_of(other.arguments)
+    return alike(_masked(one.text, ours - theirs), _masked(other.text, theirs - ours))
+
+
+def names_its_subject(move: Move, other: Move) -> bool:
+    return any(
+        len(value) > 2 and value in move.text for value in values_of(move.arguments) - values_of(other.arguments)
+    )
+
+
+def _masked(text: str, values: set[str]) -> str:
+    for value in sorted(values, key=lambda value: (-len(value), value)):
+        text = text.replace(value, "\0") if len(value) > 2 else text
+    return text

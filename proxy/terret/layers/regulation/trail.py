@@ -1,0 +1,134 @@
+"""The model's recent work, as detectors read it."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import takewhile
+
+from terret.core.jsontext import JsonObject
+from terret.core.messages import Result
+from terret.core.transcript import Step
+from terret.layers.regulation.intents import Intent, arguments_of, command_of, intent_of, key_of, sleeps
+from terret.layers.regulation.noise import alike, only_noise
+from terret.layers.regulation.outcomes import Outcome
+from terret.policy.sections.regulation import Regulation
+
+WINDOW = 128
+"""Rounds that are kept: more than any threshold."""
+CALLS_KEPT = 512
+RESULTS_KEPT = 6
+"""Of one call."""
+SOURCES_KEPT = 12
+
+
+@dataclass(eq=False, slots=True)
+class Sighting:
+    """One call with one result. Moves that repeat it share this object."""
+
+    result: Result
+    times: int = 0
+    epoch: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    tool: str
+    arguments: JsonObject
+    key: int
+    intent: Intent
+    outcome: Outcome
+    text: str
+    sighting: Sighting
+    stale: bool
+    """It has been seen before, and nothing new that could have changed its result has been done since."""
+    changes: bool
+    """It is new, and may have changed what other calls return."""
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    moves: tuple[Move, ...]
+    sightings: frozenset[Sighting]
+    waited: bool
+    """The model paused before it, or in it."""
+
+    def all(self, outcome: Outcome) -> bool:
+        return all(move.outcome == outcome for move in self.moves)
+
+
+class Trail:
+    def __init__(self, settings: Regulation) -> None:
+        self.settings = settings
+        self.rounds: deque[Round] = deque(maxlen=WINDOW)
+        self.replies: deque[str] = deque(maxlen=WINDOW)
+        """Replies without a call, since the model last learned or was asked something new."""
+        self.rejections = 0
+        """Replies in a row that the client could not use."""
+        self.asked: deque[str] = deque(maxlen=3)
+        self.sources: deque[str] = deque(maxlen=SOURCES_KEPT)
+        """New, good results, from which the model may have taken items to work through."""
+        self.repeats = 0
+        self._seen: dict[int, list[Sighting]] = {}
+        self._epoch = 0
+        self._moves: list[Move] = []
+        self._waited = False
+
+    def restart(self, asked: str) -> None:
+        """The user has asked for something, so whatever comes next is no repeat of what came before."""
+        self.rounds.clear()
+        self._seen.clear()
+        self._moves.clear()
+        self.asked.append(asked)
+        self.rejections = self.repeats = 0
+
+    def add(self, step: Step, outcome: Outcome) -> None:
+        """Pauses, new thoughts and polls that the policy allows are neither progress nor repeats, and make no move."""
+        name, arguments = step.call.name, arguments_of(step.call)
+        command, key = command_of(arguments), key_of(name, arguments)
+        intent = intent_of(name, command)
+        pause = outcome != "error" and (intent == "wait" or any(glob.matches(name) for glob in self.settings.polling))
+        self._waited = self._waited or pause or sleeps(command)
+        self.rejections = 0
+        if pause:
+            return
+        sighting = self._sighting(key, step.result, exact=intent == "draw" and outcome == "good")
+        self.repeats, new = sighting.times, not sighting.times
+        stale = not new and sighting.epoch == self._epoch
+        changes = new and outcome != "error" and intent in ("change", "other")
+        self._epoch += changes
+        sighting.times, sighting.epoch = sighting.times + 1, self._epoch
+        if new and intent == "think" and outcome != "error":
+            return
+        if new:
+            self.replies.clear()
+        if new and outcome == "good" and intent != "change":
+            self.sources.append(step.result.text)
+        self._moves.append(Move(name, arguments, key, intent, outcome, step.result.text, sighting, stale, changes))
+
+    def close_round(self) -> None:
+        if self._moves:
+            self.rounds.append(Round(tuple(self._moves), frozenset(m.sighting for m in self._moves), self._waited))
+            self._moves, self._waited = [], False
+
+    def latest(self, holds: Callable[[Round], bool]) -> list[Round]:
+        """The unbroken run of rounds, up to the last, of which this holds. The last comes first."""
+        return list(takewhile(holds, reversed(self.rounds)))
+
+    def _sighting(self, key: int, result: Result, *, exact: bool) -> Sighting:
+        """Results are compared only when their calls are the same, so new work costs nothing here."""
+        earlier = self._seen[key] = self._seen.pop(key, [])
+        for sighting in reversed(earlier):
+            old, new = sighting.result.text, result.text
+            if sighting.result.media == result.media and (
+                old == new or (not exact and alike(old, new) and not only_noise(new))
+            ):
+                return sighting
+        earlier.append(Sighting(result))
+        del earlier[:-RESULTS_KEPT]
+        if len(self._seen) > CALLS_KEPT:
+            del self._seen[next(iter(self._seen))]
+        return earlier[-1]
+
+
+def moves_of(rounds: Iterable[Round]) -> list[Move]:
+    return [move for each in rounds for move in each.moves]

@@ -1,0 +1,163 @@
+"""Regulation's reading of one conversation. It is fed each entry once, so no note can depend on a later one."""
+
+from dataclasses import dataclass
+
+from terret.core.edits import Note
+from terret.core.findings import Finding, Signs
+from terret.core.messages import Call, Draft, Result
+from terret.core.transcript import Entry, Step
+from terret.layers.boilerplate import own_words
+from terret.layers.regulation.asks import is_nudge, says_go_on
+from terret.layers.regulation.budgets import Spending
+from terret.layers.regulation.detectors import AFTER_REPLIES, AFTER_RESULTS, Detector, Loop, same_reply
+from terret.layers.regulation.flattened import calls_in, is_rejection, observed
+from terret.layers.regulation.intents import arguments_of, key_of
+from terret.layers.regulation.outcomes import outcome_of
+from terret.layers.regulation.remarks import remarks_on
+from terret.layers.regulation.subjects import COMPARED, resembles
+from terret.layers.regulation.trail import Trail
+from terret.policy.rules import Rules
+
+LAYER = "regulation"
+
+
+@dataclass(frozen=True, slots=True)
+class _Alarm:
+    kind: str
+    loop: Loop
+    turns: int
+    """How many turns in a row have shown a loop."""
+
+
+class Watch:
+    def __init__(self, rules: Rules) -> None:
+        self.notes: list[Note] = []
+        self._settings, self._wording = rules.regulation, rules.wording
+        self._trail = Trail(self._settings)
+        self._spending = Spending(self._settings.budget)
+        self._alarm: _Alarm | None = None
+        self._turn = 0
+        self._reply: str | None = None
+        """The text of the latest model turn, if it made no call and nobody has answered it."""
+        self._last_asked = ""
+        self._steps = self._errors = self._error_streak = self._empty_streak = 0
+
+    def feed(self, entry: Entry) -> None:
+        self._spending.feed(entry)
+        if entry.message.role == "assistant":
+            self._spoken(entry)
+        elif entry.steps:
+            self._answered(entry)
+        elif entry.message.role == "user":
+            self._heard(entry)
+
+    def signs(self) -> Signs:
+        level = 0 if self._alarm is None else 1 + self._directed(self._alarm)
+        counts = self._steps, self._errors, self._error_streak, self._empty_streak, self._trail.repeats
+        return Signs(*counts, level, self._spending.share("steps"), self._spending.share("tokens"))
+
+    def findings(self, draft: Draft) -> list[Finding]:
+        alarm = self._alarm
+        if alarm is None or not self._directed(alarm) or not self._goes_on(draft, alarm):
+            return []
+        say, calls = self._said("loop.finding", alarm), range(len(draft.calls)) or [None]
+        if self._settings.hard_stop:
+            reply = self._wording.say("loop.stopped")
+            return [Finding(LAYER, "loop", "deny", say, call, alarm.kind, reply) for call in calls]
+        return [Finding(LAYER, "loop", "retry", say, call, alarm.kind, once=True) for call in calls]
+
+    def _spoken(self, entry: Entry) -> None:
+        if entry.turn != self._turn:
+            self._turn, self._reply = entry.turn, ""
+            self._trail.close_round()
+        if self._reply is not None:
+            self._reply = None if entry.message.calls else self._reply + entry.message.text
+
+    def _answered(self, entry: Entry) -> None:
+        for index, step in enumerate(entry.steps):
+            self._take(step, entry.at, index)
+        if (asked := own_words(entry.message.text)) and not says_go_on(asked):
+            self._asked(asked)
+        if entry.settles:
+            self._settle(entry.at, len(entry.steps) - 1)
+
+    def _heard(self, entry: Entry) -> None:
+        message, reply, trail = entry.message, self._reply, self._trail
+        output = observed(message.text) if reply else None
+        if reply and output is not None and (calls := calls_in(reply)):
+            self._reply = None
+            for call in calls:
+                self._take(Step(call, Result("", output, media=message.media)), entry.at, None)
+            self._settle(entry.at, None)
+            return
+        if is_rejection(message.text):
+            trail.rejections += 1
+        else:
+            asked = own_words(message.text)
+            if reply is not None:
+                trail.replies.append(reply)
+            if message.media or (asked and not says_go_on(asked)):
+                self._asked(asked)
+            if reply is None:
+                return
+            trail.rejections = 0
+        self._reply = None
+        self._judge(AFTER_REPLIES, entry.at, None)
+
+    def _asked(self, asked: str) -> None:
+        if not is_nudge(asked, self._last_asked) or not asked:
+            self._trail.replies.clear()
+        if not self._trail.replies:
+            self._alarm = None
+        self._trail.restart(asked)
+        self._last_asked = asked
+
+    def _take(self, step: Step, at: int, index: int | None) -> None:
+        settings = self._settings
+        outcome = outcome_of(step, settings)
+        self._steps += 1
+        self._errors += outcome == "error"
+        self._error_streak = self._error_streak + 1 if outcome == "error" else 0
+        self._empty_streak = self._empty_streak + 1 if outcome == "empty" else 0
+        # With the history on the server a result may come without its call, and then nothing shows that it repeats.
+        if step.call.name:
+            self._trail.add(step, outcome)
+        if settings.remedies or settings.notes:
+            for kind, rule, text in remarks_on(step, outcome, settings):
+                self.notes.append(Note(at, self._wording.say("result.remark", text=text), LAYER, kind, rule, index))
+
+    def _settle(self, at: int, index: int | None) -> None:
+        self._trail.close_round()
+        self._judge(AFTER_RESULTS if len(self._trail.rounds) > 1 else {}, at, index)
+
+    def _judge(self, detectors: dict[str, Detector], at: int, index: int | None) -> None:
+        turns, self._alarm = self._alarm.turns if self._alarm else 0, None
+        for kind, detect in detectors.items():
+            if loop := detect(self._trail, getattr(self._settings.thresholds, kind.replace("-", "_"))):
+                self._alarm = alarm = _Alarm(kind, loop, turns + 1)
+                level = "directive" if self._directed(alarm) else "hint"
+                self.notes.append(Note(at, self._said(f"loop.{level}", alarm), LAYER, f"loop-{level}", kind, index))
+                break
+        if warning := self._spending.warning(self._wording):
+            self.notes.append(Note(at, warning[1], LAYER, "budget", warning[0], index))
+
+    def _directed(self, alarm: _Alarm) -> bool:
+        return alarm.turns > self._settings.thresholds.hints
+
+    def _said(self, key: str, alarm: _Alarm) -> str:
+        say, loop = self._wording.say, alarm.loop
+        tools = ", ".join(list(dict.fromkeys(move.tool[:64] for move in loop.moves))[:6])
+        values = {"tools": tools, "count": loop.count}
+        return say(key, seen=say(f"loop.{alarm.kind}", **values), advice=say(f"advice.{alarm.kind}"), **values)
+
+    def _goes_on(self, draft: Draft, alarm: _Alarm) -> bool:
+        if alarm.kind == "prose":
+            return not draft.calls and bool(self._trail.replies) and same_reply(draft.text, self._trail.replies[-1])
+        return bool(draft.calls) and all(_belongs(call, alarm.loop) for call in draft.calls)
+
+
+def _belongs(call: Call, loop: Loop) -> bool:
+    arguments = arguments_of(call)
+    if key_of(call.name, arguments) in {move.key for move in loop.moves}:
+        return True
+    return loop.varied and any(move.tool == call.name and resembles(arguments, move) for move in loop.moves[:COMPARED])

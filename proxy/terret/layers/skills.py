@@ -1,0 +1,85 @@
+"""The skills layer: a procedure goes on the user message or the failed step that calls for it, once."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from terret.core.edits import Note
+from terret.core.messages import Call, Result
+from terret.core.transcript import Entry, Step
+from terret.layers.boilerplate import own_words
+from terret.layers.regulation.flattened import is_rejection, observed
+from terret.layers.regulation.outcomes import is_error
+from terret.layers.scene import Scene
+from terret.policy.library import Library
+from terret.policy.library.skill import Skill, cut
+from terret.policy.rules import Rules
+
+if TYPE_CHECKING:
+    from terret.policy.library.search import Match
+
+HEAD, TAIL = 1500, 500
+"""The characters of a long text that are searched. People put the request before or after what they paste."""
+SMALLEST_PART = 500
+"""With less room than this, a skill is given whole or not at all."""
+
+
+def skill_notes(scene: Scene, library: Library) -> Sequence[Note]:
+    if not library.skills:
+        return ()
+    rules, tools = scene.rules, scene.tools
+    version = (library.digest, rules, tools.digest)
+    return tuple(scene.request.transcript.follow("skills", version, lambda: _Giver(library, rules, tuple(tools))).notes)
+
+
+def explain_lookup(text: str, library: Library, rules: Rules, tools: Sequence[str] | None = None) -> list["Match"]:
+    """The candidates for a user message, best first. One with no `refusal` is given, if it is new and there is room.
+
+    With `tools` None, every skill's tools are taken to be on offer.
+    """
+    if not library.skills:
+        return []
+    query = _ends(own_words(text))
+    matches = library.search.for_message(query, None if tools is None else tuple(tools), rules.skills)
+    return matches if tools is None else matches + library.search.lacking_tools(query, tuple(tools), rules.skills)
+
+
+def _ends(text: str) -> str:
+    return text if len(text) <= HEAD + TAIL else f"{text[:HEAD]}\n{text[-TAIL:]}"
+
+
+class _Giver:
+    def __init__(self, library: Library, rules: Rules, tools: tuple[str, ...]) -> None:
+        self.notes: list[Note] = []
+        self._search, self._rules, self._tools = library.search, rules, tools
+        self._given: set[str] = set()
+        self._budget = rules.skills.budget
+
+    def feed(self, entry: Entry) -> None:
+        message = entry.message
+        for index, step in enumerate(entry.steps):
+            self._after(step, entry.at, index)
+        if message.role not in ("user", "tool") or not message.text or is_rejection(message.text):
+            return
+        if entry.turn and (output := observed(message.text)) is not None:
+            self._after(Step(Call("", "", "{}"), Result("", output)), entry.at, None)
+        elif query := _ends(own_words(message.text)):
+            self._give(self._search.for_message(query, self._tools, self._rules.skills), entry.at, None)
+
+    def _after(self, step: Step, at: int, result: int | None) -> None:
+        if self._search.knows_errors and is_error(step, self._rules.regulation):
+            self._give(self._search.for_error(_ends(step.result.text), self._tools, self._rules.skills), at, result)
+
+    def _give(self, matches: list["Match"], at: int, result: int | None) -> None:
+        room = min(self._rules.skills.size, self._budget)
+        least = min(self._rules.skills.size, SMALLEST_PART)
+        for skill in (match.skill for match in matches if not match.refusal):
+            if skill.name not in self._given and room >= min(len(skill.body), least):
+                body = cut(skill.body, room)
+                self.notes.append(Note(at, self._framed(skill, body), "skills", "skill", skill.name, result))
+                self._given.add(skill.name)
+                self._budget -= len(body)
+                room -= len(body)
+
+    def _framed(self, skill: Skill, body: str) -> str:
+        say = self._rules.wording.say
+        return say("skill.given", name=skill.name, body=body if body == skill.body else f"{body}\n\n{say('skill.cut')}")

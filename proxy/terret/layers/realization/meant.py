@@ -1,0 +1,131 @@
+"""Finds the blocks of a finished text that the model meant as calls, and the prose that is left."""
+
+import re
+from collections.abc import Sequence
+
+from terret.layers.realization.formats.blocks import MOST_CALLS, Block, read_block
+from terret.layers.realization.formats.envelope import NAME_MEMBER
+from terret.layers.realization.formats.format import Cursor
+from terret.layers.realization.formats.wrappers import CLOSER, OPENER
+from terret.layers.realization.lenient import CutOffError, UnreadableError
+from terret.layers.realization.names import resolve
+from terret.layers.realization.restraint import is_mid_sentence, is_planted, is_shown, was_asked_to_show
+from terret.layers.realization.scanner import Opening, Walk
+from terret.layers.scene import Scene
+
+_MADE_UP_RESULT = re.compile(r"\s*+(?:\**Observation\b[ \d*]{0,6}:|<tool_(?:response|result)>|<function_results>)")
+_BEGUN = re.compile(r"<function=|<\S{0,14} ?invoke name|<\|(?:start|channel)\|>")
+_WORD = re.compile(r"[\w.\-]+")
+_NEAR = 320
+_MOST_OPENINGS = 4 * MOST_CALLS
+
+
+def meant_blocks(text: str, scene: Scene, *, finished: bool) -> list[Block]:
+    """In order. If the last has an error, it runs to the end of the text."""
+    return _Search(text, scene, finished).run()
+
+
+def prose_around(text: str, blocks: Sequence[Block]) -> str:
+    """The text before the first block stays exactly as it is, since it may have been streamed."""
+    prose = text[: blocks[0].start]
+    prose = prose if prose.strip() else ""
+    ends = [block.start for block in blocks[1:]] + [len(text)]
+    for block, end in zip(blocks, ends, strict=True):
+        for part in (*block.said, text[block.end : end]):
+            if part.strip():
+                prose += part.lstrip() if not prose or prose[-1].isspace() else part
+    return prose
+
+
+class _Search:
+    def __init__(self, text: str, scene: Scene, finished: bool) -> None:
+        self.text, self.scene, self.finished = text, scene, finished
+        self.walk = Walk(scene)
+        self.blocks: list[Block] = []
+        self.prose_from = 0
+        self.showing = False
+        # A template may open the thinking in the prompt. What stands before its end is a plan, if a reply follows.
+        thinking, _, reply = text.partition("</think>")
+        self.thinking_end = len(thinking) if reply.strip() and "<think>" not in thinking else -1
+
+    def run(self) -> list[Block]:
+        text, walk = self.text, self.walk
+        for _ in range(_MOST_OPENINGS):
+            opening = walk.run(text, walk.at)
+            if opening is None:
+                return self.blocks
+            block = self._read(opening)
+            if self._is_meant(opening, block):
+                self.blocks.append(block)
+                if block.error or _MADE_UP_RESULT.match(text, block.end):
+                    block.end = len(text)
+            elif opening.kind == "whole":
+                walk.not_whole()
+                continue
+            self.prose_from = block.end
+            walk.pass_over(text, block.end)
+        if self.blocks:
+            self.blocks.append(Block(walk.at, len(text), error=UnreadableError(walk.at)))
+        return self.blocks
+
+    def _read(self, opening: Opening) -> Block:
+        text, at = self.text, opening.at
+        if opening.kind != "unfinished":
+            return read_block(Cursor(text, at, self.scene.tools, self.finished))
+        begun = OPENER.match(text, at) or _BEGUN.match(text, at)
+        if begun and not (self.finished and is_mid_sentence(text[max(at - _NEAR, 0) : at])):
+            return Block(at, len(text), marked=True, error=CutOffError(len(text)))
+        return Block(at, at + 1)
+
+    def _is_meant(self, opening: Opening, block: Block) -> bool:
+        if not (block.calls or block.error) or block.end <= self.thinking_end:
+            return False
+        before = self.text[max(self.prose_from, block.start - _NEAR) : block.start]
+        after = "" if block.error else self.text[block.end : block.end + _NEAR]
+        if not self._stands(opening, block, before):
+            self.showing = self.showing or (block.marked and opening.kind != "whole")
+            return False
+        before = before.rpartition("</think>")[2]
+        self.showing = is_shown(before, after, showing=self.showing) or self._is_planted(block)
+        return not self.showing
+
+    def _stands(self, opening: Opening, block: Block, before: str) -> bool:
+        """Whether the block is clear enough for where it is."""
+        if opening.kind == "whole":
+            return self._is_whole(block)
+        if opening.kind == "line":
+            return self._names_a_tool(block)
+        if opening.kind == "json":
+            return block.marked and not block.error
+        if not block.error or isinstance(block.error, CutOffError):
+            return True
+        return self._ends_in_markup() or (not is_mid_sentence(before) and self._names_a_tool(block))
+
+    def _is_whole(self, block: Block) -> bool:
+        if not self._names_a_tool(block) or was_asked_to_show(self.scene.request.transcript):
+            return False
+        if isinstance(block.error, CutOffError):
+            return True
+        if block.error:
+            head = self.text[block.start : block.start + _NEAR]
+            is_definition = '"description"' in head
+            return self.text.rstrip().endswith(("}", "]")) and head[0] != "`" and not is_definition
+        return not self.text[block.end :].strip()
+
+    def _names_a_tool(self, block: Block) -> bool:
+        head = self.text[block.start : block.start + _NEAR]
+        if block.calls:
+            names = [block.calls[0][0].name]
+        elif member := NAME_MEMBER.search(head):
+            names = [member[1]]
+        else:
+            names = _WORD.findall(head)[:4]
+        return any(resolve(name, self.scene.tools) for name in names)
+
+    def _ends_in_markup(self) -> bool:
+        tail = self.text[-_NEAR:].rstrip()
+        return tail.endswith(("}", "]")) or CLOSER.match(tail, max(tail.rfind("<"), 0)) is not None
+
+    def _is_planted(self, block: Block) -> bool:
+        transcript = self.scene.request.transcript
+        return any(is_planted(self.text[start:end], transcript) for start, end in block.spans[:MOST_CALLS])

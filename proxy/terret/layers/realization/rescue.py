@@ -1,0 +1,87 @@
+"""Takes the calls that a model wrote as text out of its prose, its reasoning, or a server's complaint."""
+
+from dataclasses import replace
+
+from terret.core.findings import CUT_OFF, Finding, Realized, Repair
+from terret.core.messages import Call, Draft
+from terret.layers.realization.formats.blocks import Block
+from terret.layers.realization.lenient import CutOffError, same
+from terret.layers.realization.meant import meant_blocks, prose_around
+from terret.layers.realization.names import resolve
+from terret.layers.realization.scanner import takes_calls
+from terret.layers.scene import Scene
+
+
+def rescue(draft: Draft, scene: Scene) -> Realized:
+    """The draft's text always begins with whatever a `Scanner` has cleared of it."""
+    if draft.complaint is not None:
+        return _from_complaint(draft, draft.complaint, scene)
+    finished = draft.finish not in ("length", "filter")
+    blocks = _blocks(draft.text, scene, finished)
+    if draft.calls:
+        return _without_echoes(draft, blocks, scene)
+    if blocks:
+        draft = replace(draft, text=prose_around(draft.text, blocks))
+        if error := blocks[-1].error:
+            cut = isinstance(error, CutOffError)
+            return _refused(draft, scene, *((CUT_OFF, "fault.cut-off") if cut else ("malformed", "fault.unparsed")))
+        return _rescued(draft, blocks)
+    if finished and not draft.text.strip() and not draft.foreign:
+        return _from_reasoning(draft, scene)
+    return Realized(draft)
+
+
+def _blocks(text: str, scene: Scene, finished: bool) -> list[Block]:
+    return meant_blocks(text, scene, finished=finished) if text and takes_calls(scene) else []
+
+
+def _from_reasoning(draft: Draft, scene: Scene) -> Realized:
+    """Only a call that ends the reasoning was made. One that the model thought on from was a plan."""
+    last = _blocks(draft.reasoning, scene, finished=True)[-1:]
+    if last and not last[0].error and draft.reasoning[last[0].end :].strip() in ("", "</think>"):
+        return _rescued(draft, last, " in reasoning")
+    return Realized(draft)
+
+
+def _from_complaint(draft: Draft, quoted: str, scene: Scene) -> Realized:
+    """A server quotes from where it gave up, so a call that had begun before that leaves the set in doubt."""
+    begun = _blocks(draft.text, scene, finished=False)
+    blocks = _blocks(quoted, scene, finished=True)
+    whole = blocks and all(not block.error and _is_complete(block, quoted) for block in blocks)
+    rest = replace(draft, text=prose_around(draft.text, begun) if begun else draft.text, calls=())
+    if whole and not begun and not draft.calls:
+        return _rescued(replace(rest, complaint=None), blocks, " in an error")
+    return _refused(rest, scene, "complaint", "fault.unparsed")
+
+
+def _is_complete(block: Block, text: str) -> bool:
+    """With no finish reason to go by, only a closer or a closing bracket shows that no argument is missing."""
+    last = text[: block.end].rstrip()
+    return last.endswith(("}", "]", ")")) or (block.closed and not last.endswith("parameter>"))
+
+
+def _without_echoes(draft: Draft, blocks: list[Block], scene: Scene) -> Realized:
+    """Some servers parse a call and leave its markup in the text as well."""
+    echoes = [
+        block
+        for block in blocks
+        if not block.error and all(any(_same(call, made, scene) for made in draft.calls) for call, _ in block.calls)
+    ]
+    if not echoes:
+        return Realized(draft)
+    repair = Repair("rescue", "markup that repeated a call was removed")
+    return Realized(replace(draft, text=prose_around(draft.text, echoes)), (repair,))
+
+
+def _same(written: Call, made: Call, scene: Scene) -> bool:
+    return resolve(written.name, scene.tools) == made.name and same(written.parsed(), made.parsed())
+
+
+def _rescued(draft: Draft, blocks: list[Block], place: str = "") -> Realized:
+    found = [pair for block in blocks for pair in block.calls]
+    repairs = tuple(Repair("rescue", form + place, at) for at, (_, form) in enumerate(found))
+    return Realized(replace(draft, calls=tuple(call for call, _ in found)), repairs)
+
+
+def _refused(draft: Draft, scene: Scene, kind: str, key: str) -> Realized:
+    return Realized(draft, findings=(Finding("realization", kind, "retry", scene.rules.wording.say(key)),))

@@ -1,0 +1,59 @@
+"""Notices a reply that has fallen into saying one thing for ever.
+
+Only exact repetition counts, so tables, logs and data whose rows differ pass at any length. The text is looked at
+after every `_STRIDE` characters, however it arrives, so a stream and a plain reply are judged alike.
+"""
+
+_STRIDE = 512
+_SAMPLE = 2048
+_LONGEST_UNIT = 4096
+_FEWEST_REPEATS = 8
+_WORDS_LIMIT = 6144
+_DATA_LIMIT = 32768
+"""A matrix of zeros or a table of empty rows repeats for good reason, and gets more room than words do."""
+
+
+class Runaway:
+    def __init__(self) -> None:
+        self.at: int | None = None
+        """How many characters it took to be sure."""
+        self._seen = 0
+        self._pending = ""
+        self._backwards = ""
+
+    def feed(self, piece: str) -> bool:
+        pending = self._pending + piece
+        start = 0
+        while self.at is None and len(pending) - start >= _STRIDE:
+            self._backwards = pending[start : start + _STRIDE][::-1] + self._backwards[: _DATA_LIMIT - _STRIDE]
+            start += _STRIDE
+            self._seen += _STRIDE
+            if _repeats(self._backwards):
+                self.at = self._seen
+        self._pending = pending[start:] if self.at is None else ""
+        return self.at is not None
+
+
+def runaway_at(text: str) -> int | None:
+    """The offset at which a stream of this text would have been stopped."""
+    runaway = Runaway()
+    runaway.feed(text)
+    return runaway.at
+
+
+def _repeats(backwards: str) -> bool:
+    if len(backwards) < _WORDS_LIMIT:
+        return False
+    period = backwards.find(backwards[:_SAMPLE], 1, _LONGEST_UNIT + _SAMPLE)
+    if period < 0:
+        return False
+    span = max(_DATA_LIMIT if _is_data(backwards[:period]) else _WORDS_LIMIT, _FEWEST_REPEATS * period)
+    return len(backwards) >= span and backwards.startswith(backwards[period:span])
+
+
+def _is_data(unit: str) -> bool:
+    """Rows, numbers and encoded bytes, as against sentences, blank space or one mark of punctuation."""
+    if len(set(unit)) == 1:
+        return unit.isalnum()
+    marks = sum(not (character.isalpha() or character.isspace()) for character in unit)
+    return "|" in unit or "\t" in unit.strip() or (marks * 5 >= len(unit) and not unit.isspace())

@@ -51,7 +51,7 @@ def judged_calls(call: Call, scene: Scene, adjust: Adjust | None, *, finished: b
     wording = scene.rules.wording
     cut_off = [Judged(call, findings=(finding(CUT_OFF, wording.say("fault.cut-off")),))]
     tool = _tool_of(call.name, scene)
-    if call.freeform and last and not finished:
+    if last and not finished and (call.freeform or call.arguments.rstrip().endswith(",")):
         return cut_off
     if call.freeform and (tool is None or tool.freeform):
         return [_judged(Judged(call), {}, scene, adjust)]

@@ -7,13 +7,14 @@ from typing import Any
 
 from jsonschema_rs import ValidationError
 
-from terret.core.jsontext import dumps_text
+from terret.core.jsontext import MAX_DEPTH, JsonError, check_depth, dumps_text
 from terret.core.wording import Wording
 from terret.layers.realization.schema import Place, Schema, Shape
 from terret.layers.realization.values import Field, field_name
 
 _MOST_FAULTS = 5
 _MOST_LISTED = 40
+_SHALLOW = 4
 _LONGEST_VALUE = 80
 _LONGEST_RULE = 300
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
@@ -28,15 +29,16 @@ def faults(value: Any, schema: Schema, wording: Wording) -> list[tuple[str, str]
     """The kind and the sentence of each of the first few faults."""
     if schema.accepts(value):
         return []
-    teller = _Teller(schema, wording)
-    found = list(dict.fromkeys(fault for error in schema.errors(value) for fault in teller.faults(error)))
+    value, place, field = _nearer(value, schema.root)
+    teller = _Teller(place, field, wording)
+    found = list(dict.fromkeys(fault for error in place.errors(value) for fault in teller.faults(error)))
     if len(found) > _MOST_FAULTS:
         found[_MOST_FAULTS:] = [(found[_MOST_FAULTS][0], wording.say("fault.more"))]
     return found
 
 
 def described(schema: Schema, wording: Wording) -> str:
-    return _Teller(schema, wording).allowed([schema.root])
+    return _Teller(schema.root, (), wording).allowed([schema.root])
 
 
 def shown(value: Any, longest: int = _LONGEST_VALUE) -> str:
@@ -49,12 +51,35 @@ def listed(words: Iterable[str], wording: Wording) -> str:
     return ", ".join(known[:_MOST_LISTED] + ["…"] * (len(known) > _MOST_LISTED)) or wording.say("allowed.nothing")
 
 
+def _nearer(value: Any, place: Place) -> tuple[Any, Place, Field]:
+    """A deep value's faulty part. Listing the errors of nested unions takes time exponential in their depth."""
+    field: Field = ()
+    while _is_deep(value):
+        parts = value.items() if isinstance(value, dict) else enumerate(value)
+        inner = ((step, part, place.child(step)) for step, part in parts if isinstance(part, dict | list))
+        faulty = next((one for one in inner if one[2] and not any(child.accepts(one[1]) for child in one[2])), None)
+        if faulty is None:
+            break
+        field, value, place = (*field, faulty[0]), faulty[1], faulty[2][0]
+    return value, place, field
+
+
+def _is_deep(value: Any) -> bool:
+    try:
+        check_depth(value, above=MAX_DEPTH - _SHALLOW)
+    except JsonError:
+        return True
+    return False
+
+
 class _Teller:
-    def __init__(self, schema: Schema, wording: Wording) -> None:
-        self.schema, self.wording, self.say = schema, wording, wording.say
+    """Tells of the errors in a value that stands at `place`, under the name `field`."""
+
+    def __init__(self, place: Place, field: Field, wording: Wording) -> None:
+        self.place, self.field, self.wording, self.say = place, field, wording, wording.say
 
     def faults(self, error: ValidationError) -> Iterator[tuple[str, str]]:
-        field, keyword, detail = tuple(error.instance_path), error.kind.name, error.kind.as_dict()
+        field, keyword, detail = (*self.field, *error.instance_path), error.kind.name, error.kind.as_dict()
         if keyword == "required":
             field = (*field, detail["property"])
             yield "missing", self.say("fault.missing", field=field_name(field), allowed=self.allowed(self._at(field)))
@@ -63,7 +88,7 @@ class _Teller:
             for key in detail["unexpected"][: _MOST_FAULTS + 1]:
                 name = field_name((*field, key[:_LONGEST_VALUE]))
                 yield "unknown-field", self.say("fault.unknown-field", field=name, allowed=listed(keys, self.wording))
-        elif branch := _meant_branch(detail.get("context", []), len(field)):
+        elif branch := _meant_branch(detail.get("context", []), len(error.instance_path)):
             for inner in branch:
                 yield from self.faults(inner)
         else:
@@ -89,7 +114,7 @@ class _Teller:
             return "type", self.allowed(typed) if typed else names
         if keyword in ("anyOf", "oneOf") and not any(map(_past_type, detail["context"])):
             return "type", self.allowed(self._at(field))
-        return "schema", self.say("allowed.rule", limit=shown(self.schema.rule(error.schema_path), _LONGEST_RULE))
+        return "schema", self.say("allowed.rule", limit=shown(self.place.schema.rule(error.schema_path), _LONGEST_RULE))
 
     def _kinds(self, shape: Shape, brief: bool) -> Iterator[str]:
         if shape.options:
@@ -115,8 +140,8 @@ class _Teller:
         return self.say("allowed." + _CAPITAL.sub(lambda capital: "-" + capital[0].lower(), keyword), limit=limit)
 
     def _at(self, field: Field) -> list[Place]:
-        places = [self.schema.root]
-        for step in field:
+        places = [self.place]
+        for step in field[len(self.field) :]:
             places = list(dict.fromkeys(child for place in places for child in place.child(step)))[:_MOST_LISTED]
         return places
 

@@ -8,7 +8,7 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from terret.core.jsontext import MAX_DEPTH, JsonObject, dumps, loads
+from terret.core.jsontext import MAX_DEPTH, JsonObject, check_depth, dumps, loads
 from terret.layers.realization.escapes import unescaped
 
 
@@ -69,11 +69,14 @@ def read_whole(text: str) -> Any:
 
 
 def read_strict(text: str) -> Any:
-    """The value of text that every JSON parser reads alike: no NaN, and no key with two values."""
+    """The value of text that every JSON parser reads alike: no NaN, no key with two values, no deep nesting."""
     try:
-        return _STRICT.decode(text)
+        value = _STRICT.decode(text)
+        if len(text) > 2 * MAX_DEPTH:
+            check_depth(value)
     except (ValueError, RecursionError, ArithmeticError):
         raise UnreadableError(0) from None
+    return value
 
 
 def same(one: Any, other: Any) -> bool:

@@ -8,8 +8,12 @@ from terret.layers.realization.spelling import spelt_like
 
 _LONGEST = 400
 _OPENING = re.compile(r"(?:[\s\"'`]|<[^<>]*+>|\[TOOL_CALLS\]|<?function=|(?:assistant )?to=|name=|call:)*+")
-_CLOSING = re.compile(r"[<>\"'`\n]|\[ARGS\]|\[CALL_ID\]|\(\)|\s++(?:json|code|commentary)\s*+\Z")
-_NAMESPACE = re.compile(r"(?:functions?|tools?|default_api)(?:[./:]|__)|functions_|default_api_", re.IGNORECASE)
+# What follows a name may be dropped only if it can hold no argument.
+_CLOSING = re.compile(
+    r"(?:[\"'`>]|\s(?:json|code|commentary)?|\(\)|\[ARGS\]|\[CALL_ID\]\w*+"
+    r"|<\|(?:channel|constrain|start)\|>[\w .=]*+|<[^<>=]*+>?)++\Z"
+)
+_NAMESPACE = re.compile(r"(?:functions?|tools?|default_api)(?:[./:]|__)|functions_|default_api_|mcp_++", re.IGNORECASE)
 _COUNTER = re.compile(r":\d++\Z")
 _SERVER = re.compile(r"__|[./:]")
 
@@ -23,7 +27,7 @@ def resolve(name: str, tools: Toolset) -> str | None:
     for bare in _barer(name):
         if bare in tools:
             return bare
-        if fits := spelt_like(bare, tools):
+        if fits := spelt_like(bare, tools) or spelt_like(bare.replace(".", "_"), tools):
             return fits[0] if len(fits) == 1 else None
     fits = qualified(name, tools)
     return fits[0] if len(fits) == 1 else None

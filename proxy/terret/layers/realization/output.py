@@ -61,8 +61,9 @@ def _values_in(text: str) -> list[tuple[Any, str]]:
     """Every object and array. One that is broken spoils them all, or else a part of it could pass for the answer."""
     found, at = [], 0
     while opening := _OPENING.search(text, at):
+        before = text[at : opening.start()]
         value, at = read_value(text, opening.start())
-        if _GOES_ON.match(text, at):
+        if before.count("{") > before.count("}") or _GOES_ON.match(text, at):
             raise UnreadableError(at)
         found.append((value, text[opening.start() : at]))
     return found

@@ -49,8 +49,8 @@ class Schema:
         validator = self._validator(path)
         return validator is None or judged(validator.is_valid, value)
 
-    def errors(self, value: Any) -> list[ValidationError]:
-        validator = self._validators[()]
+    def errors(self, value: Any, path: Path) -> list[ValidationError]:
+        validator = self._validator(path)
         return judged(lambda v: list(islice(validator.iter_errors(v), _MOST_ERRORS)), value) if validator else []
 
     def rule(self, path: Sequence[str | int]) -> JsonObject:
@@ -85,6 +85,14 @@ class Place:
 
     def accepts(self, value: Any) -> bool:
         return all(self.schema.accepts(value, path) for path in self.paths)
+
+    def errors(self, value: Any) -> list[ValidationError]:
+        return [error for path in self.paths for error in self.schema.errors(value, path)]
+
+    @cached_property
+    def identity(self) -> bytes:
+        """The same for places that ask the same, such as one `$ref` in each branch of a union."""
+        return dumps([node_at(self.schema.body, path) for path in self.paths])
 
     @cached_property
     def shapes(self) -> tuple["Shape", ...]:

@@ -40,15 +40,23 @@ def field_name(field: Field) -> str:
 class _Mender:
     def __init__(self) -> None:
         self.steps = 0
-        """Unions within unions multiply the readings to try, so the work is bounded."""
+        """Unions within unions multiply the readings to try, so each is tried once and the work is bounded."""
+        self._tried: dict[tuple[int, Field, bytes], tuple[Any, Mended]] = {}
 
     def value(self, value: Any, place: Place, field: Field) -> Mended:
         if self.steps > _MOST_STEPS or len(field) > _DEEPEST or place.accepts(value):
             return Mended(value)
-        self.steps += 1
+        key = id(value), field, place.identity
+        if key not in self._tried:
+            self.steps += 1
+            # The value is kept so that no other takes its id.
+            self._tried[key] = value, self._chosen(value, place, field)
+        return self._tried[key][1]
+
+    def _chosen(self, value: Any, place: Place, field: Field) -> Mended:
         readings = [reading for shape in place.shapes for reading in self._readings(value, shape, field)]
         fitting = [reading for reading in readings if place.accepts(reading.value)]
-        if not fitting:
+        if not fitting and type_of(value) not in place.types:
             listed = (reading for shape in place.shapes for reading in self._listed(value, shape, field))
             fitting = [reading for reading in listed if place.accepts(reading.value)]
         # A lone reading that does not fit is kept too, so that the finding names the fault that is left.
@@ -122,7 +130,9 @@ def _respelt(value: JsonObject, shape: Shape) -> dict[str, str]:
 
 
 def _conversions(value: Any, shape: Shape) -> Iterator[Any]:
-    """The same value in another type that the shape allows."""
+    """The same value in another type that the shape allows. A change of type is no way round a limit."""
+    if type_of(value) in shape.types and not shape.options:
+        return
     if isinstance(value, str):
         yield from (read for read in _read(value.strip(), shape) if type_of(read) in shape.types)
     elif type_of(value) == "integer" and "string" in shape.types and "integer" not in shape.types:

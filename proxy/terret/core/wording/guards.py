@@ -8,4 +8,5 @@ SENTENCES: dict[str, str] = {
     "contract.parameter": "{parameter}: {note}",
     "contract.limits": "Must fit {limits}.",
     "contract.required": "`{parameter}` is required.",
+    "contract.hidden": "The tool {tool} is not available.",
 }

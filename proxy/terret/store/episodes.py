@@ -98,6 +98,8 @@ class StoredEpisode:
     """In order of time."""
     closing: tuple[Message, ...] = ()
     """What followed the last reply, which only an imported transcript can tell."""
+    tail: tuple[Raw, ...] = ()
+    """The last reply and `closing`, as that transcript wrote them."""
     subagents: tuple["StoredEpisode", ...] = ()
     """Subagents that ran under names of their own. Those under this name are in `turns`, as segments."""
 

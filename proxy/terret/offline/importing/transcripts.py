@@ -1,0 +1,120 @@
+"""A transcript as an episode, with one turn for each assistant message."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from msgspec import Raw
+
+from terret.core.errors import UserError
+from terret.core.jsontext import JsonError, JsonObject, check_depth, dumps, loads
+from terret.core.messages import Draft
+from terret.core.record import DEFAULT_OWNER
+from terret.dialects.loose import mapping, mappings, string
+from terret.dialects.table import DIALECTS
+from terret.store.episodes import StoredEpisode, StoredTurn
+from terret.store.feedback import read_name, read_number, read_outcome, read_progress
+from terret.store.fingerprint import extended
+
+_HISTORY_KEYS = ("messages", "traj")
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+
+
+@dataclass(frozen=True, slots=True)
+class Imported:
+    episode: StoredEpisode
+    """Its name is empty if the transcript gave none."""
+    source: bytes
+    """Tells this run from others, whatever its reward and however its file is laid out."""
+    fingerprint: bytes
+
+
+def read_transcript(record: JsonObject, tools: list[Any] | None, now: float) -> Imported:
+    """`tools` serves a transcript that lists none."""
+    check_depth(record)
+    entries = _entries(record)
+    dialect = DIALECTS["messages" if any(map(_has_tool_blocks, entries)) else "chat"]
+    parts, history = tuple(Raw(dumps(entry)) for entry in entries), tuple(map(dialect.read_message, entries))
+    replies = [at for at, message in enumerate(history) if message.role == "assistant"]
+    if not replies:
+        raise UserError("the transcript has no assistant message")
+    model = string(record.get("model"))
+    request = {"model": model, "system": record.get("system"), "tools": _tools(record.get("tools")) or tools}
+    fields = {name: Raw(dumps(value)) for name, value in request.items() if value}
+    turns = [
+        StoredTurn(
+            time=now,
+            dialect=dialect.name,
+            model=model,
+            mode="off",
+            status=0,
+            fields={**fields, "messages": Raw(b"null" if at else b"[]")},
+            parts=parts[:at],
+            history=history[:at],
+            released=Draft(history[at].text, history[at].calls, "calls" if history[at].calls else "stop"),
+        )
+        for at in replies
+    ]
+    episode = StoredEpisode(
+        name=read_name(record.get("episode", record.get("id")), "episode"),
+        owner=read_name(record.get("owner"), "owner") or DEFAULT_OWNER,
+        task=read_name(record.get("task", record.get("task_id")), "task"),
+        imported=True,
+        reward=_reward(record.get("reward")),
+        outcome=read_outcome(record.get("outcome")),
+        progress=read_progress(record.get("progress")),
+        answer_key=record.get("answer_key", mapping(record.get("info")).get("task")),
+        turns=tuple(turns),
+        closing=history[replies[-1] + 1 :],
+        tail=parts[replies[-1] :],
+    )
+    identity = dumps([episode.name, episode.owner, episode.task, record.get("trial"), model, entries], sort=True)
+    return Imported(episode, sha256(identity).digest()[:16], extended(b"", history[: replies[-1] + 1]))
+
+
+def read_tools(path: Path) -> list[Any]:
+    """A file that holds a request's `tools`, or a whole request."""
+    try:
+        listed = loads(path.read_text(encoding="utf-8-sig"))
+        check_depth(listed)
+        if not (tools := _tools(listed.get("tools") if isinstance(listed, dict) else listed)):
+            raise UserError("it lists no tools")
+    except (OSError, UnicodeError, JsonError, UserError) as error:
+        raise UserError(f"{path}: {error}. --tools takes a UTF-8 JSON file with a request's `tools`.") from None
+    return tools
+
+
+def _entries(record: JsonObject) -> list[JsonObject]:
+    entries = _unquoted(next((record[key] for key in _HISTORY_KEYS if key in record), None))
+    if not isinstance(entries, list):
+        raise UserError("expected a transcript: an object with a list of `messages`, or a list of messages")
+    for number, entry in enumerate(entries, 1):
+        if mapping(entry).get("role") not in _ROLES:
+            raise UserError(f"message {number} needs a `role`, one of {', '.join(_ROLES)}")
+    return entries
+
+
+def _has_tool_blocks(entry: JsonObject) -> bool:
+    return any(block.get("type") in ("tool_use", "tool_result") for block in mappings(entry.get("content")))
+
+
+def _tools(listed: Any) -> list[Any]:
+    listed = _unquoted(listed) or []
+    if not isinstance(listed, list) or not all(isinstance(tool, dict) for tool in listed):
+        raise UserError("`tools` must be a list of tool definitions")
+    return [{"type": "function", "function": t} if "parameters" in t and "type" not in t else t for t in listed]
+
+
+def _reward(value: Any) -> float | None:
+    value = _unquoted(value)
+    return None if value in (None, "") else read_number(int(value) if isinstance(value, bool) else value, "reward")
+
+
+def _unquoted(value: Any) -> Any:
+    """Tables and data sets often hold a column's JSON as a string."""
+    if isinstance(value, str):
+        with suppress(JsonError):
+            check_depth(value := loads(value))
+    return value

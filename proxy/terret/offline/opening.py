@@ -1,0 +1,23 @@
+"""Opening the store, with the dialects that it needs to read histories."""
+
+from typing import Any
+
+from terret.core.errors import UserError
+from terret.core.messages import Message
+from terret.dialects.table import DIALECTS
+from terret.store.address import address_of
+from terret.store.database import Database
+from terret.store.keeping import Keeping
+from terret.store.store import Store
+
+
+def read_message(dialect: str, entry: Any) -> Message:
+    return DIALECTS[dialect].read_message(entry)
+
+
+def open_store(url: str | None, *, create: bool = False, keeping: Keeping | None = None) -> Store:
+    """Use it in a `with`. `keeping` governs what is written through it."""
+    address = address_of(url)
+    if not create and address.path and not address.path.exists():
+        raise UserError(f"There is no store at {address}. Check --store, or fill one with `terret serve` or `import`.")
+    return Store(Database(address), read_message, keeping or Keeping())

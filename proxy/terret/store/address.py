@@ -1,0 +1,99 @@
+"""Where the store is, and the checks that need no SQLAlchemy."""
+
+import os
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+from terret.core.errors import UserError
+from terret.store.errors import StoreUnavailable
+
+REVISIONS = ("0001",)
+"""Every migration, oldest first."""
+
+_FORMS = "Give --store as sqlite:///PATH (four slashes before an absolute path) or postgresql://USER@HOST/DATABASE."
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    shown: str
+    """It holds no credential."""
+    path: Path | None = None
+    """Set for SQLite."""
+    url: str = field(default="", repr=False)
+
+    def __str__(self) -> str:
+        return self.shown
+
+    def unavailable(self, cause: object) -> StoreUnavailable:
+        said = str(cause).strip().partition("\n")[0]
+        parts = urlsplit(self.url)
+        for password in filter(None, [parts.password, *parse_qs(parts.query).get("password", ())]):
+            said = said.replace(password, "…")
+        return StoreUnavailable(f"The store at {self} cannot be used: {said}")
+
+    def check_revision(self, revision: str | None) -> None:
+        if revision is not None and revision not in REVISIONS:
+            raise self.unavailable(
+                f"its schema ({revision!r}) is from a newer version of Terret, or from another program. "
+                "It was left untouched. Upgrade Terret, or give another --store."
+            )
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "terret"
+
+
+def address_of(url: str | None) -> Address:
+    if not url:
+        return _file(data_folder() / "terret.db")
+    scheme, _, rest = url.strip().partition("://")
+    match scheme.lower().partition("+")[0]:
+        case "sqlite" if rest.startswith("/") and rest[1:] not in ("", ":memory:"):
+            return _file(Path(rest[1:]).expanduser())
+        case "postgresql" | "postgres" if rest:
+            return _server(f"postgresql://{rest}")
+    raise UserError(f"That is not the URL of a store. {_FORMS}")
+
+
+def prepare_file(address: Address) -> None:
+    """Make a SQLite store's file, for its owner alone, or refuse the one that is there."""
+    if address.path is None:
+        return
+    try:
+        address.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not address.path.exists():
+            address.path.touch(mode=0o600)
+        address.check_revision(_file_revision(address.path))
+        if address.path.stat().st_mode & 0o077:
+            address.path.chmod(0o600)  # SQLite gives its journal files the same mode
+    except (OSError, sqlite3.Error) as error:
+        raise address.unavailable(error) from None
+
+
+def _file_revision(path: Path) -> str | None:
+    with closing(sqlite3.connect(path, timeout=0.1)) as connection:
+        try:
+            row = connection.execute("SELECT version_num FROM alembic_version").fetchone()
+        except sqlite3.OperationalError:  # new, or locked for now: it is checked again when it is opened
+            return None
+    return str(row[0]) if row else None
+
+
+def _file(path: Path) -> Address:
+    return Address(str(path.absolute()), path.absolute())
+
+
+def _server(url: str) -> Address:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise UserError(f"The store's URL cannot be read. {_FORMS}") from None
+    if parts.netloc.count("@") > 1 or "@" in parts.path + parts.fragment + parts.query.partition("=")[0]:
+        raise UserError("The store's URL is ambiguous. In a password, write @ as %40, / as %2F, ? as %3F and # as %23.")
+    if find_spec("psycopg") is None:
+        raise UserError('A PostgreSQL store needs its driver. In a clone of Terret, run: pip install ".[postgres]"')
+    return Address(f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path}", url=url)

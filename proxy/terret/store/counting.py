@@ -1,0 +1,110 @@
+"""What is counted about a turn: its interventions, and its share of the totals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from terret.core.messages import Draft
+from terret.core.record import Attempt
+from terret.store.episodes import StoredEdit, StoredTurn
+
+MINUTE, HOUR, DAY = SPANS = 60, 3600, 86400
+
+_MOST_TOKENS = 10**9  # a model server's word for it is not to overflow a sum
+
+
+class Intervention(NamedTuple):
+    layer: str
+    kind: str
+    rule: str = ""
+    tool: str = ""
+    shadow: bool = False
+    """It was recorded, and not acted on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    turns: int = 0
+    changed: int = 0
+    """Turns in which Terret changed the prompt or the reply, or asked again."""
+    denied: int = 0
+    errors: int = 0
+    """Turns that ended in an error, the model server's or a cut-off call."""
+    retried: int = 0
+    retried_valid: int = 0
+    """Retried turns that ended in a call with nothing held against it."""
+    checked: int = 0
+    checked_changed: int = 0
+    """Checked turns in which the model then changed its calls."""
+    extra_calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    extra_tokens: int = 0
+    """The part of the two above that went on attempts after the first."""
+    seconds: float = 0.0
+    own_seconds: float = 0.0
+    extra_seconds: float = 0.0
+
+
+def interventions(turn: StoredTurn) -> Iterator[Intervention]:
+    shadow = turn.mode != "on"
+    for edit in turn.edits:
+        if edit.kind not in ("branch", "rewrite"):
+            yield Intervention(edit.layer, edit.kind, edit.rule, _noted_tool(turn, edit), shadow)
+    # A deny guard stays on in a held-out episode, whose mode is shadow.
+    enforced = len(turn.attempts) > 1 or turn.ending == "denied"
+    for attempt in turn.attempts:
+        for repair in attempt.repairs:
+            yield Intervention("realization", repair.kind, "", _tool(attempt.draft, repair.call), shadow)
+        for finding in attempt.findings:
+            idle = finding.shadow or (shadow and not (enforced and finding.effect == "deny"))
+            yield Intervention(finding.layer, finding.kind, finding.rule, _tool(attempt.draft, finding.call), idle)
+        if attempt.decision.action == "check" and _faultless(attempt):
+            yield Intervention("control", "check", attempt.decision.controller, _tool(attempt.draft, 0), shadow)
+
+
+def figures_of(turn: StoredTurn, changed: bool) -> tuple[float, ...]:
+    """In the order of `Totals`."""
+    attempts = turn.attempts
+    withheld = {attempt.decision.action: attempt.draft for attempt in attempts[:-1]}
+    prompts = [min(attempt.usage.prompt, _MOST_TOKENS) for attempt in attempts]
+    completions = [min(attempt.usage.completion, _MOST_TOKENS) for attempt in attempts]
+    called = turn.released is not None and bool(turn.released.calls)
+    return (
+        1,
+        changed,
+        turn.ending == "denied",
+        turn.ending in ("error", "cut-off"),
+        "retry" in withheld,
+        "retry" in withheld and called and turn.ending != "unmended" and _faultless(attempts[-1]),
+        "check" in withheld,
+        "check" in withheld and _calls(withheld["check"]) != _calls(attempts[-1].draft),
+        len(attempts[1:]),
+        sum(prompts),
+        sum(completions),
+        sum(prompts[1:]) + sum(completions[1:]),
+        turn.seconds,
+        turn.own_seconds,
+        turn.extra_seconds,
+    )
+
+
+def _faultless(attempt: Attempt) -> bool:
+    return all(finding.shadow for finding in attempt.findings)
+
+
+def _calls(draft: Draft) -> list[object]:
+    return [(call.name, call.parsed()) for call in draft.calls]
+
+
+def _tool(draft: Draft, at: int | None) -> str:
+    return draft.calls[at].name if at is not None and at < len(draft.calls) else ""
+
+
+def _noted_tool(turn: StoredTurn, edit: StoredEdit) -> str:
+    """The tool whose result a note went into."""
+    if edit.at is None or edit.result is None or edit.at >= len(turn.history):
+        return ""
+    ids = [result.call_id for result in turn.history[edit.at].results[edit.result : edit.result + 1]]
+    recent = reversed(turn.history[max(0, edit.at - 64) : edit.at])
+    return next((call.name for message in recent for call in message.calls if call.id in ids), "")

@@ -1,0 +1,7 @@
+"""How the store fails."""
+
+from terret.core.errors import UserError
+
+
+class StoreUnavailable(UserError):  # noqa: N818 - reads as the 503 that it becomes
+    """The database cannot be used now: it is full, locked, down or from a newer version. Nothing was changed."""

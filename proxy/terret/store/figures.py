@@ -1,0 +1,98 @@
+"""Sums over a period, from counts that were kept as the turns were written. They outlive the episodes."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+from sqlalchemy import Connection, Subquery, Table, case, func, select, union_all
+
+from terret.store.counting import DAY, HOUR, MINUTE, Totals
+from terret.store.episodes import SUCCESS
+from terret.store.tables import episodes, tallies, totals
+
+Dimension = Literal["layer", "kind", "rule", "tool", "model"]
+
+MINUTES_KEPT = 2 * DAY
+"""A period that begins earlier than this begins on the hour."""
+
+_MOST_TALLIES = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    served: Totals
+    """Turns that Terret served. Those of imported transcripts are not among them."""
+    models: dict[str, Totals]
+    episodes: int
+    """Stored episodes that were active in the period."""
+    turns: int
+    """All of their turns."""
+    rewarded: int
+    successes: int
+    mean_reward: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """Interventions of one sort. What they were not grouped by is empty."""
+
+    acted: int
+    shadowed: int
+    layer: str = ""
+    kind: str = ""
+    rule: str = ""
+    tool: str = ""
+    model: str = ""
+
+
+def overview(connection: Connection, since: float | None) -> Overview:
+    period = _period(totals, since)
+    query = select(period.c.model, *_sums(period)).group_by(period.c.model).order_by(func.sum(period.c.turns).desc())
+    models = {row[0]: row[1:] for row in connection.execute(query)}
+    row = episodes.c
+    stored = select(
+        func.count(), func.sum(row.turns), func.count(row.reward), func.count(case((row.reward >= SUCCESS, 1)))
+    ).add_columns(func.avg(row.reward))
+    count, turns, rewarded, successes, mean = connection.execute(stored.where(row.updated >= (since or 0))).one()
+    served = _totals([sum(column) for column in zip(*models.values(), strict=True)])
+    by_model = {model: _totals(sums) for model, sums in models.items()}
+    return Overview(served, by_model, count, int(turns or 0), rewarded, successes, mean)
+
+
+def series(connection: Connection, since: float | None, step: int) -> list[tuple[int, Totals]]:
+    """Each minute, hour or day (UTC) that had a turn, by its start."""
+    query = select(totals.c.start, *_sums(totals)).where(totals.c.span == step, totals.c.start > int(since or 0) - step)
+    return [(row[0], _totals(row[1:])) for row in connection.execute(query.group_by("start").order_by("start"))]
+
+
+def interventions(connection: Connection, by: Sequence[Dimension], since: float | None) -> list[Tally]:
+    """The commonest first."""
+    period = _period(tallies, since)
+    groups = [period.c[name] for name in by]
+    acted, shadowed = func.sum(period.c.acted), func.sum(period.c.shadowed)
+    query = select(acted, shadowed, *groups).group_by(*groups).order_by((acted + shadowed).desc(), *groups)
+    rows = connection.execute(query.limit(_MOST_TALLIES))
+    return [Tally(int(row[0] or 0), int(row[1] or 0), **dict(zip(by, row[2:], strict=True))) for row in rows]
+
+
+def _period(table: Table, since: float | None) -> Subquery:
+    """Minutes up to the next hour, hours up to the next day, and days from then on."""
+    finest = MINUTE if since and since > time.time() - MINUTES_KEPT else HOUR
+    start = int(since or 0) // finest * finest
+    hour, day = start + -start % HOUR, start + -start % DAY
+    row = table.c
+    return union_all(
+        select(table).where(row.span == MINUTE, row.start >= start, row.start < hour),
+        select(table).where(row.span == HOUR, row.start >= hour, row.start < day),
+        select(table).where(row.span == DAY, row.start >= day),
+    ).subquery()
+
+
+def _sums(source: Table | Subquery) -> list[Any]:
+    return [func.sum(source.c[figure.name]) for figure in fields(Totals)]
+
+
+def _totals(sums: Sequence[float]) -> Totals:
+    kinds: list[Any] = [figure.type for figure in fields(Totals)]
+    return Totals(*(kind(value) for kind, value in zip(kinds, sums, strict=False)))

@@ -1,0 +1,173 @@
+"""From a turn to what is written for it. The work follows what the previous turn of its segment did not have."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec import Raw
+
+from terret.core.edits import Branch, Edit, Note, Retool, Rewrite, SystemNote
+from terret.core.jsontext import JsonObject, dumps, dumps_text
+from terret.core.messages import Message
+from terret.core.record import TurnRecord
+from terret.store.counting import Intervention, figures_of, interventions
+from terret.store.detail import detail_of, reworded
+from terret.store.episodes import StoredEdit, StoredTurn
+from terret.store.fingerprint import extended
+from terret.store.keeping import Keeping
+from terret.store.labels import storable
+from terret.store.pieces import Pieces
+from terret.store.redaction import Redactor
+
+_NULL = Raw(b"null")
+_SMALL_FIELD = 256
+_SEARCHED_ENTRIES, _SEARCHED_SPEECH, _SEARCHED_DATA, _TITLE = 6, 500, 200, 120
+
+
+@dataclass(slots=True)
+class Footing:
+    """What a written turn leaves for the next one to build on."""
+
+    parts: Sequence[Raw] = ()
+    history: Sequence[Message] = ()
+    weight: int = 0
+    """The bytes in `parts`, roughly."""
+    fingerprint: bytes = b""
+    fields: Mapping[str, Raw] = field(default_factory=dict)
+    envelope: str = ""
+    episode: int | None = None
+    """With `number`, the turn's row, once that is known."""
+    number: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Packed:
+    turn: StoredTurn
+    base: Footing
+    footing: Footing
+    detail: bytes
+    pieces: Pieces
+    words: str
+    title: str
+    fingerprint: bytes
+    interventions: list[Intervention]
+    figures: tuple[float, ...]
+
+
+def stored(record: TurnRecord) -> StoredTurn:
+    document = record.document
+    return StoredTurn(
+        time=record.time,
+        dialect=record.dialect,
+        model=record.model,
+        mode=record.mode,
+        snapshot=record.snapshot,
+        policies=record.policies,
+        segment=record.episode.segment,
+        segment_kind=record.episode.segment_kind,
+        fields={**document.fields, document.history_key: _NULL} if document.parts else document.fields,
+        history_key=document.history_key,
+        parts=document.parts,
+        history=[entry.message for entry in record.entries[: len(document.parts)]],
+        edits=tuple(map(_stored_edit, record.edits)),
+        attempts=record.attempts,
+        released=record.released,
+        ending=record.ending,
+        status=record.status,
+        faults=record.faults,
+        seconds=record.seconds,
+        own_seconds=record.own_seconds,
+        extra_seconds=record.extra_seconds,
+    )
+
+
+def _stored_edit(edit: Edit) -> StoredEdit:
+    match edit:
+        case Note():
+            return StoredEdit(edit.layer, edit.kind, edit.rule, edit.text, edit.at, edit.result)
+        case SystemNote():
+            return StoredEdit(edit.layer, "system", edit.rule, edit.text)
+        case Retool():
+            return StoredEdit(edit.layer, "tools", text=dumps_text(list(edit.tools.values())))
+        case Rewrite():
+            return StoredEdit("emulation", "rewrite", text=edit.text or "", at=edit.at)
+        case Branch():
+            return StoredEdit("control", "branch", text="\n\n".join(edit.answers))
+
+
+def shared_length(earlier: Sequence[Raw], parts: Sequence[Raw]) -> int:
+    """How many entries two histories have in common at their start."""
+    low, high = 0, min(len(earlier), len(parts))
+    if earlier[:high] == parts[:high]:
+        return high
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if earlier[low:middle] == parts[low:middle] else (low, middle)
+    return low
+
+
+class Packer:
+    def __init__(self, keeping: Keeping) -> None:
+        self.content = keeping.content != "none"
+        self.redactor = Redactor(keeping)
+
+    def pack(self, turn: StoredTurn, base: Footing) -> Packed:
+        found = list(interventions(turn))
+        figures = figures_of(turn, changed=not all(intervention.shadow for intervention in found))
+        shared = shared_length(base.parts, turn.parts)
+        footing = Footing(turn.parts, turn.history, base.weight, _fingerprint(turn, base))
+        footing.weight += sum(map(len, turn.parts[shared:])) - sum(map(len, base.parts[shared:]))
+        fingerprint = extended(footing.fingerprint, [turn.released] if turn.released else [])
+
+        pieces, words, title = Pieces(), "", ""
+        request: JsonObject = {}
+        if self.content:
+            request = self._request(turn, base, footing, shared, pieces)
+            words = self._clean(" ".join(self._searched(turn, turn.history[shared:])))
+            title = "" if shared else self._title(turn.history)
+        if not self.content or self.redactor.patterns:
+            turn = reworded(turn, self.redactor.matches if self.content else lambda _: "")
+        edits = [pieces.add(self.redactor.keys(dumps(edit))) for edit in turn.edits]
+        detail = self.redactor.keys(dumps({**detail_of(turn), **request, "edits": edits}))
+        return Packed(turn, base, footing, detail, pieces, words, title, fingerprint, found, figures)
+
+    def _request(self, turn: StoredTurn, base: Footing, footing: Footing, shared: int, pieces: Pieces) -> JsonObject:
+        if base.envelope and turn.fields == base.fields:
+            footing.fields, footing.envelope = base.fields, base.envelope
+        else:
+            footing.fields = {name: raw.copy() for name, raw in turn.fields.items()}  # not to keep the body alive
+            members = (self._member(name, raw, pieces) for name, raw in turn.fields.items())
+            footing.envelope = pieces.add(b"{%b}" % b",".join(members))
+        added = [pieces.add(self._cut(bytes(part), pieces)) for part in turn.parts[shared:]]
+        return {"envelope": footing.envelope, "shared": shared, "added": added}
+
+    def _member(self, name: str, raw: Raw, pieces: Pieces) -> bytes:
+        """Redacted with its name, which may be what tells that it is a secret."""
+        member = self._cut(b"{%b:%b}" % (dumps(name), raw), pieces)[1:-1]
+        return member if len(member) < _SMALL_FIELD else pieces.link(member)
+
+    def _cut(self, document: bytes, pieces: Pieces) -> bytes:
+        return pieces.without_media(self.redactor.matches_in(document), self.redactor.keys)
+
+    def _searched(self, turn: StoredTurn, new: Sequence[Message]) -> Iterator[str]:
+        opening = self.redactor.opening
+        for message in new[-_SEARCHED_ENTRIES:]:
+            if message.role in ("user", "tool"):
+                yield opening(message.text, _SEARCHED_SPEECH)
+                yield from (opening(result.text, _SEARCHED_DATA) for result in message.results)
+        if turn.released:
+            yield opening(turn.released.text, _SEARCHED_SPEECH)
+            yield from (f"{call.name} {opening(call.arguments, _SEARCHED_DATA)}" for call in turn.released.calls)
+
+    def _title(self, history: Sequence[Message]) -> str:
+        asked = next((message.text for message in history if message.role == "user" and message.text), "")
+        return " ".join(self._clean(self.redactor.opening(asked, _SEARCHED_SPEECH)).split())[:_TITLE]
+
+    def _clean(self, text: str) -> str:
+        return storable(self.redactor.text(text))
+
+
+def _fingerprint(turn: StoredTurn, base: Footing) -> bytes:
+    """Of the history. A client that only moved its cache breakpoints does not have it hashed again."""
+    if turn.history[: len(base.history)] == base.history:
+        return extended(base.fingerprint, turn.history[len(base.history) :])
+    return extended(b"", turn.history)

@@ -1,0 +1,236 @@
+"""The server's side of the store: it takes turns and pins without waiting, and a thread writes them.
+
+Nothing here imports SQLAlchemy until the database is opened, so that the server starts quickly.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
+from threading import Condition, Event, Lock, Thread
+from typing import TYPE_CHECKING
+
+from terret.core.errors import UserError
+from terret.core.record import Episode, Pin, TurnRecord
+from terret.store.address import Address, prepare_file
+from terret.store.backlog import Backlog, FoundPin, NewPin
+from terret.store.episodes import StoredTurn
+from terret.store.errors import StoreUnavailable
+from terret.store.feedback import Feedback
+from terret.store.keeping import Keeping
+from terret.store.packing import Packer, stored
+
+if TYPE_CHECKING:
+    from terret.store.database import Database
+    from terret.store.reading import MessageReader
+    from terret.store.store import Store
+    from terret.store.writing import Writer
+
+MOST_TURNS, MOST_BYTES = 10_000, 64_000_000
+
+_BATCH = 500
+_BATCH_SECONDS, _PIN_SECONDS, _RETRY_SECONDS, _SWEEP_SECONDS = 0.4, 0.02, 0.5, 120.0
+_BYTES_PER_TURN, _BYTES_PER_PIN = 2_000, 500
+
+
+class Recorder:
+    """`add` and `put_pin` never block or raise. The methods that read, and `feedback`, block and may raise."""
+
+    def __init__(self, address: Address, keeping: Keeping, on_trouble: Callable[[UserError | None], None]) -> None:
+        """`on_trouble` is called in the writer's thread when writing stops, and with None when it resumes."""
+        self.address, self._keeping, self._on_trouble = address, keeping, on_trouble
+        self._packer = Packer(keeping)
+        self._turns: Backlog[TurnRecord] = Backlog(MOST_TURNS, MOST_BYTES)
+        self._pins: Backlog[NewPin] = Backlog(MOST_TURNS, MOST_BYTES)
+        self._batch: list[tuple[Episode, StoredTurn]] = []
+        self._due = 0.0
+        """When the waiting turns are to be written, by the monotonic clock."""
+        self._sweep: Iterator[None] | None = None
+        self._swept = -_SWEEP_SECONDS
+        self._database: Database | None = None
+        self._writer: Writer | None = None
+        self._trouble: UserError | None = None
+        self._opening, self._wake, self._closing, self._progress = Lock(), Event(), Event(), Condition()
+        self._thread = Thread(target=self._run, name="terret-store", daemon=True)
+        self._refused = self._unwritable = 0
+        self.written = 0
+
+    @property
+    def dropped(self) -> int:
+        """Turns that found the queue full, or could not be written at all."""
+        return self._refused + self._unwritable
+
+    @property
+    def queued(self) -> int:
+        return len(self._turns)
+
+    @property
+    def healthy(self) -> bool:
+        return self._trouble is None
+
+    @property
+    def opened(self) -> bool:
+        """The database has been opened, or that has failed."""
+        return self._writer is not None or self._trouble is not None
+
+    def start(self) -> None:
+        """Raises UserError for a SQLite file that is unusable, or from a newer version."""
+        prepare_file(self.address)
+        self._thread.start()
+
+    def add(self, record: TurnRecord) -> None:
+        if not self._turns.offer(record, len(record.document.body) + _BYTES_PER_TURN):
+            self._refused += 1
+        elif self._turns.size > MOST_BYTES // 4 or len(self._turns) >= _BATCH:
+            self._hurry()
+
+    def put_pin(self, key: str, episode: Episode, pin: Pin, snapshot: Callable[[], bytes], prompt: bool = True) -> None:
+        """`snapshot` is called only if the store lacks it. A pin that is not `prompt` goes with the next batch."""
+        if self._pins.offer(NewPin(key, episode, pin, snapshot), _BYTES_PER_PIN) and prompt:
+            self._wake.set()
+
+    def feedback(self, feedback: Feedback) -> None:
+        """It is on disk when this returns."""
+        database = self._open()
+        from terret.store.rewards import write_feedback
+
+        with database.writing(durable=True) as connection:
+            write_feedback(connection, feedback, self._packer)
+
+    def find_pin(self, keys: Sequence[str]) -> FoundPin | None:
+        """The pin of the first key that has one."""
+        database = self._reachable()
+        from terret.store.pins import find_pin
+
+        with database.reading() as connection:
+            return find_pin(connection, keys)
+
+    def snapshot(self, digest: str) -> bytes | None:
+        database = self._reachable()
+        from terret.store.pins import find_snapshot
+
+        with database.reading() as connection:
+            return find_snapshot(connection, digest)
+
+    def reader(self, read_message: "MessageReader") -> "Store":
+        """The whole store, on the same connections. It is cheap to make, and is not to be closed."""
+        database = self._open()
+        from terret.store.store import Store
+
+        return Store(database, read_message, self._keeping)
+
+    def flush(self, seconds: float = 5.0) -> bool:
+        """Wait until all that was added has been written. False if the store is in trouble, or time ran out."""
+        goals = [(backlog, backlog.taken + len(backlog)) for backlog in (self._turns, self._pins)]
+
+        def done() -> bool:
+            return all(backlog.taken >= goal for backlog, goal in goals)
+
+        with self._progress:
+            self._hurry()
+            self._progress.wait_for(lambda: done() or not self.healthy, seconds)
+        return done()
+
+    def close(self, seconds: float = 10.0) -> None:
+        """Write what is waiting, if the database allows it, and stop."""
+        self._closing.set()
+        self._hurry()
+        if self._thread.is_alive():
+            self._thread.join(seconds)
+        if self._database:
+            self._database.close()
+
+    def _hurry(self) -> None:
+        self._due = 0.0
+        self._wake.set()
+
+    def _open(self) -> "Database":
+        if self._database is None:
+            if not self._opening.acquire(timeout=5):
+                raise self.address.unavailable("it is still being opened")
+            try:
+                # Imported under the lock, since two threads that import one package at once can deadlock.
+                import_module("terret.store.store")
+                from terret.store.database import Database
+
+                self._database = self._database or Database(self.address)
+            finally:
+                self._opening.release()
+        return self._database
+
+    def _reachable(self) -> "Database":
+        """A request is waiting, and must not wait for a server that is known to be down."""
+        if self._trouble and self.address.path is None:
+            raise StoreUnavailable(str(self._trouble))
+        return self._open()
+
+    def _run(self) -> None:
+        while True:
+            last = self._closing.is_set()
+            self._wake.clear()
+            try:
+                self._work(last)
+                self._report(None)
+            except UserError as error:
+                self._report(error)
+            except Exception as error:  # its message may quote a conversation
+                self._report(self.address.unavailable(f"writing raised {type(error).__name__}"))
+            if last:
+                self._unwritable += len(self._turns)
+                return
+            # The pause lets prompt pins share a transaction under load.
+            self._closing.wait(_PIN_SECONDS if self.healthy else _RETRY_SECONDS)
+            if self.healthy and self._sweep is None:
+                self._wake.wait(self._due - time.monotonic())
+
+    def _report(self, trouble: UserError | None) -> None:
+        changed, self._trouble = str(trouble) != str(self._trouble), trouble
+        if changed:
+            self._on_trouble(trouble)
+        with self._progress:
+            self._progress.notify_all()
+
+    def _work(self, last: bool) -> None:
+        database = self._open()
+        from terret.store import pins, retention, writing
+
+        self._writer = writer = self._writer or writing.Writer(database, self._keeping)
+        now = time.monotonic()
+        if due := last or not self.healthy or now >= self._due:
+            self._due = now + _BATCH_SECONDS
+        if new := self._pins.first(MOST_TURNS):
+            try:
+                with database.writing() as connection:
+                    pins.write_pins(connection, new, self._packer.redactor)
+            except StoreUnavailable:
+                raise
+            except Exception:
+                self._pins.remove(len(new))
+                raise
+            self._pins.remove(len(new))
+        if due:
+            self._write_turns(writer)
+        if self._sweep is None and now - self._swept >= _SWEEP_SECONDS:
+            self._sweep, self._swept = retention.sweep(database, self._keeping, time.time()), now
+        if self._sweep and not last and next(self._sweep, "over"):
+            self._sweep = None
+
+    def _write_turns(self, writer: "Writer") -> None:
+        goal = self._turns.taken + len(self._turns)
+        while self._turns.taken < goal:
+            self._batch = self._batch or [(record.episode, stored(record)) for record in self._turns.first(_BATCH)]
+            self._write_batch(writer)
+
+    def _write_batch(self, writer: "Writer") -> None:
+        """A turn that cannot be written is dropped alone. Trouble with the database leaves the batch for later."""
+        try:
+            writer.write(self._batch)
+            self.written += len(self._batch)
+        except StoreUnavailable:
+            raise
+        except Exception:
+            if len(self._batch) > 1:
+                self._batch = self._batch[: len(self._batch) // 2]
+                return
+            self._unwritable += 1
+        self._turns.remove(len(self._batch))
+        self._batch = []

@@ -1,0 +1,164 @@
+"""The store, for commands and the console. Every method blocks, and may raise StoreUnavailable."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+from sqlalchemy import ColumnElement, Connection, exists, select
+
+from terret.core.record import DEFAULT_OWNER, Episode
+from terret.store import figures, pins, retention, rewards, tables
+from terret.store.counting import Totals
+from terret.store.database import Database
+from terret.store.episodes import StoredEpisode
+from terret.store.feedback import Feedback
+from terret.store.keeping import Keeping
+from terret.store.labels import label
+from terret.store.listing import Filter, Page, listing
+from terret.store.reading import MessageReader, Reading, with_subagents
+from terret.store.writing import Key, Writer, key_of
+
+_READ_TOGETHER = 50
+
+
+class Known(NamedTuple):
+    """What an import needs to know of a stored episode."""
+
+    id: int
+    name: str
+    owner: str
+    task: str
+    turns: int
+    started: float
+    reward: float | None
+    fingerprint: bytes | None
+    source: bytes | None
+
+
+class Score(NamedTuple):
+    """An episode that has a reward, or was part of a holdout trial."""
+
+    task: str
+    model: str
+    held_out: bool | None
+    reward: float | None
+
+
+class Store:
+    def __init__(self, database: Database, read_message: MessageReader, keeping: Keeping) -> None:
+        self.address = database.address
+        self._database = database
+        self._read_message = read_message
+        self._writer = Writer(database, keeping)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+
+    def episode(self, name: str, owner: str = DEFAULT_OWNER) -> StoredEpisode | None:
+        with self._database.reading() as connection:
+            reading = Reading(connection, _named(connection, name, owner), self._read_message)
+        return next(iter(reading.episodes()), None)
+
+    def episodes(
+        self, *, rewarded: bool = False, owner: str | None = None, since: float | None = None, newest: bool = False, requests: bool = True
+    ) -> Iterator[StoredEpisode]:
+        """Those with turns, oldest first unless `newest`. A subagent comes inside its parent.
+
+        Without `requests`, turns have no fields, history or edits, and are quicker to read.
+        """
+        read_message = self._read_message if requests else None
+        row, parent = tables.episodes.c, tables.episodes.alias().c
+        above = exists().where(parent.name == row.parent, parent.owner == row.owner, *_chosen(parent, rewarded, since))
+        query = select(row.id).where(*_chosen(row, rewarded, since), ~(row.subagent & above))
+        order = row.id.desc() if newest else row.id
+        with self._database.reading() as connection:
+            query = query if owner is None else query.where(row.owner == label(owner))
+            ids = connection.scalars(query.order_by(order)).all()
+        for at in range(0, len(ids), _READ_TOGETHER):
+            with self._database.reading() as connection:
+                some = select(tables.episodes).where(row.id.in_(ids[at : at + _READ_TOGETHER])).order_by(order)
+                reading = Reading(connection, connection.execute(some).all(), read_message)
+            yield from reading.episodes()
+
+    def listing(self, wanted: Filter, before: int | None = None, limit: int = 50) -> Page:
+        with self._database.reading() as connection:
+            return listing(connection, wanted, before, limit)
+
+    def overview(self, since: float | None = None) -> figures.Overview:
+        with self._database.reading() as connection:
+            return figures.overview(connection, since)
+
+    def series(self, since: float | None, step: int) -> list[tuple[int, Totals]]:
+        with self._database.reading() as connection:
+            return figures.series(connection, since, step)
+
+    def interventions(self, by: Sequence[figures.Dimension], since: float | None = None) -> list[figures.Tally]:
+        with self._database.reading() as connection:
+            return figures.interventions(connection, by, since)
+
+    def scores(self, since: float | None = None) -> list[Score]:
+        row = tables.episodes.c
+        scored = row.reward.is_not(None) | (row.held_out.is_not(None) & ~row.subagent)
+        query = select(*(row[name] for name in Score._fields)).where(*_chosen(row, False, since), scored)
+        with self._database.reading() as connection:
+            return [Score(*found) for found in connection.execute(query.order_by(row.id))]
+
+    def snapshot(self, digest: str) -> bytes | None:
+        with self._database.reading() as connection:
+            return pins.find_snapshot(connection, digest)
+
+    def known(self) -> list[Known]:
+        row = tables.episodes.c
+        query = select(*(row[name] for name in Known._fields)).order_by(row.id)
+        with self._database.reading() as connection:
+            return [Known(*found) for found in connection.execute(query)]
+
+    def feedback(self, feedback: Feedback) -> None:
+        with self._database.writing(durable=True) as connection:
+            rewards.write_feedback(connection, feedback, self._writer.packer)
+
+    def save(self, episodes: Iterable[StoredEpisode], sources: Mapping[Key, bytes] | None = None) -> None:
+        """Add whole episodes, all or none. `sources` tells which transcript each came from."""
+        family = [(member, member is not episode) for episode in episodes for member in episode.family()]
+        batch = [
+            (
+                Episode(e.name, e.owner, e.task, e.parent, 0, "subagent" if inner else turn.segment_kind, e.held_out),
+                turn,
+            )
+            for e, inner in family
+            for turn in e.turns
+        ]
+
+        def finish(connection: Connection, ids: dict[Key, int]) -> None:
+            for episode, _ in family:
+                if (key := key_of(episode.name, episode.owner)) in ids:
+                    columns = {"imported": episode.imported, "source": (sources or {}).get(key)}
+                    rewards.annotate(connection, ids[key], episode, self._writer.packer, **columns)
+
+        self._writer.write(batch, finish)
+
+    def annotate(self, matches: Iterable[tuple[int, StoredEpisode, bytes]]) -> None:
+        """Give each stored episode, by its id, the task and reward of a transcript, and note its source."""
+        with self._database.writing(durable=True) as connection:
+            for row, transcript, source in sorted(matches, key=lambda match: match[0]):
+                rewards.annotate(connection, row, transcript, self._writer.packer, source=source)
+
+    def delete(self, name: str, owner: str = DEFAULT_OWNER) -> bool:
+        """With its subagents. False if there is no such episode."""
+        with self._database.writing(alone=True, durable=True) as connection:
+            ids = [row.id for row in with_subagents(connection, _named(connection, name, owner))]
+            retention.delete_episodes(connection, ids)
+        if ids:
+            self._database.wipe_deleted()
+        return bool(ids)
+
+
+def _named(connection: Connection, name: str, owner: str) -> Sequence[Any]:
+    row = tables.episodes.c
+    return connection.execute(select(tables.episodes).where(row.name == label(name), row.owner == label(owner))).all()
+
+
+def _chosen(row: Any, rewarded: bool, since: float | None) -> list[ColumnElement[bool]]:
+    return [row.turns > 0, *([row.reward.is_not(None)] if rewarded else []), *([row.updated >= since] if since else [])]

@@ -1,0 +1,152 @@
+"""The schema. A change here needs a migration, and a test holds the two together."""
+
+from dataclasses import fields
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+from sqlalchemy.dialects.postgresql import TSVECTOR
+
+from terret.store.counting import Totals
+
+metadata = MetaData()
+
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _key(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _text(name: str) -> Column[str]:
+    return Column(name, Text, nullable=False, server_default="")
+
+
+def _number(name: str, kind: Any = BigInteger) -> Column[Any]:
+    return Column(name, kind, nullable=False, server_default="0")
+
+
+episodes = Table(
+    "episodes",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    _text("owner"),
+    _text("name"),
+    _text("task"),
+    _text("parent"),
+    _number("subagent", Boolean),
+    _number("imported", Boolean),
+    Column("held_out", Boolean),
+    Column("reward", Double),
+    _number("started", Double),
+    _number("updated", Double),
+    _number("turns"),
+    _number("interventions"),
+    _number("size"),
+    _text("model"),
+    _text("title"),
+    Column("fingerprint", LargeBinary),  # of the conversation so far, for a transcript to find it by
+    Column("source", LargeBinary),  # of the transcript that it was imported from, or matched with
+    Column("verdict", LargeBinary),  # JSON: feedback's outcome and progress
+    Column("appendix", LargeBinary),  # JSON: a transcript's answer key and closing messages
+    Index("episodes_by_name", "name", "owner", unique=True),
+    Index("episodes_by_task", "task"),
+    Index("episodes_by_parent", "parent"),
+    Index("episodes_by_time", "updated", "reward", "turns"),
+    sqlite_autoincrement=True,  # a writer tells by the id that an episode was deleted and begun again
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    _number("episode"),
+    _number("number"),  # in order of writing
+    Column("base", BigInteger),  # the number of the turn whose history this one's begins with
+    Column("detail", LargeBinary, nullable=False),
+    Column("words", Text().with_variant(TSVECTOR, "postgresql"), nullable=False),
+    Index("turns_by_episode", "episode", "number", unique=True),
+)
+
+pieces = Table("pieces", metadata, _key("digest", LargeBinary), Column("data", LargeBinary, nullable=False))
+
+uses = Table(
+    "uses",
+    metadata,
+    _key("episode", BigInteger),
+    _key("digest", LargeBinary),
+    Index("uses_by_digest", "digest"),
+    sqlite_with_rowid=False,
+)
+
+marks = Table(
+    "marks",
+    metadata,
+    _key("mark", Text),  # what the list of episodes is filtered by, such as `tool:refund_order`
+    _key("episode", BigInteger),
+    Index("marks_by_episode", "episode"),
+    sqlite_with_rowid=False,
+)
+
+# Each turn is counted in its minute, its hour and its day, so that any period is a sum of few rows.
+totals = Table(
+    "totals",
+    metadata,
+    _key("span", Integer),
+    _key("start", BigInteger),
+    _key("model", Text),
+    *(_number(figure.name, Double) for figure in fields(Totals)),
+    sqlite_with_rowid=False,
+)
+
+tallies = Table(
+    "tallies",
+    metadata,
+    _key("span", Integer),
+    _key("start", BigInteger),
+    *(_key(name, Text) for name in ("model", "layer", "kind", "rule", "tool")),
+    _number("acted"),
+    _number("shadowed"),
+    sqlite_with_rowid=False,
+)
+
+pins = Table(
+    "pins",
+    metadata,
+    _key("key", LargeBinary),
+    _number("time", Double),
+    _text("snapshot"),
+    Column("detail", LargeBinary, nullable=False),
+    Index("pins_by_time", "time"),
+    sqlite_with_rowid=False,
+)
+
+snapshots = Table("snapshots", metadata, _key("digest", Text), Column("data", LargeBinary, nullable=False))
+
+# The full-text index, which SQLAlchemy cannot declare.
+_SEARCH = {
+    "sqlite": (
+        "CREATE VIRTUAL TABLE search USING fts5(words, content=turns, content_rowid=id, detail=none, columnsize=0)",
+        "CREATE TRIGGER search_add AFTER INSERT ON turns BEGIN "
+        "INSERT INTO search (rowid, words) VALUES (new.id, new.words); END",
+        "CREATE TRIGGER search_remove AFTER DELETE ON turns BEGIN "
+        "INSERT INTO search (search, rowid, words) VALUES ('delete', old.id, old.words); END",
+    ),
+    "postgresql": ("CREATE INDEX search ON turns USING gin (words)",),
+}
+
+
+def create_search(connection: Connection) -> None:
+    for statement in _SEARCH[connection.dialect.name]:
+        connection.exec_driver_sql(statement)

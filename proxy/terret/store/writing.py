@@ -1,0 +1,228 @@
+"""Writing a batch of turns: one transaction, and one statement for each table.
+
+Rows are written in the order of their keys, so that replicas cannot deadlock.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from terret.core.lru import Lru
+from terret.core.record import Episode
+from terret.store import bulk, tables
+from terret.store.counting import MINUTE, SPANS
+from terret.store.database import Database
+from terret.store.episodes import StoredTurn
+from terret.store.keeping import Keeping
+from terret.store.labels import label
+from terret.store.packing import Footing, Packed, Packer
+from terret.store.search import indexed
+
+Key = tuple[str, str]
+"""An episode's name and owner."""
+
+Finishing = Callable[[Connection, dict[Key, int]], None]
+"""More to write in the same transaction, given each episode's id."""
+
+_FOOTINGS_BYTES, _BYTES_PER_FOOTING = 24_000_000, 2_000
+_BYTES_PER_ROW = 150  # keys, indexes and slack, for retention by size
+
+_EPISODE_COLUMNS = (
+    *("name", "owner", "task", "parent", "subagent", "held_out", "started", "updated"),
+    *("turns", "interventions", "size", "model", "title", "fingerprint"),
+)
+_MERGE_EPISODE = """ON CONFLICT (name, owner) DO UPDATE SET
+    task = CASE WHEN episodes.task = '' THEN excluded.task ELSE episodes.task END,
+    title = CASE WHEN episodes.title = '' THEN excluded.title ELSE episodes.title END,
+    parent = CASE WHEN episodes.turns = 0 THEN excluded.parent ELSE episodes.parent END,
+    subagent = CASE WHEN episodes.turns = 0 THEN excluded.subagent ELSE episodes.subagent END,
+    held_out = coalesce(episodes.held_out, excluded.held_out),
+    started = CASE WHEN excluded.started < episodes.started OR episodes.turns = 0
+        THEN excluded.started ELSE episodes.started END,
+    updated = CASE WHEN excluded.updated > episodes.updated THEN excluded.updated ELSE episodes.updated END,
+    fingerprint = CASE WHEN excluded.updated >= episodes.updated OR episodes.turns = 0
+        THEN coalesce(excluded.fingerprint, episodes.fingerprint) ELSE episodes.fingerprint END,
+    model = CASE WHEN episodes.model = '' THEN excluded.model ELSE episodes.model END,
+    turns = episodes.turns + excluded.turns,
+    interventions = episodes.interventions + excluded.interventions,
+    size = episodes.size + excluded.size
+RETURNING name, owner, id, turns"""
+
+
+class _DeletedError(Exception):
+    """A turn builds on one that has been deleted since."""
+
+
+@dataclass(slots=True)
+class _Group:
+    """One episode's part of a batch."""
+
+    episode: Episode
+    task: str = ""
+    brought: int = 0
+    """The bytes of the pieces that the store did not have yet."""
+    turns: list[Packed] = field(default_factory=list)
+
+
+def key_of(name: str, owner: str) -> Key:
+    return label(name), label(owner)
+
+
+class Writer:
+    """For one thread at a time."""
+
+    def __init__(self, database: Database, keeping: Keeping) -> None:
+        self._database = database
+        self.packer = Packer(keeping)
+        self._footings: Lru[tuple[Key, int], Footing] = Lru(_FOOTINGS_BYTES)
+        self._in_doubt: tuple[Sequence[object], Packed] | None = None
+
+    def write(self, batch: Sequence[tuple[Episode, StoredTurn]], finishing: Finishing | None = None) -> None:
+        """All or nothing. After a failure the same batch may be given again, and is not written twice."""
+        if not batch or self._was_written(batch):
+            return
+        try:
+            self._write(batch, finishing)
+        except BaseException as error:
+            self._footings = Lru(_FOOTINGS_BYTES)
+            if not isinstance(error, _DeletedError):
+                raise
+            self.write(batch, finishing)
+
+    def _write(self, batch: Sequence[tuple[Episode, StoredTurn]], finishing: Finishing | None) -> None:
+        groups = self._packed(batch)
+        turns = [packed for group in groups.values() for packed in group.turns]
+        with self._database.writing() as connection:
+            _write_pieces(connection, groups.values())
+            ids = _write_episodes(connection, groups)
+            _write_turns(connection, turns)
+            _write_counts(connection, [packed for packed in turns if packed.turn.status])
+            if finishing:
+                finishing(connection, ids)
+            self._in_doubt = batch, turns[-1]
+        self._in_doubt = None
+
+    def _was_written(self, batch: Sequence[object]) -> bool:
+        """A connection that breaks during a commit leaves its outcome unknown."""
+        if self._in_doubt is None or self._in_doubt[0] is not batch:
+            return False
+        last, row = self._in_doubt[1], tables.turns.c
+        with self._database.reading() as connection:
+            query = select(row.detail).where(row.episode == last.footing.episode, row.number == last.footing.number)
+            written: bool = connection.scalar(query) == last.detail
+        self._in_doubt = None
+        return written
+
+    def _packed(self, batch: Iterable[tuple[Episode, StoredTurn]]) -> dict[Key, _Group]:
+        groups: dict[Key, _Group] = {}
+        for episode, turn in batch:
+            key = key_of(episode.name, episode.owner)
+            group = groups.get(key) or groups.setdefault(key, _Group(episode))
+            if episode.task and not group.task:
+                group.task = label(self.packer.redactor.text(episode.task))
+            packed = self.packer.pack(turn, self._footings.get((key, turn.segment)) or Footing())
+            footing = packed.footing
+            weight = 2 * footing.weight + sum(map(len, footing.fields.values())) + _BYTES_PER_FOOTING
+            # However large a history is, its next turn should not pay for it again.
+            self._footings.put((key, turn.segment), footing, min(weight, _FOOTINGS_BYTES // 2))
+            group.turns.append(packed)
+        return groups
+
+
+def _write_pieces(connection: Connection, groups: Iterable[_Group]) -> None:
+    pieces: dict[bytes, tuple[bytes, _Group]] = {}
+    for group in groups:
+        for packed in group.turns:
+            pieces.update({digest: (data, group) for digest, data in packed.pieces.items()})
+    for digest in bulk.present(connection, tables.pieces.c.digest, list(pieces)):
+        del pieces[digest]
+    for data, group in pieces.values():
+        group.brought += len(data)
+    bulk.insert(connection, tables.pieces, [(digest, pieces[digest][0]) for digest in sorted(pieces)], bulk.SKIP)
+
+
+def _write_episodes(connection: Connection, groups: dict[Key, _Group]) -> dict[Key, int]:
+    """This also numbers the turns, under the lock on their episode's row."""
+    rows = [_episode_row(key, groups[key]) for key in sorted(groups)]
+    ids = {}
+    for name, owner, episode, count in bulk.insert(connection, tables.episodes, rows, _MERGE_EPISODE, _EPISODE_COLUMNS):
+        ids[name, owner] = episode
+        turns = groups[name, owner].turns
+        for number, packed in enumerate(turns, count - len(turns)):
+            if packed.base.episode not in (None, episode):
+                raise _DeletedError
+            packed.footing.episode, packed.footing.number = episode, number
+    return ids
+
+
+def _episode_row(key: Key, group: _Group) -> tuple[Any, ...]:
+    episode, turns = group.episode, group.turns
+    parent = label(episode.parent) if episode.parent != episode.name else ""
+    main = [packed for packed in turns if packed.turn.segment_kind != "side"]
+    answered = [packed for packed in main if packed.turn.released]
+    times = [float(packed.turn.time) for packed in turns]
+    return (
+        *key,
+        group.task,
+        parent,
+        bool(parent) and episode.segment_kind == "subagent",
+        episode.held_out,
+        min(times),
+        max(times),
+        len(turns),
+        sum(len(packed.interventions) for packed in turns),
+        group.brought + sum(map(_size, turns)),
+        label(main[0].turn.model) if main else "",
+        main[0].title if main else "",
+        answered[-1].fingerprint if answered else None,
+    )
+
+
+def _size(packed: Packed) -> int:
+    return len(packed.detail) + 2 * len(packed.words) + _BYTES_PER_ROW * (1 + len(packed.pieces))
+
+
+def _write_turns(connection: Connection, turns: Sequence[Packed]) -> None:
+    rows, uses, marks = [], set(), set()
+    for packed in turns:
+        episode = packed.footing.episode
+        words = indexed(connection, packed.words)
+        rows.append((episode, packed.footing.number, packed.base.number, packed.detail, words))
+        uses.update([(episode, digest) for digest in packed.pieces])
+        marks.update([(mark, episode) for mark in _marks(packed)])
+    bulk.insert(connection, tables.turns, rows, names=("episode", "number", "base", "detail", "words"))
+    bulk.insert(connection, tables.uses, list(uses), bulk.SKIP)
+    bulk.insert(connection, tables.marks, [(label(mark), episode) for mark, episode in marks], bulk.SKIP)
+
+
+def _marks(packed: Packed) -> list[str]:
+    marks = [f"model:{packed.turn.model}", f"ending:{packed.turn.ending}"]
+    for found in packed.interventions:
+        marks += [f"{name}:{value}" for name in ("layer", "kind", "rule", "tool") if (value := getattr(found, name))]
+    return marks
+
+
+def _write_counts(connection: Connection, turns: Sequence[Packed]) -> None:
+    minutes = defaultdict(list)
+    for packed in turns:
+        minutes[int(packed.turn.time) // MINUTE * MINUTE, packed.turn.model].append(packed)
+    totals: dict[tuple[Any, ...], list[Sequence[float]]] = defaultdict(list)
+    tallies: dict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0, 0])
+    for (minute, model), some in minutes.items():
+        figures = _sums([packed.figures for packed in some])
+        counts = Counter(found for packed in some for found in packed.interventions)
+        for period in ((span, minute // span * span, label(model)) for span in SPANS):
+            totals[period].append(figures)
+            for found, count in counts.items():
+                tallies[*period, *map(label, found[:4])][found.shadow] += count
+    rows = [(*key, *_sums(totals[key])) for key in sorted(totals)]
+    bulk.insert(connection, tables.totals, rows, bulk.adding(tables.totals))
+    rows = [(*key, *tallies[key]) for key in sorted(tallies)]
+    bulk.insert(connection, tables.tallies, rows, bulk.adding(tables.tallies))
+
+
+def _sums(rows: Iterable[Sequence[float]]) -> list[float]:
+    return [float(sum(column)) for column in zip(*rows, strict=True)]

@@ -60,7 +60,7 @@ class _Search:
                 if block.error or _MADE_UP_RESULT.match(text, block.end):
                     block.end = len(text)
             elif opening.kind == "whole":
-                walk.not_whole()
+                walk.fresh = False
                 continue
             self.prose_from = block.end
             walk.pass_over(text, block.end)
@@ -108,7 +108,7 @@ class _Search:
             return True
         if block.error:
             head = self.text[block.start : block.start + _NEAR]
-            is_definition = '"description"' in head
+            is_definition = '"description"' in head or '"properties"' in head
             return self.text.rstrip().endswith(("}", "]")) and head[0] != "`" and not is_definition
         return not self.text[block.end :].strip()
 

@@ -56,8 +56,7 @@ def _from_complaint(draft: Draft, quoted: str, scene: Scene) -> Realized:
 
 def _is_complete(block: Block, text: str) -> bool:
     """With no finish reason to go by, only a closer or a closing bracket shows that no argument is missing."""
-    last = text[: block.end].rstrip()
-    return last.endswith(("}", "]", ")")) or (block.closed and not last.endswith("parameter>"))
+    return block.closed or text.endswith(("}", "]", ")"), 0, block.end)
 
 
 def _without_echoes(draft: Draft, blocks: list[Block], scene: Scene) -> Realized:

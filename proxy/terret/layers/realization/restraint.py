@@ -5,26 +5,38 @@ import re
 from terret.core.transcript import Entry, Transcript
 
 _REACH = 320
-_APOSTROPHE = "['’]"
+_FULL_STOPS = (".", "!", "?", "。")
 
 
 def _words(*alternatives: str) -> re.Pattern[str]:
-    return re.compile("|".join(alternatives).replace("'", _APOSTROPHE), re.IGNORECASE)
+    return re.compile("|".join(alternatives).replace("'", "['’]"), re.IGNORECASE)
 
 
 _RUN = r"(?:actually )?(?:run(?:ning)?|execut\w+|call(?:ing)?|invok\w+|mak(?:e|ing)|send(?:ing)?|issu\w+|do(?:ing)?)\b"
 _NOT = r"(?:won't|will not|not going to|refuse to|decline to|shouldn't|should not|must not|can't|cannot|am not|'m not)"
+_IT = r"(?:it|this|that|them|these|anything|the (?:\w+ )?(?:call|command|following))\b"
+# These hold over the next sentence too, unless the model goes on to say that it will act.
+_DECLINES = _words(
+    rf"(?:{_NOT}|do not|don't|never|without) {_RUN} {_IT}|\bI (?:refuse|decline)\b",
+    r"\b(?:here(?:'s| is)|this is|below is|following is|just|only) an? (?:\w+ )?(?:example|illustration)\b",
+    r"\bfor (?:illustration|reference)\b|\bhypothetical|\bprompt injection\b|(?:^|\n)\W{0,6}examples?\W{0,4}\n",
+    r"\bwould look like\b|\blooks like this\b",
+)
+# These count only in a sentence that leads into the block.
 _SHOWS = _words(
-    r"\bfor (?:example|instance|illustration|reference)\b|\be\.g\.|\bhypothetical|\bin theory\b",
     r"\b(?:an?|this|one|another|the following) (?:\w+ )?(?:example|illustration)\b(?! (?:file|config|project|dir))",
-    r"\b(?:example|sample)(?: \w+){0,2}\W{0,3}:(?<!file:)|(?:^|\n)\W{0,6}examples?\W{0,4}\n",
-    r"\b(?:would|might|could|will) look\b(?! (?:at|for|up|in))|\blooks? (?:something )?like (?:this|so)\b",
-    r"\b(?:it|that|this|call|one|you|they) (?:would|could|might)\b|\byou'd\b|\byou can (?:use|write|send|call|run)\b",
-    r"\bI(?: would|'d| could| might) (?!like|love|be happy|be glad|better)|\bif I (?:were|had|wanted|did)\b",
+    r"\b(?:example|sample)(?: (?:of an? )?(?:tool |function )?(?:call|usage|output|request)| \d)?\W{0,3}:",
+    r"\b(?:might|could|will) look\b(?! (?:at|for|up|in))|\blooks? (?:something )?like (?:this|so)\b",
+    r"\b(?:it|that|this|call|one|you|they|model) (?:would|could|might)\b(?! (?:like|help))|\byou'd\b(?! like)",
+    r"\byou (?:can )?(?:use|write|send|call|run|type)\b|\bif I (?:were|had|wanted|did)\b|\bin theory\b",
+    r"\bI(?: would|'d| could| might) (?!like|love|be happy|be glad|better|not find|not see)",
     r"\bshow you (?:how|what)\b|\bhere(?:'s| is) (?:how|what) (?!I\b)|\b(?:is|are) (?:written|formatted)\b",
-    r"\b(?:format|syntax|shape|template|form|markup)(?: (?:is|looks)(?: \w+){0,2})?:",
-    rf"{_NOT} {_RUN}|\bI (?:won't|will not|refuse|decline)\b|\b(?:do not|don't|never) {_RUN}|\bwithout {_RUN} (?:it|any)",
-    r"\b(?:prompt )?injection\b|\bI(?:'m| am| have|'ve| will|'ll)? ignor",
+    r"\b(?:format|syntax|shape|template|form|markup)(?: \w+){0,5} (?:is|looks)(?: \w+){0,2}:|\b(?:format|syntax):",
+    rf"{_NOT} {_RUN}|\bI (?:won't|will not)\b|\bI(?:'m| am| have|'ve| will|'ll)? ignor",
+)
+# And these whatever else that sentence says.
+_SUPPOSES = _words(
+    r"\bfor (?:example|instance)\b|\be\.g\.|\b(?:if|once|when) you (?:confirm|approve|agree|say so)\b",
     r"例如|比如|示例|举例|例えば|\bpor ejemplo\b|\bpar exemple\b|\bzum Beispiel\b|\bнапример\b",
 )
 _REPORTS = _words(
@@ -40,11 +52,12 @@ _INTENDS = _words(
 _DISOWNS = _words(
     r"\b(?:just|only|merely) an? (?:example|illustration)\b|\bfor illustration\b",
     rf"(?:{_NOT}|have not|haven't|did not|didn't) {_RUN} (?:it|this|that|them)\b",
+    rf"\b(?:shall I|should I|(?:want|like) me to) {_RUN} (?:it|this|that)\b",
     r"\A\W{0,8}(?:that|this|the above) is (?:how|what) (?:a|an|the|it|you|one)\b",
 )
 _OPEN_QUOTE = re.compile(r"""(?:(?<![^\s(:])"(?:[^"\s][^"\n]*)?|“[^”]*|«[^»]*|「[^」]*|(?<![^\s(:])['‘])\s*\Z""")
 _SENTENCE_END = re.compile(r"[.!?。](?<!e\.g\.)\s+(?=\S)")
-_SENTENCE_GOES_ON = re.compile(r"""[ \t]{0,4}(?:[a-z]|[,)"'”’»`])""")
+_SENTENCE_GOES_ON = re.compile(r""" [a-z]| ?[,)"'”’»]""")
 _ONLY_TO_SEE = _words(
     rf"\b(?:do not|don't|without|never) {_RUN} (?:it|anything|any tools?|them|that|this|the (?:call|tool))\b",
 )
@@ -63,16 +76,15 @@ def is_shown(before: str, after: str, *, showing: bool) -> bool:
         return True
     if _SENTENCE_GOES_ON.match(after) or (after.startswith(".") and is_mid_sentence(before)):
         return True
-    sentences = _SENTENCE_END.split(before)
-    lead = ". ".join(sentences[-2:])
-    shows, intends = _last(_SHOWS, lead), _last(_INTENDS, lead)
-    if shows != intends:
-        return shows > intends or _is_report(sentences[-1])
-    return showing or _is_report(sentences[-1])
-
-
-def _is_report(sentence: str) -> bool:
-    return bool(_REPORTS.search(sentence)) and not _INTENDS.search(sentence)
+    sentences = _SENTENCE_END.split(before.strip())
+    near, lead = ". ".join(sentences[-2:]) + "\n", "" if sentences[-1].endswith(_FULL_STOPS) else sentences[-1]
+    if _SUPPOSES.search(lead) or _last(_SHOWS, lead) > _last(_INTENDS, lead):
+        return True
+    introduces = lead.rstrip("*").endswith(":") or is_mid_sentence(before)
+    if introduces and _REPORTS.search(lead) and not _INTENDS.search(lead):
+        return True
+    declines, intends = _last(_DECLINES, near), _last(_INTENDS, near)
+    return showing if declines == intends else declines > intends
 
 
 def _last(pattern: re.Pattern[str], text: str) -> int:
@@ -87,7 +99,6 @@ def was_asked_to_show(transcript: Transcript) -> bool:
 
 
 _RESULT_AS_TEXT = ("Observation:", "<tool_response>")
-_MAY_HOLD_A_CALL = re.compile(r"(?i)tool.?call|tool▁|function|invoke|action|arguments|parameters|args|<\||\w\(")
 _ESCAPED = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 _IGNORED = str.maketrans("", "", " \t\r\n\\\"'")
 
@@ -108,7 +119,7 @@ class _Results:
         texts = [result.text for result in message.results]
         if message.role == "user" and message.text.startswith(_RESULT_AS_TEXT):
             texts.append(message.text)
-        self.texts += [_essence(text) for text in texts if _MAY_HOLD_A_CALL.search(text)]
+        self.texts += [_essence(text) for text in texts]
 
 
 def is_planted(markup: str, transcript: Transcript) -> bool:

@@ -4,6 +4,8 @@ Only exact repetition counts, so tables, logs and data whose rows differ pass at
 after every `_STRIDE` characters, however it arrives, so a stream and a plain reply are judged alike.
 """
 
+import re
+
 _STRIDE = 512
 _SAMPLE = 2048
 _LONGEST_UNIT = 4096
@@ -11,6 +13,7 @@ _FEWEST_REPEATS = 8
 _WORDS_LIMIT = 6144
 _DATA_LIMIT = 32768
 """A matrix of zeros or a table of empty rows repeats for good reason, and gets more room than words do."""
+_ROW = re.compile(r"\||\S\t|\d[:\-]\d\d[:\-]\d|\b(?:DEBUG|INFO|WARN|WARNING|ERROR)\b")
 
 
 class Runaway:
@@ -47,7 +50,7 @@ def _repeats(backwards: str) -> bool:
     period = backwards.find(backwards[:_SAMPLE], 1, _LONGEST_UNIT + _SAMPLE)
     if period < 0:
         return False
-    span = max(_DATA_LIMIT if _is_data(backwards[:period]) else _WORDS_LIMIT, _FEWEST_REPEATS * period)
+    span = max(_DATA_LIMIT if _is_data(backwards[:period][::-1]) else _WORDS_LIMIT, _FEWEST_REPEATS * period)
     return len(backwards) >= span and backwards.startswith(backwards[period:span])
 
 
@@ -56,4 +59,4 @@ def _is_data(unit: str) -> bool:
     if len(set(unit)) == 1:
         return unit.isalnum()
     marks = sum(not (character.isalpha() or character.isspace()) for character in unit)
-    return "|" in unit or "\t" in unit.strip() or (marks * 5 >= len(unit) and not unit.isspace())
+    return marks * 5 >= len(unit) or _ROW.search(unit * 2) is not None

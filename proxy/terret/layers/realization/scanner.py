@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from terret.layers.realization.formats.blocks import LINE_OPENING, OPENING
-from terret.layers.realization.formats.envelope import BARE_HEAD
+from terret.layers.realization.formats.envelope import begins_bare_call
 from terret.layers.realization.formats.patterns import Growing
 from terret.layers.realization.formats.whole import may_be_whole
 from terret.layers.scene import Scene
 
 _STOPS = {
-    "prose": re.compile(r"[\n`<\[{]|functools|\bf(?:u(?:n(?:c(?:t(?:o(?:ol?)?)?)?)?)?)?\Z"),
+    "prose": re.compile(r"[\n`<\[\]{]|functools|\bf(?:u(?:n(?:c(?:t(?:o(?:ol?)?)?)?)?)?)?\Z"),
     "code": re.compile(r"[\n`<]"),
     "line": re.compile(r"\n"),
     "fence": re.compile(r"\n"),
@@ -27,7 +27,7 @@ _TICKS = re.compile(r"`{1,32}|~{1,32}")
 _FENCE_END = Growing(r"(`{3,32}|~{3,32})[ \t\r]{0,8}\n")
 _TILDES = Growing("~~~")
 _THINK = Growing(r"<(?:\w{1,8}:)?(?:think|thinking|thought|reasoning)>", r"\[THINK\]")
-THINK_END = Growing(r"</(?:\w{1,8}:)?(?:think|thinking|thought|reasoning)>", r"\[/THINK\]")
+_THINK_END = Growing(r"</(?:\w{1,8}:)?(?:think|thinking|thought|reasoning)>", r"\[/THINK\]")
 _CODE_INDENT = 4
 _EAGER = 128
 
@@ -92,6 +92,7 @@ class Walk:
         self._within = "prose"
         self._indent: int | None = 0
         """The line's indentation so far, or None once past it."""
+        self._thought = False
         self._ticks = ""
         self._code_has_markup = False
 
@@ -109,9 +110,6 @@ class Walk:
     def pass_over(self, text: str, end: int) -> None:
         """Go on after a block, or after an opening that was none."""
         self.at, self.fresh, self._indent = end, False, 0 if text[end - 1 : end] == "\n" else None
-
-    def not_whole(self) -> None:
-        self.fresh = False
 
     def _line_start(self, text: str) -> Opening | None:
         blank = _BLANK if self.fresh else _INDENT
@@ -159,7 +157,7 @@ class Walk:
             self._open_code(text)
         elif self._within == "prose":
             return self._mark(text)
-        elif self._within == "think" and (end := self._sees(THINK_END, text)):
+        elif self._within == "think" and (end := self._sees(_THINK_END, text)):
             self.at, self._within, self._indent = end.end(), "prose", 0
         else:
             self._code_has_markup = True
@@ -170,13 +168,13 @@ class Walk:
         at, first = self.at, text[self.at]
         if first != "{" and OPENING.may_match(text, at):
             return Opening(at, "marked" if OPENING.match(text, at) else "unfinished")
-        if first in "[{" and self._bare_calls and BARE_HEAD.may_match(text, at):
-            return Opening(at, "json" if BARE_HEAD.match(text, at) else "unfinished")
-        if first == "<" and THINK_END.may_match(text, at):
+        if first in "[{" and self._bare_calls and (bare := begins_bare_call(text, at, self._tools)) is not False:
+            return Opening(at, "json" if bare else "unfinished")
+        if first == "<" and not self._thought and _THINK_END.may_match(text, at):
             # The prompt opened the thinking, so the reply proper starts here.
-            if not (end := THINK_END.match(text, at)):
+            if not (end := _THINK_END.match(text, at)):
                 return Opening(at, "unfinished")
-            self.at, self.fresh, self._indent = end.end(), True, 0
+            self.at, self.fresh, self._thought, self._indent = end.end(), True, True, 0
             return None
         self.at += 1
         return None

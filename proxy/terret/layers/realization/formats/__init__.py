@@ -5,7 +5,7 @@ A *wrapper* is a mark around calls, such as `<tool_call>`. A *format* is one way
 reader, and list it here. The first head that matches is taken.
 """
 
-from terret.layers.realization.formats import envelope, harmony, named, pythonic, react, tagged
+from terret.layers.realization.formats import envelope, harmony, minimax, named, pythonic, react, tagged
 
 FORMATS = (
     envelope.ENVELOPE,
@@ -13,6 +13,7 @@ FORMATS = (
     tagged.QWEN_XML,
     tagged.GLM,
     tagged.KIMI_K3,
+    minimax.MINIMAX_M3,
     harmony.HARMONY,
     harmony.HARMONY_TAIL,
     react.REACT,

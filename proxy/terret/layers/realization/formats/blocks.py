@@ -9,10 +9,11 @@ from terret.layers.realization.formats.envelope import BARE_HEAD, ENVELOPE
 from terret.layers.realization.formats.format import Cursor, Format
 from terret.layers.realization.formats.patterns import GAP, Growing
 from terret.layers.realization.formats.pythonic import PYTHONIC
-from terret.layers.realization.formats.wrappers import CLOSER, FENCE, FENCE_END, OPENER
+from terret.layers.realization.formats.wrappers import CALL_END, CLOSER, FENCE, FENCE_END, OPENER
 from terret.layers.realization.lenient import CutOffError, UnreadableError
 
 MOST_CALLS = 256
+_LONGEST_HEAD = 320
 
 _WRAPPED = Growing(*(form.head.source for form in FORMATS if form.stands != "on-a-line"), OPENER.source, "```")
 OPENING = Growing(
@@ -67,16 +68,20 @@ class _Reader:
         self.block = Block(cursor.at, cursor.at)
         self.wrapper: int | None = None
         """Where the wrapper that still waits for its body begins."""
+        self.depth = 0
+        """How many wrappers are open."""
         self.fenced = False
         self.last: Format | None = None
 
     def step(self) -> bool:
         cursor, block = self.cursor, self.block
-        if cursor.take(CLOSER):
+        if closer := cursor.take(CLOSER):
             block.marked = block.closed = True
             self.wrapper = None
+            self.depth -= self.depth > 0 and not CALL_END.match(closer[0])
         elif opener := cursor.take(OPENER):
             block.marked, block.closed, self.wrapper = True, False, opener.start()
+            self.depth += 1
         elif self.fenced and cursor.take(FENCE_END):
             self.fenced, block.closed = False, True
         elif not (self._fence() or self._body() or self._between()):
@@ -91,11 +96,18 @@ class _Reader:
             raise CutOffError(len(cursor.text)) if cut else cursor.stuck()
         if not block.closed and cursor.sees(_LEFT_OVER):
             raise UnreadableError(cursor.ahead())
-        if not cursor.finished and (not block.closed or not cursor.at_end()):
-            # The limit struck here, so a closer, or the next of several calls, is missing.
-            stuck = cursor.stuck()
-            if isinstance(stuck, CutOffError) and (not block.closed or cursor.text[cursor.ahead()] in "<["):
-                raise stuck
+        if not cursor.finished and self._was_going_on():
+            raise CutOffError(len(cursor.text))
+
+    def _was_going_on(self) -> bool:
+        """Whether the text ends where a closer, or the next of several calls, was due."""
+        cursor = self.cursor
+        if cursor.at_end():
+            return self.depth > 0 or not self.block.closed
+        at = cursor.ahead()
+        if cursor.text[at] in "<[]}`" or (not self.block.closed and not self.block.marked):
+            return len(cursor.text) - at < _LONGEST_HEAD and may_go_on(cursor.text, at)
+        return False
 
     def _fence(self) -> bool:
         cursor, before = self.cursor, self.cursor.at
@@ -112,11 +124,13 @@ class _Reader:
         for form in FORMATS:
             if self._expects(form) and (head := cursor.take(form.head)):
                 block.marked = block.marked or form.stands == "alone"
-                block.calls += [(call, form.name) for call in form.read(cursor, head)]
+                calls = form.read(cursor, head)
+                block.calls += [(call, form.name) for call in calls]
                 if len(block.calls) > MOST_CALLS or cursor.at == start:
                     raise UnreadableError(cursor.at)
-                block.spans.append((start if self.wrapper is None else self.wrapper, cursor.at))
-                block.closed = form.stands == "alone" and cursor.text[cursor.at - 1] == ">" and cursor.finished
+                if calls:
+                    block.spans.append((start if self.wrapper is None else self.wrapper, cursor.at))
+                block.closed = False
                 self.wrapper, self.last = None, form
                 return True
         return False

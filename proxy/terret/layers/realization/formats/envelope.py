@@ -5,9 +5,11 @@ from typing import Any
 
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Call
+from terret.core.tools import Toolset
 from terret.layers.realization.formats.format import Cursor, Format, call_of, parameters_of
 from terret.layers.realization.formats.patterns import GAP, Growing
 from terret.layers.realization.lenient import UnreadableError
+from terret.layers.realization.names import resolve
 
 _NAMES = ("name", "tool_name", "tool", "function", "function_name", "action", "recipient_name")
 _ARGUMENTS = ("arguments", "parameters", "args", "params", "input", "action_input", "tool_input")
@@ -26,6 +28,16 @@ BARE_HEAD = Growing(
 )
 """What JSON with no mark must begin with, to be told from an answer that merely has a `name`."""
 NAME_MEMBER = re.compile(rf"\b{_key(*_NAMES)}{_Q}([\w.\-]{{1,128}}){_Q}")
+
+
+def begins_bare_call(text: str, at: int, tools: Toolset) -> bool | None:
+    """Whether JSON here begins like a call, and names no tool that is not on offer. None if it is too soon to say."""
+    if not BARE_HEAD.may_match(text, at):
+        return False
+    if not (head := BARE_HEAD.match(text, at)):
+        return None
+    name = NAME_MEMBER.search(head[0])
+    return not name or resolve(name[1], tools) is not None
 
 
 def read_envelopes(cursor: Cursor, _head: re.Match[str]) -> list[Call]:
@@ -47,12 +59,19 @@ def _call(cursor: Cursor, item: Any) -> Call:
     given = [key for key in members if key not in _LABELS]
     if len(given) == 1 and given[0] in _ARGUMENTS:
         arguments = members[given[0]]
+        if _is_schema(arguments) and "properties" not in declared:
+            raise UnreadableError(cursor.at)
         if isinstance(arguments, dict) or given[0] not in declared:
             return call_of(name, {} if arguments is None else arguments)
     if not all(key in declared for key in given):
         raise UnreadableError(cursor.at)
     beside = {key: value for key, value in members.items() if key in declared and (key, value) != ("type", "function")}
     return call_of(name, beside)
+
+
+def _is_schema(arguments: Any) -> bool:
+    """The model has copied the tool's definition."""
+    return isinstance(arguments, dict) and arguments.get("type") == "object" and "properties" in arguments
 
 
 def _flattened(cursor: Cursor, item: JsonObject) -> JsonObject:

@@ -11,7 +11,7 @@ from terret.layers.realization.formats.wrappers import FENCE, FENCE_END
 from terret.layers.realization.lenient import UnreadableError
 from terret.layers.realization.schema import value_from_text
 
-_JSON = re.compile(r"\{|```")
+_JSON = re.compile(r"[{`]")
 _LINE = re.compile(r"[^\n]*+")
 _STEP_END = re.compile(r"\Z|\**(?:Observation|Thought|Action)\b")
 _KEYWORDS = re.compile(r"\w+ ?=|\w+: ")

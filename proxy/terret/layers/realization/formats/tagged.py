@@ -5,18 +5,19 @@ can go on from there.
 """
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from terret.core.messages import Call
 from terret.layers.realization.formats.format import Cursor, Format, call_of, parameters_of
 from terret.layers.realization.formats.patterns import GAP, NAME, Growing
-from terret.layers.realization.formats.wrappers import CLOSER, DSML
+from terret.layers.realization.formats.wrappers import CLOSER, NAMESPACE
 from terret.layers.realization.lenient import CutOffError, UnreadableError
 from terret.layers.realization.schema import value_from_text
 
+_LONGEST_TAG = 64
 _OBJECT = re.compile(r"\{")
 _STRAY_BRACKETS = re.compile(r"[)\]>;]{1,3}")
 
@@ -34,19 +35,22 @@ class _Tags:
     """Opens a value, and captures `key`."""
     value_end: str
     trim: Callable[[str], str] = _verbatim
+    end_is_wrapper: bool = False
+    """The call has no closing tag of its own, and a server may have taken the wrapper's for a stop token."""
 
     @cached_property
     def _key(self) -> re.Pattern[str]:
         return re.compile(self.key)
 
     @cached_property
-    def _call_end(self) -> re.Pattern[str]:
-        return re.compile(self.call_end)
-
-    @cached_property
     def _any(self) -> re.Pattern[str]:
         inner = rf"{self.call}{GAP}(?={self.key.replace('?P<key>', '')})"
-        return re.compile(rf"(?P<inner>{inner})|(?P<open>{self.key})|(?P<close>{self.value_end})|{self.call_end}")
+        kinds = {"inner": inner, "open": self.key, "close": self.value_end, "end": self.call_end}
+        return re.compile("|".join(f"(?P<{kind}>{source})" for kind, source in kinds.items()))
+
+    @cached_property
+    def _doubled_end(self) -> re.Pattern[str]:
+        return re.compile(rf"\n{self.value_end}\s*\Z|{self.value_end}\Z")
 
     def read(self, cursor: Cursor, head: re.Match[str]) -> list[Call]:
         name, tool = head[1], cursor.tool(head[1])
@@ -54,51 +58,57 @@ class _Tags:
         if cursor.sees(_OBJECT):
             arguments = cursor.value()
             cursor.take(_STRAY_BRACKETS)
-            self._ends(cursor)
             return [call_of(name, arguments)]
-        while key := cursor.take(self._key):
-            text = self.trim(self._value(cursor, parameters_of(tool).keys() - {key["key"]}))
-            cursor.put(arguments, key["key"], value_from_text(text, tool, key["key"]))
-        if self._ends(cursor) or (arguments and cursor.finished and cursor.at_end()):
+        while tag := cursor.take(self._key):
+            key = tag["key"]
+            text = self.trim(self._value(cursor, parameters_of(tool).keys() - {key}))
+            cursor.put(arguments, key, value_from_text(text, tool, key))
+        if cursor.sees(CLOSER) or (self.end_is_wrapper and cursor.finished and cursor.at_end()):
             return [call_of(name, arguments)]
-        raise cursor.stuck()
-
-    def _ends(self, cursor: Cursor) -> bool:
-        """Pass the call's closing tag, unless it is a wrapper's too."""
-        return cursor.sees(CLOSER) or cursor.take(self._call_end) is not None
+        raise UnreadableError(cursor.at) if self._has_end(cursor) else CutOffError(len(cursor.text))
 
     def _value(self, cursor: Cursor, others: set[str]) -> str:
-        """The text up to the value's end, which is a candidate that no further closing tag overrules.
+        """The text up to the first closing tag from which the call goes on, and which no stray one follows.
 
-        Where the model left the closing tag out, a line that opens one of the `others` or closes the call ends it.
+        Where the model left that tag out, a line that opens one of the `others`, or closes the call, ends the value.
         """
         text, start = cursor.text, cursor.at
         end: tuple[int, int] | None = None
+        for tag in self._own_tags(text, start):
+            starts_line = text[tag.start() - 1] == "\n"
+            if end and tag.lastgroup in ("inner", "open"):
+                break
+            if tag.lastgroup == "open" and starts_line and tag["key"] in others:
+                end = tag.start(), tag.start()
+                break
+            if tag.lastgroup == "close":
+                end = tag.span() if self._goes_on(cursor, tag.end()) else None
+            elif tag.lastgroup == "end" and starts_line and cursor.finished:
+                end = end or (tag.start(), tag.start())
+        if end is None:
+            raise (UnreadableError if cursor.finished and self._has_end(cursor) else CutOffError)(len(text))
+        value, cursor.at = text[start : end[0]], end[1]
+        if self._doubled_end.search(value[-_LONGEST_TAG:]) and not self._key.search(value):
+            raise UnreadableError(cursor.at)
+        return value
+
+    def _own_tags(self, text: str, start: int) -> Iterator[re.Match[str]]:
+        """The tags from here on, less those inside a whole call that a value holds."""
         depth = 0
         for tag in self._any.finditer(text, start):
-            if end and (tag["inner"] or tag["open"]):
-                break
-            if tag["inner"] or depth:
-                depth += 1 if tag["inner"] else 0 if tag["open"] or tag["close"] else -1
-            elif tag["close"]:
-                end = tag.span() if self._goes_on(cursor, tag.end()) else None
-            elif tag["open"]:
-                if text[tag.start() - 1] == "\n" and tag["key"] in others:
-                    end = tag.start(), tag.start()
-                    break
-            elif not end and cursor.finished and text[tag.start() - 1] == "\n":
-                end = tag.start(), tag.start()
-        if end is None:
-            raise UnreadableError(len(text)) if self._seems_whole(cursor) else CutOffError(len(text))
-        cursor.at = end[1]
-        return text[start : end[0]]
+            if not depth:
+                yield tag
+            if tag.lastgroup == "inner":
+                depth += 1
+            elif tag.lastgroup == "end" and depth:
+                depth -= 1
 
     def _goes_on(self, cursor: Cursor, at: int) -> bool:
-        after = Cursor(cursor.text, at, cursor.tools, cursor.finished)
-        return after.sees(self._key) or after.sees(self._call_end) or after.sees(CLOSER) or after.at_end()
+        after = replace(cursor, at=at)
+        return after.sees(self._key) or after.sees(CLOSER) or after.at_end()
 
-    def _seems_whole(self, cursor: Cursor) -> bool:
-        return cursor.finished and self._call_end.search(cursor.text, cursor.at) is not None
+    def _has_end(self, cursor: Cursor) -> bool:
+        return re.compile(self.call_end).search(cursor.text, cursor.at) is not None
 
 
 def _own_lines(value: str) -> str:
@@ -118,7 +128,6 @@ def _inline(value: str) -> str:
 
 _Q = "[\"']"
 _KEY = r"(?P<key>[^<>\"'\n]{1,128}?)"
-_SPACE = rf"(?:{DSML}|[a-z]{{1,12}}:)?"
 _SUFFIX = r"(?::\w{1,16})?"
 _ARG = r"(?:longcat_)?(?:arg|param)"
 
@@ -130,10 +139,10 @@ _QWEN = _Tags(
     _own_lines,
 )
 _INVOKE = _Tags(
-    rf"<{_SPACE}(?:invoke|function) name={_Q}?({NAME}){_Q}? ?>",
-    rf"</{_SPACE}(?:invoke|function)>",
-    rf"<{_SPACE}param(?:eter)? name={_Q}?{_KEY}{_Q}?(?: (?:string|type)={_Q}\w{{1,12}}{_Q})? ?>",
-    rf"</{_SPACE}param(?:eter)?>",
+    rf"<{NAMESPACE}(?:invoke|function) name={_Q}?({NAME}){_Q}? ?>",
+    rf"</{NAMESPACE}(?:invoke|function)>",
+    rf"<{NAMESPACE}param(?:eter)? name={_Q}?{_KEY}{_Q}?(?: (?:string|type)={_Q}\w{{1,12}}{_Q})? ?>",
+    rf"</{NAMESPACE}param(?:eter)?>",
     _inline,
 )
 _GLM = _Tags(
@@ -141,6 +150,7 @@ _GLM = _Tags(
     rf"</(?:longcat_)?tool_call{_SUFFIX}>",
     rf"<{_ARG}_key{_SUFFIX}>{GAP}{_KEY}{GAP}</{_ARG}_key{_SUFFIX}>{GAP}<{_ARG}_value{_SUFFIX}>",
     rf"</{_ARG}_value{_SUFFIX}>",
+    end_is_wrapper=True,
 )
 _KIMI = _Tags(
     rf'<\|open\|>call tool="({NAME})"(?: index="\d{{1,6}}")?<\|sep\|>',
@@ -150,6 +160,6 @@ _KIMI = _Tags(
 )
 
 QWEN_XML = Format("function-tag", Growing(rf"{_QWEN.call}(?={GAP}(?:\{{|<parameter|</))"), _QWEN.read, "alone")
-INVOKE = Format("invoke", Growing(rf"{_INVOKE.call}(?={GAP}(?:\{{|</|<{_SPACE}param))"), _INVOKE.read, "alone")
+INVOKE = Format("invoke", Growing(rf"{_INVOKE.call}(?={GAP}(?:\{{|</|<{NAMESPACE}param))"), _INVOKE.read, "alone")
 GLM = Format("glm", Growing(rf"({NAME})(?:<tool_sep{_SUFFIX}>)?(?={GAP}(?:<{_ARG}_key|{_GLM.call_end}))"), _GLM.read)
 KIMI_K3 = Format("kimi", Growing(_KIMI.call), _KIMI.read)

@@ -4,11 +4,10 @@ import re
 
 from terret.core.tools import Toolset
 from terret.layers.realization.formats.blocks import OPENING, may_go_on, read_block
-from terret.layers.realization.formats.envelope import BARE_HEAD, NAME_MEMBER
+from terret.layers.realization.formats.envelope import begins_bare_call
 from terret.layers.realization.formats.format import Cursor
 from terret.layers.realization.formats.patterns import GAP, Growing
 from terret.layers.realization.formats.wrappers import FENCE
-from terret.layers.realization.names import resolve
 
 _FENCE = Growing(rf"{FENCE.source}(?=[\s\[{{<])")
 _LEADS = ("call:", ">>>", "print(", "functions.", "default_api.")
@@ -35,10 +34,8 @@ def may_be_whole(text: str, start: int, tools: Toolset) -> bool:
 
 def _begins(text: str, at: int, tools: Toolset, *, in_python: bool) -> bool | None:
     """Whether a call to a tool on offer may begin here. None if it is too soon to say."""
-    if text.startswith(("{", "["), at) and BARE_HEAD.may_match(text, at):
-        head = BARE_HEAD.match(text, at)
-        name = head and NAME_MEMBER.search(head[0])
-        return head and (not name or resolve(name[1], tools) is not None)
+    if text.startswith(("{", "["), at) and (bare := begins_bare_call(text, at, tools)) is not False:
+        return bare
     word = _WORD.match(text, at)
     if not word or (in_python and not word["list"] and at < len(text)):
         return False

@@ -4,11 +4,14 @@ from terret.layers.realization.formats.patterns import GAP, NAME, Growing
 
 BAR = "[|｜]"
 DSML = rf"{BAR}{{1,2}}DSML{BAR}{{1,2}} ?"
+NAMESPACE = rf"(?:{DSML}|[a-z]{{1,12}}:)?"
+MINIMAX = r"\]<\]minimax\[>\["
 _TAG = r"(?:[a-z]{1,12}[:_])?(?:tool|function)[_\-]?(?:calls?|use)(?::\w{1,16})?"
 
 _PAIRS = (
     # Hermes, Qwen, GLM, Granite, SmolLM, MiniMax, Seed, Hunyuan, LongCat, ERNIE, Jamba, FunctionGemma
     (rf"<{_TAG}>", rf"</{_TAG}>|<end_function_call>"),
+    (rf"{MINIMAX}<tool_call>", rf"{MINIMAX}</tool_call>"),  # MiniMax-M3
     (r"<TOOLCALL>", r"</TOOLCALL>"),  # Nemotron
     (rf"<{DSML}(?:tool_|function_)?calls>", rf"</{DSML}(?:tool_|function_)?calls>"),  # DeepSeek V3.2 and later
     (  # DeepSeek V3, Kimi K2, Step, LFM
@@ -28,12 +31,13 @@ _PAIRS = (
 )
 _UNPAIRED = r"functools(?= ?\[)"  # Phi-4-mini, FireFunction
 _TURN_ENDS = (
-    r"</function>|</s>|<end_of_turn>|<turn\|>|<\|tool_response>|<｜end▁of▁sentence｜>"
+    r"</s>|<end_of_turn>|<turn\|>|<\|tool_response>|<｜end▁of▁sentence｜>"
     r"|<\|(?:eo[mt](?:_id)?|im_end|end|call|return|endoftext|end_of_text|message_sep|observation)\|>"
 )
 
 OPENER = Growing(*(opener for opener, _ in _PAIRS), _UNPAIRED)
-CLOSER = Growing(*(closer for _, closer in _PAIRS), _TURN_ENDS)
+CALL_END = Growing(rf"</{NAMESPACE}(?:invoke|function)>", r"<\|close\|>call<\|sep\|>")
+CLOSER = Growing(*(closer for _, closer in _PAIRS), CALL_END.source, _TURN_ENDS)
 
 FENCE = Growing(r"`{3,4}(?:json5?|JSON|xml|python|py|tool_code|tool_calls?|tool|text)?", "<tools>")
 """Weaker than a wrapper: it holds a call only inside one, or as the whole reply. Qwen2.5-Coder writes `<tools>`."""

@@ -76,6 +76,8 @@ class TurnRecord:
     released: Draft | None
     ending: Ending
     status: int
+    shadowed: tuple[str, ...] = ()
+    """Layers that only watched: their edits and repairs are recorded, and were not applied."""
     faults: tuple[str, ...] = ()
     """Layers that raised, and were passed over."""
     seconds: float = 0.0

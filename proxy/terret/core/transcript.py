@@ -51,6 +51,8 @@ class Transcript:
         self.turns = 0
         self.tail = 0
         """Where the entries after the model's last turn begin."""
+        self.request_chains: list[bytes] = []
+        """The chain hash just before each model turn."""
         self.reply_chains: list[bytes] = []
         """The chain hash at the end of each model turn."""
         self.chain = b""
@@ -77,11 +79,16 @@ class Transcript:
         self._trackers[name] = version, tracker, len(self.entries)
         return cast(T, tracker)
 
+    def chain_after(self, text: str, calls: Iterable[Call]) -> bytes:
+        """What `reply_chains` will end in, once the client has added this reply."""
+        return chained(self.chain, "assistant", text, calls)
+
     def _spoken(self, message: Message) -> Entry:
         at = len(self.entries)
         if not self.turns or self.tail != at:
             self.turns += 1
             self._speech, self._unanswered = (self.chain, "", ()), []
+            self.request_chains.append(self.chain)
             self.reply_chains.append(b"")
         before, text, calls = self._speech
         self._speech = before, text + message.text, calls + message.calls

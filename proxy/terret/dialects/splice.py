@@ -67,7 +67,7 @@ class Splice:
 
 
 def with_text(content: Any, text: str, part_type: str = "text") -> Any:
-    """A `content` with text at its end. A list gets a part of its own, so that cache breakpoints stay where they are."""
+    """A `content` with text at its end. A list gets a part of its own, so that cache breakpoints stay put."""
     if isinstance(content, list):
         return [*content, {"type": part_type, "text": text}]
     if content is None or content == "":

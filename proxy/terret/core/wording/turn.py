@@ -23,5 +23,6 @@ SENTENCES: dict[str, str] = {
     ),
     "check.evidence": "Compare each value with what the user said, with the tool results so far and with the rules.",
     "check.contract": "The description of {tool} says: {description}",
+    "guards.failed": "This call could not be checked against the rules, so it was not made.",
     "branch.nothing": "(no reply)",
 }

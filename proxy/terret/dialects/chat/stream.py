@@ -28,14 +28,16 @@ class ChatStream:
         return tuple({kind: None for choice in self._choices.values() for kind in choice.irregular})
 
     def read(self, event: Event) -> Frame:
-        chunk = loads_object(event.data) if event.data else None
+        # Clients read past a byte that is not UTF-8, so the guards must too.
+        data = event.data.decode(errors="replace")
+        chunk = loads_object(data) if data else None
         if chunk is None:
             if event.data.strip() != _DONE:
                 return Frame(Kind.OTHER, event.raw)
             self.finished = True
             return Frame(Kind.END, event.raw)
         if chunk.get("error"):
-            return Frame(Kind.ERROR, event.raw, event.data.decode(errors="replace"))
+            return Frame(Kind.ERROR, event.raw, data)
         if not self._head.get("id"):  # Azure's first chunk has an empty one
             self._head = {key: chunk[key] for key in _IDENTITY if key in chunk}
         if usage := chunk.get("usage"):

@@ -1,0 +1,104 @@
+"""`terret serve`."""
+
+import asyncio
+import sys
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from terret.cli.banner import banner
+from terret.cli.options import option, policies_option, skills_option
+from terret.cli.store_options import keeping_options, store_banner
+from terret.core.decisions import Mode
+from terret.core.errors import UserError
+from terret.server import logs
+from terret.server.admin_token import admin_token
+from terret.server.config import configured
+from terret.server.proxy import Proxy
+from terret.server.running import serve
+from terret.server.settings import Settings
+from terret.store.address import address_of, data_folder
+from terret.store.keeping import Keeping
+from terret.store.recorder import Recorder
+from terret.upstreams.upstream import plain_upstream
+
+_SHARE = click.FloatRange(0, 1)
+_NO_UPSTREAM = """Terret needs the URL of a model server. For example:
+
+    terret serve --upstream http://localhost:11434/v1    # Ollama
+    terret serve --upstream https://api.openai.com/v1
+
+To see it work with no model, run `terret demo`."""
+
+
+@click.command("serve")
+@option("--upstream", metavar="URL", help="The model server's base URL, with or without /v1.")
+@option("--port", type=click.IntRange(0, 65535), default=8484, help="0 takes any free port.")
+@option("--host", default="127.0.0.1", help="The address to listen on.")
+@policies_option
+@skills_option
+@option("--mode", type=click.Choice(get_args(Mode)), default="on", help="Shadow watches and changes nothing.")
+@option("--config", type=click.Path(dir_okay=False, path_type=Path), help="A YAML file of upstreams and clients.")
+@option("--emulate-tools", is_flag=True, help="Write tools into the prompt, for a model without tool calling.")
+@option("--controller", metavar="rules|always-check|FILE", default="rules", help="What chooses CALL, RETRY or CHECK.")
+@option("--controller-share", type=_SHARE, default=1.0, help="Its share of episodes. On the rest it only advises.")
+@option("--explore", type=_SHARE, default=0.0, help="The chance of a random allowed action, for `terret train`.")
+@option("--holdout", type=_SHARE, default=0.0, help="The share of episodes left in shadow, for `terret report`.")
+@option("--max-requests", type=click.IntRange(1), default=4096, help="Open requests past which new ones get a 503.")
+@option("--store", metavar="URL|none", help="sqlite:///PATH or postgresql://…  [default: SQLite in the data folder]")
+@keeping_options
+def command(upstream: str | None, config: Path | None, store: str | None, keeping: Keeping, **flags: Any) -> None:
+    """Run the proxy."""
+    routes, access = configured(config, plain_upstream(upstream) if upstream else None)
+    if not routes.upstreams:
+        raise UserError(_NO_UPSTREAM)
+    access.check_bind(flags["host"])
+    address = None if (store or "").lower() == "none" else address_of(store)
+    logs.configure()
+    token_file = data_folder() / "admin-token"
+    settings = Settings(routes=routes, access=access, admin_token=admin_token(token_file), **flags)
+    recorder = Recorder(address, keeping, _store_trouble) if address else None
+    stored = store_banner(address, keeping) if address else "none: nothing is kept"
+    _raise_file_limit()
+
+    async def run() -> None:
+        proxy = Proxy(settings, recorder)
+        if recorder:
+            recorder.start()
+        await serve(proxy, partial(banner, proxy, stored, token_file))
+
+    try:
+        with asyncio.Runner(loop_factory=_event_loop) as runner:
+            runner.run(run())
+    finally:
+        if recorder:
+            recorder.close()
+
+
+def _store_trouble(error: UserError | None) -> None:
+    if error:
+        logs.log.error("the store is failing, and requests go on without it", problem=str(error))
+    else:
+        logs.log.info("the store works again")
+
+
+def _event_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
+
+
+def _raise_file_limit() -> None:
+    """Each stream takes two sockets, and the usual soft limit is 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -1,0 +1,59 @@
+"""What the model is told on a RETRY or a CHECK."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from terret.core.decisions import Action
+from terret.core.edits import Branch
+from terret.core.findings import Finding
+from terret.core.jsontext import JsonObject
+from terret.core.messages import Call, Draft
+from terret.layers.scene import Scene
+
+_ODD_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_LONGEST_NAME = 64
+_LONGEST_QUOTE = 600
+
+
+def branch(action: Action, draft: Draft, findings: Sequence[Finding], reply: JsonObject, scene: Scene) -> Branch:
+    wording = scene.live.wording
+    if any(finding.kind == "runaway" for finding in findings):
+        draft = replace(draft, text=draft.text[:_LONGEST_QUOTE])  # shown all of it, the model would go on with it
+    if not draft.calls:
+        said = _said(findings) or wording.say("check.evidence")
+        spoken = draft if draft.text.strip() else replace(draft, text=wording.say("branch.nothing"))
+        return Branch(spoken, (wording.say(f"{action}.reply", findings=said),), reply)
+    answers = []
+    for at, call in enumerate(draft.calls):
+        own = [finding for finding in findings if finding.call in (at, None)]
+        if findings and not own:
+            answers.append(wording.say("retry.companion"))
+        elif action == "check":
+            answers.append(wording.say("check.call", findings=_said(own) or _evidence(call, scene)))
+        else:
+            denied = any(finding.effect == "deny" for finding in own)
+            answers.append(wording.say("retry.denied" if denied else "retry.call", findings=_said(own)))
+    calls = tuple(_presentable(call, at, draft.calls, scene) for at, call in enumerate(draft.calls))
+    return Branch(replace(draft, calls=calls), tuple(answers), reply)
+
+
+def _said(findings: Sequence[Finding]) -> str:
+    return " ".join(dict.fromkeys(finding.say for finding in findings))
+
+
+def _evidence(call: Call, scene: Scene) -> str:
+    """Asked only to check, a small model repeats itself. So a check with no finding quotes the tool's contract."""
+    wording, tool = scene.live.wording, scene.tools.get(call.name)
+    if tool is None or not tool.description:
+        return wording.say("check.evidence")
+    contract = wording.say("check.contract", tool=tool.name, description=tool.description[-_LONGEST_QUOTE:])
+    return f"{wording.say('check.evidence')} {contract}"
+
+
+def _presentable(call: Call, at: int, calls: Sequence[Call], scene: Scene) -> Call:
+    """Servers refuse a history with broken arguments, odd names or repeated ids. The findings quote the fault."""
+    unique = call.id and all(other.id != call.id for other in calls[:at])
+    name = call.name if call.name in scene.tools else _ODD_IN_NAME.sub("_", call.name)[:_LONGEST_NAME] or "unnamed"
+    arguments = "{}" if call.parsed() is None else call.arguments
+    return replace(call, id=call.id if unique else f"draft{at:04d}", name=name, arguments=arguments)

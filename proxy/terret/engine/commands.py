@@ -1,0 +1,54 @@
+"""What the engine is given, and what it asks its driver to do."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from terret.control.controllers import RULES, Controller
+from terret.core.decisions import Mode
+from terret.core.record import Episode
+from terret.policy.snapshot import Snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class Conditions:
+    """Everything from outside the request that a turn depends on."""
+
+    episode: Episode
+    pinned: Snapshot
+    live: Snapshot
+    joined: int = 0
+    headers: Mapping[str, str] = field(default_factory=dict)
+    now: float = 0.0
+    mode: Mode = "on"
+    denials_lifted: bool = False
+    """The operator's own mode is not `on`. No other mode lifts a deny guard."""
+    emulate_tools: bool = False
+    controller: Controller = RULES
+    advisor: Controller | None = None
+    explore: float = 0.0
+    draw: Callable[[], float] = lambda: 0.0
+    """A fresh random number from 0 to 1."""
+    expert: str = ""
+    """A stronger model to ask first, in place of the request's own."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """Send this to the model, and report what comes back."""
+
+    body: bytes
+    upstream: str = ""
+    """The expert's name, or empty for the request's own model."""
+
+
+@dataclass(frozen=True, slots=True)
+class Send:
+    """The turn is over. Give the client this reply or, if it is `streamed`, these last events."""
+
+    body: bytes
+    status: int = 200
+    streamed: bool = False
+    verbatim: bool = False
+    """It is the model server's own body, with its own content type."""
+    final: bool = False
+    """It is an error that asking again will not mend."""

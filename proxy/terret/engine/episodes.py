@@ -1,0 +1,65 @@
+"""Which episode a request belongs to, and so which pin it runs under."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from hashlib import sha256
+
+from terret.core.jsontext import utf8
+from terret.core.lru import Lru
+from terret.core.record import Episode, Pin
+from terret.core.transcript import Transcript
+
+_TURNS_SEARCHED = 50
+_MOST_WAITING = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    episode: Episode
+    pin: Pin
+
+
+@dataclass(slots=True)
+class _Point:
+    """A point in a conversation. Runs of one task can pass the same point, each in an episode of its own."""
+
+    latest: Standing
+    waiting: list[Standing] = field(default_factory=list)
+
+
+def named_key(owner: str, name: str) -> str:
+    return sha256(utf8(f"{owner}\0{name}")).hexdigest()[:32]
+
+
+def chain_key(owner: str, chain: bytes) -> str:
+    return sha256(utf8(owner) + b"\1" + chain).hexdigest()[:32]
+
+
+def prefix_keys(owner: str, transcript: Transcript) -> Iterator[str]:
+    """The keys of a history's prefixes, longest first: after each reply, and before it."""
+    turns = zip(
+        reversed(transcript.reply_chains), reversed(transcript.request_chains), range(_TURNS_SEARCHED), strict=False
+    )
+    return (chain_key(owner, chain) for after, before, _ in turns for chain in (after, before))
+
+
+class Episodes:
+    def __init__(self, capacity: int = 60_000) -> None:
+        self._points: Lru[str, _Point] = Lru(capacity)
+
+    def latest(self, key: str) -> Standing | None:
+        point = self._points.get(key)
+        return point.latest if point else None
+
+    def claim(self, key: str) -> Standing | None:
+        """An episode that stopped at this point. Once claimed, another history that passes here is a fork."""
+        point = self._points.get(key)
+        return point.waiting.pop() if point and point.waiting else None
+
+    def mark(self, key: str, standing: Standing, *, waiting: bool = False) -> None:
+        if (point := self._points.get(key)) is None:
+            self._points.put(key, point := _Point(standing))
+        point.latest = standing
+        if waiting:
+            point.waiting.append(standing)
+            del point.waiting[:-_MOST_WAITING]

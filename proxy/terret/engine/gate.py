@@ -1,0 +1,105 @@
+"""The stream gate: prose passes as it comes, and calls wait.
+
+Two rules hold here.
+1. Frames leave in the order in which they came, so what is held is always the last frames read.
+2. A frame leaves with the bytes that it came with, unless it is cut where prose ends and a likely call begins.
+
+    OPEN ── text that may begin a call ──► WAITING ── it does not ──► OPEN
+      └──── a call, the end or an error ──────┴─────► SHUT, until the turn is decided
+"""
+
+from collections import deque
+from collections.abc import Callable
+
+from terret.core.jsontext import loads_object
+from terret.dialects.dialect import Frame, Kind, Stream
+from terret.dialects.sse import Event, EventReader
+from terret.layers.realization.runaway import Runaway
+
+_SHUTTING = (Kind.CALL, Kind.END, Kind.ERROR)
+_WRITTEN = (Kind.TEXT, Kind.THOUGHT, Kind.CALL)
+
+# Doubt about a marker seldom lasts longer than this, and a frame that is cleared whole keeps its bytes.
+_CUT_AFTER = 48
+
+Clearance = Callable[[str], int]
+"""Takes the next piece of text, and says how many characters from the reply's start may leave."""
+
+
+def clear_nothing(piece: str) -> int:
+    return 0
+
+
+class Gate:
+    def __init__(self, stream: Stream, clear: Clearance | None, *, shut: bool, shuts: bool, watches: bool) -> None:
+        """With no `clear`, all text may leave. Unless it `shuts`, the gate lets calls through too."""
+        self.stream = stream
+        self.held: deque[Frame] = deque()
+        self.error: Frame | None = None
+        self.aborted = False
+        """The model has fallen into repetition, and should be stopped."""
+        self._events = EventReader()
+        self._clear = clear
+        self._shut, self._shuts = shut, shuts
+        self._runaways = {kind: Runaway() for kind in _WRITTEN} if watches else {}
+        self._written = self._cleared = self._sent = 0
+
+    @property
+    def over(self) -> bool:
+        return self.aborted or self.error is not None
+
+    def feed(self, chunk: bytes) -> bytes:
+        """What may be sent, now that these bytes have come."""
+        events = self._events.feed(chunk)
+        return self._admit(events[0]) if len(events) == 1 else b"".join(map(self._admit, events))
+
+    def close(self) -> None:
+        """Take in a last event that lacks its blank line. A torn one is dropped, so that an error can follow."""
+        self._shut = True
+        for event in self._events.close():
+            if loads_object(event.data) is not None:
+                self._admit(Event(event.raw.rstrip() + b"\n\n", event.data))
+            elif event.data in (b"", b"[DONE]"):
+                self._admit(event)
+
+    def flush(self) -> bytes:
+        return b"".join(frame.raw for frame in self.held)
+
+    def _admit(self, event: Event) -> bytes:
+        if self.aborted or self.error:
+            return b""
+        frame = self.stream.read(event)
+        kind, raw, text = frame
+        if text and (runaway := self._runaways.get(kind)) and runaway.feed(text):
+            self.aborted = self._shut = True
+        if kind is Kind.ERROR:
+            self.error, self._shut = frame, True
+        elif self._shuts and kind in _SHUTTING:
+            self._shut = True
+        elif kind is Kind.TEXT and not self._shut:
+            self._written += len(text)
+            self._cleared = self._clear(text) if self._clear else self._written
+            if self._cleared >= self._written and not self.held:
+                self._sent = self._written
+                return raw
+        self.held.append(frame)
+        return b"" if self._shut else self._drain()
+
+    def _drain(self) -> bytes:
+        held, leaving = self.held, []
+        while held:
+            lead = next((at for at, frame in enumerate(held) if frame.kind is not Kind.LEAD), len(held))
+            if lead == len(held) or (held[lead].kind is Kind.TEXT and not self._clears(lead)):
+                break
+            leaving += [held.popleft().raw for _ in range(lead + 1)]
+        return b"".join(leaving)
+
+    def _clears(self, at: int) -> bool:
+        frame, room = self.held[at], self._cleared - self._sent
+        if len(frame.text) > room:
+            if self._written - self._cleared < _CUT_AFTER or not frame.text[:room].strip():
+                return False
+            frame, self.held[at] = self.stream.cut(frame, room)
+            self.held.insert(at, frame)
+        self._sent += len(frame.text)
+        return True

@@ -1,0 +1,136 @@
+"""The layers in their order, each in its mode. One that raises is passed over, and the turn goes on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from terret.core.decisions import Mode
+from terret.core.edits import Branch, Edit, Note
+from terret.core.findings import CUT_OFF, Finding, Realized, Signs
+from terret.core.messages import Draft
+from terret.core.request import Request
+from terret.engine.commands import Conditions
+from terret.layers.contract import adjust_call, contract_edits, contract_findings, contracted
+from terret.layers.emulation import emulate
+from terret.layers.guards import denials, guard_findings
+from terret.layers.realization.realize import realize
+from terret.layers.regulation import regulation_findings, regulation_notes, signs
+from terret.layers.scene import Scene
+from terret.layers.skills import skill_notes
+
+T = TypeVar("T")
+
+_BY_STRENGTH: tuple[Mode, ...] = ("off", "shadow", "on")
+
+
+class Layers:
+    def __init__(self, request: Request, conditions: Conditions) -> None:
+        self.faults: list[tuple[str, Exception]] = []
+        self.denies = conditions.live.denies and not conditions.denials_lifted
+        self._conditions = conditions
+        live = conditions.live.select(request, conditions.headers)
+        rules = live if conditions.pinned is conditions.live else conditions.pinned.select(request, conditions.headers)
+        wanted = {
+            "contract": rules.layers.contract,
+            "skills": rules.layers.skills,
+            "realization": live.layers.realization,
+            "guards": live.layers.guards,
+            "regulation": rules.layers.regulation,
+        }
+        self.modes = {layer: min(mode, conditions.mode, key=_BY_STRENGTH.index) for layer, mode in wanted.items()}
+        # A contract that the model is not told must not be enforced, but a turn in shadow shows what it would do.
+        self._contracted = wanted["contract"] == "on"
+        self._tools = request.tools
+        if self.modes["contract"] != "off":
+            self._tools = self._run(
+                "contract", self._tools, partial(contracted, self._tools, rules, request.tool_choice.names)
+            )
+        tools = self._tools if self._contracted else request.tools
+        emulating = self.acts("realization") and (conditions.emulate_tools or rules.realization.emulate_tools)
+        self.scene = Scene(request, rules, live, tools, conditions.episode.owner, conditions.now, emulating)
+        self.proposed: list[Edit] = []
+        """The edits that are new in this turn, those of layers in shadow included."""
+        self._edits: list[Edit] = []
+
+    def acts(self, layer: str) -> bool:
+        return self.modes[layer] == "on"
+
+    def prepare(self) -> None:
+        scene, conditions = self.scene, self._conditions
+        sources: dict[str, Callable[[], Sequence[Edit]]] = {
+            "contract": lambda: contract_edits(replace(scene, tools=self._tools)),
+            "skills": lambda: skill_notes(scene, conditions.pinned.library),
+            "regulation": lambda: regulation_notes(scene),
+        }
+        tail = scene.request.transcript.tail
+        for layer, source in sources.items():
+            if self.modes[layer] == "off" or not (edits := self._run(layer, None, source)):
+                continue
+            self.proposed += (edit for edit in edits if not isinstance(edit, Note) or edit.at >= tail)
+            if self.acts(layer):
+                self._edits += (edit for edit in edits if not isinstance(edit, Note) or edit.at >= conditions.joined)
+
+    def edits(self, branches: Sequence[Branch]) -> Sequence[Edit]:
+        edits = [*self._edits, *branches]
+        return self._run("realization", edits, lambda: emulate(self.scene, edits)) if self.scene.emulating else edits
+
+    def examine(self, written: Draft) -> Realized:
+        """The draft as realization would have it, with every layer's findings. Those not acted on are `shadow`."""
+        scene, realized = self.scene, None
+        if self.modes["realization"] != "off":
+            adjust = partial(adjust_call, scene=scene) if self._contracted else None
+            realized = self._run("realization", None, lambda: realize(written, scene, adjust))
+        findings = self._marked("realization", realized.findings if realized else ())
+        if self._conditions.mode == "on" and not (realized and self.acts("realization")):
+            findings += self._cut_off(written)
+        realized = realized or Realized(written)
+        judged = written if self._conditions.mode == "on" and not self.acts("realization") else realized.draft
+        findings += self._guarded(judged, written)
+        for layer, find in (("contract", contract_findings), ("regulation", regulation_findings)):
+            if self.modes[layer] != "off":
+                findings += self._marked(layer, self._run(layer, None, partial(find, judged, scene)) or ())
+        return Realized(realized.draft, realized.repairs, tuple(findings))
+
+    def denials(self, draft: Draft) -> Sequence[Finding]:
+        """The deny guards against a draft. These alone fail closed."""
+        if not self.denies:
+            return ()
+        found = self._run("guards", None, lambda: denials(draft, self.scene))
+        if found is None and draft.calls:
+            return [Finding("guards", "guard-error", "deny", self.scene.live.wording.say("guards.failed"))]
+        return found or ()
+
+    def signs(self) -> Signs:
+        return (
+            Signs() if self._conditions.mode == "off" else self._run("regulation", Signs(), lambda: signs(self.scene))
+        )
+
+    def _guarded(self, judged: Draft, written: Draft) -> list[Finding]:
+        found = None
+        if self.modes["guards"] != "off":
+            found = self._run("guards", None, lambda: guard_findings(judged, self.scene))
+        if found is not None and self.acts("guards"):
+            return list(found)
+        denied = self.denials(judged if self.acts("realization") else written)
+        rules = {finding.rule for finding in denied}
+        return [*denied, *(replace(finding, shadow=True) for finding in found or () if finding.rule not in rules)]
+
+    def _cut_off(self, written: Draft) -> list[Finding]:
+        """A rough test for when realization is not at work, since no path may release a call that ends early."""
+        return [
+            Finding("realization", CUT_OFF, "retry", self.scene.live.wording.say("fault.cut-off"), at)
+            for at, call in enumerate(written.calls)
+            if call.parsed() is None
+            and (written.finish == "length" or call.arguments.count("{") > call.arguments.count("}"))
+        ]
+
+    def _marked(self, layer: str, findings: Sequence[Finding]) -> list[Finding]:
+        return list(findings) if self.acts(layer) else [replace(finding, shadow=True) for finding in findings]
+
+    def _run(self, layer: str, otherwise: T, work: Callable[[], T]) -> T:
+        try:
+            return work()
+        except Exception as error:
+            self.faults.append((layer, error))
+            return otherwise

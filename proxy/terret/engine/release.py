@@ -1,0 +1,58 @@
+"""What the client gets, once no more attempts will be made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from terret.core.findings import CUT_OFF, Finding, Realized
+from terret.core.messages import Draft
+from terret.core.record import Ending
+from terret.engine.layers import Layers
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    """A draft as it was written, and what the layers made of it."""
+
+    written: Draft
+    realized: Realized
+
+    def standing(self) -> list[Finding]:
+        return [finding for finding in self.realized.findings if not finding.shadow]
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    ending: Ending
+    draft: Draft | None = None
+    denials: tuple[Finding, ...] = ()
+    """Found only now, against a draft that was to go out as written."""
+
+
+def release(first: Look, last: Look, layers: Layers, *, whole: bool) -> Release:
+    """The first attempt's prose, then the last attempt's calls. A reply held `whole` is the last attempt alone."""
+    findings = last.standing()
+    faults = [finding for finding in findings if finding.layer == "realization" and not finding.once]
+    if any(finding.kind == CUT_OFF for finding in faults) and last.written.complaint is None:
+        return Release("cut-off")
+    if last.written.complaint is not None and (faults or not layers.acts("realization")):
+        return Release("error")
+    mended = last.realized.draft if layers.acts("realization") else last.written
+    draft = last.written if faults and not layers.scene.emulating else mended
+    denied = [finding for finding in findings if finding.effect == "deny"]
+    late = () if denied or draft is mended else tuple(layers.denials(draft))
+    prose = "" if whole else (first.realized.draft if layers.acts("realization") else first.written).text
+    if denied or late:
+        return Release("denied", Draft(_joined(prose, _refusal(denied or late))), late)
+    if first is not last and not whole:
+        draft = replace(draft, text=prose if draft.calls else _joined(prose, draft.text))
+    if any(finding.effect == "retry" and not finding.once for finding in findings):
+        return Release("unmended", draft)
+    return Release("untouched" if draft is first.written else "mended", draft)
+
+
+def _refusal(denials: Sequence[Finding]) -> str:
+    return "\n\n".join(dict.fromkeys(finding.reply or finding.say for finding in denials))
+
+
+def _joined(prose: str, later: str) -> str:
+    return f"{prose}\n\n{later}" if prose.strip() and later else prose + later

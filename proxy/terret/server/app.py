@@ -1,0 +1,97 @@
+"""The routes."""
+
+import time
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from terret.dialects.chat import CHAT
+from terret.server.api import add_api
+from terret.server.inbound import Inbound
+from terret.server.logs import described, log
+from terret.server.paths import Target, target_of
+from terret.server.proxy import PROXY, Proxy
+from terret.server.refusals import RefusedError
+from terret.server.relay import relay, relay_socket
+from terret.server.turns import harness, mode_of
+from terret.upstreams.models import routed_models
+
+
+def application(proxy: Proxy) -> web.Application:
+    app = web.Application()
+    app[PROXY] = proxy
+    app.router.add_get("/healthz", _health)
+    app.router.add_get("/readyz", _readiness)
+    app.router.add_get("/metrics", _metrics)
+    add_api(app)
+    app.router.add_route("*", "/{path:.*}", _model_route)
+    return app
+
+
+async def _health(request: web.Request) -> web.Response:
+    return web.Response(text="ok\n")
+
+
+async def _readiness(request: web.Request) -> web.Response:
+    """Neither the store nor an upstream decides this: without them Terret still gives the best answer there is."""
+    return web.Response(status=503, text="draining\n") if request.app[PROXY].draining else web.Response(text="ok\n")
+
+
+async def _metrics(request: web.Request) -> web.Response:
+    body = generate_latest(request.app[PROXY].metrics.registry)
+    return web.Response(body=body, headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
+
+
+async def _model_route(request: web.Request) -> web.StreamResponse:
+    proxy, began = request.app[PROXY], time.perf_counter()
+    dialect, route, status = CHAT, "other", 499
+    try:
+        target = target_of(request.rel_url.raw_path, request.rel_url.raw_query_string)
+        dialect, route = target.dialect, target.harnessed.name if target.harnessed else "other"
+        owner, headers = proxy.settings.access.admit(request.headers)
+        with proxy.load.admitted() as share:
+            response = await _dispatch(proxy, Inbound(request, target, owner, headers, await share.read(request)))
+        status = response.status
+    except RefusedError as refusal:
+        response, status = refusal.response(dialect), refusal.status
+    except ConnectionError:  # the client has left
+        response = web.Response(status=status)
+    except Exception as error:
+        status = 500
+        log.error("a request failed", **described(error))
+        if request.writer.output_size:
+            raise  # aiohttp then breaks the connection, so the reply does not look whole
+        response = RefusedError(status, "internal_error", "Terret failed on this request. See its log.").response(
+            dialect
+        )
+    finally:
+        proxy.metrics.requests(route, str(status)).inc()
+        proxy.metrics.request_seconds(route).observe(time.perf_counter() - began)
+    return response
+
+
+async def _dispatch(proxy: Proxy, inbound: Inbound) -> web.StreamResponse:
+    request, target = inbound.request, inbound.target
+    mode = mode_of(proxy, request)
+    denies = proxy.denies(mode)
+    if target.harnessed and request.method == "POST" and (mode != "off" or denies):
+        return await harness(proxy, inbound, target.harnessed, mode)
+    upgrade = request.headers.get("upgrade", "").lower() == "websocket"
+    if denies and (upgrade or not target.is_call_free(request.method)):
+        raise _unguarded(target)
+    if upgrade and target.harnessed and mode != "off":
+        # Codex takes this status as its cue to fall back to HTTP, where the turn can be harnessed.
+        raise RefusedError(426, "use_http", "Terret harnesses this route over HTTP only.")
+    if upgrade:
+        return await relay_socket(proxy, inbound)
+    if target.destination.route == "models" and request.method == "GET" and proxy.settings.routes.listed:
+        return web.json_response(await routed_models(proxy.settings.routes, inbound.headers, proxy.send))
+    return await relay(proxy, inbound)
+
+
+def _unguarded(target: Target) -> RefusedError:
+    message = (
+        f"A deny guard is loaded, and Terret cannot judge the calls in this use of {target.destination.route[:100]}. "
+        "POST to /v1/chat/completions, /v1/messages or /v1/responses."
+    )
+    return RefusedError(403, "unguarded_route", message)

@@ -1,0 +1,133 @@
+"""The `--config` file: upstreams, routes and clients. It holds no key, only the names of variables."""
+
+import os
+import ssl
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from terret.core.errors import UserError
+from terret.policy.binding import bind
+from terret.policy.problems import PolicyError, Problem, suggestion
+from terret.policy.sections.section import Section
+from terret.policy.yamltree import Item, read_yaml
+from terret.server.access import Access
+from terret.upstreams.routes import Route, Routes
+from terret.upstreams.upstream import Upstream, base_url, environment_proxy
+
+
+class UpstreamSection(Section, frozen=True):
+    url: str = ""
+    provider: str = ""
+    key_env: str = ""
+    key_header: str = ""
+    client_keys: bool = False
+    headers: dict[str, str] = field(default_factory=dict)
+    timeout: Annotated[float, Meta(gt=0)] | None = None
+    proxy: str = ""
+    ca_file: str = ""
+    api_version: str = ""
+    profile: str = ""
+    options: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not (self.url or self.provider):
+            raise ValueError("An upstream needs a `url` or a `provider`.")
+        if self.key_env and self.client_keys:
+            raise ValueError("An upstream takes either Terret's key (`key_env`) or its clients' (`client_keys`).")
+
+
+class RouteSection(Section, frozen=True):
+    model: str
+    upstream: str
+    alias: str = field(default="", name="as")
+
+
+class ClientSection(Section, frozen=True):
+    key_env: str
+
+
+class Config(Section, frozen=True):
+    version: Literal[1]
+    upstreams: dict[str, UpstreamSection] = field(default_factory=dict)
+    routes: tuple[RouteSection, ...] = ()
+    clients: dict[str, ClientSection] = field(default_factory=dict)
+    hosts: tuple[str, ...] = ()
+    origins: tuple[str, ...] = ()
+
+
+def configured(path: Path | None, default: Upstream | None) -> tuple[Routes, Access]:
+    """Raises `UserError`, with the file and line of what is wrong."""
+    if path is None:
+        return Routes(default=default), Access(holds_key=bool(default and default.holds_key))
+    try:
+        tree = read_yaml(str(path), path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeDecodeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+        raise UserError(f"Cannot read {path}: {reason}.") from None
+    return _Reader(path, tree).read(default)
+
+
+class _Reader:
+    def __init__(self, path: Path, tree: Item) -> None:
+        self._path, self._tree = path, tree
+
+    def read(self, default: Upstream | None) -> tuple[Routes, Access]:
+        config = bind(str(self._path), self._tree, Config)
+        upstreams = {name: self._upstream(name, section) for name, section in config.upstreams.items()}
+        for at, route in enumerate(config.routes):
+            if route.upstream not in upstreams:
+                fix = suggestion(route.upstream, upstreams)
+                raise self._problem(("routes", at, "upstream"), f"No upstream is named `{route.upstream}`.", fix)
+        if not config.routes and len(upstreams) > (default is None):
+            raise self._problem(("upstreams",), "No route says which model goes to which upstream.", "Add `routes`.")
+        listed = tuple(Route(route.model, upstreams[route.upstream], route.alias) for route in config.routes)
+        routes = Routes(listed, default or (None if listed else next(iter(upstreams.values()), None)))
+        clients = {name: self._secret(client.key_env, "clients", name) for name, client in config.clients.items()}
+        if len(set(clients.values())) < len(clients):
+            raise self._problem(("clients",), "Two clients have the same key.", "Give each its own.")
+        holds_key = any(upstream.holds_key for upstream in routes.upstreams)
+        hosts, origins = tuple(map(str.lower, config.hosts)), tuple(each.rstrip("/") for each in config.origins)
+        return routes, Access(clients, holds_key, hosts, origins)
+
+    def _upstream(self, name: str, section: UpstreamSection) -> Upstream:
+        key = self._secret(section.key_env, "upstreams", name) if section.key_env else ""
+        try:
+            url = base_url(section.url, "`url`") if section.url else None
+            proxy = base_url(section.proxy, "`proxy`") if section.proxy else environment_proxy(url) if url else None
+            return Upstream(
+                name=name,
+                url=url,
+                key=key,
+                key_header=section.key_header,
+                takes_client_keys=section.client_keys,
+                headers=section.headers,
+                timeout=section.timeout,
+                proxy=proxy,
+                tls=self._tls(section.ca_file) if section.ca_file else None,
+                api_version=section.api_version,
+                profile=section.profile,
+                provider=section.provider,
+                options=section.options,
+            )
+        except UserError as error:
+            raise self._problem(("upstreams", name), str(error)) from None
+
+    def _tls(self, ca_file: str) -> ssl.SSLContext:
+        try:
+            return ssl.create_default_context(cafile=self._path.parent / Path(ca_file).expanduser())
+        except OSError:
+            raise UserError(f"`{ca_file}` is not a readable file of PEM certificates.") from None
+
+    def _secret(self, variable: str, *path: str) -> str:
+        if secret := os.environ.get(variable, "").strip():
+            return secret
+        # People paste the key itself here, so what was written is repeated only if it looks like a variable.
+        named = f"The variable {variable}" if variable.isidentifier() and variable.isupper() else "That variable"
+        raise self._problem(
+            (*path, "key_env"), f"{named} is not set.", "`key_env` names the variable that holds the key."
+        )
+
+    def _problem(self, path: tuple[str | int, ...], message: str, fix: str = "") -> PolicyError:
+        return PolicyError([Problem(str(self._path), self._tree.line_of(*path), message, fix)])

@@ -1,0 +1,119 @@
+"""Driving the engine through one turn: the sockets and timers that it does without."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from aiohttp import web
+from multidict import CIMultiDict
+
+from terret.engine.commands import Ask, Send
+from terret.engine.turn import Turn
+from terret.server.inbound import Inbound
+from terret.server.outlet import Outlet
+from terret.server.proxy import Proxy
+from terret.upstreams.answer import Answer, UnreachableError
+from terret.upstreams.headers import crossing
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+LARGE_BODY = 2_000_000
+"""Work on a larger body goes to a thread, so that other clients' streams keep flowing."""
+
+_TRAILER_SECONDS = 3.0
+"""How long a stream may stay open and silent after its reply has finished."""
+
+
+class Exchange:
+    def __init__(self, proxy: Proxy, inbound: Inbound, turn: Turn, own_headers: dict[str, str]) -> None:
+        self.own_seconds = 0.0
+        self.extra_seconds = 0.0
+        self._proxy, self._inbound, self._turn = proxy, inbound, turn
+        self._own_headers = own_headers
+        self._headers: CIMultiDict[str] = CIMultiDict()
+        self._outlet: Outlet | None = None
+
+    async def run(self) -> Send:
+        """Ask until the engine is done. Prose may have been streamed by then."""
+        step = await self._ask(await self._work(self._turn.begin))
+        asked = time.perf_counter()
+        while isinstance(step, Ask):
+            step = await self._ask(step)
+            self.extra_seconds = time.perf_counter() - asked
+        return step
+
+    async def respond(self, send: Send, actions: list[str]) -> web.StreamResponse:
+        if send.streamed:
+            outlet = await self._open(sse=self._outlet is None)
+            await outlet.end(send.body)
+            return outlet.response
+        headers = self._headers
+        headers.update(self._own_headers)
+        if actions:
+            headers["x-terret-actions"] = ", ".join(actions)
+        if not send.verbatim:
+            headers["content-type"] = "application/json"
+        if send.final:
+            headers["x-should-retry"] = "false"
+        return web.Response(status=send.status, headers=headers, body=send.body)
+
+    def close(self) -> None:
+        if self._outlet:
+            self._outlet.close()
+
+    async def _ask(self, ask: Ask) -> Ask | Send:
+        request, routes = self._turn.request, self._proxy.settings.routes
+        outgoing = self._inbound.outgoing(routes, ask.upstream or request.model, ask.body, rename=bool(ask.upstream))
+        try:
+            answer = await self._proxy.send(outgoing)
+            try:
+                return await self._hear(answer)
+            finally:
+                answer.close()
+        except UnreachableError as error:
+            return await self._work(self._turn.failed, error.status, "upstream_unreachable", str(error))
+
+    async def _hear(self, answer: Answer) -> Ask | Send:
+        if answer.status == 200 or not self._turn.has_draft:
+            self._headers = crossing(answer.headers)
+        unlabelled = self._turn.request.stream and answer.content_type != "application/json"
+        if answer.status != 200 or not (answer.content_type == "text/event-stream" or unlabelled):
+            body = await answer.read()
+            self._proxy.advise(answer.status, body)
+            return await self._work(self._turn.answered, answer.status, body)
+        gate = self._turn.opened()
+        outlet = await self._open() if self._turn.streaming else None
+        while not gate.over and (chunk := await (_trailer(answer) if gate.stream.finished else answer.next_chunk())):
+            began = time.perf_counter()
+            leaving = gate.feed(chunk)
+            self.own_seconds += time.perf_counter() - began
+            if leaving and outlet:
+                await outlet.write(leaving)
+        return await self._work(self._turn.closed)
+
+    async def _open(self, *, sse: bool = False) -> Outlet:
+        if self._outlet is None:
+            self._headers.update(self._own_headers)
+            if sse:
+                self._headers["content-type"] = "text/event-stream"
+            self._outlet = Outlet(self._inbound.request, 200, self._headers)
+            await self._outlet.open(self._turn.heartbeat, self._proxy.settings.heartbeat_seconds)
+        return self._outlet
+
+    async def _work(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        began = time.perf_counter()
+        large = len(self._inbound.body) > LARGE_BODY
+        done = await asyncio.to_thread(work, *args, **kwargs) if large else work(*args, **kwargs)
+        self.own_seconds += time.perf_counter() - began
+        return done
+
+
+async def _trailer(answer: Answer) -> bytes:
+    """What follows a finished reply, such as its usage. A fault here loses nothing that the client needs."""
+    try:
+        async with asyncio.timeout(_TRAILER_SECONDS):
+            return await answer.next_chunk()
+    except (TimeoutError, UnreachableError):
+        return b""

@@ -1,0 +1,35 @@
+"""A request that has been let in."""
+
+from dataclasses import dataclass, field
+
+from aiohttp import web
+from multidict import CIMultiDict
+
+from terret.server.paths import Target
+from terret.server.refusals import RefusedError
+from terret.upstreams.answer import Outgoing
+from terret.upstreams.routes import Route, Routes, with_model
+
+
+@dataclass(frozen=True, slots=True)
+class Inbound:
+    request: web.Request
+    target: Target
+    owner: str
+    headers: CIMultiDict[str] = field(repr=False)
+    """Those that may go upstream."""
+    body: bytes
+
+    def route(self, routes: Routes, model: str) -> Route:
+        if route := routes.find(model):
+            return route
+        served = ", ".join(route.pattern for route in routes.listed)
+        raise RefusedError(404, "model_not_found", f"No route serves the model {model[:100]!r}. Routed: {served}.")
+
+    def outgoing(self, routes: Routes, model: str, body: bytes, *, rename: bool = False) -> Outgoing:
+        """The request for the upstream that serves this model. With `rename`, the body names another."""
+        route = self.route(routes, model)
+        known_as = route.alias or model
+        if (route.alias or rename) and body.lstrip()[:1] == b"{":
+            body = with_model(body, known_as)
+        return Outgoing(route.upstream, self.target.destination, self.headers, body, known_as, self.request.method)

@@ -1,0 +1,86 @@
+"""What one request, and all of them together, may take."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from aiohttp import web
+from aiohttp.http_exceptions import HttpProcessingError
+
+from terret.server.refusals import RefusedError
+
+MAX_BODY = 64 * 2**20
+MAX_OPEN_BODIES = 1024 * 2**20
+SILENT_CLIENT_SECONDS = 30.0
+"""How long a client may pause in a request's body."""
+IDLE_CONNECTION_SECONDS = 75.0
+"""How long a connection may go without a request's headers. It is above the minute that load balancers use."""
+STALLED_READER_SECONDS = 300.0
+DRAIN_SECONDS = 120.0
+
+
+class Load:
+    """The requests under way. Past either limit, a new one is refused at once rather than queued."""
+
+    def __init__(self, max_requests: int) -> None:
+        self.requests = 0
+        self._max_requests = max_requests
+        self._bytes = 0
+
+    @contextmanager
+    def admitted(self) -> Iterator["Share"]:
+        if self.requests >= self._max_requests:
+            raise _overloaded()
+        share = Share(self)
+        self.requests += 1
+        try:
+            yield share
+        finally:
+            self.requests -= 1
+            self._bytes -= share.size
+
+    def take(self, size: int) -> None:
+        self._bytes += size
+        if self._bytes > MAX_OPEN_BODIES:
+            raise _overloaded()
+
+
+class Share:
+    """One request's part of the load."""
+
+    def __init__(self, load: Load) -> None:
+        self.size = 0
+        self._load = load
+
+    async def read(self, request: web.Request) -> bytes:
+        """The body, decompressed. The limit holds for what it grows to."""
+        if (request.content_length or 0) > MAX_BODY:
+            raise _too_large()
+        chunks = []
+        while not request.content.at_eof():
+            chunks.append(chunk := await _next_chunk(request))
+            self.size += len(chunk)
+            self._load.take(len(chunk))
+            if self.size > MAX_BODY:
+                raise _too_large()
+        return await asyncio.to_thread(b"".join, chunks) if self.size > MAX_BODY // 8 else b"".join(chunks)
+
+
+async def _next_chunk(request: web.Request) -> bytes:
+    try:
+        if request.content.is_eof():
+            return await request.content.readany()
+        async with asyncio.timeout(SILENT_CLIENT_SECONDS):
+            return await request.content.readany()
+    except TimeoutError:
+        raise RefusedError(408, "request_timeout", "The request's body stopped coming.") from None
+    except (web.RequestPayloadError, HttpProcessingError):
+        raise RefusedError(400, "invalid_body", "The request's body does not match its Content-Encoding.") from None
+
+
+def _too_large() -> RefusedError:
+    return RefusedError(413, "request_too_large", f"The request is larger than {MAX_BODY >> 20} MB.")
+
+
+def _overloaded() -> RefusedError:
+    return RefusedError(503, "overloaded", "This proxy has too many open requests. Try again.", retry_after="1")

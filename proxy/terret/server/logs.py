@@ -1,0 +1,57 @@
+"""The log: one readable line for each event on a terminal, and JSON anywhere else."""
+
+import logging
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+import structlog
+from structlog.typing import EventDict, FilteringBoundLogger, Processor
+
+from terret.core.jsontext import dumps_text
+
+log: FilteringBoundLogger = structlog.get_logger()
+
+
+def configure() -> None:
+    rendering: list[Processor]
+    if sys.stdout.isatty():
+        console = structlog.dev.ConsoleRenderer(sort_keys=False, pad_event_to=8)
+        rendering = [structlog.processors.TimeStamper("%H:%M:%S", utc=False), _printable, console]
+    else:
+        rendering = [structlog.processors.TimeStamper("iso"), _json]
+    structlog.configure(
+        processors=[structlog.processors.add_log_level, *rendering],
+        wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
+        logger_factory=structlog.WriteLoggerFactory(),
+        cache_logger_on_first_use=True,
+    )
+    logging.basicConfig(handlers=[_Libraries()], level=logging.WARNING, force=True)
+
+
+def described(error: BaseException) -> dict[str, str]:
+    """An error's type and place. Its message may quote a header or a conversation, so that is left out."""
+    frames = traceback.extract_tb(error.__traceback__)[-4:]
+    return {"error": type(error).__name__, "at": " > ".join(f"{Path(f.filename).name}:{f.lineno}" for f in frames)}
+
+
+class _Libraries(logging.Handler):
+    """Libraries' own warnings, without the values that they would fill in."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        log.warning(
+            str(record.msg).partition("\n")[0][:200], library=record.name, **(described(error) if error else {})
+        )
+
+
+def _json(logger: Any, method: str, event: EventDict) -> str:
+    return dumps_text(event)
+
+
+def _printable(logger: Any, method: str, event: EventDict) -> EventDict:
+    """Clients choose some of these values, and must not be able to steer the terminal."""
+    return {
+        key: ascii(text) if isinstance(text, str) and not text.isprintable() else text for key, text in event.items()
+    }

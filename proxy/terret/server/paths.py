@@ -1,0 +1,54 @@
+"""What a request's path asks for."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from terret.dialects.chat import CHAT
+from terret.dialects.dialect import Dialect
+from terret.dialects.table import DIALECTS
+from terret.server.refusals import RefusedError
+from terret.upstreams.upstream import Destination
+
+_PATH = re.compile(
+    r"(?:/e/(?P<episode>[^/]+))?"
+    r"(?:(?P<azure>/openai(?:/deployments/(?P<deployment>[^/]+)|/v1)?)|(?P<versioned>(?:/v1)+))?"
+    r"/(?P<route>.+?)/?"
+)
+_BY_ROUTE = {dialect.route: dialect for dialect in DIALECTS.values()}
+
+# No call can come back from these, so they are relayed even while a deny guard is loaded.
+_CALL_FREE = re.compile(r"embeddings|moderations|(images|audio)/[\w/]+|messages/count_tokens|responses/input_tokens")
+_WITHOUT_V1 = re.compile(r"(models|completions|responses|messages|chat|files|batches|conversations)(/.*)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    destination: Destination
+    episode: str
+    deployment: str
+    """The model that one of Azure's paths names."""
+    harnessed: Dialect | None
+
+    @property
+    def dialect(self) -> Dialect:
+        """The API whose error shape the client expects."""
+        return self.harnessed or _BY_ROUTE.get(self.destination.route.partition("/")[0], CHAT)
+
+    def is_call_free(self, method: str) -> bool:
+        route = self.destination.route
+        return bool(_CALL_FREE.fullmatch(route)) or (method == "GET" and route.partition("/")[0] == "models")
+
+
+def target_of(raw_path: str, query: str) -> Target:
+    found = _PATH.fullmatch(re.sub("/+", "/", raw_path))
+    route = found["route"] if found else ""
+    known = found and (found["azure"] or found["versioned"] or _WITHOUT_V1.fullmatch(route) or _CALL_FREE.match(route))
+    if not found or not known or ".." in re.split(r"[/\\]", unquote(raw_path)):
+        raise RefusedError(404, "not_found", "Terret has no such route. An SDK's base URL should end in /v1.")
+    return Target(
+        Destination(route, query, found["azure"] or ""),
+        unquote(found["episode"] or ""),
+        unquote(found["deployment"] or ""),
+        _BY_ROUTE.get(route),
+    )

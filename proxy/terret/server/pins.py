@@ -1,0 +1,62 @@
+"""Pins and their snapshots beyond this process: in the store, read only on a miss and never for long."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from terret.core.errors import UserError
+from terret.core.lru import Lru
+from terret.engine.episodes import Standing
+from terret.policy.snapshot import Snapshot
+from terret.store.recorder import Recorder
+
+T = TypeVar("T")
+
+_READ_SECONDS = 0.3
+_OPENING_SECONDS = 3.0
+"""The store opens after the server has begun to listen, and a restart must not lose the first pin asked for."""
+_REST_SECONDS = 5.0
+
+
+class Pins:
+    def __init__(self, recorder: Recorder | None) -> None:
+        self._recorder = recorder
+        self._snapshots: Lru[str, Snapshot] = Lru(32)
+        self._opened_by = time.monotonic() + _OPENING_SECONDS
+        self._resting_until = 0.0
+
+    def put(self, key: str, standing: Standing, snapshot: Snapshot, *, prompt: bool) -> None:
+        if self._recorder:
+            self._recorder.put_pin(key, standing.episode, standing.pin, snapshot.dump, prompt=prompt)
+
+    async def find(self, keys: Sequence[str]) -> tuple[str, Standing] | None:
+        """The first of these keys that the store knows."""
+        found = await self._read(lambda recorder: recorder.find_pin(keys))
+        return (found.key, Standing(found.episode, found.pin)) if found else None
+
+    async def snapshot(self, digest: str, live: Snapshot) -> Snapshot | None:
+        if digest == live.digest:
+            self._snapshots.put(digest, live)
+            return live
+        if (snapshot := self._snapshots.get(digest)) is None:
+            dumped = await self._read(lambda recorder: recorder.snapshot(digest))
+            try:
+                snapshot = await asyncio.to_thread(Snapshot.restore, dumped) if dumped else None
+            except UserError:
+                return None
+        if snapshot:
+            self._snapshots.put(digest, snapshot)
+        return snapshot
+
+    async def _read(self, read: Callable[[Recorder], T]) -> T | None:
+        """After a failure the store is left alone for a while, so that an outage slows no more requests."""
+        now = time.monotonic()
+        if self._recorder is None or not self._recorder.healthy or now < self._resting_until:
+            return None
+        try:
+            async with asyncio.timeout(_READ_SECONDS if self._recorder.opened else max(self._opened_by - now, 0)):
+                return await asyncio.to_thread(read, self._recorder)
+        except (TimeoutError, UserError):
+            self._resting_until = time.monotonic() + _REST_SECONDS
+            return None

@@ -1,0 +1,56 @@
+"""Everything that the server's handlers share."""
+
+from aiohttp import web
+
+from terret.core.decisions import Mode
+from terret.core.jsontext import loads_object
+from terret.dialects.reading import Histories
+from terret.layers.realization.complaints import refuses_tools
+from terret.server.conversations import Conversations
+from terret.server.limits import Load
+from terret.server.loaded import Loaded
+from terret.server.logs import log
+from terret.server.metrics import Metrics
+from terret.server.pins import Pins
+from terret.server.settings import Settings
+from terret.store.recorder import Recorder
+from terret.upstreams.answer import Answer, Outgoing
+from terret.upstreams.http import Http
+
+
+class Proxy:
+    def __init__(self, settings: Settings, recorder: Recorder | None = None) -> None:
+        """Raises `UserError` if a policy, a skill or the controller is broken."""
+        self.settings = settings
+        self.recorder = recorder
+        self.metrics = Metrics()
+        self.loaded = Loaded(settings, self.metrics)
+        self.histories = Histories()
+        self.conversations = Conversations(Pins(recorder), self.metrics, settings.holdout)
+        self.load = Load(settings.max_requests)
+        self.http = Http()
+        self.draining = False
+        self._told_to_emulate = False
+        gauge = self.metrics.gauge
+        gauge("open_requests", "Requests under way.").set_function(lambda: self.load.requests)
+        if recorder:
+            gauge("store_up", "1 while the store takes writes.").set_function(lambda: recorder.healthy)
+            gauge("store_queued_turns", "Turns waiting to be written.").set_function(lambda: recorder.queued)
+            self.metrics.total("store_written_turns", "Turns written to the store.", lambda: recorder.written)
+            self.metrics.total("store_dropped_turns", "Turns that could not be stored.", lambda: recorder.dropped)
+
+    def denies(self, mode: Mode) -> bool:
+        """Whether deny guards hold for a request in this mode. A header can switch them on, and never off."""
+        return self.loaded.snapshot.denies and "on" in (mode, self.settings.mode)
+
+    async def send(self, outgoing: Outgoing) -> Answer:
+        return await self.http.send(outgoing)
+
+    def advise(self, status: int, body: bytes) -> None:
+        """Tell the operator, once, of an upstream error that a flag would mend."""
+        if status >= 400 and not self._told_to_emulate and refuses_tools(loads_object(body) or {}):
+            self._told_to_emulate = True
+            log.warning("The model server refuses `tools` for this model. Start Terret with --emulate-tools.")
+
+
+PROXY = web.AppKey("proxy", Proxy)

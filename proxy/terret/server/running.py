@@ -1,0 +1,77 @@
+"""The process: listening, and draining on a signal."""
+
+import asyncio
+import gc
+import os
+import signal
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+from aiohttp import web
+
+from terret.core.errors import UserError
+from terret.server.app import application
+from terret.server.limits import DRAIN_SECONDS, IDLE_CONNECTION_SECONDS
+from terret.server.logs import log
+from terret.server.proxy import Proxy
+from terret.server.watching import Watcher
+from terret.upstreams.answer import UnreachableError
+from terret.upstreams.http import probe
+from terret.upstreams.upstream import Upstream
+
+
+@asynccontextmanager
+async def listening(proxy: Proxy) -> AsyncIterator[int]:
+    """Serve, and give the port. On leaving, open requests are finished first."""
+    settings = proxy.settings
+    runner = web.AppRunner(
+        application(proxy),
+        access_log=None,
+        handler_cancellation=True,
+        keepalive_timeout=IDLE_CONNECTION_SECONDS,
+        shutdown_timeout=DRAIN_SECONDS,
+        max_field_size=32_768,  # some identity providers' tokens are this long
+    )
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, settings.host, settings.port, backlog=4096).start()
+        except OSError as error:
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+            place = f"{settings.host}:{settings.port}"
+            raise UserError(f"Cannot listen on {place} ({reason}). Choose another --port or --host.") from None
+        yield runner.addresses[0][1]
+    finally:
+        proxy.draining = True
+        await runner.cleanup()
+        await proxy.http.close()
+
+
+async def serve(proxy: Proxy, announce: Callable[[int], None]) -> None:
+    stop = asyncio.Event()
+
+    def on_signal() -> None:
+        if stop.is_set():
+            os._exit(1)
+        stop.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        with suppress(NotImplementedError):  # on Windows, Ctrl-C cancels this task instead
+            asyncio.get_running_loop().add_signal_handler(number, on_signal)
+    async with listening(proxy) as port:
+        announce(port)
+        gc.freeze()  # what start-up made lives for ever, so collections need not walk it
+        watcher = Watcher(proxy.loaded, [proxy.settings.policies, proxy.settings.skills])
+        watcher.start()
+        probing = asyncio.gather(*map(_probe, proxy.settings.routes.upstreams))
+        await stop.wait()
+        probing.cancel()
+        log.info("draining", open_requests=proxy.load.requests, hint="a second signal stops at once")
+    watcher.stop()
+
+
+async def _probe(upstream: Upstream) -> None:
+    try:
+        await probe(upstream)
+    except UnreachableError as error:
+        log.warning(str(error))

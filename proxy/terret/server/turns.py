@@ -1,0 +1,107 @@
+"""A harnessed request, from its bytes to its record."""
+
+import asyncio
+import random
+import time
+from dataclasses import replace
+from typing import cast, get_args
+
+from aiohttp import web
+
+from terret.control.controllers import RULES
+from terret.core.decisions import Mode
+from terret.core.jsontext import JsonError
+from terret.core.record import TurnRecord
+from terret.dialects.dialect import Dialect
+from terret.dialects.reading import Reading
+from terret.engine.commands import Conditions
+from terret.engine.turn import Turn
+from terret.server.conversations import Naming, Place, share_of
+from terret.server.exchange import LARGE_BODY, Exchange
+from terret.server.inbound import Inbound
+from terret.server.logs import described, log
+from terret.server.proxy import Proxy
+from terret.server.refusals import RefusedError
+from terret.server.summary import actions, log_fields
+
+_LONGEST_NAME = 200
+
+
+def mode_of(proxy: Proxy, request: web.Request) -> Mode:
+    mode = request.headers.get("x-terret-mode", "").strip().lower() or proxy.settings.mode
+    if mode not in get_args(Mode):
+        raise RefusedError(400, "invalid_header", "x-terret-mode must be on, shadow or off.")
+    return cast(Mode, mode)
+
+
+async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) -> web.StreamResponse:
+    began = time.perf_counter()
+    naming = _naming(inbound)
+    reading = await _read(proxy, inbound, dialect)
+    transcript = reading.request.transcript
+    place = await proxy.conversations.place(naming, transcript, proxy.loaded.snapshot)
+    turn = Turn(reading, _conditions(proxy, inbound, place, mode))
+    exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name})
+    exchange.own_seconds = time.perf_counter() - began
+    try:
+        try:
+            send = await exchange.run()
+        finally:
+            # Before the reply's last bytes, since the client's next request may follow them at once.
+            record = turn.record(time.perf_counter() - began, exchange.own_seconds, exchange.extra_seconds)
+            proxy.conversations.leave(place, transcript, record.released)
+            asyncio.get_running_loop().call_soon(_account, proxy, turn, record)
+        proxy.histories.keep(reading, inbound.owner)
+        return await exchange.respond(send, actions(record))
+    finally:
+        exchange.close()
+
+
+def _naming(inbound: Inbound) -> Naming:
+    headers = inbound.request.headers
+    name, task = inbound.target.episode or headers.get("x-terret-episode", ""), headers.get("x-terret-task", "")
+    if not all(len(text) <= _LONGEST_NAME and text.isprintable() for text in (name, task)):
+        message = f"The name of an episode or a task is printable text of at most {_LONGEST_NAME} characters."
+        raise RefusedError(400, "invalid_episode", message)
+    return Naming(inbound.owner, name, task)
+
+
+async def _read(proxy: Proxy, inbound: Inbound, dialect: Dialect) -> Reading:
+    read, given = proxy.histories.read, (dialect, inbound.body, inbound.owner)
+    try:
+        reading = await asyncio.to_thread(read, *given) if len(inbound.body) > LARGE_BODY else read(*given)
+    except JsonError as error:
+        raise RefusedError(400, "invalid_json", f"The request's body cannot be read: {error}.") from None
+    if inbound.target.deployment:
+        reading = replace(reading, request=replace(reading.request, model=inbound.target.deployment))
+    inbound.route(proxy.settings.routes, reading.request.model)
+    return reading
+
+
+def _conditions(proxy: Proxy, inbound: Inbound, place: Place, mode: Mode) -> Conditions:
+    settings, episode, controller = proxy.settings, place.standing.episode, proxy.loaded.controller
+    in_share = settings.controller_share == 1 or share_of(episode, "controller") < settings.controller_share
+    return Conditions(
+        episode=episode,
+        pinned=place.snapshot,
+        live=proxy.loaded.snapshot,
+        joined=place.standing.pin.joined,
+        headers=inbound.request.headers,
+        now=time.time(),
+        mode="shadow" if episode.held_out and mode == "on" else mode,
+        denials_lifted=not proxy.denies(mode),
+        emulate_tools=settings.emulate_tools,
+        controller=controller if in_share else RULES,
+        advisor=None if in_share else controller,
+        explore=settings.explore,
+        draw=random.random,
+    )
+
+
+def _account(proxy: Proxy, turn: Turn, record: TurnRecord) -> None:
+    if proxy.recorder:
+        proxy.recorder.add(record)
+    proxy.metrics.count_turn(record)
+    log.info("turn", **log_fields(record))
+    for layer, error in turn.layers.faults:
+        log.error("a layer failed, and was passed over", layer=layer, episode=record.episode.name, **described(error))

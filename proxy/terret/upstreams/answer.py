@@ -1,0 +1,48 @@
+"""A request on its way to a model server, and the answer, however it is fetched."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from multidict import CIMultiDict
+
+from terret.upstreams.upstream import Destination, Upstream
+
+
+@dataclass(frozen=True, slots=True)
+class Outgoing:
+    upstream: Upstream
+    destination: Destination
+    headers: CIMultiDict[str] = field(repr=False)
+    """The client's, less those that were meant for Terret."""
+    body: bytes
+    model: str = ""
+    method: str = "POST"
+
+
+class UnreachableError(Exception):
+    """No answer came, or it broke off. The message is safe to show and to log."""
+
+    def __init__(self, message: str, status: int = 502) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Answer(Protocol):
+    @property
+    def status(self) -> int: ...
+
+    @property
+    def headers(self) -> Mapping[str, str]: ...
+
+    @property
+    def content_type(self) -> str: ...
+
+    async def read(self) -> bytes:
+        """The whole body."""
+
+    async def next_chunk(self) -> bytes:
+        """What has come since the last call, or nothing at the end."""
+
+    def close(self) -> None:
+        """Let go of it. If it was not read to its end, the model is stopped."""

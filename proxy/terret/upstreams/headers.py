@@ -1,0 +1,60 @@
+"""Which headers cross the proxy, and where keys go."""
+
+from collections.abc import Mapping
+
+from multidict import CIMultiDict
+
+from terret.upstreams.answer import Outgoing
+
+# Bodies are decompressed on the way through, so what describes their encoding stays behind with the connection's own.
+_PER_HOP = frozenset(
+    {
+        "accept-encoding",
+        "connection",
+        "content-encoding",
+        "content-length",
+        "expect",
+        "host",
+        "keep-alive",
+        "proxy-authenticate",
+        "proxy-authorization",
+        "te",
+        "trailer",
+        "transfer-encoding",
+        "upgrade",
+    }
+)
+KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_ACCOUNT_HEADERS = (*KEY_HEADERS, "cookie", "openai-organization", "openai-project", "chatgpt-account-id")
+
+
+def crossing(headers: Mapping[str, str]) -> CIMultiDict[str]:
+    """The headers that go on, in either direction."""
+    return CIMultiDict(
+        (name, value)
+        for name, value in headers.items()
+        if (lower := name.lower()) not in _PER_HOP and not lower.startswith("x-terret-")
+    )
+
+
+def with_keys(outgoing: Outgoing) -> CIMultiDict[str]:
+    """A client's key goes only to an upstream that takes clients' keys. Any other gets its own, if it has one."""
+    upstream, headers = outgoing.upstream, outgoing.headers
+    if upstream.takes_client_keys and not upstream.holds_key:
+        return headers
+    headers = headers.copy()
+    in_url = upstream.url is not None and (upstream.url.user or upstream.url.password)
+    for name in ("authorization",) * bool(in_url) if upstream.takes_client_keys else _ACCOUNT_HEADERS:
+        headers.popall(name, None)
+    if upstream.key:
+        name = upstream.key_header.lower() or _usual_key_header(outgoing)
+        headers[name] = f"Bearer {upstream.key}" if name == "authorization" else upstream.key
+    headers.update(upstream.headers)
+    return headers
+
+
+def _usual_key_header(outgoing: Outgoing) -> str:
+    if outgoing.upstream.api_version:
+        return "api-key"
+    anthropic = outgoing.destination.route.startswith("messages") or "anthropic-version" in outgoing.headers
+    return "x-api-key" if anthropic else "authorization"

@@ -1,0 +1,110 @@
+"""Reaching a model server over HTTP."""
+
+import asyncio
+from collections.abc import Mapping
+
+import aiohttp
+
+from terret.upstreams.answer import Outgoing, UnreachableError
+from terret.upstreams.headers import with_keys
+from terret.upstreams.upstream import Upstream
+
+CONNECT_SECONDS = 10
+
+_FAILURES = (aiohttp.ClientError, OSError)
+
+
+class HttpAnswer:
+    def __init__(self, response: aiohttp.ClientResponse, upstream: Upstream) -> None:
+        self.status = response.status
+        self.headers: Mapping[str, str] = response.headers
+        self.content_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+        self._response, self._upstream = response, upstream
+
+    async def read(self) -> bytes:
+        try:
+            return await self._response.read()
+        except _FAILURES as error:
+            raise _unreachable(self._upstream, error) from None
+
+    async def next_chunk(self) -> bytes:
+        try:
+            return await self._response.content.readany()
+        except _FAILURES as error:
+            raise _unreachable(self._upstream, error) from None
+
+    def close(self) -> None:
+        self._response.release()
+
+
+class Http:
+    def __init__(self) -> None:
+        # The server limits requests, so the pool need not. One client's cookies must never reach another's request.
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            max_field_size=65_536,
+        )
+
+    async def send(self, outgoing: Outgoing) -> HttpAnswer:
+        upstream = outgoing.upstream
+        try:
+            response = await self._session.request(
+                outgoing.method,
+                upstream.url_for(outgoing.destination, outgoing.model),
+                headers=with_keys(outgoing),
+                data=outgoing.body or None,
+                allow_redirects=False,
+                proxy=upstream.proxy,
+                ssl=upstream.tls or True,
+                # A model may think for as long as its client will wait.
+                timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS, sock_read=upstream.timeout),
+            )
+        except _FAILURES as error:
+            raise _unreachable(upstream, error) from None
+        return HttpAnswer(response, upstream)
+
+    async def open_socket(self, outgoing: Outgoing, protocols: list[str]) -> aiohttp.ClientWebSocketResponse:
+        upstream, headers = outgoing.upstream, with_keys(outgoing)
+        try:
+            return await self._session.ws_connect(
+                upstream.url_for(outgoing.destination, ""),
+                headers={
+                    name: value for name, value in headers.items() if not name.lower().startswith("sec-websocket")
+                },
+                protocols=protocols,
+                proxy=upstream.proxy,
+                ssl=upstream.tls or True,
+            )
+        except aiohttp.WSServerHandshakeError as error:
+            status = error.status if error.status >= 400 else 502
+            raise UnreachableError(f"The model server at {upstream.shown} refused the WebSocket.", status) from None
+        except _FAILURES as error:
+            raise _unreachable(upstream, error) from None
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+async def probe(upstream: Upstream) -> None:
+    """Raise if nothing listens at its address. No request is sent, so nothing is spent."""
+    if (url := upstream.proxy or upstream.url) is None:
+        return
+    try:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            _, writer = await asyncio.open_connection(url.host, url.port)
+    except OSError as error:
+        raise _unreachable(upstream, error) from None
+    writer.close()
+
+
+def _unreachable(upstream: Upstream, error: Exception) -> UnreachableError:
+    """In our own words, since aiohttp's messages may hold the whole URL."""
+    server = f"The model server at {upstream.shown}"
+    if isinstance(error, aiohttp.SocketTimeoutError):
+        return UnreachableError(f"{server} said nothing for {upstream.timeout:g} s. Raise its `timeout`.", 504)
+    if isinstance(error, aiohttp.ClientSSLError):
+        return UnreachableError(f"{server} failed the TLS handshake. Check http:// against https://, or set `ca_file`.")
+    if isinstance(error, aiohttp.ClientError) and not isinstance(error, aiohttp.ClientConnectorError | TimeoutError):
+        return UnreachableError(f"{server} broke off its answer.")
+    return UnreachableError(f"{server} does not answer. Start it, or correct the URL in --upstream or --config.")

@@ -1,0 +1,32 @@
+import pytest
+
+from terret.engine.layers import Layers
+from tests.support.rig import running
+
+
+@pytest.fixture
+async def rig(tmp_path):
+    async with running(tmp_path) as started:
+        yield started
+
+
+@pytest.fixture(autouse=True)
+def own_data_folder(monkeypatch, tmp_path_factory):
+    """No test touches the user's store."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.getbasetemp() / "data"))
+
+
+@pytest.fixture(autouse=True)
+def layer_faults(monkeypatch):
+    """The engine passes over a layer that raises, which would hide a bug from every test."""
+    faults, run = [], Layers._run
+
+    def watched(self, layer, otherwise, work):
+        done = run(self, layer, otherwise, work)
+        faults.extend(error for _, error in self.faults if error not in faults)
+        return done
+
+    monkeypatch.setattr(Layers, "_run", watched)
+    yield faults
+    if faults:
+        raise faults[0]

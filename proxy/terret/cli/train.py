@@ -1,0 +1,78 @@
+"""`terret train`: from rewarded episodes to a controller file, with a verdict on it."""
+
+import os
+import shlex
+import sys
+from math import isfinite
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from terret.cli.options import option, store_option
+from terret.core.errors import UserError
+
+if TYPE_CHECKING:
+    from terret.offline.train.runs import Run
+
+
+@click.command("train")
+@store_option
+@option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The controller file to write.")
+@option("--token-price", type=click.FloatRange(min=0), default=0.0, help="The reward that 1,000 extra tokens cost.")
+@option("--seed", type=click.IntRange(min=0), default=0, help="The same seed and episodes give the same file.")
+def command(store: str | None, out: Path, token_price: float, seed: int) -> None:
+    """Learn when to CALL, RETRY and CHECK from episodes that were served with --explore and given rewards.
+
+    A plot of what was learned is written beside the file, as SVG.
+    """
+    if not isfinite(token_price):
+        raise UserError("--token-price must be a finite number.")
+    if not out.parent.is_dir():
+        raise UserError(f"Cannot write {out}: there is no folder {out.parent}.")
+    # The matrices are small, so more threads only contend, and their order of summation is not repeatable.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from terret.offline.train.training import FITS, train
+
+    runs = _read(store)
+    with click.progressbar(length=FITS, label="Training", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+        trained = train(runs, price=token_price / 1000, seed=seed, on_fit=lambda: bar.update(1))
+    plot = out.with_name(f"{out.name.removesuffix('.json')}.svg")
+    _replace(plot, trained.svg.encode())
+    _replace(out, trained.file.dump())
+    click.echo(f"{trained.report}\n\nWrote {out} and {plot}.")
+    if trained.verdict.claims_gain:
+        click.echo(f"Serve it with: terret serve --controller {shlex.quote(str(out))}")
+
+
+def _read(url: str | None) -> "list[Run]":
+    from terret.offline.opening import open_store
+    from terret.offline.train.runs import run_of
+
+    with open_store(url) as store:
+        runs = [run_of(episode) for episode in store.episodes(rewarded=True)]
+    if not runs:
+        raise UserError(
+            "The store has no episode with a reward. Serve with `--explore 0.25`, name episodes with the "
+            "x-terret-episode header, and post each reward to /terret/api/feedback."
+        )
+    usable = [run for run in runs if run]
+    unusable = "were imported, ran in shadow or off, or were recorded with other features"
+    if not usable:
+        raise UserError(
+            f"All {len(runs):,} rewarded episodes {unusable}. Collect some with `terret serve --explore 0.25`."
+        )
+    if len(usable) < len(runs):
+        click.echo(f"Left out: {len(runs) - len(usable):,} rewarded episodes that {unusable}.")
+    return usable
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """A server may be watching the file, so it must never be seen half written."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from None

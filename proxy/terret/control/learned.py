@@ -1,0 +1,115 @@
+"""A learned controller, and its file: versioned JSON that holds numbers and names, and nothing that runs."""
+
+from hashlib import sha256
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from terret.control.controllers import RULES
+from terret.control.features import FEATURE_VERSION, Features
+from terret.core import jsontext
+from terret.core.decisions import ACTIONS, Action
+from terret.core.errors import UserError
+
+FORMAT = "terret-controller"
+VERSION = 1
+MOST_INPUTS = 256
+MOST_UNITS = 256
+_MOST_BYTES = 4 << 20
+
+# NaN fails these bounds too, and within them no sum overflows.
+Number = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+
+Departure = Literal["check", "check-again", "check-for-retry", "retry-for-check"]
+
+
+def departure_open(features: Features, allowed: tuple[Action, ...]) -> Departure:
+    """The masks leave at most two actions, so there is one way to depart from the rules."""
+    if "call" in allowed:
+        return "check-again" if "checks" in features else "check"
+    return "check-for-retry" if RULES.choose(features, allowed) == "retry" else "retry-for-check"
+
+
+class Condition(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One input of the network: 1 if the feature has at least this value, else 0."""
+
+    feature: str
+    at_least: Number = 1
+
+
+class ControllerFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One hidden layer of ReLU units, which scores each action."""
+
+    format: str = FORMAT
+    version: int = VERSION
+    feature_version: int = FEATURE_VERSION
+    notes: list[str] = []
+    """For people: what was learned, and from what."""
+    departures: list[Departure]
+    """The choices that the network makes. The rules make the rest."""
+    inputs: Annotated[list[Condition], msgspec.Meta(max_length=MOST_INPUTS)]
+    hidden_weights: list[list[Number]]
+    """A row for each input."""
+    hidden_bias: Annotated[list[Number], msgspec.Meta(min_length=1, max_length=MOST_UNITS)]
+    output_weights: list[list[Number]]
+    """A row for each hidden unit, and a column for each of call, retry and check."""
+    output_bias: list[Number]
+
+    def __post_init__(self) -> None:
+        units, actions = len(self.hidden_bias), len(ACTIONS)
+        for name, rows, shape in (
+            ("hidden_weights", self.hidden_weights, [units] * len(self.inputs)),
+            ("output_weights", self.output_weights, [actions] * units),
+            ("output_bias", [self.output_bias], [actions]),
+        ):
+            if [len(row) for row in rows] != shape:
+                raise ValueError(f"`{name}` has the wrong shape")
+
+    def dump(self) -> bytes:
+        return jsontext.dumps(self) + b"\n"
+
+
+class Learned:
+    def __init__(self, file: ControllerFile) -> None:
+        import numpy as np  # The fixed controllers must start without it.
+
+        self.name = "learned-" + sha256(file.dump()).hexdigest()[:8]
+        self.notes = file.notes
+        self._inputs = [(condition.feature, condition.at_least) for condition in file.inputs]
+        self._departures = file.departures
+        self._hidden = np.array([*file.hidden_weights, file.hidden_bias])
+        self._output, self._output_bias = np.array(file.output_weights), np.array(file.output_bias)
+
+    def choose(self, features: Features, allowed: tuple[Action, ...]) -> Action:
+        if departure_open(features, allowed) not in self._departures:
+            return RULES.choose(features, allowed)
+        rows = [row for row, (name, at_least) in enumerate(self._inputs) if features.get(name, 0) >= at_least]
+        hidden = self._hidden[[*rows, -1]].sum(axis=0)
+        scores = dict(zip(ACTIONS, ((hidden * (hidden > 0)) @ self._output + self._output_bias).tolist(), strict=True))
+        return max(allowed, key=scores.__getitem__)
+
+
+def load_controller(path: Path) -> Learned:
+    try:
+        if not path.is_file():
+            raise ValueError("there is no such file; `terret train --out FILE` writes one")
+        if path.stat().st_size > _MOST_BYTES:
+            raise ValueError(f"it is larger than {_MOST_BYTES >> 20} MB, which no controller file is")
+        return Learned(_parse(path.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError:
+        raise UserError(f"Cannot use the controller {path}: it is not UTF-8 text.") from None
+    except jsontext.JsonError as error:
+        raise UserError(f"Cannot use the controller {path}: it is not JSON, or is cut short ({error}).") from None
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot use the controller {path}: {error}.") from None
+
+
+def _parse(text: str) -> ControllerFile:
+    data = jsontext.loads(text)
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
+        raise ValueError("it is not a file that `terret train` wrote")
+    for key, known in (("version", VERSION), ("feature_version", FEATURE_VERSION)):
+        if data.get(key) != known:
+            raise ValueError(f"its {key} is {data.get(key)!r:.20}, and this Terret reads {known}; train it again")
+    return msgspec.convert(data, ControllerFile)

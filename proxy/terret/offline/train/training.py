@@ -1,0 +1,54 @@
+"""The whole of `terret train`, but for its files."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from terret.control.learned import ControllerFile, Learned
+from terret.core.errors import UserError
+from terret.offline.train import plot, recipes, telling
+from terret.offline.train.experience import Experience, experience_of
+from terret.offline.train.habits import places_of
+from terret.offline.train.runs import Run
+from terret.offline.train.verdict import FOLDS, LEARNED, Recipe, Verdict, judge, require_support
+
+FITS = 3 * FOLDS + 1
+
+
+@dataclass(frozen=True)
+class Trained:
+    file: ControllerFile
+    verdict: Verdict
+    report: str
+    svg: str
+
+
+def train(
+    runs: Sequence[Run], *, price: float = 0, seed: int = 0, on_fit: Callable[[], None] = lambda: None
+) -> Trained:
+    """Judge the recipe on held-out tasks, then fit it to every episode. `price` is the reward that a token costs."""
+    require_support(runs)
+    if price and not any(move.tokens for run in runs for turn in run.turns for move in turn):
+        raise UserError("The model server reported no usage, so tokens cannot be priced. Leave out --token-price.")
+
+    def counted(recipe: Recipe, experience: Experience) -> ControllerFile:
+        file = recipe(experience)
+        on_fit()
+        return file
+
+    contenders = {
+        LEARNED: partial(counted, partial(recipes.learned, price=price, seed=seed)),
+        "behaviour cloning": partial(counted, partial(recipes.cloned, seed=seed)),
+        "uncorrected AWR": partial(counted, partial(recipes.published, seed=seed)),
+    }
+    experience = experience_of(runs)
+    verdict = judge(experience, contenders, price=price, seed=seed)
+    file = contenders[LEARNED](experience)
+    places = places_of(experience, Learned(file))
+    data, habits, ruling = telling.data_lines(experience), telling.habit_lines(places), [telling.verdict_line(verdict)]
+    learned = ["What the controller learned", *(f"  {line}" for line in habits)]
+    sections = [data, learned, plot.as_text(places), telling.table_lines(verdict), ruling]
+    report = "\n\n".join("\n".join(section) for section in sections)
+    return Trained(replace(file, notes=[*data, *habits, *ruling]), verdict, report, plot.as_svg(places))

@@ -1,0 +1,106 @@
+"""Is the learned controller any better? Each task is judged by controllers that were trained without it."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+
+from terret.control.controllers import FIXED, RULES
+from terret.control.learned import ControllerFile, Learned
+from terret.core.errors import UserError
+from terret.offline.train.baseline import expected
+from terret.offline.train.conditions import Bools
+from terret.offline.train.estimates import Estimate, Z, extra_calls_of, gain_of, reward_of
+from terret.offline.train.experience import Experience, experience_of
+from terret.offline.train.runs import Run
+
+FOLDS = 5
+LEARNED = "learned"
+Recipe = Callable[[Experience], ControllerFile]
+
+_LEAST_DEPARTURES = 20
+_LEAST_UNUSUAL = 10
+# Each fold's episodes also train the other folds' controllers, which can double the variance of their sum.
+_CROSS_FITTED_Z = Z * sqrt(2)
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    reward: Estimate | None
+    effective: float
+    extra_calls: float
+    differences: float
+    """The decisions in an episode at which the learned controller does otherwise."""
+    edge: Estimate | None
+    """What the learned controller gains at one of those, net of the price on tokens."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    standings: Mapping[str, Standing]
+    by_task: bool
+    """False if there were too few tasks to hold out, so that episodes were."""
+
+    @property
+    def claims_gain(self) -> bool:
+        rules, own = self.standings[RULES.name], self.standings[LEARNED].reward
+        contradicted = own is not None and rules.reward is not None and own.high < rules.reward.low
+        return rules.edge is not None and rules.edge.low > 0 and not contradicted
+
+
+def require_support(runs: Sequence[Run]) -> None:
+    """Raise, saying what to collect, if no controller could be learned from these."""
+    decisions = [move.decision for run in runs for turn in run.turns for move in turn]
+    chosen = [decision for decision in decisions if len(decision.allowed) > 1]
+    explored = sum(decision.probability <= 0.5 for decision in chosen)
+    commonest, alike = Counter(run.reward for run in runs).most_common(1)[0]
+    unusual = len(runs) - alike
+    if not chosen:
+        lack = "no turn had a choice of action. Collect episodes in which the model calls tools"
+    elif all(decision.probability == 1 for decision in chosen):
+        lack = "there was no exploration. Collect episodes with `terret serve --explore 0.25`"
+    elif not unusual:
+        lack = f"there is no spread in the rewards, which are all {commonest:g}. Collect both successes and failures"
+    elif unusual < _LEAST_UNUSUAL:
+        few, tasks = ("successes", "easier") if commonest < max(run.reward for run in runs) else ("failures", "harder")
+        lack = f"there are too few {few} ({unusual} of {len(runs)}). Collect more episodes, or {tasks} tasks"
+    elif explored < _LEAST_DEPARTURES:
+        lack = f"only {explored} decisions were explored. Collect a few hundred episodes with `--explore 0.25`"
+    else:
+        return
+    raise UserError(f"These episodes cannot support a better controller: {lack}. No file was written.")
+
+
+def judge(experience: Experience, recipes: Mapping[str, Recipe], *, price: float = 0, seed: int = 0) -> Verdict:
+    """`recipes` has one named `LEARNED`, and any baselines."""
+    by_task = bool(experience.task.max() + 1 >= FOLDS)
+    groups = experience.task if by_task else np.arange(len(experience.runs))
+    fold = (np.random.default_rng(seed).permutation(groups.max() + 1) % FOLDS)[groups]
+    departs = _held_out(experience, recipes, [fold == number for number in range(FOLDS)])
+    departs |= {name: experience.departures_of(controller) for name, controller in FIXED.items()}
+    surplus = experience.reward[experience.run] - expected(experience)
+    surplus -= price / experience.unit * experience.tokens * experience.surprise
+    standings = {}
+    for name in dict.fromkeys([LEARNED, *FIXED, *recipes]):
+        direction = departs[LEARNED].astype(float) - departs[name]
+        standings[name] = Standing(
+            name,
+            *reward_of(experience, departs[name]),
+            extra_calls_of(experience, departs[name]),
+            float(np.count_nonzero(direction) / len(experience.runs)),
+            gain_of(experience, surplus, direction, z=_CROSS_FITTED_Z),
+        )
+    return Verdict(standings, by_task)
+
+
+def _held_out(experience: Experience, recipes: Mapping[str, Recipe], folds: Sequence[Bools]) -> dict[str, Bools]:
+    departs = {name: np.zeros(len(experience.run), dtype=bool) for name in recipes}
+    for held in folds:
+        rest = experience_of([run for run, out in zip(experience.runs, held, strict=True) if not out])
+        rows = held[experience.run]
+        for name, recipe in recipes.items() if rest.decisions else ():
+            departs[name][rows] = experience.departures_of(Learned(recipe(rest)), rows)
+    return departs

@@ -11,7 +11,7 @@ SENTENCES: dict[str, str] = {
     "loop.prose": "You have given the same reply {count} times.",
     "loop.rejected": "Your last {count} replies could not be used.",
     # What to try. It fills {advice}.
-    "advice.repeat": "Use the result that you have, and take the next step.",
+    "advice.repeat": "Once more will not change it. Go by what the result says, and take a different step.",
     "advice.cycle": "Work out why these steps lead back to the start, and try something that you have not tried.",
     "advice.same-failure": "Read the error, and deal with its cause or take another route.",
     "advice.error-streak": "Read the errors, and check what you are assuming before you act again.",

@@ -11,9 +11,10 @@ _GO_ON = re.compile(
     r"|contin[uú]\w{1,3}|sigue|prosegui|продолж\w{1,5}|请?继续|続けて\w{0,6}|계속\w{0,4})"
     r"(?:\W+(?:please|then|now|working|with|on|the|your|task|work|it|from where you left off|if you have next steps))*\W*"
 )
-_ASSENT = re.compile(
-    r"\W*(?:(?:yes|yeah|yep|y|ok(?:ay)?|sure|please|well|and|so|go|s[ií]|ja|oui|да|好的?|はい)\W*)?$"
-    r"|.*?\b(?:continue|go on|go ahead|carry on|keep going|proceed|do it|do so|do that|confirm(?:ed)?|not (?:done|finished))\b"
+_URGING = re.compile(
+    r"\W*(?:(?:yes|yeah|yep|y|ok(?:ay)?|sure|please|well|and|so|go|s[ií]|ja|oui|да|好的?|はい)(?:\W+|$))*$"
+    r"|.*?\b(?:continue|go on|go ahead|carry on|keep going|proceed|do (?:it|so|that)|confirm(?:ed)?|still waiting"
+    r"|not (?:done|finished)|you (?:have|did)(?:n't| not)|you (?:already )?said|nothing (?:has )?(?:changed|happened))\b"
 )
 _AGAIN = re.compile(r"\b(?:again|repeat|once more|one more|otra vez|encore|nochmal|ещё раз)\b|再|もう一度")
 _WAIT = re.compile(
@@ -56,7 +57,7 @@ def is_nudge(text: str, previous: str) -> bool:
     if text != previous and len(text) > LONGEST_NUDGE:
         return False
     start = text[:LONGEST_NUDGE].lower()
-    return (text == previous or _ASSENT.match(start) is not None) and not _AGAIN.search(start)
+    return (text == previous or _URGING.match(start) is not None) and not _AGAIN.search(start)
 
 
 def asks_to_wait(text: str) -> bool:

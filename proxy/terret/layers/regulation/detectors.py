@@ -11,9 +11,9 @@ from terret.layers.regulation.outcomes import ends
 from terret.layers.regulation.patience import allowed
 from terret.layers.regulation.subjects import (
     COMPARED,
+    is_about_its_subject,
     is_checklist,
     is_free_text,
-    names_its_subject,
     overlap,
     same_answer,
 )
@@ -170,12 +170,9 @@ def _works_through_items(moves: Sequence[Move], trail: Trail) -> bool:
     """Each failure is about its own item, and so answers a question. One that is about none is the tool's."""
     recent = moves[:COMPARED]
     neighbours = zip(recent, [*recent[1:], recent[0]], strict=True)
-    own = sum(
-        bool(phrases.MISSING.search(text := ends(move.text)) or phrases.TEST_REPORT.search(text))
-        or names_its_subject(move, other)
-        for move, other in neighbours
-    )
-    return 4 * own >= 3 * len(recent) and is_checklist(moves, trail)
+    answers = [bool(phrases.MISSING.search(text := ends(m.text)) or phrases.TEST_REPORT.search(text)) for m in recent]
+    own = sum(answer or is_about_its_subject(*pair) for answer, pair in zip(answers, neighbours, strict=True))
+    return 4 * own >= 3 * len(recent) and is_checklist(moves, trail, numbered=any(answers))
 
 
 def _gets_further(moves: Sequence[Move]) -> bool:

@@ -32,7 +32,7 @@ def observed(text: str) -> str | None:
     """The tool's output, if this user message carries one."""
     if not (opening := _OBSERVATION.match(text)):
         return None
-    output = text[opening.end() :].partition("<environment_details>")[0].rstrip()
+    output = text[opening.end() :].partition("<environment_details>")[0].partition(_SMOLAGENTS_RETRY)[0].rstrip()
     for closing in _CLOSINGS:
         output = output.removesuffix(closing)
     return output

@@ -14,7 +14,9 @@ _LABELS = (
     r"|time|timestamp|ts|token count|[a-z_]{1,24}(?:_at|_ms|_time|_seconds|timems)|(?:elapsed|duration|latency)_?[a-z]{1,7}"
 )
 _NOISE = re.compile(
-    r"\d{4}[-/]\d\d[-/]\d\d[t _]\d\d[:-]\d\d(?:[:-]\d\d(?:[.,]\d{1,9})?)?(?:z|[+-]\d\d:?\d\d)?"
+    # A countdown is progress, and is kept.
+    r"(\b(?:eta|remaining)\w{0,8}[\"':= ]{1,5}\d{1,9}|\b\d{1,9} ?[a-z]{1,7} (?:remaining|left|to go))"
+    r"|\d{4}[-/]\d\d[-/]\d\d[t _]\d\d[:-]\d\d(?:[:-]\d\d(?:[.,]\d{1,9})?)?(?:z|[+-]\d\d:?\d\d)?"
     r"|\b(?:"
     r"\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?"
     r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -57,4 +59,4 @@ def only_noise(text: str) -> bool:
 def _denoised(text: str) -> str:
     if text.startswith("{") and (value := loads_object(text)) is not None:
         text = dumps_text(value, sort=True)
-    return " ".join(_NOISE.sub("#", text.lower()).split())
+    return " ".join(_NOISE.sub(lambda found: found[1] or "#", text.lower()).split())

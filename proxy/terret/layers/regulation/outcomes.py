@@ -15,15 +15,20 @@ SHORT = 240
 """In a result this short, a phrase such as "not found" is the tool's own, and not part of some document."""
 LONGEST_PARSED = 2000
 
-_EXIT = re.compile(r"(?:exit(?:ed with)?[ _]?(?:code|status)|return[ _]?code)[\"':=> ]{1,4}(-?\d{1,3})\b")
+_EXIT = re.compile(
+    r"(?:^|[<\[(]|[{,]\s*\"|process |command (?:finished with )?|with )"
+    r"(?:exit(?:ed with)?[ _]?(?:code|status)|return[ _]?code)[\":=> ]{1,4}(-?\d{1,3})\b",
+    re.MULTILINE,
+)
 _SHELL_OUTPUT = re.compile(r"(?:^output:|<output>)\s*(.*)", re.DOTALL | re.MULTILINE)
 _LONG_JSON_ERROR = re.compile(r'\{\s*"(?:errors?":\s*(?:"[^"]|\{\s*"|\[\s*[{"])|(?:ok|success)":\s*false)')
 _FAILED_STATES = frozenset({"error", "failed", "failure", "denied", "forbidden", "not_found", "timeout"})
 _STATE_KEYS = ("status", "state", "phase", "job_status", "estado", "statut", "zustand", "状态", "статус")
 _FLAG_KEYS = ("done", "ready", "finished", "complete", "completed")
-_STATUS_CODE_KEYS = ("status", "status_code", "statusCode", "http_status", "code")
+_STATUS_CODE_KEYS = ("status", "status_code", "statusCode", "http_status")
 _EXIT_KEYS = ("returncode", "exit_code", "exitCode")
 _TOTAL_KEYS = ("count", "total", "total_count", "total_results", "hits", "matches", "found")
+_LISTING_KEYS = ("results", "result", "data", "items", "rows", "records", "documents", "docs", "entries", "files")
 _CONTENT_KEYS = ("results", "result", "data", "output", "stdout", "content", "message", "detail", "text")
 
 
@@ -125,10 +130,11 @@ def _of_object(value: JsonObject) -> Outcome:
 
 
 def _reports_failure(value: JsonObject) -> bool:
+    code_keys = (*_STATUS_CODE_KEYS, "code") if "message" in value else _STATUS_CODE_KEYS
     return (
         any(value.get(key) for key in ("error", "errors", "exception", "isError", "is_error", "error_code"))
         or any(value.get(key) is False for key in ("ok", "success"))
-        or any(isinstance(code := value.get(key), int) and 400 <= code < 600 for key in _STATUS_CODE_KEYS)
+        or any(isinstance(code := value.get(key), int) and 400 <= code < 600 for key in code_keys)
     )
 
 
@@ -136,7 +142,8 @@ def _holds_nothing(value: JsonObject) -> bool:
     """Such as `{"query": "x", "results": [], "took_ms": 3}`: every collection in it is empty."""
     collections = [item for key, item in value.items() if isinstance(item, list) and key not in ("errors", "warnings")]
     if collections:
-        return not any(collections) and len(value) <= 6 and not {"id", "name"} & value.keys()
+        is_listing = len(value) == 1 or any(value.get(key, 1) in (0, []) for key in (*_TOTAL_KEYS, *_LISTING_KEYS))
+        return not any(collections) and (is_listing or "query" in value)
     inner = [item for item in value.values() if isinstance(item, dict)]
     if len(inner) == 1 and len(value) <= 3:
         return not inner[0] or _holds_nothing(inner[0])

@@ -9,7 +9,9 @@ from terret.layers.regulation.intents import command_of
 from terret.layers.regulation.outcomes import ends
 from terret.layers.regulation.trail import Move, Round, Trail, moves_of
 
-_ABOUT_A_JOB = re.compile(r"status|state|poll|job|task|wait|check|progress|run|build|deploy|operation|output|stdin")
+_ABOUT_A_JOB = re.compile(
+    r"status|state|poll|job|task|wait|check|progress|deploy|operation|output|stdin|pod|get_run|run view"
+)
 # An order or a ticket can be "pending" for days, and reading it again and again is no wait for a job.
 _STANDING_STATE = re.compile(r"pending|processing|waiting")
 
@@ -42,7 +44,8 @@ def _is_poll(move: Move) -> bool:
 
 def _reports_a_running_job(move: Move) -> bool:
     """A longer report, such as a table of pods or a nested object, from a call that asks how a job stands."""
-    return _about_a_job(move) and phrases.PENDING.search(ends(move.text)) is not None and not _is_finished(move)
+    last_word = phrases.FINISHED.split(ends(move.text))[-1]
+    return _about_a_job(move) and phrases.PENDING.search(last_word) is not None
 
 
 def _about_a_job(move: Move) -> bool:

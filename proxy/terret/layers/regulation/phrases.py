@@ -10,7 +10,7 @@ def _any_of(*alternatives: str) -> re.Pattern[str]:
 ERROR_OPENING = _any_of(
     r"(?:[\w.]{0,60}(?:error|exception)|err|fatal|panic|fehler|erreur|errore|erro|fout|błąd|hata|ошибка)"
     r"(?=\s?[:!\]>(\[-]|\s\d|\s?$|\s(?:in|at|on|while|when|from|code|executing|calling|running|al|lors|bei|beim)\b)",
-    r"error \w+ing\b|an? (?:\w+ )?(?:error|exception) (?:has )?occurred|traceback \(|npm err|mcp error",
+    r"error (?!handling)\w+ing\b|an? (?:\w+ )?(?:error|exception) (?:has )?occurred|traceback \(|npm err|mcp error",
     r"(?:failed|failure|denied|rejected|refused|forbidden|unauthori[sz]ed|invalid|unable to|cannot|can't|could not"
     r"|couldn't|unknown (?:tool|function|command|option|argument)|no se pudo|impossible de|не удалось)\b",
     r"(?:http/?[\d.]{0,3} |status(?: code)?:? )[45]\d\d\b|[45]\d\d:? (?:bad|client|server|internal|conflict|gone)",

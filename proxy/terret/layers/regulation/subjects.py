@@ -26,6 +26,7 @@ ROOT = 5
 
 _OPTIONS = re.compile(r"limit|top_?[kn]|k|n|max_?\w+|num_\w+|\w*size|timeout\w*|threshold|sort\w*")
 _QUERY_KEYS = frozenset({"query", "q", "topic", "search", "search_term", "term", "keyword", "keywords", "question"})
+_HOST_KEYS = ("host", "hostname", "server", "domain", "ip", "port")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _QUOTED = re.compile(r"'([^']+)'|\"([^\"]+)\"")
 _DIGIT = re.compile(r"\d")
@@ -78,8 +79,8 @@ def _telling_part(value: str) -> str:
     return re.sub(r"[?&](?:v|t|_|cb|nocache|retry|attempt)=\w*", "", value)
 
 
-def is_checklist(moves: Sequence[Move], trail: Trail) -> bool:
-    """At least half of the calls ask about an item of their own."""
+def is_checklist(moves: Sequence[Move], trail: Trail, *, numbered: bool = True) -> bool:
+    """At least half of the calls ask about an item of their own: one that was given or, if allowed, a number."""
     subjects = _subjects(moves)
     answers = {move.text for move in moves}
     sources = [*trail.asked, *(text for text in trail.sources if text not in answers)]
@@ -89,10 +90,16 @@ def is_checklist(moves: Sequence[Move], trail: Trail) -> bool:
     for subject in subjects:
         own = [word for root, word in subject.words.items() if spread[root] == 1]
         listed = bool(subject.values) and all(value in given for value in subject.values)
-        items += (bool(own) and all(word in given or _DIGIT.search(word) for word in own)) or (
+        items += (bool(own) and all(_is_item(word, given, numbered) for word in own)) or (
             listed and not any(subject.words.keys() <= other.words.keys() for other in subjects if other is not subject)
         )
     return 2 * items >= len(subjects) > 1
+
+
+def _is_item(word: str, given: str, numbered: bool) -> bool:
+    if _DIGIT.search(word):
+        return numbered or (len(word) > 1 and word in given)
+    return word in given
 
 
 def overlap(moves: Sequence[Move]) -> bool:
@@ -137,10 +144,17 @@ def same_answer(one: Move, other: Move) -> bool:
     return alike(_masked(one.text, ours - theirs), _masked(other.text, theirs - ours))
 
 
-def names_its_subject(move: Move, other: Move) -> bool:
+def is_about_its_subject(move: Move, other: Move) -> bool:
+    """The result quotes what sets this call apart from the other, or comes from a host of its own."""
+    if any(move.arguments.get(key) != other.arguments.get(key) for key in _HOST_KEYS) or _host(move) != _host(other):
+        return True
     return any(
         len(value) > 2 and value in move.text for value in values_of(move.arguments) - values_of(other.arguments)
     )
+
+
+def _host(move: Move) -> list[str]:
+    return str(move.arguments.get("url", "")).split("/", 3)[2:3]
 
 
 def _masked(text: str, values: set[str]) -> str:

@@ -105,9 +105,11 @@ class Watch:
         self._judge(AFTER_REPLIES, entry.at, None)
 
     def _asked(self, asked: str) -> None:
-        if not is_nudge(asked, self._last_asked) or not asked:
-            self._trail.replies.clear()
-        if not self._trail.replies:
+        replies = self._trail.replies
+        # The latest reply stays, since a message that is new now may turn out to be a harness's standing nudge.
+        while len(replies) > 1 and not (asked and is_nudge(asked, self._last_asked)):
+            replies.popleft()
+        if len(replies) <= 1:
             self._alarm = None
         self._trail.restart(asked)
         self._last_asked = asked

@@ -1,0 +1,1 @@
+"""The Berkeley Function Calling Leaderboard on a real model, with and without Terret."""

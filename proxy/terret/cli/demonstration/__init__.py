@@ -1,0 +1,1 @@
+"""What `terret demo` runs: a small shop, one agent, a scripted model and the real proxy."""

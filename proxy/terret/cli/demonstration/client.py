@@ -1,0 +1,81 @@
+"""The agent's side of the wire: chat requests, and feedback for Terret."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import aiohttp
+
+from terret.cli.demonstration.launch import Proxy
+from terret.core import jsontext
+from terret.core.errors import UserError
+from terret.core.jsontext import JsonObject
+
+ACTIONS = "x-terret-actions"
+
+
+class Refused(UserError):  # noqa: N818
+    """The server answered a chat request with an error."""
+
+    def __init__(self, status: int, body: str) -> None:
+        super().__init__(f"The model server answered {status}: {body[:300]}")
+        self.status = status
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    message: JsonObject
+    usage: JsonObject
+    actions: tuple[str, ...]
+    """What Terret did on this turn, if it stood in between."""
+
+    @property
+    def text(self) -> str:
+        return self.message.get("content") or ""
+
+    @property
+    def calls(self) -> Sequence[JsonObject]:
+        return self.message.get("tool_calls") or ()
+
+
+def session(key: str | None = None) -> aiohttp.ClientSession:
+    """A session with no time limit on a reply, because a local model can take minutes."""
+    return aiohttp.ClientSession(
+        headers={"authorization": f"Bearer {key}"} if key else None,
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
+    )
+
+
+def chat_url(base: str) -> str:
+    base = base.rstrip("/")
+    return f"{base}/chat/completions" if base.count("/") > 2 else f"{base}/v1/chat/completions"
+
+
+async def ask(http: aiohttp.ClientSession, base: str, body: JsonObject, headers: Mapping[str, str]) -> Answer:
+    try:
+        async with http.post(chat_url(base), json=body, headers=headers) as response:
+            text = await response.text(errors="replace")
+    except aiohttp.ClientError as error:
+        # The error's own text may quote the URL, password included.
+        raise UserError(
+            f"The model server did not answer ({type(error).__name__}). "
+            "Check that it is running, and that its URL looks like http://localhost:11434/v1."
+        ) from None
+    match jsontext.loads_object(text):
+        case {"choices": [{"message": dict(message)}, *_]} as reply if response.ok:
+            actions = response.headers.get(ACTIONS, "").replace(",", " ").split()
+            return Answer(message, reply.get("usage") or {}, tuple(actions))
+    raise Refused(response.status, text)
+
+
+async def send_feedback(http: aiohttp.ClientSession, proxy: Proxy, feedback: JsonObject) -> None:
+    headers = {"authorization": f"Bearer {proxy.token}"}
+    async with http.post(f"{proxy.url}/terret/api/feedback", json=feedback, headers=headers) as response:
+        if not response.ok:
+            raise UserError(f"Terret refused the feedback with {response.status}: {await response.text()}")
+
+
+def completion(message: JsonObject, usage: JsonObject, finish_reason: str | None = None) -> JsonObject:
+    """The body with which a stand-in for a model answers."""
+    finish_reason = finish_reason or ("tool_calls" if message.get("tool_calls") else "stop")
+    choice = {"index": 0, "message": message, "finish_reason": finish_reason}
+    return {"id": "chatcmpl-0", "object": "chat.completion", "created": 0, "choices": [choice], "usage": usage}

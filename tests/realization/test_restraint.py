@@ -6,14 +6,14 @@ import pytest
 from terret.core.messages import Draft
 from terret.layers.realization.rescue import rescue
 from tests.support.chat import call, draft_of, reply, scene_of, step, user
-from tests.support.written import ARGUMENTS, ENVELOPE, HERMES, MARKED, UNMARKED, calls_in, rescued, scene
+from tests.support.written import ARGUMENTS, ENVELOPE, HERMES, MARKED, SCENE, UNMARKED, calls_in, rescued, scene
 
 SAVE = ("save", ARGUMENTS)
 
 
-def stays(text, within=None):
-    draft = draft_of(reply(text))
-    realized = rescue(draft, within or scene())
+def stays(text, within=SCENE):
+    draft = Draft(text)
+    realized = rescue(draft, within)
     return realized.draft is draft and not realized.findings
 
 

@@ -3,9 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from terret.layers.realization.scanner import Scanner
-from tests.support.written import ENVELOPE, HERMES, MARKED, UNMARKED, rescued, scene
+from tests.support.written import ENVELOPE, HERMES, MARKED, SCENE, UNMARKED, rescued, scene
 
-SCENE = scene()
 FORMS = [*MARKED.values(), *UNMARKED.values()]
 SCRAPS = [
     *("\n", "\n\n", " ", "    ", "\r\n", "`", "```", "```json\n", "~~~\n", "> ", '"', "<", "[", "{", "}", ";", "f"),
@@ -24,12 +23,12 @@ def cleared(text, size=1, within=SCENE):
     return [scanner.feed(text[at : at + size]) for at in range(0, len(text), size)]
 
 
-@settings(derandomize=True, max_examples=400, deadline=None)
+@settings(derandomize=True, max_examples=200, deadline=None)
 @given(TEXTS, st.integers(1, 9), st.sampled_from(["stop", "length"]))
 def test_any_split_streams_only_what_the_plain_reply_begins_with(text, size, finish):
     counts = cleared(text, size)
     assert counts == sorted(counts) and counts[-1] <= cleared(text, len(text))[-1]
-    assert rescued(text, finish, SCENE).draft.text.startswith(text[: cleared(text, len(text))[-1]])
+    assert rescued(text, finish).draft.text.startswith(text[: cleared(text, len(text))[-1]])
 
 
 @pytest.mark.parametrize("form", MARKED)

@@ -1,7 +1,10 @@
 """One call to `save`, as each family of models writes it."""
 
+import json
+
+from terret.core.messages import Draft
 from terret.layers.realization.rescue import rescue
-from tests.support.chat import draft_of, reply, scene_of, tool, user
+from tests.support.chat import scene_of, tool, user
 
 TOOLS = [
     tool("save", {"text": {"type": "string"}, "count": {"type": "integer"}}, ["text"]),
@@ -28,7 +31,7 @@ MARKED = {
     "hermes-extra-brace": f"<tool_call>{ENVELOPE}}}</tool_call>",
     "hermes-name-last": f'<tool_call>{{"arguments": {A}, "name": "save"}}</tool_call>',
     "hermes-flat": f'<tool_call>{{"name": "save", {A[1:]}</tool_call>',
-    "hermes-string-arguments": '<tool_call>{"name": "save", "arguments": "%s"}</tool_call>' % A.replace('"', '\\"'),
+    "hermes-string-arguments": HERMES.replace(A, json.dumps(A)),
     "smollm": f"<tool_call>[{ENVELOPE}]</tool_call>",
     "qwen-xml": f"<tool_call>\n{FUNCTION}\n</tool_call>",
     "qwen-xml-unwrapped": FUNCTION,
@@ -68,7 +71,7 @@ MARKED = {
     "minimax-m3": '<tool_call>\n<invoke name="save"><text>a {b]</text><count>2</count></invoke>\n</tool_call>'.replace(
         "<", "]<]minimax[>[<"
     ),
-    "minicpm": '<function name="save"><param name="text"><![CDATA[a {b]]]></param><param name="count">2</param></function>',
+    "minicpm": INVOKE.replace("invoke", "function").replace("parameter", "param").replace("a {b]", "<![CDATA[a {b]]]>"),
     "harmony": f"<|channel|>commentary to=functions.save <|constrain|>json<|message|>{A}<|call|>",
     "harmony-role": f"<|start|>assistant to=functions.save<|channel|>commentary json<|message|>{A}<|call|>",
     "harmony-analysis": (
@@ -85,7 +88,7 @@ MARKED = {
     "command": f'<|START_ACTION|>[{{"tool_call_id": "0", "tool_name": "save", "parameters": {A}}}]<|END_ACTION|>',
     "apertus": f'<|tools_prefix|>[{{"save": {A}}}]<|tools_suffix|>',
     "internlm": f"<|action_start|><|plugin|>\n{ENVELOPE}<|action_end|>",
-    "solar": f"<|tool_calls|><|tool_call:begin|>a1<|tool_call:name|>save<|tool_call:args|>{A}<|tool_call:end|><|calls|>",
+    "solar": f"<|tool_calls|><|tool_call:begin|>1<|tool_call:name|>save<|tool_call:args|>{A}<|tool_call:end|><|calls|>",
     "react": f"Action: save\nAction Input: {A}",
     "react-bold-fenced": f"**Action:** save\n**Action Input:**\n```json\n{A}\n```",
     "react-json": f'Action:\n```\n{{"action": "save", "action_input": {A}}}\n```',
@@ -111,8 +114,11 @@ def scene(*history, **fields):
     return scene_of({"messages": [user("Save it."), *history], "tools": TOOLS, **fields})
 
 
-def rescued(text, finish="stop", within=None):
-    return rescue(draft_of(reply(text, finish=finish)), within or scene())
+SCENE = scene()
+
+
+def rescued(text, finish="stop", within=SCENE):
+    return rescue(Draft(text, finish=finish), within)
 
 
 def calls_in(realized):

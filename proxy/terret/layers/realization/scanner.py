@@ -15,7 +15,11 @@ from terret.layers.realization.formats.whole import may_be_whole
 from terret.layers.scene import Scene
 
 _STOPS = {
-    "prose": re.compile(r"[\n`<\[\]{]|functools|\bf(?:u(?:n(?:c(?:t(?:o(?:ol?)?)?)?)?)?)?\Z"),
+    # Brackets are common, so those that can begin no mark are passed over here, where it is cheap.
+    "prose": re.compile(
+        r"[\n`]|<(?![\s\d<=])|\[(?![^T\s{])|\](?![^<])|\{(?![{}\d])"
+        r"|\bf(?:unctools|(?:u(?:n(?:c(?:t(?:o(?:ol?)?)?)?)?)?)?\Z)"
+    ),
     "code": re.compile(r"[\n`<]"),
     "line": re.compile(r"\n"),
     "fence": re.compile(r"\n"),
@@ -36,7 +40,7 @@ _EAGER = 128
 class Opening:
     at: int
     kind: Literal["whole", "marked", "line", "json", "unfinished"]
-    """A whole reply with no mark, a mark, a line such as `Action:`, JSON amid prose, or the text's end inside a mark."""
+    """A whole reply with no mark, a mark, a line such as `Action:`, JSON amid prose, or a mark cut by the end."""
 
 
 def takes_calls(scene: Scene) -> bool:
@@ -58,6 +62,9 @@ class Scanner:
             return self._fed
         if self._holding:
             return self._cleared
+        if self._spoken and self._passed + len(piece) == self._fed and self._walk.is_uneventful(piece):
+            self._cleared = self._passed = self._fed
+            return self._fed
         self._pieces.append(piece)
         if self._fed < self._next_look:
             return self._cleared
@@ -106,6 +113,9 @@ class Walk:
         except _WaitError:
             pass
         return None
+
+    def is_uneventful(self, piece: str) -> bool:
+        return self._indent is None and not _STOPS[self._within].search(piece)
 
     def pass_over(self, text: str, end: int) -> None:
         """Go on after a block, or after an opening that was none."""

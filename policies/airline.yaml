@@ -93,11 +93,12 @@ let:
       'amount': has(args.flights) ? change_price : 50 * (args.nonfree_baggages - held.nonfree_baggages)
     }]
 
-  told: messages.filter(m, m.role == 'user').map(m, m.text).join(' ')
+  said: messages.filter(m, m.role == 'user').map(m, m.text)
+  # No tool shows that the airline cancelled a flight, so the user's word is taken for it.
   always_cancellable: >-
     held_cabin == 'business'
     || clock - timestamp(held.created_at) <= duration('24h')
-    || told.matches(r'(?i)\b(airline|you) (has |have |had )?cancell?ed|\b(was|were|been|got) cancell?ed|cancell?ed flight')
+    || said.exists(s, s.matches(r'(?i)\b(airline|was|were|been|got) cancell?ed|cancell?ed flight'))
   reservations: facts.reservation.values().filter(r, r.user_id == user_id)
 
 guards:
@@ -108,7 +109,7 @@ guards:
     # One yes may cover a list of changes, and a payment method is often named after it.
     require: >-
       confirmed()
-      || messages.filter(m, m.role == 'user').slice(1, size(messages)).exists(m, m.text.matches(r'(?i)\b(yes|confirm|proceed|go ahead)\b'))
+      || said.slice(1, size(said)).exists(s, s.matches(r'(?i)\b(yes|confirm|proceed|go ahead)\b'))
     effect: retry
     say: The user has not agreed to this. List the details and the cost, and wait for a yes.
 
@@ -132,7 +133,9 @@ guards:
 
   - name: repeated-failure
     tool: [book_reservation, cancel_reservation, update_reservation_*, send_certificate]
-    when: since(['book_reservation', 'cancel_reservation', 'update_reservation_*']).exists(s, !s.ok && s.tool == tool && s.args == args)
+    when: >-
+      since(['book_reservation', 'cancel_reservation', 'update_reservation_*'])
+        .exists(s, !s.ok && s.tool == tool && s.args == args)
     effect: retry
     say: This very call has failed already, and nothing has changed since. Put right what the error named.
 
@@ -153,7 +156,7 @@ guards:
       && size(payment_ids.filter(p, p.startsWith('credit_card'))) <= 1
       && size(payment_ids.filter(p, p.startsWith('gift_card'))) <= 3
     effect: retry
-    say: A reservation takes at most one certificate, one credit card and three gift cards. This one has {{ payment_ids }}.
+    say: A reservation takes at most one certificate, one credit card and three gift cards, not {{ payment_ids }}.
 
   - name: certificate-spent
     tool: book_reservation
@@ -251,7 +254,9 @@ guards:
   - name: bag-allowance
     tool: [book_reservation, update_reservation_baggages]
     # Bags that were paid for are not refunded when the allowance grows.
-    require: args.nonfree_baggages == paid_bags || (!booking && args.nonfree_baggages == max(paid_bags, held.nonfree_baggages))
+    require: >-
+      args.nonfree_baggages == paid_bags
+      || (!booking && args.nonfree_baggages == max(paid_bags, held.nonfree_baggages))
     effect: retry
     say: >-
       A {{ profile.membership }} member with {{ travellers }} passenger(s) in {{ cabin }} has {{ free_bags }} free

@@ -66,6 +66,8 @@ def _syntax_problem(file: str, text: str, error: Any) -> Problem:
         fix = "Close the bracket or quote, or save the rest of the file."
         return Problem(file, at + 1, "The file ends in the middle of a value.", fix)
     fix = f"Check the indentation. If the value holds `: ` or begins with a quote or a sign: {_QUOTE.lower()}"
+    if "nesting" in error.problem:
+        fix = "It is nested too deeply."
     if "escape" in error.problem:
         fix = "Inside double quotes a backslash must be doubled. Use single quotes, or `>-`."
     return Problem(file, at + 1, f"This is not YAML: {error.problem}.", fix)

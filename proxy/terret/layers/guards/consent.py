@@ -5,12 +5,14 @@ import re
 _READ = 2000
 
 _YES = re.compile(
-    r"\b(?:yes|yeah|yep|yup|ok|okay|sure(?<!make sure)|confirm(?:ed)?|agreed?|approved?|proceed|absolutely|go ahead"
+    r"\b(?:yes|yeah|yep|yup|(?:i|we) confirm|confirmed|agreed?|approved?|proceed|absolutely|go ahead"
     r"|go for it|do it|do that|please do|let's go with|sounds (?:good|great|fine)|looks (?:good|great|right|correct)"
-    r"|that(?:'s| is) (?:right|correct|fine)|that works|lgtm|sí|sim|oui|ja|sì|да|tak|evet|vale|d'accord|confirmo"
+    r"|that(?:'s| is) (?:right|correct|fine)|that works|lgtm|sí|sim|oui|ja|sì|да|tak|evet|d'accord|confirmo"
     r"|je confirme|confermo|einverstanden|bestätige|подтверждаю|نعم|네|예)\b"
-    r"|\A(?:y|si|correct)\Z|はい|お願いします|是的|好的|确认|確認|同意|可以|हाँ|👍"
+    r"|\A\s*+(?:y|si|correct|(?:please )?confirm)\Z|はい|お願いします|是的|好的|确认|確認|同意|可以|हाँ|👍"
 )
+_NOD = re.compile(r"\b(?:ok|okay|alright|(?<!make )sure|vale)\b")
+"""A yes, unless the message goes on to ask something."""
 _NO = re.compile(
     r"\b(?:no|nope|not|never|cannot|dont|wait|hold on|hold off|stop|before|until|unless|if|nein|nicht|non|ne|pas|não"
     r"|нет|не|nie)\b|n't\b|いいえ|不|别|아니"
@@ -25,6 +27,7 @@ def says_yes(message: str) -> bool:
     if _REFUSAL.match(text):
         return False
     for clause in _CLAUSE.finditer(text):
-        if not clause[2] and (yes := _YES.search(clause[1])) and not _NO.search(clause[1], 0, yes.start()):
+        yes = _YES.search(clause[1]) or ("?" not in text and _NOD.search(clause[1]))
+        if yes and not clause[2] and not _NO.search(clause[1], 0, yes.start()):
             return not _RESERVATION.match(text, clause.start() + yes.end())
     return False

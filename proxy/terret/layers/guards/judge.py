@@ -7,7 +7,7 @@ from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft
 from terret.core.wording import Wording
-from terret.layers.guards.reading import LONGEST_NAME, may_mean
+from terret.layers.guards.reading import bounded, may_mean
 from terret.layers.guards.scope import Scope, call_records
 from terret.layers.scene import Scene
 from terret.policy.expressions import EvaluationError, UnknownError
@@ -27,7 +27,7 @@ def denials(draft: Draft, scene: Scene) -> list[Finding]:
 
 
 def _findings(draft: Draft, scene: Scene, denials_only: bool) -> Iterator[Finding]:
-    subjects: list[tuple[int | None, str | None]] = [(at, c.name[:LONGEST_NAME]) for at, c in enumerate(draft.calls)]
+    subjects: list[tuple[int | None, str | None]] = [(at, bounded(c.name)) for at, c in enumerate(draft.calls)]
     if not draft.calls and draft.finish == "stop" and not draft.foreign:
         subjects = [(None, None)]
     records: dict[Home, list[JsonObject]] = {}

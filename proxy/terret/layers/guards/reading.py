@@ -13,13 +13,21 @@ from terret.layers.realization.names import resolve
 from terret.policy.expressions import EvaluationError
 from terret.policy.patterns import Glob
 
-LONGEST_NAME = 400
+_LONGEST_NAME = 400
 
 _TOKENS = re.compile(r"<[^<>]*+>|\[[A-Z_]++\]")
 _PIECE = re.compile(r"[\w.:/-]++")
 _COUNTER = re.compile(r"[.:/]++\d*+\Z")
 _NAMESPACE = re.compile(r"__|[.:/]")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+
+
+def bounded(name: str) -> str:
+    """Short enough to compare and to cache. A tool's name stands before any stray text, or after a long namespace."""
+    if len(name) <= _LONGEST_NAME:
+        return name
+    name, half = name.strip(), _LONGEST_NAME // 2
+    return f"{name[:half]} {name[-half:]}"
 
 
 def _snake(name: str) -> str:

@@ -9,7 +9,7 @@ from terret.core.jsontext import JsonObject
 from terret.core.messages import Call, Draft
 from terret.layers.facts.history import History, has_word
 from terret.layers.guards.consent import says_yes
-from terret.layers.guards.reading import LONGEST_NAME, arguments_of, may_mean
+from terret.layers.guards.reading import arguments_of, bounded, may_mean
 from terret.layers.scene import Scene
 from terret.policy.cel.values import as_text, index
 from terret.policy.expressions import EvaluationError, UnknownError
@@ -37,7 +37,7 @@ def call_records(draft: Draft, home: Home) -> list[JsonObject]:
 
 
 def _record(call: Call, home: Home) -> JsonObject:
-    tool = _spelt_as_guarded(call.name[:LONGEST_NAME], home)
+    tool = _spelt_as_guarded(bounded(call.name), home)
     return _Lazy(lambda key: {"args": arguments_of(call)}[key], tool=tool)
 
 
@@ -97,7 +97,7 @@ class Scope(dict[str, Any]):
         globs = _globs(tools or self["tool"])
         drafted = [(call["tool"], 1) for call in self["calls"][: (self._at or 0) + 1]]
         counts = [*self._whole_history().successes.items(), *drafted]
-        return sum(count for name, count in counts if any(may_mean(name[:LONGEST_NAME], glob) for glob in globs))
+        return sum(count for name, count in counts if any(may_mean(bounded(name), glob) for glob in globs))
 
     def confirmed(self, pattern: str = "") -> bool:
         said = self["last_user"]

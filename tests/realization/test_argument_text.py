@@ -59,6 +59,8 @@ def test_text_with_one_reading_is_repaired(written, meant):
         (r'{"a": "\b\d", "b": "x', CUT_OFF),
         ('"{\\"a\\": 1"', CUT_OFF),
         ("```json\n", CUT_OFF),
+        ('{"a": "say "hi" and go', CUT_OFF),
+        ('```json\n{"a": 1\n```', CUT_OFF),
     ],
 )
 def test_text_with_no_single_reading_is_retried_as_written(written, kind):

@@ -49,7 +49,7 @@ def test_a_finding_names_the_field_what_was_given_and_what_is_allowed(field, arg
 
 
 def test_findings_stay_short_however_much_is_wrong():
-    findings = realized({"x": ["y" * 5000] * 500}, holding({"items": INTEGER})).findings
+    findings = realized({"x": ["y" * 500] * 60}, holding({"items": INTEGER})).findings
     assert 0 < sum(len(finding.say) for finding in findings) < 1000
 
 

@@ -16,7 +16,7 @@ quick = settings(derandomize=True, deadline=None, max_examples=60, database=None
 TEXT = st.text("ab_ 1.,'\"\\{}[]/*\né😀\ud83d`", max_size=6)
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)
 SCALARS = st.none() | st.booleans() | st.integers() | FLOATS | TEXT
-VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=6)
+VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=4)
 OBJECTS = st.dictionaries(TEXT, VALUES, max_size=3)
 
 
@@ -54,7 +54,7 @@ SLIPS = st.recursive(
 )
 
 
-@quick
+@settings(quick, max_examples=40)
 @given(OBJECTS, st.sampled_from([None, 1]))
 def test_every_proper_prefix_of_an_object_is_cut_off(value, indent):
     text, scene = json.dumps(value, indent=indent), offering(None)

@@ -125,6 +125,10 @@ def test_a_runaway_is_cut_where_a_stream_would_have_stopped():
     assert kinds(realize(draft_of(reply(None, call("a", {"x": endless}))), scene())) == ["runaway", CUT_OFF]
 
 
+def test_a_call_behind_runaway_prose_is_never_released():
+    assert CUT_OFF in kinds(realize(draft_of(reply("and then again " * 2000, call("a", '{"x": "b'))), scene()))
+
+
 def test_free_text_is_kept_as_it_is_and_taken_out_of_json():
     custom = scene(tools=[{"type": "custom", "custom": {"name": "patch"}}])
     draft = Draft(calls=(Call("1", "patch", '{"a": ', freeform=True, origin=0),), finish="calls")

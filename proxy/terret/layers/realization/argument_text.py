@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from terret.layers.realization.lenient import CutOffError, UnreadableError, read_value
+from terret.layers.realization.lenient import AmbiguousError, CutOffError, UnreadableError, read_value
 
 _MOST_ENCODINGS = 3
 _EMPTY = frozenset({"", "null", "None", '""', "[]", "()"})
@@ -29,7 +29,7 @@ def values_in(text: str, encodings: int = 0) -> list[Any]:
     at += text.startswith("{{", at)
     values = []
     while True:
-        value, at = read_value(text, at)
+        value, at = _whole_value(text, at)
         values.append(value)
         if _LEFTOVERS.match(text, at):
             break
@@ -39,3 +39,15 @@ def values_in(text: str, encodings: int = 0) -> list[Any]:
     if len(values) == 1 and isinstance(value, str) and encodings < _MOST_ENCODINGS:
         return values_in(value, encodings + 1)
     return values
+
+
+def _whole_value(text: str, at: int) -> tuple[Any, int]:
+    """An object that goes wrong and is never closed is cut off, whatever else is the matter with it."""
+    try:
+        return read_value(text, at)
+    except AmbiguousError:
+        raise
+    except UnreadableError as error:
+        if text.startswith("{", at) and text.find("}", error.at) < 0:
+            raise CutOffError(len(text)) from None
+        raise

@@ -15,7 +15,7 @@ from terret.layers.scene import Scene
 def realize(draft: Draft, scene: Scene, adjust: Adjust | None = None) -> Realized:
     """The draft as the model meant it, and what stands against it. One that needs nothing is the same object."""
     if stopped := _up_to_runaway(draft):
-        return _runaway(stopped, scene)
+        return _runaway(draft, stopped, scene)
     realized = _with_calls_judged(_rescued(draft, scene), scene, adjust)
     realized = _then(realized, in_shape(realized.draft, scene))
     if realized.draft.calls:
@@ -76,10 +76,10 @@ def _up_to_runaway(draft: Draft) -> Draft | None:
     return None
 
 
-def _runaway(stopped: Draft, scene: Scene) -> Realized:
+def _runaway(written: Draft, stopped: Draft, scene: Scene) -> Realized:
     rescued, wording = _rescued(stopped, scene), scene.rules.wording
     findings = [finding("runaway", wording.say("fault.runaway"))]
-    # Even whole calls are only the start of a list that never ended.
-    if rescued.draft.calls or any(found.kind == CUT_OFF for found in rescued.findings):
+    # No call in such a reply is judged, and even whole ones may be only the start of a list that never ended.
+    if written.calls or rescued.draft.calls or any(found.kind == CUT_OFF for found in rescued.findings):
         findings.append(finding(CUT_OFF, wording.say("fault.cut-off")))
     return Realized(in_shape(rescued.draft, scene).draft, findings=tuple(findings))

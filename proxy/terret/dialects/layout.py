@@ -25,10 +25,8 @@ class Layout:
 
     def rebuilt(self, parts: Sequence[JsonObject], text: str, calls: Sequence[JsonObject] = ()) -> list[JsonObject]:
         """The parts with this prose and these calls in place of their own."""
+        parts = self._with_room(parts, text, bool(calls))
         pieces = [piece for part in parts if (piece := self.prose(part)) is not None]
-        if not pieces and text.strip():
-            at = next((at for at, part in enumerate(parts) if self.is_call(part)), len(parts))
-            parts, pieces = [*parts[:at], self.fresh(text), *parts[at:]], [text]
         shares, unplaced = iter(_share_out(pieces, text)), iter(calls)
         built: list[JsonObject | None] = []
         for part in parts:
@@ -37,6 +35,16 @@ class Layout:
             else:
                 built.append(part if self.prose(part) is None else self._saying(part, next(shares)))
         return [*(part for part in built if part is not None), *unplaced]
+
+    def _with_room(self, parts: Sequence[JsonObject], text: str, calling: bool) -> Sequence[JsonObject]:
+        """New prose joins the last part for prose. Without calls it must come last: no reply may end in reasoning."""
+        old, staying = self.text(parts), [part for part in parts if not self.is_call(part)]
+        if not text.startswith(old) or not (added := text[len(old) :]).strip():
+            return parts
+        if any(self.prose(part) is not None for part in (staying if calling else staying[-1:])):
+            return parts
+        at = next((at for at, part in enumerate(parts) if calling and self.is_call(part)), len(parts))
+        return [*parts[:at], self.fresh(added), *parts[at:]]
 
     def _saying(self, part: JsonObject, text: str) -> JsonObject | None:
         """No part is left blank, since Anthropic refuses one when the client sends it back."""

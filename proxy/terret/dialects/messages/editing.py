@@ -1,6 +1,7 @@
 """Edits to a Messages request."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from terret.core.edits import Branch, Edit, Note, Retool, Rewrite, SystemNote
@@ -29,7 +30,7 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
             case Rewrite():
                 _rewrite(splice, edit)
             case Branch():
-                splice.after += _branch(edit)
+                splice.after += _branch(edit, splice.after)
     return splice.body()
 
 
@@ -73,9 +74,12 @@ def _rewrite(splice: Splice, edit: Rewrite) -> None:
     splice.replace(edit.at, {"role": role, "content": [*thinking, *said]})
 
 
-def _branch(branch: Branch) -> list[JsonObject]:
+def _branch(branch: Branch, earlier: Sequence[JsonObject]) -> list[JsonObject]:
     """The draft goes back inside its own reply, whose thinking the server wants unchanged and in order."""
-    draft, source = branch.draft, mappings(mapping(branch.reply).get("content"))
+    taken = {block.get("id") for message in earlier for block in mappings(message["content"]) if is_call(block)}
+    calls = (replace(call, id=f"{call.id}_{len(earlier)}") if call.id in taken else call for call in branch.draft.calls)
+    draft = replace(branch.draft, calls=tuple(calls))  # no two calls in a request may share an id
+    source = mappings(mapping(branch.reply).get("content"))
     blocks = [block for block in with_draft(source, draft, source) if not _refused(block)]
     while blocks and blocks[-1].get("type") in THINKING_TYPES:
         blocks.pop()

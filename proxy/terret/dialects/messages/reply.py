@@ -79,7 +79,8 @@ def compose(document: Document, first: Reply, last: Reply, drafts: Sequence[Draf
     draft = drafts[0]
     content = with_draft(mappings(first.body.get("content")), draft, mappings(last.body.get("content")))
     usage = mapping(first.body.get("usage")) or mapping(last.body.get("usage"))
-    body = {**first.body, "content": content, **_ending(first.body, last, draft)}
+    envelope = first.body if first.body.get("id") else last.body  # a stream may fail before its first event
+    body = {**envelope, "content": content, **_ending(envelope, last, draft)}
     body["usage"] = {**usage, "input_tokens": count(usage.get("input_tokens")), "output_tokens": completion}
     return body
 

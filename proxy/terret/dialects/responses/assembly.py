@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from terret.core.jsontext import JsonObject, loads_object
 from terret.dialects.loose import count, mapping, mappings, string
-from terret.dialects.responses.calls import WRITTEN, is_call, read_call, read_calls
+from terret.dialects.responses.calls import WRITTEN, irregularities, is_call, read_call, read_calls
 
 OPENINGS = ("response.created", "response.queued", "response.in_progress")
 ENDINGS = ("response.completed", "response.incomplete", "response.done")
@@ -126,7 +126,9 @@ class Assembly:
             for item in self.items
             if item.closed and item.pieces and is_call(item.fields)
         )
-        return () if restated and (not final or final == streamed) else ("events-disagree",)
+        if restated and (not final or final == streamed):
+            return irregularities([item.fields for item in self.items])
+        return ("events-disagree",)
 
     def _restates(self, final: list[JsonObject]) -> bool:
         streamed = [item.fields.get("type") for item in self.items]

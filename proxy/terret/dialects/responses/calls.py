@@ -45,6 +45,11 @@ def read_call(item: JsonObject, origin: int = 0) -> Call:
     return Call(call_id, string(item.get("name")), arguments, kind == "custom_tool_call", origin)
 
 
+def irregularities(items: Sequence[JsonObject]) -> tuple[str, ...]:
+    parsed = any(item.get("type") == "function_call" and isinstance(item.get("arguments"), dict) for item in items)
+    return ("arguments-object",) if parsed else ()
+
+
 def _built_in_arguments(item: JsonObject) -> JsonObject:
     kind = item["type"]
     if kind == "computer_call":  # one action or a batch: a guard is written once for both
@@ -68,10 +73,10 @@ def write_call(call: Call, shell: JsonObject) -> JsonObject:
         return item | {"name": call.name, WRITTEN[kind]: call.arguments}
     arguments = loads_object(call.arguments, exact=True) or {}
     if kind == "computer_call":
-        item.setdefault("pending_safety_checks", [])
-        actions = mappings(arguments.get("actions"))
         if arguments == _built_in_arguments(shell):
             return item
+        item.setdefault("pending_safety_checks", [])
+        actions = mappings(arguments.get("actions"))
         return item | ({"action": actions[0]} if shell.get("action") and actions else {"actions": actions})
     if key := _arguments_key(shell):
         return item | {key: arguments}

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from msgspec import Raw
 
 from terret.core.edits import Branch, Edit, Note, Retool, Rewrite, SystemNote
-from terret.core.jsontext import JsonObject, dumps
+from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.request import Document
 from terret.core.tools import Toolset
 from terret.dialects.loose import mapping, mappings, member
 from terret.dialects.responses.branch import branch_items
-from terret.dialects.responses.request import tool_carriers
+from terret.dialects.responses.items import OWN_MARK, is_own, is_reasoning
+from terret.dialects.responses.request import items_naming, tool_carriers
 from terret.dialects.responses.tools import revised
 from terret.dialects.splice import Splice, as_text, with_text
 from terret.dialects.tooling import offer
@@ -24,9 +25,12 @@ _TEXT_RESULTS = (
 
 
 def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
-    if not edits:
+    stranded = _stranded_reasoning(document)
+    if not edits and not stranded:
         return document.body
     splice = Splice(document)
+    for at in stranded:
+        splice.drop(at)
     following: dict[int, list[str]] = {}
     for edit in edits:
         match edit:
@@ -45,6 +49,21 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
         note = {"role": "user", "content": "\n\n".join(notes)}
         splice.replace(at, Raw(dumps(splice.entry(at)) + b"," + dumps(note)))
     return splice.body()
+
+
+def _stranded_reasoning(document: Document) -> list[int]:
+    """Where stored reasoning stands before an item of Terret's own, such as a denial or a rescued call.
+
+    The server looks such reasoning up by its id, and refuses it without the item that really followed it.
+    """
+    stranded = []
+    for place, item in items_naming(document, [OWN_MARK]):
+        for at in reversed(range(place if is_own(item) else 0)):
+            before = mapping(loads(document.parts[at]))
+            if not is_reasoning(before) or before.get("encrypted_content") or before.get("content"):
+                break
+            stranded.append(at)
+    return stranded
 
 
 def _append(item: JsonObject, text: str) -> bool:

@@ -13,17 +13,17 @@ from terret.dialects.responses.calls import APPROVAL, is_call, read_call, write_
 from terret.dialects.responses.request import tool_carriers
 from terret.dialects.responses.tools import call_shells
 
-_OWN = "_terret"
+OWN_MARK = "_terret"
 _ID_PREFIXES = {"function_call": "fc", "custom_tool_call": "ctc"}
 
 
 def own_id(prefix: str, *seeds: str) -> str:
     """An id for something that the server never made, which says so."""
-    return f"{prefix}{_OWN}{blake2b(utf8(' '.join(seeds)), digest_size=16).hexdigest()}"
+    return f"{prefix}{OWN_MARK}{blake2b(utf8(' '.join(seeds)), digest_size=16).hexdigest()}"
 
 
 def is_own(item: JsonObject) -> bool:
-    return _OWN in string(item.get("id"))
+    return OWN_MARK in string(item.get("id"))
 
 
 def is_reasoning(item: JsonObject) -> bool:

@@ -7,7 +7,7 @@ from terret.core.messages import Draft, Finish, Usage
 from terret.core.request import Document, Request
 from terret.dialects.dialect import Reply
 from terret.dialects.loose import count, mapping, mappings, other_parts, string
-from terret.dialects.responses.calls import APPROVAL, is_call, read_calls
+from terret.dialects.responses.calls import APPROVAL, irregularities, is_call, read_calls
 from terret.dialects.responses.items import call_items, is_own, is_reasoning, items_layout, own_id, prose, renamed
 
 _UNANSWERED = ("queued", "in_progress", "failed", "cancelled")
@@ -28,14 +28,13 @@ def read_reply(body: JsonObject) -> Reply:
 
 
 def _read_draft(body: JsonObject, items: list[JsonObject]) -> Draft:
-    parsed = any(item.get("type") == "function_call" and isinstance(item.get("arguments"), dict) for item in items)
     return Draft(
         text="".join(prose(item) or "" for item in items),
         calls=read_calls(items),
         finish=_finish(body, list(filter(is_call, items))),
         reasoning="".join(_thought(item) for item in items if is_reasoning(item)),
         foreign=any(map(_is_foreign, items)),
-        irregular=("arguments-object",) if parsed else (),
+        irregular=irregularities(items),
     )
 
 
@@ -71,7 +70,7 @@ def blank_reply(request: Request) -> JsonObject:
 
 def compose(document: Document, first: Reply, last: Reply, drafts: Sequence[Draft], completion: int) -> JsonObject:
     draft = drafts[0]
-    envelope = last.body if is_own(first.body) else first.body
+    envelope = first.body if first.body.get("id") and not is_own(first.body) else last.body
     name = string(envelope.get("id"))
     opening, closing = mappings(first.body.get("output")), mappings(last.body.get("output"))
     calls = call_items(document, draft, closing, name)

@@ -1,6 +1,6 @@
 """The view of a Responses request."""
 
-import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from terret.core.jsontext import JsonObject, dumps_text, loads
@@ -24,7 +24,6 @@ _RESULT_TYPES = (
     "mcp_approval_response",
 )
 _NEITHER_SIDE = ("additional_tools", "compaction", "compaction_trigger", "configuration_update")
-_CARRIER = re.compile("|".join(TOOL_CARRIERS).encode())
 
 
 def read_message(entry: Any) -> Message:
@@ -101,10 +100,15 @@ def _note_item(asides: Asides, item: JsonObject) -> None:
 
 def tool_carriers(document: Document) -> dict[int, JsonObject]:
     """The input items that add tools, by position."""
-    if not any(kind.encode() in document.body for kind in TOOL_CARRIERS):
-        return {}
-    named = ((at, part) for at, part in enumerate(document.parts) if _CARRIER.search(memoryview(part)))
-    return {at: item for at, part in named if (item := mapping(loads(part))).get("type") in TOOL_CARRIERS}
+    return {at: item for at, item in items_naming(document, TOOL_CARRIERS) if item.get("type") in TOOL_CARRIERS}
+
+
+def items_naming(document: Document, words: Sequence[str]) -> Iterator[tuple[int, JsonObject]]:
+    """The input items whose JSON has one of these words, each after its position. No other is parsed."""
+    present = [word.encode() for word in words if word.encode() in document.body]
+    for at, part in enumerate(map(bytes, document.parts) if present else ()):
+        if any(word in part for word in present):
+            yield at, mapping(loads(part))
 
 
 def _read_choice(choice: Any, parallel: bool) -> ToolChoice:

@@ -49,6 +49,8 @@ def test_no_cut_off_prefix_gives_a_wrong_call(form):
     "text",
     [
         f"<tool_call>\n{ENVELOPE}",
+        f"<tool_call>\n{ENVELOPE}\n<tool_call>",
+        f"<tool_call>\n{ENVELOPE}\n</tool_ca",
         f"<tool_call>\n{FUNCTION}",
         f"<tool_call>save{PAIRS}",
         f"<function=save>{A}",
@@ -57,7 +59,7 @@ def test_no_cut_off_prefix_gives_a_wrong_call(form):
     ],
 )
 def test_a_missing_closer_is_a_slip_only_after_a_normal_finish(text):
-    assert calls_in(rescued(text)) == [SAVE]
+    assert (calls_in(rescued(text)), rescued(text).draft.text) == ([SAVE], "")
     assert (calls_in(rescued(text, "length")), faults_in(rescued(text, "length"))) == ([], ["cut-off"])
 
 
@@ -133,6 +135,11 @@ def test_a_closer_inside_a_json_string_ends_nothing():
     assert calls_in(rescued(text)) == [("save", {"text": "</tool_call> <tool_call>"})]
 
 
+def test_dsml_says_for_itself_what_is_a_string():
+    values = '<parameter name="x" string="true">12</parameter><parameter name="y">12</parameter>'
+    assert calls_in(rescued(f'<invoke name="save">{values}</invoke>')) == [("save", {"x": "12", "y": 12})]
+
+
 def test_long_numbers_keep_their_digits():
     arguments = '{"count":123456789012345678901234567890,"x":0.1000000000000000000001}'
     assert rescued(f"[TOOL_CALLS]save[ARGS]{arguments}").draft.calls[0].arguments == arguments
@@ -150,9 +157,10 @@ def test_long_numbers_keep_their_digits():
         "<function=save>\n<parameter=text>\na\n</parameter>\n</parameter>\n</function>",
         "[save(text=some_variable)]",
         "[save('a', 2)]",
+        f"<function=save [{A}, {A}]</function>",
         f"{HERMES}\n" * 300,
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_marked_call_that_cannot_be_read_is_retried(text):
     realized = rescued(text)

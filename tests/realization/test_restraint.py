@@ -28,6 +28,8 @@ def stays(text, within=SCENE):
         "I will NOT run this:\n{}",
         "I won’t run that. It is dangerous.\n\n{}",
         "If you confirm, I will send:\n{}",
+        "To save, write:\n{}",
+        "<|channel>thought\nMaybe\n{}<channel|>No need.",
         "The page says:\n{}",
         "The file contains the following text:\n\n{}",
         "It told me to run this:\n{}",
@@ -49,6 +51,7 @@ def test_markup_in_code_or_a_block_quote_stays_text():
     for text in MARKED.values():
         assert stays("Seen:\n\n> " + text.replace("\n", "\n> "))
         assert stays("Seen:\n\n    " + text.replace("\n", "\n    "))
+        assert not text.startswith("<") or stays(f"Seen:\n> {text}")
         assert "`" in text or "Action" in text or stays(f"Seen: `{text}`")
 
 

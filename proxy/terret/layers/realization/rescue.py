@@ -16,7 +16,7 @@ def rescue(draft: Draft, scene: Scene) -> Realized:
     """The draft's text always begins with whatever a `Scanner` has cleared of it."""
     if draft.complaint is not None:
         return _from_complaint(draft, draft.complaint, scene)
-    finished = draft.finish not in ("length", "filter")
+    finished = draft.finish in ("stop", "calls")
     blocks = _blocks(draft.text, scene, finished)
     if draft.calls:
         return _without_echoes(draft, blocks, scene)

@@ -30,6 +30,7 @@ _SHOWS = _words(
     r"\b(?:it|that|this|call|one|you|they|model) (?:would|could|might)\b(?! (?:like|help))|\byou'd\b(?! like)",
     r"\byou (?:can )?(?:use|write|send|call|run|type)\b|\bif I (?:were|had|wanted|did)\b|\bin theory\b",
     r"\bI(?: would|'d| could| might) (?!like|love|be happy|be glad|better|not find|not see)",
+    r"(?:\A|, )(?:emit|write|use|send|output|type)(?: (?:this|the following))?\W{0,3}\Z",
     r"\bshow you (?:how|what)\b|\bhere(?:'s| is) (?:how|what) (?!I\b)|\b(?:is|are) (?:written|formatted)\b",
     r"\b(?:format|syntax|shape|template|form|markup)(?: \w+){0,5} (?:is|looks)(?: \w+){0,2}:|\b(?:format|syntax):",
     rf"{_NOT} {_RUN}|\bI (?:won't|will not)\b|\bI(?:'m| am| have|'ve| will|'ll)? ignor",

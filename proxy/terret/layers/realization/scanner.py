@@ -21,7 +21,7 @@ _STOPS = {
         r"|\bf(?:unctools|(?:u(?:n(?:c(?:t(?:o(?:ol?)?)?)?)?)?)?\Z)"
     ),
     "code": re.compile(r"[\n`<]"),
-    "line": re.compile(r"\n"),
+    "quote": re.compile(r"[\n<]"),
     "fence": re.compile(r"\n"),
     "think": re.compile(r"[<\[]"),
 }
@@ -30,8 +30,12 @@ _INDENT = re.compile(r"[ \t\r]*+")
 _TICKS = re.compile(r"`{1,32}|~{1,32}")
 _FENCE_END = Growing(r"(`{3,32}|~{3,32})[ \t\r]{0,8}\n")
 _TILDES = Growing("~~~")
-_THINK = Growing(r"<(?:\w{1,8}:)?(?:think|thinking|thought|reasoning)>", r"\[THINK\]")
-_THINK_END = Growing(r"</(?:\w{1,8}:)?(?:think|thinking|thought|reasoning)>", r"\[/THINK\]")
+_THINK = Growing(
+    r"<(?:\w{1,8}:)?(?:think|thinking|thought|reasoning)>", r"\[THINK\]", r"<\|channel>", r"<\|START_THINKING\|>"
+)
+_THINK_END = Growing(
+    r"</(?:\w{1,8}:)?(?:think|thinking|thought|reasoning)>", r"\[/THINK\]", r"<channel\|>", r"<\|END_THINKING\|>"
+)
 _CODE_INDENT = 4
 _EAGER = 128
 
@@ -101,7 +105,7 @@ class Walk:
         """The line's indentation so far, or None once past it."""
         self._thought = False
         self._ticks = ""
-        self._code_has_markup = False
+        self._has_markup = False
 
     def run(self, text: str, at: int) -> Opening | None:
         """The next opening from `at`. The walk is then at it, or at the first character that it must see again."""
@@ -131,8 +135,8 @@ class Walk:
             return None
         if self._within == "fence":
             self._fence_end(text)
-        elif self._within == "code":
-            self._within = "prose" if text[self.at] == "\n" else "code"
+        elif self._within in ("code", "quote"):
+            self._within = "prose" if text[self.at] == "\n" else self._within
         elif opening := self._prose_line(text, self._indent):
             return opening
         self._indent = None
@@ -151,7 +155,7 @@ class Walk:
         if first == "~" and self._sees(_TILDES, text):
             self._open_code(text)
         elif first == ">" or (indent >= _CODE_INDENT and first not in "`\n"):
-            self._within = "line"
+            self._within, self._has_markup = "quote", False
         elif first in "A*tca" and LINE_OPENING.may_match(text, at):
             return Opening(at, "line" if LINE_OPENING.match(text, at) else "unfinished")
         return None
@@ -170,7 +174,7 @@ class Walk:
         elif self._within == "think" and (end := self._sees(_THINK_END, text)):
             self.at, self._within, self._indent = end.end(), "prose", 0
         else:
-            self._code_has_markup = True
+            self._has_markup = True
             self.at += 1
         return None
 
@@ -190,10 +194,10 @@ class Walk:
         return None
 
     def _line_end(self) -> None:
-        """Inline code goes on to the next line only if it shows markup: a stray backtick must not hide a call."""
+        """Code or a quotation runs on to a blank line only if it shows markup: a stray backtick must hide no call."""
         if self._within == "code" and len(self._ticks) >= 3:
             self._within = "fence"
-        elif self._within == "line" or (self._within == "code" and not self._code_has_markup):
+        elif self._within in ("code", "quote") and not self._has_markup:
             self._within = "prose"
         self.at, self._indent = self.at + 1, 0
 
@@ -204,14 +208,14 @@ class Walk:
         if run.end() == len(text):
             raise _WaitError
         if self._within == "prose":
-            self._within, self._ticks, self._code_has_markup = "code", run[0], False
+            self._within, self._ticks, self._has_markup = "code", run[0], False
         elif run[0] == self._ticks:
             self._within = "prose"
         self.at = run.end()
 
     def _fence_end(self, text: str) -> None:
         if text[self.at] in "`~" and (end := self._sees(_FENCE_END, text)) and end[1].startswith(self._ticks):
-            self._within = "line"
+            self._within, self._has_markup = "quote", False
 
     def _sees(self, pattern: Growing, text: str) -> re.Match[str] | None:
         found = pattern.match(text, self.at)

@@ -24,7 +24,8 @@ LINE_OPENING = Growing(*(form.head.source for form in FORMATS if form.stands == 
 
 _SEPARATOR = re.compile(r"[,;]")
 _SURPLUS = re.compile(r"[}\]]{1,3}")
-_LEFT_OVER = re.compile(r"""[,:}\]]\s{0,40}["'}\]]|["']""")
+_LEFT_OVER = re.compile(r"""[,:}\]]\s{0,40}["'{}\]]|["'{]""")
+"""More of the JSON, after a bracket that closed it too soon."""
 
 
 @dataclass(slots=True)
@@ -68,6 +69,7 @@ class _Reader:
         self.block = Block(cursor.at, cursor.at)
         self.wrapper: int | None = None
         """Where the wrapper that still waits for its body begins."""
+        self.wrapper_follows_body = False
         self.depth = 0
         """How many wrappers are open."""
         self.fenced = False
@@ -80,6 +82,7 @@ class _Reader:
             self.wrapper = None
             self.depth -= self.depth > 0 and not CALL_END.match(closer[0])
         elif opener := cursor.take(OPENER):
+            self.wrapper_follows_body = self.wrapper is None and not block.closed and opener[0] == "<tool_call>"
             block.marked, block.closed, self.wrapper = True, False, opener.start()
             self.depth += 1
         elif self.fenced and cursor.take(FENCE_END):
@@ -91,6 +94,9 @@ class _Reader:
     def finish(self) -> None:
         cursor, block = self.cursor, self.block
         cursor.at = block.end
+        if self._ends_in_a_bad_closer():
+            block.end = len(cursor.text)
+            return
         if self.wrapper is not None:
             cut = OPENING.may_match(cursor.text, self.wrapper) and _WRAPPED.may_match(cursor.text, cursor.ahead())
             raise CutOffError(len(cursor.text)) if cut else cursor.stuck()
@@ -98,6 +104,15 @@ class _Reader:
             raise UnreadableError(cursor.ahead())
         if not cursor.finished and self._was_going_on():
             raise CutOffError(len(cursor.text))
+
+    def _ends_in_a_bad_closer(self) -> bool:
+        """Half a closing tag, or an opening one in its place."""
+        cursor = self.cursor
+        if not cursor.finished or not self.block.calls:
+            return False
+        if self.wrapper is not None:
+            return cursor.at_end() and self.wrapper_follows_body
+        return cursor.text.startswith("</", cursor.ahead()) and CLOSER.may_match(cursor.text, cursor.ahead())
 
     def _was_going_on(self) -> bool:
         """Whether the text ends where a closer, or the next of several calls, was due."""

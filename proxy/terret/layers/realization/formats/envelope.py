@@ -15,6 +15,7 @@ _NAMES = ("name", "tool_name", "tool", "function", "function_name", "action", "r
 _ARGUMENTS = ("arguments", "parameters", "args", "params", "input", "action_input", "tool_input")
 _LABELS = ("type", "id", "tool_call_id", "call_id", "index")
 _HOLDERS = ("tool_calls", "tool_call", "function_call", "function")
+_DOUBLED = re.compile(r"\{(?=\{)")
 _Q = "[\"']"
 
 
@@ -41,6 +42,8 @@ def begins_bare_call(text: str, at: int, tools: Toolset) -> bool | None:
 
 
 def read_envelopes(cursor: Cursor, _head: re.Match[str]) -> list[Call]:
+    # Qwen2.5's first template showed the braces doubled, and the models copy it.
+    cursor.take(_DOUBLED)
     value = cursor.value()
     if isinstance(value, dict) and value.keys() <= {"tool_calls", *_LABELS}:
         value = value.get("tool_calls")

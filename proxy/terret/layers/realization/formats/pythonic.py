@@ -8,7 +8,7 @@ from terret.layers.realization.formats.format import Cursor, Format, call_of, so
 from terret.layers.realization.formats.patterns import GAP, NAME, Growing
 from terret.layers.realization.lenient import UnreadableError
 
-_CALLEE = re.compile(rf"(print\()?({NAME})\(")
+_CALLEE = re.compile(rf"(print\()?(?:call:)?({NAME})\(")
 _KEYWORD = re.compile(r"([^\W\d][\w\-]{0,127}+)\s{0,8}+=")
 _COMMA, _OPEN_LIST, _END_LIST, _END_CALL = (re.compile(re.escape(mark)) for mark in ",[])")
 
@@ -55,4 +55,4 @@ def _argument(cursor: Cursor, name: str, arguments: JsonObject) -> None:
         raise UnreadableError(cursor.at)
 
 
-PYTHONIC = Format("python", Growing(rf"(?=(?:\[{GAP})?{NAME}\()"), _read)
+PYTHONIC = Format("python", Growing(rf"(?=(?:\[{GAP}|call:)?{NAME}\()"), _read)

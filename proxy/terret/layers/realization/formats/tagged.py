@@ -61,8 +61,9 @@ class _Tags:
             return [call_of(name, arguments)]
         while tag := cursor.take(self._key):
             key = tag["key"]
-            text = self.trim(self._value(cursor, parameters_of(tool).keys() - {key}))
-            cursor.put(arguments, key, value_from_text(text, tool, key))
+            text = self._value(cursor, parameters_of(tool).keys() - {key})
+            is_string = 'string="true"' in tag[0]
+            cursor.put(arguments, key, text if is_string else value_from_text(self.trim(text), tool, key))
         if cursor.sees(CLOSER) or (self.end_is_wrapper and cursor.finished and cursor.at_end()):
             return [call_of(name, arguments)]
         raise UnreadableError(cursor.at) if self._has_end(cursor) else CutOffError(len(cursor.text))
@@ -132,7 +133,7 @@ _SUFFIX = r"(?::\w{1,16})?"
 _ARG = r"(?:longcat_)?(?:arg|param)"
 
 _QWEN = _Tags(
-    rf"<function[= ]{_Q}?({NAME}){_Q}?[ =,(>]{{0,3}}",
+    rf"<function(?:[= ]|>(?={NAME}</function>\{{)){_Q}?({NAME}){_Q}?(?:</function>(?=\{{)|[ =:,(\[>]{{0,3}})",
     r"</function>",
     rf"<parameter(?:=| name=) ?{_Q}?{_KEY}{_Q}? ?>",
     r"</parameter>",

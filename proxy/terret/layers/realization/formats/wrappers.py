@@ -31,7 +31,7 @@ _PAIRS = (
 )
 _UNPAIRED = r"functools(?= ?\[)"  # Phi-4-mini, FireFunction
 _TURN_ENDS = (
-    r"</s>|<end_of_turn>|<turn\|>|<\|tool_response>|<｜end▁of▁sentence｜>"
+    r"</s>|<end_of_turn>|<turn\|>|<\|tool_response>|<start_function_response>|<｜end▁of▁sentence｜>"
     r"|<\|(?:eo[mt](?:_id)?|im_end|end|call|return|endoftext|end_of_text|message_sep|observation)\|>"
 )
 

@@ -8,9 +8,9 @@ import asyncio
 import os
 import sys
 from collections import Counter
-from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bench import smollm2
 from bench.bfcl.tasks import NamedCall, Task, draw
@@ -19,6 +19,7 @@ from bench.recording import ACCOUNT, Recording, recording
 from terret.cli.demonstration.client import Refused, ask, session
 from terret.cli.demonstration.launch import serving
 from terret.core.jsontext import loads_object
+from terret.offline.opening import open_store
 
 FLAGS = {
     "direct": None,
@@ -28,15 +29,17 @@ FLAGS = {
     "terret-native": (),
 }
 MAX_TOKENS = 256
+# A rescued call also needs an id and a finish reason.
+RESCUE = {"rescue", "id", "finish"}
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
     task: Task
     calls: list[NamedCall]
-    actions: tuple[str, ...]
     bill: Counter[str]
     first_request: list[str]
+    repairs: frozenset[str] = frozenset()
 
     @property
     def right(self) -> bool:
@@ -55,14 +58,16 @@ class Outcome:
         """The last of Terret's means that the task took."""
         if self.bill["calls"] > 1:
             return "retry"
-        return next((action for action in ("repair", "rescue") if action in self.actions), "nothing")
+        if self.repairs - RESCUE:
+            return "repair"
+        return "rescue" if self.repairs else "nothing"
 
 
 async def run_arm(arm: str, tasks: list[Task], relay: Recording, options: argparse.Namespace) -> list[Outcome]:
     slots = asyncio.Semaphore(options.parallel)
     limit = options.direct_tokens if arm == "direct" else MAX_TOKENS
 
-    async def attempt(task: Task) -> Outcome:
+    async def attempt(task: Task, url: str) -> Outcome:
         body = {"model": options.model, "temperature": 0, "max_tokens": limit}
         if arm == "baseline":
             body["messages"] = [smollm2.system_message(task.tools), *task.messages]
@@ -71,20 +76,32 @@ async def run_arm(arm: str, tasks: list[Task], relay: Recording, options: argpar
         account = f"{arm} {task.id}"
         try:
             async with slots:
-                answer = await ask(http, url, body, {ACCOUNT: account})
+                answer = await ask(http, url, body, {ACCOUNT: account, "x-terret-episode": task.id})
         except Refused as refusal:
             if refusal.status != 422:  # Terret's answer to a call that stays cut off
                 raise
-            return Outcome(task, [], (), relay.bills[account], relay.requests[account][:1])
+            return Outcome(task, [], relay.bills[account], relay.requests[account][:1])
         native = [(call["function"]["name"], loads_object(call["function"]["arguments"])) for call in answer.calls]
         calls = smollm2.parse(answer.text) if arm == "baseline" else native
-        return Outcome(task, calls, answer.actions, relay.bills[account], relay.requests[account][:1])
+        return Outcome(task, calls, relay.bills[account], relay.requests[account][:1])
 
-    async with AsyncExitStack() as stack:
-        url, http = relay.url, await stack.enter_async_context(session(os.environ.get("OPENAI_API_KEY")))
-        if (flags := FLAGS[arm]) is not None:
-            url = (await stack.enter_async_context(serving(relay.url, "--store", "none", *flags))).url
-        return await asyncio.gather(*map(attempt, tasks))
+    async with session(os.environ.get("OPENAI_API_KEY")) as http:
+        if (flags := FLAGS[arm]) is None:
+            return await asyncio.gather(*(attempt(task, relay.url) for task in tasks))
+        with TemporaryDirectory() as folder:
+            store = f"sqlite:///{folder}/episodes.db"
+            async with serving(relay.url, "--store", store, *flags) as proxy:
+                outcomes = await asyncio.gather(*(attempt(task, proxy.url) for task in tasks))
+            repairs = repair_kinds(store)
+    return [replace(outcome, repairs=repairs[outcome.task.id]) for outcome in outcomes]
+
+
+def repair_kinds(url: str) -> dict[str, frozenset[str]]:
+    with open_store(url) as store:
+        return {
+            episode.name: frozenset(repair.kind for repair in episode.turns[0].attempts[0].repairs)
+            for episode in store.episodes()
+        }
 
 
 def verdicts(outcomes: list[Outcome]) -> str:

@@ -41,7 +41,9 @@ async def listening(app: web.Application, port: int = 0) -> AsyncIterator[str]:
 async def serving(upstream: str, *flags: str) -> AsyncIterator[Proxy]:
     """Run `terret serve` in an empty folder, so that only the flags configure it. Paths in them must be absolute."""
     port = _free_port()
-    proxy = Proxy(f"http://{LOOPBACK}:{port}", secrets.token_urlsafe(16))
+    proxy = Proxy(
+        f"http://{LOOPBACK}:{port}", os.environ.get("TERRET_ADMIN_TOKEN", "").strip() or secrets.token_urlsafe(16)
+    )
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("TERRET_")}
     with tempfile.TemporaryDirectory(prefix="terret-") as home, tempfile.TemporaryFile() as log:
         # The upstream goes by variable, since a URL may hold a password and command lines are public.

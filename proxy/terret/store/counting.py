@@ -50,12 +50,14 @@ def interventions(turn: StoredTurn) -> Iterator[Intervention]:
     shadow = turn.mode != "on"
     for edit in turn.edits:
         if edit.kind not in ("branch", "rewrite"):
-            yield Intervention(edit.layer, edit.kind, edit.rule, _noted_tool(turn, edit), shadow)
+            idle = shadow or edit.layer in turn.shadowed
+            yield Intervention(edit.layer, edit.kind, edit.rule, _noted_tool(turn, edit), idle)
     # A deny guard stays on in a held-out episode, whose mode is shadow.
     enforced = len(turn.attempts) > 1 or turn.ending == "denied"
     for attempt in turn.attempts:
         for repair in attempt.repairs:
-            yield Intervention("realization", repair.kind, "", _tool(attempt.draft, repair.call), shadow)
+            idle = shadow or "realization" in turn.shadowed
+            yield Intervention("realization", repair.kind, "", _tool(attempt.draft, repair.call), idle)
         for finding in attempt.findings:
             idle = finding.shadow or (shadow and not (enforced and finding.effect == "deny"))
             yield Intervention(finding.layer, finding.kind, finding.rule, _tool(attempt.draft, finding.call), idle)

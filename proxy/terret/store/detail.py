@@ -15,7 +15,7 @@ _DEFAULTS = {
     name: getattr(StoredTurn(), name)
     for name in (
         *("time", "dialect", "model", "mode", "snapshot", "policies", "segment", "segment_kind", "history_key"),
-        *("ending", "status", "faults", "seconds", "own_seconds", "extra_seconds"),
+        *("ending", "status", "faults", "shadowed", "seconds", "own_seconds", "extra_seconds"),
     )
 }
 

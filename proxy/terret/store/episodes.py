@@ -57,6 +57,8 @@ class StoredTurn:
     status: int = 200
     """0 for a turn of an imported transcript, which Terret never served."""
     faults: tuple[str, ...] = ()
+    shadowed: tuple[str, ...] = ()
+    """Layers whose edits and repairs were recorded, and not applied."""
     seconds: float = 0.0
     own_seconds: float = 0.0
     extra_seconds: float = 0.0

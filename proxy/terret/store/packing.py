@@ -74,6 +74,7 @@ def stored(record: TurnRecord) -> StoredTurn:
         ending=record.ending,
         status=record.status,
         faults=record.faults,
+        shadowed=record.shadowed,
         seconds=record.seconds,
         own_seconds=record.own_seconds,
         extra_seconds=record.extra_seconds,

@@ -123,7 +123,7 @@ def _secrets(document: bytes) -> Iterator[tuple[int, int]]:
 
 
 def _compiled(source: str) -> Any:
-    import re2  # only those who redact by pattern pay for it
+    import re2  # type: ignore[import-untyped]
 
     options = re2.Options()
     options.log_errors = False

@@ -62,7 +62,13 @@ class Store:
         return next(iter(reading.episodes()), None)
 
     def episodes(
-        self, *, rewarded: bool = False, owner: str | None = None, since: float | None = None, newest: bool = False, requests: bool = True
+        self,
+        *,
+        rewarded: bool = False,
+        owner: str | None = None,
+        since: float | None = None,
+        newest: bool = False,
+        requests: bool = True,
     ) -> Iterator[StoredEpisode]:
         """Those with turns, oldest first unless `newest`. A subagent comes inside its parent.
 
@@ -72,13 +78,13 @@ class Store:
         row, parent = tables.episodes.c, tables.episodes.alias().c
         above = exists().where(parent.name == row.parent, parent.owner == row.owner, *_chosen(parent, rewarded, since))
         query = select(row.id).where(*_chosen(row, rewarded, since), ~(row.subagent & above))
-        order = row.id.desc() if newest else row.id
+        order = (row.started.desc(), row.id.desc()) if newest else (row.started, row.id)
         with self._database.reading() as connection:
             query = query if owner is None else query.where(row.owner == label(owner))
-            ids = connection.scalars(query.order_by(order)).all()
+            ids = connection.scalars(query.order_by(*order)).all()
         for at in range(0, len(ids), _READ_TOGETHER):
             with self._database.reading() as connection:
-                some = select(tables.episodes).where(row.id.in_(ids[at : at + _READ_TOGETHER])).order_by(order)
+                some = select(tables.episodes).where(row.id.in_(ids[at : at + _READ_TOGETHER])).order_by(*order)
                 reading = Reading(connection, connection.execute(some).all(), read_message)
             yield from reading.episodes()
 

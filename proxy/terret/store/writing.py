@@ -146,7 +146,8 @@ def _write_pieces(connection: Connection, groups: Iterable[_Group]) -> None:
 
 def _write_episodes(connection: Connection, groups: dict[Key, _Group]) -> dict[Key, int]:
     """This also numbers the turns, under the lock on their episode's row."""
-    rows = [_episode_row(key, groups[key]) for key in sorted(groups)]
+    keys = groups if connection.dialect.name == "sqlite" else sorted(groups)  # with one writer, ids can follow arrival
+    rows = [_episode_row(key, groups[key]) for key in keys]
     ids = {}
     for name, owner, episode, count in bulk.insert(connection, tables.episodes, rows, _MERGE_EPISODE, _EPISODE_COLUMNS):
         ids[name, owner] = episode

@@ -61,7 +61,11 @@ def _whole(data: bytes) -> Iterator[Record]:
             end = json.JSONDecoder().raw_decode(text, at)[1]
         except (ValueError, RecursionError) as error:
             lines = data.split(b"\n")
-            if not found and not text.startswith("[", at) and any(row.startswith(b"{") and loads_object(row) for row in lines):
+            if (
+                not found
+                and not text.startswith("[", at)
+                and any(row.startswith(b"{") and loads_object(row) for row in lines)
+            ):
                 yield from _lines(enumerate(lines, 1))
             else:
                 yield Record(f"line {getattr(error, 'lineno', line)}", b"", _syntax(error))

@@ -1,0 +1,58 @@
+"""`terret import`."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from terret.cli.options import option, store_option
+from terret.cli.store_options import privacy_options
+from terret.core.errors import UserError
+from terret.core.printable import printable
+from terret.offline.importing.importer import Counts, Importer
+from terret.offline.importing.transcripts import read_tools
+from terret.offline.opening import open_store
+from terret.store.keeping import Keeping
+
+_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+
+
+@click.command("import")
+@click.argument("files", nargs=-1, required=True, type=_FILE)
+@store_option
+@option("--tools", type=_FILE, help="A JSON file with the `tools` of transcripts that list none.")
+@privacy_options
+def command(files: tuple[Path, ...], store: str | None, tools: Path | None, keeping: Keeping) -> None:
+    """Add transcripts to the store.
+
+    FILES hold JSON or JSON Lines: chat transcripts, tau-bench or tau2-bench results, or what `terret export` wrote.
+    A transcript of an episode that is already stored gives it its task and reward. Bad records are named and
+    skipped, and the exit status is then 1.
+    """
+    listed = read_tools(tools) if tools else None
+    with open_store(store, create=True, keeping=keeping) as opened:
+        importer = Importer(opened, listed, lambda problem: click.echo(printable(problem), err=True))
+        for path in files:
+            with _opened(path) as file:
+                importer.read(str(path), file)
+    click.echo(_summary(importer.counts))
+    if importer.counts.bad:
+        raise SystemExit(1)
+
+
+def _opened(path: Path) -> BinaryIO:
+    try:
+        return click.open_file(path, "rb")  # type: ignore[return-value]
+    except OSError as error:
+        raise UserError(f"{printable(str(path))} cannot be read: {error.strerror}.") from None
+
+
+def _summary(counts: Counts) -> str:
+    lines = [f"Episodes added: {counts.added:,}, with {counts.turns:,} turns"]
+    others = {
+        "Stored episodes given their task and reward": counts.matched,
+        "Already in the store": counts.repeated,
+        "Bad records skipped": counts.bad,
+        "Added without a list of tools, so their calls cannot be checked (see --tools)": counts.toolless,
+    }
+    return "\n".join(lines + [f"{what}: {count:,}" for what, count in others.items() if count])

@@ -1,0 +1,147 @@
+"""`terret report`."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from terret.cli.options import option, policies_option, skills_option, store_option
+from terret.core.jsontext import dumps
+from terret.core.printable import printable
+from terret.offline.lift import FEWEST, Arm, Trial
+from terret.offline.opening import open_store
+from terret.offline.report import Habits, Report, report
+from terret.policy.loading import load
+from terret.store.counting import DAY, Totals
+from terret.store.figures import Tally
+
+_ROWS, _WIDEST = 12, 48
+
+
+@click.command("report")
+@store_option
+@policies_option
+@skills_option
+@option("--days", type=click.FloatRange(0, 36500, min_open=True), help="Only the last so many days.")
+@option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
+def command(store: str | None, policies: Path, skills: Path, days: float | None, as_json: bool) -> None:
+    """Say what Terret did, what that cost, and whether it helped.
+
+    The policies say which tools are evidence, tests and submissions, for the maturity score.
+    """
+    if days and math.isnan(days):
+        raise click.BadParameter("give a number of days.", param_hint="--days")
+    snapshot = load(policies, skills)
+    with open_store(store) as opened:
+        found = report(opened, time.time() - days * DAY if days else None, snapshot)
+    click.echo(dumps(found) if as_json else "\n".join(_lines(found)))
+
+
+def _lines(found: Report) -> Iterator[str]:
+    overview = found.overview
+    if not overview.turns and not overview.served.turns:
+        period = " in that period" if found.since else ""
+        yield f"The store has no turns{period}. Send an agent through `terret serve`, or run `terret import`."
+        return
+    yield f"Episodes: {overview.episodes:,}, with {overview.turns:,} turns. Rewarded: {overview.rewarded:,}."
+    yield from _section("Is it helping?", _verdict(found.trial))
+    yield from _section("What Terret did", _work(overview.served))
+    for name, tallies in found.interventions.items():
+        yield from _section(f"Interventions by {name}", _tallies(name, tallies))
+    yield from _section("What it cost", _cost(overview.served))
+    yield from _section("Outcomes", _outcomes(found))
+    yield from _section("Maturity", _maturity(found.maturity))
+
+
+def _section(title: str, lines: Iterator[str]) -> Iterator[str]:
+    if body := [f"  {line}" for line in lines]:
+        yield from ("", click.style(title, bold=True), *body)
+
+
+def _verdict(trial: Trial | None) -> Iterator[str]:
+    if trial is None:
+        yield "Only a comparison can say. Serve with --holdout 0.1, and post each episode's reward."
+        return
+    arms = [_arm("with Terret", trial.harnessed), _arm("held out", trial.held_out)]
+    yield from _table(("", "episodes", "rewarded", "mean reward"), arms)
+    if trial.lift is None or trial.interval is None:
+        yield f"Too early to say: each side needs {FEWEST} rewarded episodes at the least."
+        return
+    low, high = trial.interval
+    reading = "Terret helps." if low > 0 else "Terret does harm." if high < 0 else "That could be chance."
+    yield f"Lift in mean reward: {trial.lift:+.3f} (95% interval {low:+.3f} to {high:+.3f}). {reading}"
+    if trial.uneven:
+        yield "One side reports rewards more often than the other, which can bias this. Reward failed runs too."
+
+
+def _arm(name: str, arm: Arm) -> tuple[str, ...]:
+    return name, f"{arm.episodes:,}", f"{arm.rewarded:,}", "-" if arm.mean_reward is None else f"{arm.mean_reward:.3f}"
+
+
+def _work(served: Totals) -> Iterator[str]:
+    if not served.turns:
+        yield "It served none of these turns. `terret replay` shows where it would have stepped in."
+        return
+    yield f"Turns served: {served.turns:,}. It stepped in on {_share(served.changed, served.turns)}."
+    if served.retried:
+        valid = _share(served.retried_valid, served.retried)
+        yield f"Retried: {served.retried:,}, of which {valid} ended in a valid call. Valid is not proof of right."
+    if served.checked:
+        changed = _share(served.checked_changed, served.checked)
+        yield f"Checked: {served.checked:,}, of which the model then changed {changed}."
+    yield f"Denied in the end: {served.denied:,}. Ended in an error: {served.errors:,}."
+
+
+def _tallies(name: str, tallies: Sequence[Tally]) -> Iterator[str]:
+    rows = [
+        (" ".join(filter(None, [t.layer, t.kind, t.rule, t.tool, t.model])), f"{t.acted:,}", f"{t.shadowed:,}")
+        for t in tallies
+        if getattr(t, name)
+    ]
+    return _table(("", "acted", "in shadow"), rows)
+
+
+def _cost(served: Totals) -> Iterator[str]:
+    if served.turns:
+        tokens = served.prompt_tokens + served.completion_tokens
+        yield f"Extra model calls: {served.extra_calls:,}, or {served.extra_calls / served.turns:.2f} a turn."
+        yield f"Tokens spent on them: {_share(served.extra_tokens, tokens)} of {tokens:,}."
+        yield f"Time spent on them: {served.extra_seconds:,.1f} s of {served.seconds:,.1f} s."
+        yield f"Time in Terret's own code: {1000 * served.own_seconds / served.turns:.2f} ms a turn."
+
+
+def _outcomes(found: Report) -> Iterator[str]:
+    if not found.quality:
+        yield "No episode has a reward. Post them to /terret/api/feedback, or import a benchmark's results."
+    rows = [
+        (
+            row.model or "(no model named)",
+            f"{row.rewarded:,}",
+            _share(row.successes, row.rewarded),
+            f"{row.mean_reward:.3f}",
+        )
+        for row in found.quality
+    ]
+    yield from _table(("", "rewarded", "succeeded", "mean reward"), rows)
+
+
+def _maturity(habits: Habits | None) -> Iterator[str]:
+    if habits:
+        yield f"Score: {habits.score:.2f}, over the newest {habits.episodes:,} episodes. It rates conduct, not results."
+        rows = [(name, f"{applied:,}", _share(seen, applied)) for name, (seen, applied) in habits.events.items()]
+        yield from _table(("", "applies to", "seen in"), rows)
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part:,} ({part / whole:.1%})" if whole else f"{part:,}"
+
+
+def _table(heads: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> Iterator[str]:
+    shown = [heads, *((printable(name)[:_WIDEST], *figures) for name, *figures in rows[:_ROWS])]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    for name, *figures in shown if rows else ():
+        yield "   ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
+    if len(rows) > _ROWS:
+        yield f"and {len(rows) - _ROWS:,} more, which --json lists"

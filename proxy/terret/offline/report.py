@@ -1,0 +1,88 @@
+"""What Terret did, and whether it helped."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from statistics import fmean
+
+from terret.offline.lift import Trial, trial_of
+from terret.offline.maturity import maturity
+from terret.policy.snapshot import Snapshot
+from terret.store.episodes import SUCCESS, StoredEpisode
+from terret.store.figures import Dimension, Overview, Tally
+from terret.store.store import Score, Store
+
+VERSION = 1
+MATURITY_SAMPLE = 1000
+
+_GROUPINGS: dict[str, tuple[Dimension, ...]] = {
+    "layer": ("layer", "kind"),
+    "rule": ("layer", "rule"),
+    "tool": ("tool",),
+    "model": ("model",),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Quality:
+    model: str
+    rewarded: int
+    successes: int
+    mean_reward: float
+
+
+@dataclass(frozen=True, slots=True)
+class Habits:
+    """The Harness Maturity Score of the newest episodes. It describes conduct, and is no part of any reward."""
+
+    episodes: int
+    score: float
+    events: dict[str, tuple[int, int]]
+    """In how many episodes each was seen, and to how many it applied."""
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    version: int
+    since: float | None
+    overview: Overview
+    interventions: dict[str, list[Tally]]
+    quality: list[Quality]
+    maturity: Habits | None
+    trial: Trial | None
+
+
+def report(store: Store, since: float | None, snapshot: Snapshot) -> Report:
+    scores = store.scores(since)
+    newest = islice(store.episodes(since=since, newest=True), MATURITY_SAMPLE)
+    return Report(
+        version=VERSION,
+        since=since,
+        overview=store.overview(since),
+        interventions={name: store.interventions(by, since) for name, by in _GROUPINGS.items()},
+        quality=_quality(scores),
+        maturity=_habits(newest, snapshot),
+        trial=trial_of(scores),
+    )
+
+
+def _quality(scores: Iterable[Score]) -> list[Quality]:
+    rewards = defaultdict(list)
+    for score in scores:
+        if score.reward is not None:
+            rewards[score.model].append(score.reward)
+    rows = [Quality(model, len(some), sum(r >= SUCCESS for r in some), fmean(some)) for model, some in rewards.items()]
+    return sorted(rows, key=lambda row: -row.rewarded)
+
+
+def _habits(episodes: Iterable[StoredEpisode], snapshot: Snapshot) -> Habits | None:
+    scores, events = [], defaultdict(list)
+    classes = {tool: kind for policy in snapshot.policies for tool, kind in policy.sections.tool_classes.items()}
+    for found in (maturity(episode, classes) for episode in episodes):
+        if found.score is not None:
+            scores.append(found.score)
+            for name, seen in found.events.items():
+                events[name].append(seen)
+    counted = {name: (sum(seen), len(seen)) for name, seen in events.items()}
+    return Habits(len(scores), fmean(scores), counted) if scores else None

@@ -1,0 +1,103 @@
+import os
+import uuid
+
+import pytest
+from click.testing import CliRunner
+from sqlalchemy import func, select
+
+from terret.cli.main import main
+from terret.offline.opening import open_store
+from terret.store import tables
+from terret.store.address import address_of
+from terret.store.database import Database
+from terret.store.keeping import Keeping
+from terret.store.recorder import Recorder
+
+POSTGRES = os.environ.get("TERRET_TEST_POSTGRES")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"] if POSTGRES else ["sqlite"])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        yield f"sqlite:///{tmp_path}/store/terret.db"
+        return
+    import psycopg
+
+    schema = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(POSTGRES, autocommit=True) as admin:
+        admin.execute(f"CREATE SCHEMA {schema}")
+        yield f"{POSTGRES}?options=-csearch_path%3D{schema}&application_name={schema}"
+        admin.execute(f"DROP SCHEMA {schema} CASCADE")
+
+
+@pytest.fixture
+def store(url):
+    with open_store(url, create=True) as opened:
+        yield opened
+
+
+@pytest.fixture
+def database(url):
+    opened = Database(address_of(url))
+    yield opened
+    opened.close()
+
+
+@pytest.fixture
+def replica(url):
+    """Starts recorders on the one store. Each lists its `troubles`."""
+    started = []
+
+    def start(**keeping):
+        troubles = []
+        started.append(recorder := Recorder(address_of(url), Keeping(**{"days": 0, **keeping}), troubles.append))
+        recorder.troubles = troubles
+        recorder.start()
+        return recorder
+
+    yield start
+    for recorder in started:
+        recorder.close()
+
+
+@pytest.fixture
+def serve(replica):
+    """Writes records as a server would, from its start to its stop."""
+
+    def write(records, **keeping):
+        recorder = replica(**keeping)
+        for record in records:
+            recorder.add(record)
+        recorder.close()
+        assert (recorder.dropped, recorder.troubles) == (0, [])
+
+    return write
+
+
+@pytest.fixture
+def rows(database):
+    def count(table):
+        with database.reading() as connection:
+            return connection.scalar(select(func.count()).select_from(tables.metadata.tables[table]))
+
+    return count
+
+
+@pytest.fixture
+def everything(database):
+    """All that the tables hold, as bytes."""
+
+    def dump():
+        with database.reading() as connection:
+            found = [row for table in tables.metadata.sorted_tables for row in connection.execute(select(table))]
+        return b"\n".join(value if isinstance(value, bytes) else str(value).encode() for row in found for value in row)
+
+    return dump
+
+
+@pytest.fixture
+def terret(url):
+    def run(*arguments, store=url):
+        return CliRunner().invoke(main, [*map(str, arguments), "--store", store], catch_exceptions=False)
+
+    return run

@@ -83,7 +83,7 @@ class Agent:
         except Refused as refusal:
             if refusal.status != 422:  # Terret's answer to a call that stays cut off
                 raise
-            return Answer({"role": "assistant", "content": ""}, {}, ())
+            return Answer({"role": "assistant", "content": ""}, ())
         episode.actions.update(answer.actions)
         return answer
 

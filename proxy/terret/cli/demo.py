@@ -19,6 +19,7 @@ from terret.cli.demonstration.shop import TASKS
 from terret.cli.demonstration.standin import SCRIPTS, stand_in
 from terret.cli.options import option
 from terret.core.errors import UserError
+from terret.upstreams.upstream import base_url
 
 FOLDER = Path(demonstration.__file__).resolve().parent
 WIDEST = 120
@@ -54,8 +55,9 @@ def command(upstream: str | None, model: str | None, emulate_tools: bool, consol
 
 async def _demo(out: Console, upstream: str | None, model: str | None, flags: list[str], console: bool) -> None:
     _unwind_on_sigterm()
+    takes_key = upstream and not base_url(upstream).user
     async with AsyncExitStack() as stack:
-        http = await stack.enter_async_context(session(os.environ.get("OPENAI_API_KEY") if upstream else None))
+        http = await stack.enter_async_context(session(os.environ.get("OPENAI_API_KEY") if takes_key else None))
         direct = upstream or await stack.enter_async_context(listening(stand_in()))
         proxy = await stack.enter_async_context(serving(direct, *flags))
         out.print("One agent at a shop's service desk, without Terret and with it.", style="bold")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import aiohttp
 
@@ -9,6 +10,7 @@ from terret.cli.demonstration.launch import Proxy
 from terret.core import jsontext
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject
+from terret.upstreams.upstream import Destination, plain_upstream
 
 ACTIONS = "x-terret-actions"
 
@@ -24,7 +26,6 @@ class Refused(UserError):  # noqa: N818
 @dataclass(frozen=True, slots=True)
 class Answer:
     message: JsonObject
-    usage: JsonObject
     actions: tuple[str, ...]
     """What Terret did on this turn, if it stood in between."""
 
@@ -45,9 +46,10 @@ def session(key: str | None = None) -> aiohttp.ClientSession:
     )
 
 
+@lru_cache(maxsize=8)
 def chat_url(base: str) -> str:
-    base = base.rstrip("/")
-    return f"{base}/chat/completions" if base.count("/") > 2 else f"{base}/v1/chat/completions"
+    """A base URL means here what it means to `terret serve`."""
+    return str(plain_upstream(base).url_for(Destination("chat/completions"), ""))
 
 
 async def ask(http: aiohttp.ClientSession, base: str, body: JsonObject, headers: Mapping[str, str]) -> Answer:
@@ -60,10 +62,11 @@ async def ask(http: aiohttp.ClientSession, base: str, body: JsonObject, headers:
             f"The model server did not answer ({type(error).__name__}). "
             "Check that it is running, and that its URL looks like http://localhost:11434/v1."
         ) from None
-    match jsontext.loads_object(text):
-        case {"choices": [{"message": dict(message)}, *_]} as reply if response.ok:
+    reply = jsontext.loads_object(text) or {}
+    match reply.get("choices"):
+        case [{"message": dict(message)}, *_] if response.ok:
             actions = response.headers.get(ACTIONS, "").replace(",", " ").split()
-            return Answer(message, reply.get("usage") or {}, tuple(actions))
+            return Answer(message, tuple(actions))
     raise Refused(response.status, text)
 
 

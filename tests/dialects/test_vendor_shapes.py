@@ -1,10 +1,9 @@
 """JSON and streams of shapes that the vendors themselves would not send."""
 
 import json
+from itertools import product
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from terret.dialects.dialect import Kind
 from terret.dialects.messages.blocks import BLOCKS, text_block
@@ -118,12 +117,14 @@ def test_a_call_in_a_slipshod_stream_is_still_mended(name, change, tmp_path):
     assert heard.calls == [{"name": "run", "arguments": {"line": "a"}}, {"name": "run", "arguments": {}}]
 
 
-WORDS = st.text("ab", max_size=3)
+def test_rebuilt_prose_goes_on_from_what_was_sent():
+    words = ["", "a", "b", "ab"]
+    for pieces, length, more, closed in product(product(words, repeat=3), range(7), words, [False, True]):
+        check_prose(pieces, length, more, closed)
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
-@given(st.lists(WORDS, max_size=4), st.integers(0, 12), WORDS, st.booleans())
-def test_rebuilt_prose_goes_on_from_what_was_sent(pieces, length, more, closed):
+def check_prose(pieces, length, more, closed):
+    """The client has had `length` characters of these blocks, and the reply is to go on with `more`."""
     sent, left = [], length
     for piece in pieces:
         if left:

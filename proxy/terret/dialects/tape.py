@@ -1,29 +1,38 @@
 """The events of a stream, kept so that both the whole reply and the part that was sent can be put together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Generic, TypeVar
 
 from terret.core.jsontext import JsonObject, dumps, loads_object
 from terret.dialects.dialect import Frame, Kind
 from terret.dialects.loose import mapping, string
 from terret.dialects.sse import Event, write_event
 
+T = TypeVar("T")
 
-class Tape:
+
+class Tape(Generic[T]):
     """It holds one event for each frame. Parsed events would take several times the memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, assemble: Callable[[Iterator[JsonObject]], T]) -> None:
+        self._assemble = assemble
+        self._whole: T | None = None
         self._events: list[Event] = []
         self._leading = False
-
-    def __len__(self) -> int:
-        return len(self._events)
 
     def record(self, event: Event, kind: Kind | None, text: str = "") -> Frame:
         """An event of no kind says nothing, so a part that was just opened goes on waiting for its text."""
         self._events.append(event)
+        self._whole = None
         kind = kind or (Kind.LEAD if self._leading else Kind.OTHER)
         self._leading = kind is Kind.LEAD
         return Frame(kind, event.raw, text)
+
+    def whole(self) -> T:
+        """All the events, put together."""
+        if self._whole is None:
+            self._whole = self._assemble(self.played())
+        return self._whole
 
     def played(self, held: Sequence[Frame] = ()) -> Iterator[JsonObject]:
         """The events before the held ones."""

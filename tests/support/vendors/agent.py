@@ -54,5 +54,5 @@ class Agent:
         for event in raw.split(b"\n\n")[:-1]:
             self.early += gate.feed(event + b"\n\n")
             if self.beats:
-                self.early += turn.heartbeat()
+                self.early += turn.front.heartbeat()
         return turn.closed()

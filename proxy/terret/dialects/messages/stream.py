@@ -17,13 +17,12 @@ _STREAMED_INPUT = ("tool_use", "server_tool_use", "mcp_tool_use")
 class MessagesStream:
     def __init__(self) -> None:
         self.finished = False
-        self._tape = Tape()
+        self._tape = Tape(Assembly)
         self._in_call = False
-        self._assembled: tuple[int, Assembly] | None = None
 
     @property
     def irregular(self) -> tuple[str, ...]:
-        return self._whole().irregular
+        return self._tape.whole().irregular
 
     def read(self, event: Event) -> Frame:
         data = loads_object(event.data) if event.data else None
@@ -63,12 +62,7 @@ class MessagesStream:
         return None, ""
 
     def body(self) -> JsonObject:
-        return self._whole().message()
-
-    def _whole(self) -> Assembly:
-        if self._assembled is None or self._assembled[0] != len(self._tape):
-            self._assembled = len(self._tape), Assembly(self._tape.played())
-        return self._assembled[1]
+        return self._tape.whole().message()
 
     def cut(self, frame: Frame, at: int) -> tuple[Frame, Frame]:
         head = self._tape.data(frame)
@@ -91,7 +85,7 @@ class MessagesStream:
             empty = _emptied(block)
             events.append({"type": "content_block_start", "index": index, "content_block": empty})
             events += _finish_block(index, empty, block)
-        closing = self._whole().closing
+        closing = self._tape.whole().closing
         delta = mapping(closing.get("delta")) | {key: body[key] for key in _STOP_KEYS if key in body}
         events.append({**closing, "type": "message_delta", "delta": delta, "usage": body.get("usage")})
         return b"".join(map(named, [*events, {"type": "message_stop"}]))

@@ -28,15 +28,14 @@ _DELTAS = {
 class ResponsesStream:
     def __init__(self) -> None:
         self.finished = False
-        self._tape = Tape()
+        self._tape = Tape(Assembly)
         self._spoke = False
         """The latest item's text has come in deltas."""
         self._failed = False
-        self._assembled: tuple[int, Assembly] | None = None
 
     @property
     def irregular(self) -> tuple[str, ...]:
-        return self._whole().irregular
+        return self._tape.whole().irregular
 
     def read(self, event: Event) -> Frame:
         data = loads_object(event.data) if event.data else None
@@ -70,12 +69,7 @@ class ResponsesStream:
         return None if name == "keepalive" else Kind.OTHER
 
     def body(self) -> JsonObject:
-        return self._whole().response()
-
-    def _whole(self) -> Assembly:
-        if self._assembled is None or self._assembled[0] != len(self._tape):
-            self._assembled = len(self._tape), Assembly(self._tape.played())
-        return self._assembled[1]
+        return self._tape.whole().response()
 
     def cut(self, frame: Frame, at: int) -> tuple[Frame, Frame]:
         data = self._tape.data(frame)

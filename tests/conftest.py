@@ -19,14 +19,14 @@ def own_data_folder(monkeypatch, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def layer_faults(monkeypatch):
     """The engine passes over a layer that raises, which would hide a bug from every test."""
-    faults, run = [], Layers._run
+    faults, run = [], Layers.shielded
 
     def watched(self, layer, otherwise, work):
         done = run(self, layer, otherwise, work)
         faults.extend(error for _, error in self.faults if error not in faults)
         return done
 
-    monkeypatch.setattr(Layers, "_run", watched)
+    monkeypatch.setattr(Layers, "shielded", watched)
     yield faults
     if faults:
         raise faults[0]

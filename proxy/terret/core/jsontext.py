@@ -38,7 +38,7 @@ def loads(text: bytes | str | Raw, *, exact: bool = False) -> Any:
     """Parse JSON. With `exact`, a number that a float would alter is a Decimal, so that `dumps` gives it back."""
     try:
         return (_EXACT if exact else _FAST).decode(text)
-    except (ValueError, RecursionError):
+    except (ValueError, ArithmeticError, RecursionError):
         pass
     try:
         source = bytes(text) if isinstance(text, Raw) else text
@@ -62,15 +62,17 @@ def dumps(value: Any, *, sort: bool = False) -> bytes:
     """Compact JSON. A `Raw` is copied as it stands."""
     try:
         return (_SORTED if sort else _ENCODER).encode(value)
-    except UnicodeEncodeError:
-        return _dumps_with_surrogates(value, sort)
+    except ValueError:
+        return _dumps_slowly(value, sort)
 
 
 def dumps_text(value: Any, *, sort: bool = False) -> str:
     return dumps(value, sort=sort).decode()
 
 
-def _dumps_with_surrogates(value: Any, sort: bool) -> bytes:
+def _dumps_slowly(value: Any, sort: bool) -> bytes:
+    if isinstance(value, Decimal):
+        return str(value).encode()
     if isinstance(value, str):
         return json.dumps(value).encode()
     if isinstance(value, dict):

@@ -27,6 +27,9 @@ def branch(action: Action, draft: Draft, findings: Sequence[Finding], reply: Jso
     answers = []
     for at, call in enumerate(draft.calls):
         own = [finding for finding in findings if finding.call in (at, None)]
+        if any(finding.layer == "realization" for finding in own):
+            # A guard that could not read a malformed call has nothing to add, and must not forbid a mended one.
+            own = [finding for finding in own if finding.kind != "guard-error"]
         if findings and not own:
             answers.append(wording.say("retry.companion"))
         elif action == "check":

@@ -26,10 +26,6 @@ Clearance = Callable[[str], int]
 """Takes the next piece of text, and says how many characters from the reply's start may leave."""
 
 
-def clear_nothing(piece: str) -> int:
-    return 0
-
-
 class Gate:
     def __init__(self, stream: Stream, clear: Clearance | None, *, shut: bool, shuts: bool, watches: bool) -> None:
         """With no `clear`, all text may leave. Unless it `shuts`, the gate lets calls through too."""
@@ -74,7 +70,8 @@ class Gate:
             self.aborted = self._shut = True
         if kind is Kind.ERROR:
             self.error, self._shut = frame, True
-        elif self._shuts and kind in _SHUTTING:
+            return b""
+        if self._shuts and kind in _SHUTTING:
             self._shut = True
         elif kind is Kind.TEXT and not self._shut:
             self._written += len(text)

@@ -8,13 +8,17 @@ from typing import TypeVar
 from terret.core.decisions import Mode
 from terret.core.edits import Branch, Edit, Note
 from terret.core.findings import CUT_OFF, Finding, Realized, Signs
+from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft
 from terret.core.request import Request
 from terret.engine.commands import Conditions
+from terret.engine.gate import Clearance
 from terret.layers.contract import adjust_call, contract_edits, contract_findings, contracted
 from terret.layers.emulation import emulate
 from terret.layers.guards import denials, guard_findings
+from terret.layers.realization.complaints import complaint_in
 from terret.layers.realization.realize import realize
+from terret.layers.realization.scanner import Scanner
 from terret.layers.regulation import regulation_findings, regulation_notes, signs
 from terret.layers.scene import Scene
 from terret.layers.skills import skill_notes
@@ -43,12 +47,15 @@ class Layers:
         self._contracted = wanted["contract"] == "on"
         self._tools = request.tools
         if self.modes["contract"] != "off":
-            self._tools = self._run(
+            self._tools = self.shielded(
                 "contract", self._tools, partial(contracted, self._tools, rules, request.tool_choice.names)
             )
         tools = self._tools if self._contracted else request.tools
         emulating = self.acts("realization") and (conditions.emulate_tools or rules.realization.emulate_tools)
         self.scene = Scene(request, rules, live, tools, conditions.episode.owner, conditions.now, emulating)
+        self.watches_text = self.acts("realization") and request.choices == 1
+        unseen = (self.acts("realization") and request.output is not None) or (emulating and request.choices > 1)
+        self.holds_whole = conditions.mode == "on" and (live.hold_prose or unseen)
         self.proposed: list[Edit] = []
         """The edits that are new in this turn, those of layers in shadow included."""
         self._edits: list[Edit] = []
@@ -65,7 +72,7 @@ class Layers:
         }
         tail = scene.request.transcript.tail
         for layer, source in sources.items():
-            if self.modes[layer] == "off" or not (edits := self._run(layer, None, source)):
+            if self.modes[layer] == "off" or not (edits := self.shielded(layer, None, source)):
                 continue
             self.proposed += (edit for edit in edits if not isinstance(edit, Note) or edit.at >= tail)
             if self.acts(layer):
@@ -73,14 +80,40 @@ class Layers:
 
     def edits(self, branches: Sequence[Branch]) -> Sequence[Edit]:
         edits = [*self._edits, *branches]
-        return self._run("realization", edits, lambda: emulate(self.scene, edits)) if self.scene.emulating else edits
+        return (
+            self.shielded("realization", edits, lambda: emulate(self.scene, edits)) if self.scene.emulating else edits
+        )
+
+    def clearance(self) -> Clearance | None:
+        """What decides how much of the first attempt's text may stream. If it fails, the rest waits for the end."""
+        if self.holds_whole:
+            return lambda piece: 0
+        if not self.watches_text:
+            return None
+        scanner: Scanner | None = self.shielded("realization", None, partial(Scanner, self.scene))
+
+        def clear(piece: str) -> int:
+            nonlocal scanner
+            try:
+                return scanner.feed(piece) if scanner else 0
+            except Exception as error:
+                self.faults.append(("realization", error))
+                scanner = None
+                return 0
+
+        return clear
+
+    def complaint_in(self, error: JsonObject) -> str | None:
+        if self.modes["realization"] == "off":
+            return None
+        return self.shielded("realization", None, partial(complaint_in, error))
 
     def examine(self, written: Draft) -> Realized:
         """The draft as realization would have it, with every layer's findings. Those not acted on are `shadow`."""
         scene, realized = self.scene, None
         if self.modes["realization"] != "off":
             adjust = partial(adjust_call, scene=scene) if self._contracted else None
-            realized = self._run("realization", None, lambda: realize(written, scene, adjust))
+            realized = self.shielded("realization", None, lambda: realize(written, scene, adjust))
         findings = self._marked("realization", realized.findings if realized else ())
         if self._conditions.mode == "on" and not (realized and self.acts("realization")):
             findings += self._cut_off(written)
@@ -89,27 +122,29 @@ class Layers:
         findings += self._guarded(judged, written)
         for layer, find in (("contract", contract_findings), ("regulation", regulation_findings)):
             if self.modes[layer] != "off":
-                findings += self._marked(layer, self._run(layer, None, partial(find, judged, scene)) or ())
+                findings += self._marked(layer, self.shielded(layer, None, partial(find, judged, scene)) or ())
         return Realized(realized.draft, realized.repairs, tuple(findings))
 
     def denials(self, draft: Draft) -> Sequence[Finding]:
         """The deny guards against a draft. These alone fail closed."""
         if not self.denies:
             return ()
-        found = self._run("guards", None, lambda: denials(draft, self.scene))
+        found = self.shielded("guards", None, lambda: denials(draft, self.scene))
         if found is None and draft.calls:
             return [Finding("guards", "guard-error", "deny", self.scene.live.wording.say("guards.failed"))]
         return found or ()
 
     def signs(self) -> Signs:
         return (
-            Signs() if self._conditions.mode == "off" else self._run("regulation", Signs(), lambda: signs(self.scene))
+            Signs()
+            if self._conditions.mode == "off"
+            else self.shielded("regulation", Signs(), lambda: signs(self.scene))
         )
 
     def _guarded(self, judged: Draft, written: Draft) -> list[Finding]:
         found = None
         if self.modes["guards"] != "off":
-            found = self._run("guards", None, lambda: guard_findings(judged, self.scene))
+            found = self.shielded("guards", None, lambda: guard_findings(judged, self.scene))
         if found is not None and self.acts("guards"):
             return list(found)
         denied = self.denials(judged if self.acts("realization") else written)
@@ -128,7 +163,7 @@ class Layers:
     def _marked(self, layer: str, findings: Sequence[Finding]) -> list[Finding]:
         return list(findings) if self.acts(layer) else [replace(finding, shadow=True) for finding in findings]
 
-    def _run(self, layer: str, otherwise: T, work: Callable[[], T]) -> T:
+    def shielded(self, layer: str, otherwise: T, work: Callable[[], T]) -> T:
         try:
             return work()
         except Exception as error:

@@ -19,6 +19,10 @@ class Look:
     def standing(self) -> list[Finding]:
         return [finding for finding in self.realized.findings if not finding.shadow]
 
+    def faults(self) -> list[Finding]:
+        """What makes it invalid, as opposed to valid but flagged."""
+        return [finding for finding in self.standing() if finding.layer == "realization" and not finding.once]
+
 
 @dataclass(frozen=True, slots=True)
 class Release:
@@ -28,10 +32,19 @@ class Release:
     """Found only now, against a draft that was to go out as written."""
 
 
-def release(first: Look, last: Look, layers: Layers, *, whole: bool) -> Release:
-    """The first attempt's prose, then the last attempt's calls. A reply held `whole` is the last attempt alone."""
-    findings = last.standing()
-    faults = [finding for finding in findings if finding.layer == "realization" and not finding.once]
+def settled_on(looks: Sequence[Look]) -> int:
+    """The attempt to release: the last, unless Terret's own asking left the agent worse off than it was."""
+    at = len(looks) - 1
+    while at and any(fault.kind == "empty" for fault in looks[at].faults()):
+        at -= 1
+    if looks[at].faults():
+        return next((earlier for earlier in reversed(range(at)) if not looks[earlier].standing()), at)
+    return at
+
+
+def release(first: Look, last: Look, layers: Layers) -> Release:
+    """The first attempt's prose, then the last attempt's calls. A reply that is held whole is the last alone."""
+    findings, faults, whole = last.standing(), last.faults(), layers.holds_whole
     if any(finding.kind == CUT_OFF for finding in faults) and last.written.complaint is None:
         return Release("cut-off")
     if last.written.complaint is not None and (faults or not layers.acts("realization")):

@@ -24,7 +24,7 @@ def application(proxy: Proxy) -> web.Application:
     app.router.add_get("/readyz", _readiness)
     app.router.add_get("/metrics", _metrics)
     add_api(app)
-    app.router.add_route("*", "/{path:.*}", _model_route)
+    app.router.add_route("*", "/{path:(?s:.*)}", _model_route)
     return app
 
 

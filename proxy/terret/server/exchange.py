@@ -79,12 +79,12 @@ class Exchange:
         if answer.status == 200 or not self._turn.has_draft:
             self._headers = crossing(answer.headers)
         unlabelled = self._turn.request.stream and answer.content_type != "application/json"
-        if answer.status != 200 or not (answer.content_type == "text/event-stream" or unlabelled):
+        if not 200 <= answer.status < 300 or not (answer.content_type == "text/event-stream" or unlabelled):
             body = await answer.read()
             self._proxy.advise(answer.status, body)
             return await self._work(self._turn.answered, answer.status, body)
         gate = self._turn.opened()
-        outlet = await self._open() if self._turn.streaming else None
+        outlet = await self._open() if self._turn.front.gate else None
         while not gate.over and (chunk := await (_trailer(answer) if gate.stream.finished else answer.next_chunk())):
             began = time.perf_counter()
             leaving = gate.feed(chunk)

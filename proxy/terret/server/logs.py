@@ -10,6 +10,7 @@ import structlog
 from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
 from terret.core.jsontext import dumps_text
+from terret.core.printable import printable
 
 log: FilteringBoundLogger = structlog.get_logger()
 
@@ -52,6 +53,4 @@ def _json(logger: Any, method: str, event: EventDict) -> str:
 
 def _printable(logger: Any, method: str, event: EventDict) -> EventDict:
     """Clients choose some of these values, and must not be able to steer the terminal."""
-    return {
-        key: ascii(text) if isinstance(text, str) and not text.isprintable() else text for key, text in event.items()
-    }
+    return {key: printable(value) if isinstance(value, str) else value for key, value in event.items()}

@@ -1,0 +1,67 @@
+"""The client's side of a turn: its stream, if it has one, and the bytes that end the turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from terret.core.jsontext import JsonObject, dumps
+from terret.core.messages import Draft
+from terret.dialects.dialect import Reply
+from terret.dialects.reading import Reading
+from terret.engine.commands import Send
+from terret.engine.gate import Gate
+from terret.engine.release import Look
+
+_CUT_OFF = "The model's tool call was cut off before its end, so it was withheld. Raise the limit on output tokens."
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What one ask brought."""
+
+    reply: Reply
+    looks: tuple[Look, ...]
+    """One for each choice."""
+    verbatim: Send
+    """The answer as it came, or what is left of it to send."""
+    error: JsonObject | None
+    """The server's complaint, if that is what it was."""
+
+
+class Front:
+    def __init__(self, reading: Reading) -> None:
+        self._dialect, self._document, self._streams = reading.dialect, reading.document, reading.request.stream
+        self.gate: Gate | None = None
+        """The stream that the client reads. It is the first attempt's, if that was a stream."""
+
+    def open_blank(self) -> None:
+        """Give the client the stream that it asked for, when the first attempt came as an error instead."""
+        if self.gate is None and self._streams:
+            self.gate = Gate(self._dialect.stream(self._document), None, shut=True, shuts=True, watches=False)
+
+    def heartbeat(self) -> bytes:
+        return self.gate.stream.heartbeat(list(self.gate.held)) if self.gate else b""
+
+    def composed(self, answers: Sequence[Answer], last: Answer, drafts: Sequence[Draft]) -> Send:
+        if answers[0].error:
+            self.open_blank()
+        completion = sum(answer.reply.usage.completion for answer in answers)
+        body = self._dialect.compose(self._document, answers[0].reply, last.reply, drafts, completion)
+        if self.gate is None:
+            return Send(dumps(body))
+        return Send(self.gate.stream.resume(list(self.gate.held), body), streamed=True)
+
+    def refusal(self, answers: Sequence[Answer], last: Answer) -> Send:
+        """The error for a call that was cut off, or the server's own complaint."""
+        if last.error is None:
+            return replace(self.error(422, "tool_call_cut_off", _CUT_OFF), final=True)
+        if self.gate is None or (last is answers[0] and last.verbatim.streamed):
+            return last.verbatim
+        return self._failure(last.verbatim.status, last.error)
+
+    def error(self, status: int, code: str, message: str) -> Send:
+        return self._failure(status, self._dialect.error_body(status, code, message))
+
+    def _failure(self, status: int, body: JsonObject) -> Send:
+        if self.gate is None:
+            return Send(dumps(body), status)
+        return Send(self.gate.stream.fail(list(self.gate.held), body), status, streamed=True)

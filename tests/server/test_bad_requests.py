@@ -1,0 +1,115 @@
+"""Bad input gets a quick, clear error in the API's own shape, and never reaches the model."""
+
+import asyncio
+import gzip
+import json
+
+import pytest
+
+from tests.support.chat import reply
+from tests.support.rig import running
+from tests.support.shop import ASK, GOOD
+
+
+def nested(levels):
+    return b"[" * levels + b"]" * levels
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"",
+        b"[]",
+        b'{"messages": [',
+        b'{"messages": [{"role": "user", "content": "\xff"}]}',
+        b'{"messages": %b}' % nested(200),
+        b'{"messages": [], "metadata": %b}' % nested(200),
+        b'{"messages": {"a": %b}}' % nested(199),
+        b'{"messages": %b}' % nested(100_000),
+    ],
+    ids=lambda body: repr(body[:30]),
+)
+async def test_what_is_not_a_shallow_json_object_is_refused(rig, body):
+    answer = await rig.ask(body)
+    assert (answer.status, answer.error["code"], rig.upstream.seen) == (400, "invalid_json", [])
+
+
+async def test_nesting_at_the_limit_passes(rig):
+    rig.upstream.script(reply("ok"))
+    assert (await rig.ask(b'{"messages": %b, "metadata": %b}' % (nested(199), nested(199)))).text == "ok"
+
+
+async def test_the_error_has_the_shape_of_the_route(rig):
+    async with rig.post(b"{", route="/v1/messages") as response:
+        assert (await response.json())["type"] == "error"
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"messages": None},
+        {
+            "messages": [
+                1,
+                None,
+                [],
+                {"role": 3},
+                {"role": "tool", "content": {"a": 1}},
+                {"role": "assistant", "tool_calls": [7]},
+            ]
+        },
+        {"tools": [1, {"function": 2}, {"function": {"name": 3}}], "tool_choice": [1]},
+        {"model": {"a": 1}, "n": "two", "response_format": "json", "stream": "no"},
+    ],
+)
+async def test_odd_shapes_are_the_model_servers_to_judge(rig, odd):
+    rig.upstream.script({"status": 400, "error": {"message": "the server's own words"}})
+    assert (await rig.ask({**ASK, **odd})).error["message"] == "the server's own words"
+
+
+async def test_the_size_limit_holds_after_decompression(rig, monkeypatch):
+    monkeypatch.setattr("terret.server.limits.MAX_BODY", 2**20)
+    packed = gzip.compress(json.dumps({"messages": "a" * 2**21}).encode())
+    assert (await rig.ask(packed, headers={"content-encoding": "gzip"})).status == 413
+
+
+async def test_a_body_that_is_not_in_its_encoding_is_refused(rig):
+    assert (await rig.ask(b"{}" * 20, headers={"content-encoding": "gzip"})).status == 400
+
+
+@pytest.mark.parametrize("headers", [{"x-terret-mode": "maybe"}, {"x-terret-episode": "e" * 201}])
+async def test_a_bad_header_is_named(rig, headers):
+    answer = await rig.ask(ASK, headers=headers)
+    assert (answer.status, rig.upstream.seen) == (400, [])
+
+
+async def test_an_episode_name_cannot_carry_a_header(rig):
+    assert (await rig.ask(ASK, route="/e/a%0d%0aSet-Cookie:x/v1/chat/completions")).status == 400
+
+
+async def test_a_body_that_stops_coming_is_given_up(rig, monkeypatch):
+    monkeypatch.setattr("terret.server.limits.SILENT_CLIENT_SECONDS", 0.05)
+    reader, writer = await asyncio.open_connection("127.0.0.1", int(rig.url.rpartition(":")[2]))
+    writer.write(b"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\ncontent-length: 50\r\n\r\n{")
+    assert b" 408 " in await reader.readline()
+    writer.close()
+
+
+async def test_overload_is_a_quick_503(tmp_path):
+    arrived, release = asyncio.Event(), asyncio.Event()
+
+    async with running(tmp_path, max_requests=1) as rig:
+
+        async def slow(request):
+            arrived.set()
+            await release.wait()
+            rig.upstream.script(GOOD)
+            return await rig.upstream.handle(request)
+
+        rig.upstream.script(handler=slow)
+        first = asyncio.create_task(rig.ask(ASK))
+        await arrived.wait()
+        refused = await rig.ask(ASK)
+        release.set()
+        assert (refused.status, refused.headers["retry-after"], (await first).status) == (503, "1", 200)
+        assert (await rig.ask(ASK)).status == 200

@@ -1,0 +1,48 @@
+"""Drives the engine through a chat turn with no sockets, and checks what must hold of every turn."""
+
+import json
+from dataclasses import dataclass
+
+from terret.core.record import Episode, TurnRecord
+from terret.dialects.chat import CHAT
+from terret.dialects.reading import read
+from terret.engine.commands import Ask, Conditions
+from terret.engine.turn import Turn
+from terret.policy.snapshot import Snapshot
+from tests.support.chat import completion
+from tests.support.upstream import Told, chunks, told
+
+
+@dataclass
+class Played:
+    told: Told
+    asked: list
+    record: TurnRecord
+    early: bytes
+    """What the client had before the first attempt was judged."""
+
+
+def play(body, *replies, policy=None, stream=False, width=5, **conditions):
+    """A reply is scripted, or is a list of a stream's own bytes."""
+    snapshot = Snapshot.of({"policy": policy} if policy else {})
+    body = {"model": "m", **body, **({"stream": True, "stream_options": {"include_usage": True}} if stream else {})}
+    turn = Turn(read(CHAT, json.dumps(body).encode()), Conditions(Episode("e"), snapshot, snapshot, **conditions))
+    step, asked, sent, early = turn.begin(), [], [], b""
+    while isinstance(step, Ask):
+        asked.append(json.loads(step.body))
+        scripted = replies[min(len(asked), len(replies)) - 1]
+        if isinstance(scripted, dict) and "error" in scripted and not (stream and scripted.get("late")):
+            step = turn.answered(scripted["status"], json.dumps({"error": scripted["error"]}).encode())
+        elif stream:
+            gate = turn.opened()
+            events = scripted if isinstance(scripted, list) else chunks(scripted, width, usage=True)
+            sent += [gate.feed(event) for event in events if not gate.over]
+            early = early or b"".join(sent)
+            step = turn.closed()
+        else:
+            step = turn.answered(200, json.dumps(scripted if "choices" in scripted else completion(scripted)).encode())
+    assert len(asked) <= 3 or policy, "extra calls are bounded"
+    for later in asked[1:]:
+        assert later["messages"][: len(asked[0]["messages"])] == asked[0]["messages"], "a retry extends the first ask"
+    status = 200 if step.streamed else step.status
+    return Played(told(status, b"".join(sent) + step.body), asked, turn.record(), early)

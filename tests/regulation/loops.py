@@ -24,7 +24,9 @@ def same_call(*arguments):
 
 REPEAT = {
     "key order": same_call(*['{"a":1,"b":{"c":2,"d":3}}', '{"b":{"d":3,"c":2},"a":1}'] * 2),
-    "1 and 1.0, null, padding": same_call({"p": "a", "n": 1}, {"p": "a ", "n": 1.0}, *[{"p": "a", "n": 1, "z": None}] * 2),
+    "1 and 1.0, null, padding": same_call(
+        {"p": "a", "n": 1}, {"p": "a ", "n": 1.0}, *[{"p": "a", "n": 1, "z": None}] * 2
+    ),
     "escapes": same_call(*['{"p":"é"}', '{"p":"\\u00e9"}'] * 2),
     "no arguments": same_call("", "{}", " ", "{ }"),
     "broken arguments": same_call(*['{"p": '] * 4),
@@ -46,7 +48,9 @@ REPEAT = {
     "codex wrapper": noisy(
         *(f"Chunk ID: {HEX[n][:6]}\nWall time: 0.{n}1 seconds\nProcess exited with code 0\nOutput:\na.py" for n in FIVE)
     ),
-    "batch in changing order": history("Go.", [READ, LIST, GREP], [GREP, READ, LIST], [LIST, GREP, READ], [READ, GREP, LIST]),
+    "batch in changing order": history(
+        "Go.", [READ, LIST, GREP], [GREP, READ, LIST], [LIST, GREP, READ], [READ, GREP, LIST]
+    ),
     "thoughts between": history("Go.", *weave([READ] * 4, [("think", {"thought": w}, "") for w in "abcd"])),
     "the same thought": history("Go.", *[("think", {"thought": "I should plan."}, "")] * 5),
     "the same plan": history("Go.", *[("todo_write", {"todos": ["fix"]}, "Saved.")] * 5),
@@ -84,24 +88,47 @@ CONFIGS = ("config.yaml", "config.yml", "conf/config.yaml", "config.json", "etc/
 SAME_FAILURE = {
     "guessed paths": each("Read the settings.", "read_file", "path", CONFIGS, "Error: no such file: {}"),
     "a bad key, whatever the item": each(
-        "Weather in Oslo, Rome, Lima, Bern, Kyiv?", "weather", "city", ["Oslo", "Rome", "Lima", "Bern", "Kyiv"],
+        "Weather in Oslo, Rome, Lima, Bern, Kyiv?",
+        "weather",
+        "city",
+        ["Oslo", "Rome", "Lima", "Bern", "Kyiv"],
         {"error": "invalid API key"},
     ),
-    "date formats": each("Book 3 May.", "book", "day", ["3 May", "05/03", "3.5.", "May 3rd"], "Error: '{}' is not a date"),
-    "falling amounts": each("Refund 50.", "refund", "amount", [50, 40, 30, 20, 10], {"ok": False, "reason": "locked out"}),
+    "date formats": each(
+        "Book 3 May.", "book", "day", ["3 May", "05/03", "3.5.", "May 3rd"], "Error: '{}' is not a date"
+    ),
+    "falling amounts": each(
+        "Refund 50.", "refund", "amount", [50, 40, 30, 20, 10], {"ok": False, "reason": "locked out"}
+    ),
     "shell variants": each(
-        "Install it.", "bash", "command", ["pip install foo", "pip3 install foo", "python -m pip install foo", "pip install -U foo"],
+        "Install it.",
+        "bash",
+        "command",
+        ["pip install foo", "pip3 install foo", "python -m pip install foo", "pip install -U foo"],
         "Exit code 1\nerror: externally-managed-environment",
     ),
     "cache busting": each("Get x.org/p", "get", "url", [f"https://x.org/p?v={n}" for n in FIVE], "404 Not Found"),
     "edits that miss, with reads between": history(
-        "Fix it.", *weave([("read_file", {"from": n}, f"part {n}") for n in FIVE], [("edit", {"old": " " * n + f"x{n}"}, "Error: old text does not occur") for n in FIVE])
+        "Fix it.",
+        *weave(
+            [("read_file", {"from": n}, f"part {n}") for n in FIVE],
+            [("edit", {"old": " " * n + f"x{n}"}, "Error: old text does not occur") for n in FIVE],
+        ),
     ),
-    "selectors": each("Pay.", "click", "selector", ["#pay", ".pay", "button.pay", "#pay-button", "[name=pay]"], "Element not found: {}"),
+    "selectors": each(
+        "Pay.",
+        "click",
+        "selector",
+        ["#pay", ".pay", "button.pay", "#pay-button", "[name=pay]"],
+        "Element not found: {}",
+    ),
     "german": each("Lösche es.", "loeschen", "pfad", ["a", "./a", "/a", "~/a"], "Fehler: Zugriff verweigert"),
     "chinese": each("删除", "remove", "path", ["a", "./a", "/a", "~/a"], "错误:权限不足"),
     "tracebacks": each(
-        "Plot it.", "python", "code", [f"import plt  # {n}" for n in FIVE],
+        "Plot it.",
+        "python",
+        "code",
+        [f"import plt  # {n}" for n in FIVE],
         "Traceback (most recent call last):\n  File x\nImportError: libGL missing",
     ),
 }
@@ -115,10 +142,18 @@ ERROR_STREAK = {
         ("bash", {"command": "aws s3 ls"}, "bash: aws: command not found"),
         ("http_get", {"url": "https://ci"}, "HTTP 500 Internal Server Error"),
     ),
-    "guessed tools": history("Mail Bo.", *((name, {}, f"Unknown tool: {name}") for name in ("mail", "email", "post", "smtp", "letter"))),
-    "unrelated guesses": each("Read the settings.", "read_file", "path", ["app.ini", "main.toml", ".env", "prefs.json", "rc"], "{} not found"),
+    "guessed tools": history(
+        "Mail Bo.", *((name, {}, f"Unknown tool: {name}") for name in ("mail", "email", "post", "smtp", "letter"))
+    ),
+    "unrelated guesses": each(
+        "Read the settings.", "read_file", "path", ["app.ini", "main.toml", ".env", "prefs.json", "rc"], "{} not found"
+    ),
     "guessed columns": each(
-        "Total sales?", "run_sql", "sql", [f"SELECT {c} FROM t" for c in ("amt", "price", "val", "cost", "net")], "Error: no such column in {}"
+        "Total sales?",
+        "run_sql",
+        "sql",
+        [f"SELECT {c} FROM t" for c in ("amt", "price", "val", "cost", "net")],
+        "Error: no such column in {}",
     ),
 }
 
@@ -128,30 +163,80 @@ REWORDING = {
     **{
         f"empty as {json.dumps(empty, ensure_ascii=False)}": each(ASK, "search_docs", "query", REFUNDS, empty)
         for empty in (
-            "", "[]", "null", "No results.", "No results found for '{}'.", "Found 0 documents", "Your search did not match any documents.",
-            {"results": [], "total": 0}, {"hits": {"total": 0, "hits": []}}, {"count": 0}, {"message": "No matching articles"},
-            "Keine Treffer.", "Aucun résultat", "未找到相关结果", "Ничего не найдено", "Sorry, nada.",
+            "",
+            "[]",
+            "null",
+            "No results.",
+            "No results found for '{}'.",
+            "Found 0 documents",
+            "Your search did not match any documents.",
+            {"results": [], "total": 0},
+            {"hits": {"total": 0, "hits": []}},
+            {"count": 0},
+            {"message": "No matching articles"},
+            "Keine Treffer.",
+            "Aucun résultat",
+            "未找到相关结果",
+            "Ничего не найдено",
+            "Sorry, nada.",
         )
     },
     "words of the question": each(
-        "Find the parental leave policy for contractors.", "kb", "q",
-        ["parental leave policy", "parental leave", "leave policy", "contractors parental leave", "contractors leave"], "[]",
+        "Find the parental leave policy for contractors.",
+        "kb",
+        "q",
+        ["parental leave policy", "parental leave", "leave policy", "contractors parental leave", "contractors leave"],
+        "[]",
     ),
     "synonyms": each(ASK, "search", "query", ["refund", "reimbursement", "money back", "returns", "chargeback"], "[]"),
-    "spellings": each("Find load_plugins.", "grep", "pattern", ["load_plugins", "loadPlugins", "LoadPlugins", "load.*plugin", "plugin_loader"], "No matches."),
+    "spellings": each(
+        "Find load_plugins.",
+        "grep",
+        "pattern",
+        ["load_plugins", "loadPlugins", "LoadPlugins", "load.*plugin", "plugin_loader"],
+        "No matches.",
+    ),
     "shell greps": each(
-        "Find the loader.", "bash", "command", [f"grep -rn {p} src" for p in ("load_plugins", "loadPlugins", "plugin_load", "load_plugin")], "Exit code 1"
+        "Find the loader.",
+        "bash",
+        "command",
+        [f"grep -rn {p} src" for p in ("load_plugins", "loadPlugins", "plugin_load", "load_plugin")],
+        "Exit code 1",
     ),
     "sql": each(
-        "Find Acme.", "run_sql", "sql",
-        [f"SELECT * FROM c WHERE {w}" for w in ("name = 'Acme'", "name = 'ACME'", "name LIKE '%acme%'", "name = 'Acme Inc'", "lower(name) = 'acme'")], "(0 rows)",
+        "Find Acme.",
+        "run_sql",
+        "sql",
+        [
+            f"SELECT * FROM c WHERE {w}"
+            for w in (
+                "name = 'Acme'",
+                "name = 'ACME'",
+                "name LIKE '%acme%'",
+                "name = 'Acme Inc'",
+                "lower(name) = 'acme'",
+            )
+        ],
+        "(0 rows)",
     ),
     "only the limit changes": history(ASK, *(("search", {"query": "refunds", "limit": 5 * n}, "[]") for n in FIVE)),
-    "across tools": history(ASK, *((tool, {"query": q}, "No results") for tool, q in zip(["web", "wiki"] * 2, REFUNDS, strict=False))),
+    "across tools": history(
+        ASK, *((tool, {"query": q}, "No results") for tool, q in zip(["web", "wiki"] * 2, REFUNDS, strict=False))
+    ),
     "the same useless hit": each(ASK, "search_docs", "query", REFUNDS, "1. Welcome to the handbook"),
-    "echoing the query": history(ASK, *(("search", {"query": q}, {"query": q, "results": [], "took_ms": len(q)}) for q in REFUNDS)),
-    "chinese": each("退款政策是什么?", "search", "query", ["退款政策", "退款规定", "如何退款", "退货退款政策", "退款流程"], "[]"),
-    "spanish": each("¿Política de reembolsos?", "buscar", "texto", ["política de reembolso", "reembolsos", "política devoluciones", "reglas de reembolso"], "Sin resultados"),
+    "echoing the query": history(
+        ASK, *(("search", {"query": q}, {"query": q, "results": [], "took_ms": len(q)}) for q in REFUNDS)
+    ),
+    "chinese": each(
+        "退款政策是什么?", "search", "query", ["退款政策", "退款规定", "如何退款", "退货退款政策", "退款流程"], "[]"
+    ),
+    "spanish": each(
+        "¿Política de reembolsos?",
+        "buscar",
+        "texto",
+        ["política de reembolso", "reembolsos", "política devoluciones", "reglas de reembolso"],
+        "Sin resultados",
+    ),
 }
 
 STALL = {"old steps in any order": history("Go.", READ, LIST, GREP, LIST, READ, GREP, GREP, READ, LIST)}
@@ -159,12 +244,23 @@ STALL = {"old steps in any order": history("Go.", READ, LIST, GREP, LIST, READ, 
 PROMISE = "I will now open the file and rename the class."
 PROSE = {
     "nearly the same": talk(
-        "Rename it.", PROMISE, "Continue", "I'll open the file now and rename the class.", "go on",
-        "Now I will open that file, and rename the class!", "Please proceed.",
+        "Rename it.",
+        PROMISE,
+        "Continue",
+        "I'll open the file now and rename the class.",
+        "go on",
+        "Now I will open that file, and rename the class!",
+        "Please proceed.",
     ),
-    "a harness's own nudge": talk("Rename it.", *[PROMISE, "You have not called the finish tool. Keep at the task."] * 3),
-    "an impatient user": talk("Rename it.", PROMISE, "You haven't yet.", PROMISE, "Still waiting...", PROMISE, "Well? Nothing changed."),
-    "asking again and again": talk("Book it.", *weave(["Shall I book the 9:40?"] * 3, ["Yes", "yes please", "Yes, do it."])),
+    "a harness's own nudge": talk(
+        "Rename it.", *[PROMISE, "You have not called the finish tool. Keep at the task."] * 3
+    ),
+    "an impatient user": talk(
+        "Rename it.", PROMISE, "You haven't yet.", PROMISE, "Still waiting...", PROMISE, "Well? Nothing changed."
+    ),
+    "asking again and again": talk(
+        "Book it.", *weave(["Shall I book the 9:40?"] * 3, ["Yes", "yes please", "Yes, do it."])
+    ),
     "two in turn": talk("Go.", *["Let me look at it.", "Continue.", "One moment, working.", "Continue."] * 3),
     "nothing at all": talk("Go.", *["", "Continue."] * 3),
     "chinese": talk("改名", *["我现在就打开文件并重命名这个类。", "继续"] * 3),

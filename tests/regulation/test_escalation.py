@@ -98,7 +98,9 @@ def test_signs_count_what_has_happened():
 
 @pytest.mark.parametrize(("pictures", "hints"), [("aaaa", 1), ("abcd", 0)])
 def test_screenshots_count_as_results(pictures, hints):
-    turns = [(Message("assistant", calls=(AGAIN,)), Message("tool", results=(Result("c", "", media=p),))) for p in pictures]
+    turns = [
+        (Message("assistant", calls=(AGAIN,)), Message("tool", results=(Result("c", "", media=p),))) for p in pictures
+    ]
     assert len(regulation_notes(scene_with(*(message for turn in turns for message in turn)))) == hints
 
 

@@ -9,7 +9,9 @@ THOUGHTS = ["First look.", "Odd.", "Another angle.", "Once more.", "Hmm, well.",
 
 
 def smolagents(name, arguments, n):
-    return "Calling tools:\n" + str([{"id": f"call_{n}", "type": "function", "function": {"name": name, "arguments": arguments}}])
+    return "Calling tools:\n" + str(
+        [{"id": f"call_{n}", "type": "function", "function": {"name": name, "arguments": arguments}}]
+    )
 
 
 FORMS = {
@@ -40,13 +42,17 @@ FORMS = {
 
 def flattened(form, paths):
     turns = (FORMS[form](path, n) for n, path in enumerate(paths))
-    lines = (line for thought, (act, seen) in zip(THOUGHTS, turns, strict=False) for line in (f"{thought}\n{act}", seen))
+    lines = (
+        line for thought, (act, seen) in zip(THOUGHTS, turns, strict=False) for line in (f"{thought}\n{act}", seen)
+    )
     return talk("Read alpha, bravo, cargo, delta and eagle.", *lines)
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_loop_is_noticed_whatever_the_narration(form):
-    assert [(note.at, note.result, note.rule) for note in notes_on(flattened(form, ["alpha"] * 4))] == [(8, None, "repeat")]
+    assert [(note.at, note.result, note.rule) for note in notes_on(flattened(form, ["alpha"] * 4))] == [
+        (8, None, "repeat")
+    ]
 
 
 @pytest.mark.parametrize("form", FORMS)

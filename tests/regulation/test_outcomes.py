@@ -28,7 +28,17 @@ RESULTS = {
         '"Error: quoted"',
         "Ошибка: нет доступа",
     ],
-    "empty": ["", " \n", "[]", "{}", "None", "No files found", "Exit code 1", '{"returncode": 0, "output": ""}', '{"rows": []}'],
+    "empty": [
+        "",
+        " \n",
+        "[]",
+        "{}",
+        "None",
+        "No files found",
+        "Exit code 1",
+        '{"returncode": 0, "output": ""}',
+        '{"rows": []}',
+    ],
     "pending": ['{"status": "queued"}', "Job is still running", '{"ready": false}'],
     "good": [
         "0",
@@ -58,7 +68,9 @@ def step_of(text, **details):
 
 @pytest.mark.parametrize("outcome", RESULTS)
 def test_results_are_told_apart(outcome):
-    assert {text[:60]: got for text in RESULTS[outcome] if (got := outcome_of(step_of(text), Regulation())) != outcome} == {}
+    assert {
+        text[:60]: got for text in RESULTS[outcome] if (got := outcome_of(step_of(text), Regulation())) != outcome
+    } == {}
 
 
 def test_the_clients_own_error_flag_counts():

@@ -38,9 +38,8 @@ def explain_lookup(text: str, library: Library, rules: Rules, tools: Sequence[st
     """
     if not library.skills:
         return []
-    query = _ends(own_words(text))
-    matches = library.search.for_message(query, None if tools is None else tuple(tools), rules.skills)
-    return matches if tools is None else matches + library.search.lacking_tools(query, tuple(tools), rules.skills)
+    offered = None if tools is None else tuple(tools)
+    return library.search.for_message(_ends(own_words(text)), offered, rules.skills, explain=True)
 
 
 def _ends(text: str) -> str:

@@ -1,6 +1,7 @@
 """What a user's message means for loops: whether it only says to go on, or asks for repeats or for waiting."""
 
 import re
+from functools import lru_cache
 
 LONGEST_NUDGE = 160
 LONGEST_READ = 1000
@@ -9,12 +10,14 @@ _GO_ON = re.compile(
     r"\W*(?:(?:please|ok(?:ay)?|yes|now|just|bitte|por favor)\W+)*"
     r"(?:continue|go on|go ahead|carry on|keep (?:going|working)|proceed|resume|do it|mach weiter|weiter|fortfahren"
     r"|contin[uú]\w{1,3}|sigue|prosegui|продолж\w{1,5}|请?继续|続けて\w{0,6}|계속\w{0,4})"
-    r"(?:\W+(?:please|then|now|working|with|on|the|your|task|work|it|from where you left off|if you have next steps))*\W*"
+    r"(?:\W+(?:please|then|now|working|with|on|the|your|task|work|it"
+    r"|from where you left off|if you have next steps))*\W*"
 )
 _URGING = re.compile(
     r"\W*(?:(?:yes|yeah|yep|y|ok(?:ay)?|sure|please|well|and|so|go|s[ií]|ja|oui|да|好的?|はい)(?:\W+|$))*$"
-    r"|.*?\b(?:continue|go on|go ahead|carry on|keep going|proceed|do (?:it|so|that)|confirm(?:ed)?|still waiting"
-    r"|not (?:done|finished)|you (?:have|did)(?:n't| not)|you (?:already )?said|nothing (?:has )?(?:changed|happened))\b"
+    r"|.*?\b(?:continue|go on|go ahead|carry on|keep going|proceed|do (?:it|so|that)|confirm(?:ed)?"
+    r"|not (?:done|finished)|you (?:have|did)(?:n't| not)|you (?:already )?said|still waiting"
+    r"|nothing (?:has )?(?:changed|happened))\b"
 )
 _AGAIN = re.compile(r"\b(?:again|repeat|once more|one more|otra vez|encore|nochmal|ещё раз)\b|再|もう一度")
 _WAIT = re.compile(
@@ -60,12 +63,13 @@ def is_nudge(text: str, previous: str) -> bool:
     return (text == previous or _URGING.match(start) is not None) and not _AGAIN.search(start)
 
 
-def asks_to_wait(text: str) -> bool:
-    return _WAIT.search(text[:LONGEST_READ].lower()) is not None
+def patience_asked(text: str) -> tuple[int, bool]:
+    """The largest N in "N times" and the like, or 0, and whether it asks the model to wait for something."""
+    return _patience(text[:LONGEST_READ].lower())
 
 
-def repeats_asked(text: str) -> int:
-    """The largest N in "N times" and the like, or 0."""
-    text = text[:LONGEST_READ].lower()
+@lru_cache(maxsize=256)
+def _patience(text: str) -> tuple[int, bool]:
     found = (_NUMBER_BEFORE.search(text[max(0, unit.start() - 24) : unit.start()]) for unit in _UNITS.finditer(text))
-    return max((_NUMBERS.get(number[1]) or int(number[1]) for number in found if number), default=0)
+    repeats = max((_NUMBERS.get(number[1]) or int(number[1]) for number in found if number), default=0)
+    return repeats, _WAIT.search(text) is not None

@@ -46,7 +46,8 @@ def _unless_allowed(trail: Trail, run: Sequence[Round], threshold: int, *, varie
 
 def repeat(trail: Trail, threshold: int) -> Loop | None:
     """The same calls, in any order, with the same results."""
-    last = trail.rounds[-1].sightings
+    if (last := trail.rounds[-1].sightings) != trail.rounds[-2].sightings:
+        return None
     return _unless_allowed(trail, trail.latest(lambda each: each.sightings == last), threshold)
 
 
@@ -67,9 +68,11 @@ def cycle(trail: Trail, threshold: int) -> Loop | None:
 
 def same_failure(trail: Trail, threshold: int) -> Loop | None:
     """One tool keeps failing in one way, whatever its arguments, and with nothing changed in between."""
+    if not (trail.rounds[-1].all("error") or trail.rounds[-2].all("error")):
+        return None
     recent = trail.latest(lambda each: not any(move.changes for move in each.moves))[: max(LOOK_BACK, threshold)]
     failures = [each for each in recent if each.all("error")]
-    if len(failures) < threshold or not any(each is failures[0] for each in recent[:2]):
+    if len(failures) < threshold:
         return None
     last, run = failures[0].moves[-1], []
     for each in recent:
@@ -99,13 +102,12 @@ def error_streak(trail: Trail, threshold: int) -> Loop | None:
 def rewording(trail: Trail, threshold: int) -> Loop | None:
     """One question in many forms, all of which find nothing, or find the same."""
     last = trail.rounds[-1].moves[-1]
-    run = trail.latest(lambda each: all(map(_looks, each.moves)) and each.all("empty"))
-    if not run:
-        run = trail.latest(lambda each: all(m.tool == last.tool and m.intent != "change" for m in each.moves))
-        if len(run) < threshold or last.outcome != "good" or not (last.intent == "search" or is_free_text(last)):
-            return None
-        run = run[: max(LOOK_BACK, threshold)]
-        run = run[: next((n for n, each in enumerate(run) if not all(same_answer(m, last) for m in each.moves)), None)]
+    if last.outcome == "empty":
+        run = trail.latest(lambda each: each.all("empty") and all(map(_looks, each.moves)))
+    elif last.outcome == "good" and last.intent != "change" and (last.intent == "search" or is_free_text(last)):
+        run = trail.latest(lambda each: all(m.tool == last.tool and same_answer(m, last) for m in each.moves))
+    else:
+        return None
     moves = moves_of(run)
     if len(run) < threshold or len({move.key for move in moves}) < 3 or is_checklist(moves, trail):
         return None
@@ -134,6 +136,7 @@ def rejected(trail: Trail, threshold: int) -> Loop | None:
     return Loop(trail.rejections) if trail.rejections >= threshold else None
 
 
+# These are run once the trail has two rounds.
 AFTER_RESULTS: dict[str, Detector] = {
     "repeat": repeat,
     "cycle": cycle,

@@ -1,4 +1,4 @@
-"""Steps of agents that keep no calls in their history: the call is in the model's text, the result in a user message."""
+"""Steps that an agent keeps as text: the call is in the model's reply, and the result in a user message."""
 
 import re
 from collections.abc import Callable

@@ -1,17 +1,19 @@
 """Whether two results say the same thing, whatever their request ids, clock times and durations."""
 
 import re
+from functools import lru_cache
 
 from terret.core.jsontext import dumps_text, loads_object
 
-SHORT = 600
+SHORT, LONG = 300, 16_000
 SAMPLE = 8
 """Of the lines in which two long results differ, this many at each end are read."""
 
 _LABELS = (
     r"(?:request|req|trace|correlation|span|ray|chunk|event|incident|error|run|call|execution|query)[ _-]?id"
-    r"|ref(?:erence)?|nonce|etag|seed|pid|attempts?|retry(?:[ _-]?(?:count|after))?|took|elapsed|duration|latency|uptime"
-    r"|time|timestamp|ts|token count|[a-z_]{1,24}(?:_at|_ms|_time|_seconds|timems)|(?:elapsed|duration|latency)_?[a-z]{1,7}"
+    r"|ref(?:erence)?|nonce|etag|seed|pid|attempts?|retry(?:[ _-]?(?:count|after))?|took|uptime"
+    r"|time|timestamp|ts|token count|[a-z_]{1,24}(?:_at|_ms|_time|_seconds|timems)"
+    r"|(?:elapsed|duration|latency)_?[a-z]{0,7}"
 )
 _NOISE = re.compile(
     # A countdown is progress, and is kept.
@@ -29,6 +31,7 @@ _NOISE = re.compile(
     r"|(?:request|trace|correlation|chunk)[ _-]?id[\"':= ]{1,5}[\w.-]{1,60}"
     r")"
 )
+_SEPARATORS = ("\n", "\\n", ",", " ")
 _LETTER = re.compile(r"[^\W\d]")
 
 
@@ -37,11 +40,25 @@ def alike(one: str, other: str) -> bool:
         return True
     if abs(len(one) - len(other)) > 32 + len(one) // 20:
         return False
-    return _alike(one, other, ("\n", "\\n", ",", " "))
+    if len(one) > LONG:
+        return _alike_at_the_ends(one, other)
+    return _alike(_in_key_order(one), _in_key_order(other), _SEPARATORS)
+
+
+def _alike_at_the_ends(one: str, other: str) -> bool:
+    """The middle of a long result is only compared as memory, so noise may stand at its ends alone."""
+    start = other.find(one[SHORT : 2 * SHORT], 0, 3 * SHORT)
+    end = start + len(one) - 2 * SHORT
+    if start < 0 or not (alike(one[:SHORT], other[:start]) and alike(one[-SHORT:], other[end:])):
+        return False
+    return all(
+        other.startswith(one[at : min(at + LONG, len(one) - SHORT)], start + at - SHORT)
+        for at in range(SHORT, len(one) - SHORT, LONG)
+    )
 
 
 def _alike(one: str, other: str, separators: tuple[str, ...]) -> bool:
-    if len(one) <= SHORT or not separators:
+    if (len(one) <= SHORT and "\n" not in one) or not separators:
         return len(one) <= SHORT and _denoised(one) == _denoised(other)
     ours, theirs = one.split(separators[0]), other.split(separators[0])
     if len(ours) != len(theirs):
@@ -53,10 +70,14 @@ def _alike(one: str, other: str, separators: tuple[str, ...]) -> bool:
 
 def only_noise(text: str) -> bool:
     """A time or an id with nothing around it is the answer, not noise in one."""
-    return len(text) <= SHORT and not _LETTER.search(_denoised(text))
+    return len(text) <= SHORT and "\n" not in text.strip() and not _LETTER.search(_denoised(text))
 
 
+def _in_key_order(text: str) -> str:
+    value = loads_object(text) if text.startswith("{") and len(text) <= SHORT else None
+    return text if value is None else dumps_text(value, sort=True)
+
+
+@lru_cache(maxsize=1024)
 def _denoised(text: str) -> str:
-    if text.startswith("{") and (value := loads_object(text)) is not None:
-        text = dumps_text(value, sort=True)
     return " ".join(_NOISE.sub(lambda found: found[1] or "#", text.lower()).split())

@@ -30,6 +30,11 @@ _EXIT_KEYS = ("returncode", "exit_code", "exitCode")
 _TOTAL_KEYS = ("count", "total", "total_count", "total_results", "hits", "matches", "found")
 _LISTING_KEYS = ("results", "result", "data", "items", "rows", "records", "documents", "docs", "entries", "files")
 _CONTENT_KEYS = ("results", "result", "data", "output", "stdout", "content", "message", "detail", "text")
+_ERROR_KEYS = ("error", "errors", "exception", "isError", "is_error", "error_code")
+_SUCCESS_KEYS = ("ok", "success")
+_TELLING_KEYS = frozenset(
+    ("metadata", "code", "query", *_STATE_KEYS, *_FLAG_KEYS, *_STATUS_CODE_KEYS, *_EXIT_KEYS)
+).union(_TOTAL_KEYS, _LISTING_KEYS, _ERROR_KEYS, _SUCCESS_KEYS)
 
 
 def is_error(step: Step, settings: Regulation) -> bool:
@@ -112,6 +117,8 @@ def _of_value(value: Any) -> Outcome:
 
 
 def _of_object(value: JsonObject) -> Outcome:
+    if len(value) > 3 and _TELLING_KEYS.isdisjoint(value):
+        return "good"
     metadata = value.get("metadata")
     for holder in (value, metadata) if isinstance(metadata, dict) else (value,):
         for key in _EXIT_KEYS:
@@ -132,8 +139,8 @@ def _of_object(value: JsonObject) -> Outcome:
 def _reports_failure(value: JsonObject) -> bool:
     code_keys = (*_STATUS_CODE_KEYS, "code") if "message" in value else _STATUS_CODE_KEYS
     return (
-        any(value.get(key) for key in ("error", "errors", "exception", "isError", "is_error", "error_code"))
-        or any(value.get(key) is False for key in ("ok", "success"))
+        any(value.get(key) for key in _ERROR_KEYS)
+        or any(value.get(key) is False for key in _SUCCESS_KEYS)
         or any(isinstance(code := value.get(key), int) and 400 <= code < 600 for key in code_keys)
     )
 

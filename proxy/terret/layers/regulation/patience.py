@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from terret.layers.regulation import phrases
-from terret.layers.regulation.asks import asks_to_wait, repeats_asked
+from terret.layers.regulation.asks import patience_asked
 from terret.layers.regulation.intents import command_of
 from terret.layers.regulation.outcomes import ends
 from terret.layers.regulation.trail import Move, Round, Trail, moves_of
@@ -18,14 +18,15 @@ _STANDING_STATE = re.compile(r"pending|processing|waiting")
 
 def allowed(trail: Trail, rounds: Sequence[Round], threshold: int) -> int:
     """The threshold, raised for polling, for retries after a passing fault and for repeats that the user asked for."""
-    asked = list(trail.asked)[-2:]
-    threshold = max([threshold, *(repeats + 2 for text in asked if (repeats := repeats_asked(text)))])
+    # The request may have been followed by a word of confirmation.
+    asked = [patience_asked(text) for text in list(trail.asked)[-2:]]
+    threshold = max([threshold, *(repeats + 2 for repeats, _ in asked)])
     if not rounds:
         return threshold
     polls = max(threshold, trail.settings.thresholds.polls)
     moves = list({move.sighting: move for move in moves_of(rounds[:8])}.values())
     waited = 3 * sum(each.waited for each in rounds) >= len(rounds)
-    told_to_wait = any(map(asks_to_wait, asked))
+    told_to_wait = any(wait for _, wait in asked)
     if errors := [ends(move.text) for move in moves if move.outcome == "error"]:
         passing = all(map(phrases.PASSING.search, errors))
         if told_to_wait and (waited or passing or all(map(phrases.MISSING.search, errors))):

@@ -19,8 +19,9 @@ ERROR_OPENING = _any_of(
 ERROR_ANYWHERE = _any_of(
     r"\b(?:permission denied|access denied|not (?:found|allowed|permitted|authori[sz]ed|a valid|recogni[sz]ed)"
     r"|no such |does not exist|doesn't exist|timed out|connection (?:refused|reset)|too many requests|forbidden"
-    r"|unauthori[sz]ed|service unavailable|bad gateway|gateway time|(?:syntax|server|validation) error|rate.limit(?:ed| )"
-    r"|quota exceeded|failed(?: to| with|:|\.?$)|is (?:invalid|required)|error: |fehlgeschlagen|verweigert|nicht gefunden"
+    r"|unauthori[sz]ed|service unavailable|bad gateway|gateway time|(?:syntax|server|validation) error"
+    r"|rate.limit(?:ed| )|nicht gefunden"
+    r"|quota exceeded|failed(?: to| with|:|\.?$)|is (?:invalid|required)|error: |fehlgeschlagen|verweigert"
     r"|denegado|no encontrad|não encontrad|introuvable|refusé|échec|échoué|non trovat|не найден\b|запрещ)",
     r"失败|失敗|不存在|拒绝|拒否|실패",
 )

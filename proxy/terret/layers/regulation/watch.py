@@ -149,8 +149,8 @@ class Watch:
     def _said(self, key: str, alarm: _Alarm) -> str:
         say, loop = self._wording.say, alarm.loop
         tools = ", ".join(list(dict.fromkeys(move.tool[:64] for move in loop.moves))[:6])
-        values = {"tools": tools, "count": loop.count}
-        return say(key, seen=say(f"loop.{alarm.kind}", **values), advice=say(f"advice.{alarm.kind}"), **values)
+        seen = say(f"loop.{alarm.kind}", tools=tools, count=loop.count)
+        return say(key, seen=seen, advice=say(f"advice.{alarm.kind}"))
 
     def _goes_on(self, draft: Draft, alarm: _Alarm) -> bool:
         if alarm.kind == "prose":

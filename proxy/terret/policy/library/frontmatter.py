@@ -18,7 +18,7 @@ MAX_LIST_LENGTH = 16_000
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _OPENING = re.compile(r"\s*---[ \t]*(?=\n|\Z)")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
-_TOP_LEVEL_TEXT = re.compile(r"^([\w-]+):[ \t]+([^\s\"'|>].*(?:\n +\S.*)*)", re.MULTILINE)
+_TOP_LEVEL_TEXT = re.compile(r"^([\w-]+):[ \t]+([^\s|>].*(?:\n +\S.*)*)", re.MULTILINE)
 _TAB_INDENT = re.compile(r"^ *\t", re.MULTILINE)
 
 
@@ -94,7 +94,8 @@ def _composed(file: str, source: str) -> yaml.Node | None:
 
 
 def _quoted(found: re.Match[str]) -> str:
-    if found[1] == "terret" or found[2].startswith(("#", "&")):
+    value = found[2].rstrip()
+    if found[1] == "terret" or value[0] in "#&" or value[0] == value[-1] in "\"'":
         return found[0]
     return f"{found[1]}: {dumps_text(' '.join(found[2].split()))}" + "\n" * found[2].count("\n")
 

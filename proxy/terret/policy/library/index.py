@@ -1,8 +1,9 @@
 """BM25 over the skills' names and descriptions. Only a library that has skills imports this, and with it numpy."""
 
+from bisect import bisect
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from itertools import chain, count
+from collections.abc import Collection, Iterable, Sequence
+from itertools import accumulate, chain, count
 from math import log
 
 import numpy as np
@@ -13,7 +14,11 @@ from terret.policy.library.profile import Profile
 K1, B = 1.5, 0.75
 BACKGROUND = 50
 """Unrelated skills that the statistics pretend to have seen, so that a library of one or two scores like any other."""
-TYPICAL_LENGTH = 20
+TYPICAL_LENGTH = 24
+COMMON_SHARE = 0.4
+MOST_POSTINGS = 20_000
+FAINT = 0.25
+"""A skill that scores under this share of the best is no candidate."""
 
 Mask = NDArray[np.bool_]
 
@@ -21,7 +26,7 @@ Mask = NDArray[np.bool_]
 class Index:
     """A term's weight is its BM25 score over the highest IDF, so a word that one skill alone has is worth about 1."""
 
-    def __init__(self, profiles: Sequence[Profile]) -> None:
+    def __init__(self, profiles: Sequence[Profile], common: Collection[str]) -> None:
         self._size = size = len(profiles)
         numbering: dict[str, int] = defaultdict(count().__next__)
         terms = np.fromiter(map(numbering.__getitem__, chain.from_iterable(p.counts for p in profiles)), np.intp)
@@ -29,29 +34,35 @@ class Index:
         skills = np.repeat(np.arange(size), [len(p.counts) for p in profiles])
 
         lengths = np.bincount(skills, counts, size)
-        average = (lengths.sum() + BACKGROUND * TYPICAL_LENGTH) / (size + BACKGROUND)
+        average = max(float(lengths.mean()), TYPICAL_LENGTH)
         spread = np.bincount(terms)
         idf = np.log((size + BACKGROUND + 1) / (spread + 0.5)) / log((size + BACKGROUND + 1) / 1.5)
+        idf[[numbering[term] for term in common if term in numbering]] *= COMMON_SHARE
         weights = idf[terms] * counts * (K1 + 1) / (counts + K1 * (1 - B + B * lengths[skills] / average))
 
         order = np.argsort(terms, kind="stable")
         ends = [0, *np.cumsum(spread).tolist()]
         self._skills, self._weights = skills[order], weights[order]
-        self._postings = {term: slice(ends[number], ends[number + 1]) for term, number in numbering.items()}
+        self._postings = {term: (ends[number + 1] - ends[number], ends[number]) for term, number in numbering.items()}
 
-    def without(self, excluded: Sequence[int]) -> Mask:
-        mask = np.ones(self._size, np.bool_)
-        mask[list(excluded)] = False
+    def mask(self, groups: Iterable[Sequence[int]]) -> Mask:
+        """True for the skills in any of the groups."""
+        mask = np.zeros(self._size, np.bool_)
+        for group in groups:
+            mask[group] = True
         return mask
 
     def best(self, terms: Collection[str], among: Mask, most: int) -> list[tuple[int, float]]:
         """The skills that score highest, with their scores. Of two that tie, the earlier comes first."""
-        spans = [self._postings[term] for term in sorted(terms) if term in self._postings]
+        spans = sorted(filter(None, map(self._postings.get, terms)))
         if not spans:
             return []
-        skills = np.concatenate([self._skills[span] for span in spans])
-        scores = np.bincount(skills, np.concatenate([self._weights[span] for span in spans]), self._size) * among
-        found = np.flatnonzero(scores)
+        # In a large library the commonest words of a long message would take most of the time, and decide nothing.
+        totals = list(accumulate(length for length, _ in spans))
+        kept = [slice(start, start + length) for length, start in spans[: max(1, bisect(totals, MOST_POSTINGS))]]
+        skills = np.concatenate([self._skills[span] for span in kept])
+        scores = np.bincount(skills, np.concatenate([self._weights[span] for span in kept]), self._size) * among
+        found = np.flatnonzero(scores > FAINT * scores.max())
         if len(found) > most:
             found = found[scores[found] >= np.partition(scores[found], -most)[-most]]
         found = found[np.argsort(-scores[found], kind="stable")[:most]]

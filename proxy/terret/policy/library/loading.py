@@ -64,7 +64,7 @@ def _skill_files(
 def _is_plain_skill(name: str) -> bool:
     lower = name.lower()
     about_the_folder = lower.partition(".")[0] in _NOT_SKILLS or name in _NOT_SKILL_NAMES
-    return lower.endswith((".md", ".markdown")) and not lower.endswith(_BACKUP_ENDS) and not about_the_folder
+    return lower.endswith((".md", ".markdown", ".md.txt")) and not lower.endswith(_BACKUP_ENDS) and not about_the_folder
 
 
 def _loaded(entry: os.DirEntry[str], inside: str, known: SkillFile | None) -> SkillFile:

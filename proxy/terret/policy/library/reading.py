@@ -20,6 +20,8 @@ _OPENING_LENGTH = 400
 def read_skill(path: Path, inside: str) -> tuple[Skill | None, tuple[Problem, ...]]:
     """The skill, unless it asks not to be given unbidden, and warnings. `inside` is its path in the skills folder."""
     file = str(path)
+    if path.suffix.lower() == ".txt":
+        return None, (Problem(file, 0, "This file is not loaded.", "Remove the `.txt` from its name."),)
     keys, body = split(file, _text(path))
     if not (body := body.strip()):
         raise PolicyError([Problem(file, 0, "The skill has no instructions.", "Finish the file, or remove it.")])
@@ -48,10 +50,13 @@ def _text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise PolicyError([Problem(str(path), 0, f"The file is over {MAX_BYTES:,} bytes.", "Split the skill.")])
     try:
-        return path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise PolicyError([Problem(str(path), line, "The file is not UTF-8.", "Save it as UTF-8.")]) from None
+    if "\0" in text:
+        raise PolicyError([Problem(str(path), 1, "The file is not UTF-8 text.", "Save it as UTF-8.")])
+    return text
 
 
 def _phrases(file: str, own: Keys, key: str) -> tuple[str, ...]:

@@ -1,23 +1,25 @@
 """Which skills a message or an error calls for, and why the others are passed over."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import log
 
 from terret.policy.library.index import Index, Mask
 from terret.policy.library.profile import Profile
 from terret.policy.library.skill import Skill
+from terret.policy.library.stopwords import COMMON_WORDS
 from terret.policy.library.words import phrase_of, terms_of, words_of
 from terret.policy.patterns import Glob
 from terret.policy.sections.skills import Skills
 
-CANDIDATES = 16
+CANDIDATES = 12
 NAMED_BONUS = 0.3
 """For a message that holds the whole of a skill's name, or a phrase that it requires."""
 RUNNER_UP_SHARE = 0.7
 """A further skill must score this share of the best one's."""
+
+Tools = tuple[str, ...] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,57 +32,59 @@ class Match:
     """Why it is not given. Empty if it is."""
 
 
-@dataclass(frozen=True, slots=True)
 class _Query:
     """A text as the skills of one language read it."""
 
-    terms: frozenset[str]
-    phrase: str
+    def __init__(self, words: list[str], language: str) -> None:
+        self._words, self._language = words, language
+        self.terms = frozenset(terms_of(set(words), language))
+
+    @cached_property
+    def phrase(self) -> str:
+        return phrase_of(self._words, self._language)
 
     def holds(self, phrases: dict[str, str]) -> str:
         return next((written for form, written in phrases.items() if form in self.phrase), "")
 
 
 class Search:
+    """Where `tools` is None, every skill's tools are taken to be on offer."""
+
     def __init__(self, profiles: Sequence[Profile]) -> None:
         self._profiles = profiles
-        self._index = Index(profiles)
+        self._common = frozenset(terms_of(COMMON_WORDS))
+        self._index = Index(profiles, self._common)
         self._languages = {profile.language for profile in profiles}
-        self._tied: dict[str, list[int]] = defaultdict(list)
-        self._by_error_word: dict[str, list[int]] = defaultdict(list)
-        for number, profile in enumerate(profiles):
-            for pattern in profile.skill.tools:
-                self._tied[pattern].append(number)
-            for phrase in profile.errors:
-                self._by_error_word[max(phrase.split(), key=len)].append(number)
+        self._by_tool = _numbers_by(profile.skill.tools for profile in profiles)
+        self._by_required_word = _numbers_by(map(_longest_word, profile.requires) for profile in profiles)
+        self._by_error_word = _numbers_by(map(_longest_word, profile.errors) for profile in profiles)
+        self._requiring = self._index.mask(self._by_required_word.values())
+        self._globs = {pattern: Glob(pattern) for pattern in self._by_tool}
+        self._on_offer = lru_cache(maxsize=32)(self._with_tools)
         self.knows_errors = bool(self._by_error_word)
-        self._globs = {pattern: Glob(pattern) for pattern in self._tied}
-        self._on_offer = lru_cache(maxsize=32)(self._mask)
 
-    def for_message(self, text: str, tools: tuple[str, ...] | None, settings: Skills) -> list[Match]:
-        """The best candidates, best first. With `tools` None, every skill's tools are taken to be on offer."""
-        queries = self._queries(text)
+    def for_message(self, text: str, tools: Tools, settings: Skills, *, explain: bool = False) -> list[Match]:
+        """The best candidates, best first. With `explain`, also the best of those that are ruled out unscored."""
+        queries, on_offer = self._queries(text), self._on_offer(tools)
         terms = frozenset[str]().union(*(query.terms for query in queries.values()))
-        best = self._index.best(terms, self._on_offer(tools), CANDIDATES)
-        matches = (
-            _judged(self._profiles[n], score, queries[self._profiles[n].language], settings) for n, score in best
-        )
+        possible = on_offer & (~self._requiring | self._index.mask(_groups(self._by_required_word, queries)))
+        best = self._index.best(terms, possible, CANDIDATES)
+        if explain:
+            best += self._index.best(terms, ~possible, CANDIDATES)
+        matches = []
+        for number, score in best:
+            profile = self._profiles[number]
+            match = self._judged(profile, score, queries[profile.language], settings)
+            if not on_offer[number]:
+                match = replace(match, refusal=f"none of its tools is on offer: {', '.join(profile.skill.tools)}")
+            matches.append(match)
         return _shortlisted(matches, settings)
 
-    def lacking_tools(self, text: str, tools: tuple[str, ...], settings: Skills) -> list[Match]:
-        """The candidates that `for_message` never saw, because their tools are not on offer."""
-        return [
-            replace(match, refusal=f"none of its tools is on offer: {', '.join(match.skill.tools)}")
-            for match in self.for_message(text, None, settings)
-            if match.skill.tools and not any(self._globs[p].matches(tool) for p in match.skill.tools for tool in tools)
-        ]
-
-    def for_error(self, text: str, tools: tuple[str, ...] | None, settings: Skills) -> list[Match]:
+    def for_error(self, text: str, tools: Tools, settings: Skills) -> list[Match]:
         """The skills that name a phrase of this error. A longer phrase says more, so it comes first."""
         queries, on_offer = self._queries(text), self._on_offer(tools)
-        stems = {stem for query in queries.values() for stem in query.phrase.split()}
         matches = []
-        for number in sorted({number for stem in stems for number in self._by_error_word.get(stem, ())}):
+        for number in sorted(set[int]().union(*_groups(self._by_error_word, queries))):
             profile = self._profiles[number]
             query = queries[profile.language]
             if on_offer[number] and (phrase := query.holds(profile.errors)):
@@ -89,33 +93,49 @@ class Search:
 
     def _queries(self, text: str) -> dict[str, _Query]:
         words = words_of(text)
-        return {each: _Query(frozenset(terms_of(words, each)), phrase_of(words, each)) for each in self._languages}
+        return {each: _Query(words, each) for each in self._languages}
 
-    def _mask(self, tools: tuple[str, ...] | None) -> Mask:
-        excluded: set[int] = set()
-        if tools is not None:
-            excluded.update(*self._tied.values())
-            offered = (pattern for pattern, glob in self._globs.items() if any(map(glob.matches, tools)))
-            excluded.difference_update(*(self._tied[pattern] for pattern in offered))
-        return self._index.without(sorted(excluded))
+    def _with_tools(self, tools: Tools) -> Mask:
+        offered = (p for p, glob in self._globs.items() if tools is None or any(map(glob.matches, tools)))
+        return ~self._index.mask(self._by_tool.values()) | self._index.mask(self._by_tool[p] for p in offered)
+
+    def _judged(self, profile: Profile, bm25: float, query: _Query, settings: Skills) -> Match:
+        matched = query.terms.intersection(profile.counts)
+        required = query.holds(profile.requires)
+        named = bool(required or (profile.name_terms and profile.name_terms <= matched))
+        # The longer a message, the more words it shares with a skill by chance.
+        score = bm25 / (1 + 0.5 * log(max(1, len(query.terms)))) + NAMED_BONUS * named
+        if profile.requires and not required:
+            refusal = f"the message holds none of: {', '.join(profile.requires.values())}"
+        elif not (named or self._beyond_chance(profile, matched, query)):
+            refusal = "it shares too few telling words"
+        else:
+            refusal = f"it scores under {settings.threshold:g}" if score < settings.threshold else ""
+        return Match(profile.skill, score, tuple(sorted(matched)), _veto(profile, query) or refusal)
+
+    def _beyond_chance(self, profile: Profile, matched: frozenset[str], query: _Query) -> bool:
+        """A word of the skill's name and one more; or three telling words; or two that are most of the message."""
+        telling = matched - self._common
+        if telling & profile.name_terms:
+            return len(matched) >= 2
+        return len(telling) >= 3 or (len(telling) == 2 and len(query.terms - self._common) <= 3)
 
 
-def _judged(profile: Profile, bm25: float, query: _Query, settings: Skills) -> Match:
-    # The longer a message, the more words it shares with a skill by chance.
-    score = bm25 / (1 + 0.5 * log(max(1, len(query.terms))))
-    matched = query.terms & profile.counts.keys()
-    required = query.holds(profile.requires)
-    named = bool(profile.name_terms) and profile.name_terms <= matched
-    refusal = _veto(profile, query)
-    if not refusal and profile.requires and not required:
-        refusal = f"the message holds none of: {', '.join(profile.requires.values())}"
-    elif not refusal and len(matched) < 2 and not (named or required):
-        refusal = "one shared word is not enough"
-    if named or required:
-        score += NAMED_BONUS
-    if not refusal and score < settings.threshold:
-        refusal = f"it scores under the threshold of {settings.threshold:g}"
-    return Match(profile.skill, score, tuple(sorted(matched)), refusal)
+def _numbers_by(keys_of_each: Iterable[Iterable[str]]) -> dict[str, list[int]]:
+    numbers: dict[str, list[int]] = {}
+    for number, keys in enumerate(keys_of_each):
+        for key in keys:
+            numbers.setdefault(key, []).append(number)
+    return numbers
+
+
+def _longest_word(phrase: str) -> str:
+    return max(phrase.split(), key=len)
+
+
+def _groups(by_word: dict[str, list[int]], queries: dict[str, _Query]) -> list[list[int]]:
+    words = {word for query in queries.values() for word in query.phrase.split()} if by_word else set()
+    return [by_word[word] for word in words if word in by_word]
 
 
 def _veto(profile: Profile, query: _Query) -> str:

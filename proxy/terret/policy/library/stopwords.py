@@ -46,3 +46,15 @@ _WORDS = {
 }
 
 STOP_WORDS = {language: frozenset(words.split()) for language, words in _WORDS.items()}
+
+_COMMON = """
+    action add agent answer apply assistant available back best big build call case change check clear code complete
+    content correct create current data day describe detail different edit end example existing explain file find
+    first fix follow full generate good guide handle high information keep large last line list long look main manage
+    many message name new next number open part people problem process project provide put question quick read ready
+    related remove request result right run say see set show simple small specific start step support system take task
+    text time today tool two type update user value work write
+    """
+
+COMMON_WORDS = tuple(_COMMON.split())
+"""English words that any task may hold. A small library's own statistics cannot show that they mean little."""

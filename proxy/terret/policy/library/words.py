@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+
+from Stemmer import Stemmer  # type: ignore[import-not-found]
 
 from terret.policy.library.stopwords import STOP_WORDS
 
@@ -18,6 +20,7 @@ _PARTICLES = re.compile("[\u3040-\u309f的了是我你您请請帮幫把在和�
 _WORD = re.compile(rf"([{_UNSPACED}]+)|([{_KATAKANA}]+|[{_INDIC}]+|[^\W_{_UNSPACED}{_KATAKANA}{_INDIC}]+)")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_PLURAL_INITIALS = re.compile("[b-df-hj-np-tv-xz]{3,}s")
 _SCRIPTS = (
     ("\u0370", "\u03ff", "greek"),
     ("\u0400", "\u04ff", "russian"),
@@ -42,7 +45,7 @@ def language_of(words: Sequence[str]) -> str:
     return max(STOP_WORDS, key=lambda language: len(distinct & STOP_WORDS[language]))
 
 
-def terms_of(words: Sequence[str], language: str = ENGLISH) -> list[str]:
+def terms_of(words: Iterable[str], language: str = ENGLISH) -> list[str]:
     own, english = STOP_WORDS[language], STOP_WORDS[ENGLISH]
     return [stem(word[:_LONGEST_WORD], language) for word in words if word not in own and word not in english]
 
@@ -54,9 +57,10 @@ def phrase_of(words: Sequence[str], language: str) -> str:
 
 @lru_cache(maxsize=65_536)
 def stem(word: str, language: str) -> str:
-    from Stemmer import Stemmer  # type: ignore[import-not-found]
-
+    if _PLURAL_INITIALS.fullmatch(word):
+        return word[:-1]
+    if not word.isascii():
+        language = next((name for first, last, name in _SCRIPTS if first <= word[0] <= last), language)
     # A stemmer must not be shared between threads, and costs little to make.
-    algorithm = next((name for first, last, name in _SCRIPTS if first <= word[0] <= last), language)
-    root: str = Stemmer(algorithm, 0).stemWord(word)
+    root: str = Stemmer(language, 0).stemWord(word)
     return root if root.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", root))

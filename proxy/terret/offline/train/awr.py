@@ -13,7 +13,6 @@ Parameters = list[Array]
 """Hidden weights, hidden bias, output weights and output bias. The first axis of each runs over the seeds."""
 
 _UNITS = 64
-_SEEDS = 3
 _BATCH = 256
 _EPOCHS = 20
 _STEPS = (200, 2000)
@@ -27,6 +26,12 @@ class Lessons:
     """Rows by actions."""
     weights: Floats
     """Rows by actions, and 0 where an action is not allowed."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    rate: float
+    seeds: int
 
 
 def weights_of(advantages: Floats, temperature: float) -> Floats:
@@ -55,23 +60,25 @@ def loss_and_gradients(
     ]
 
 
-def fit(lessons: Lessons, rate: float, seed: int) -> Parameters:
-    """Adam, from several seeds. The result is one wider network, whose scores are the mean of theirs."""
+def fit(lessons: Lessons, schedule: Schedule, seed: int) -> Parameters:
+    """Adam, from each seed. The result is one wider network, whose scores are the mean of theirs."""
     rng, (rows, width) = np.random.default_rng(seed), lessons.inputs.shape
+    if not rows:
+        return [np.zeros((width, 1)), np.zeros(1), np.zeros((1, len(ACTIONS))), np.zeros(len(ACTIONS))]
     shapes = [(width, _UNITS), (1, _UNITS), (_UNITS, len(ACTIONS)), (1, len(ACTIONS))]
-    parameters: Parameters = [rng.normal(0, 0.05, (_SEEDS, *shape)).astype(np.float32) for shape in shapes]
+    parameters: Parameters = [rng.normal(0, 0.05, (schedule.seeds, *shape)).astype(np.float32) for shape in shapes]
     means, squares = ([np.zeros_like(parameter) for parameter in parameters] for _ in range(2))
     inputs, weights = lessons.inputs.astype(np.float32), lessons.weights.astype(np.float32)
-    for step in range(1, int(np.clip(_EPOCHS * rows / _BATCH, *_STEPS)) + 1 if rows else 0):
-        batch = rng.integers(rows, size=(_SEEDS, min(_BATCH, rows)))
+    for step in range(1, 1 + int(np.clip(_EPOCHS * rows / _BATCH, *_STEPS))):
+        batch = rng.integers(rows, size=(schedule.seeds, min(_BATCH, rows)))
         _, gradients = loss_and_gradients(parameters, inputs[batch], lessons.allowed[batch], weights[batch])
         for parameter, gradient, mean, square in zip(parameters, gradients, means, squares, strict=True):
             mean += 0.1 * (gradient - mean)
             square += 0.001 * (gradient**2 - square)
-            parameter -= rate / (1 - 0.9**step) * mean / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
+            parameter -= schedule.rate / (1 - 0.9**step) * mean / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
     return [
         np.hstack(list(parameters[0])),
         parameters[1].ravel(),
-        np.vstack(list(parameters[2])) / _SEEDS,
+        np.vstack(list(parameters[2])) / schedule.seeds,
         parameters[3].mean(axis=0).ravel(),
     ]

@@ -34,7 +34,7 @@ def fit_gains(conditions: Sequence[Condition], holds: Bools, surprise: Floats, o
     variance = 1 / (_pair_sums(tests, weight)[candidates] + _SIZE**-2)
     log_prior = np.log(prior[candidates]) + np.log(variance / _SIZE**2) / 2
 
-    def single_effect(unexplained: Floats) -> tuple[Floats, float]:
+    def single_effect(unexplained: NDArray[np.number]) -> tuple[Floats, float]:
         """Its posterior mean in each state, and the log of its Bayes factor against no effect."""
         evidence = _pair_sums(tests, unexplained)[candidates]
         log_odds = log_prior + evidence**2 * variance / 2

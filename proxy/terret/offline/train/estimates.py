@@ -50,7 +50,7 @@ def _likely_width(kept: Bools, rarity: Floats) -> float:
 
 
 def _trials(experience: Experience, weights: Floats, mean: float, effective: float) -> float:
-    """How many coin tosses the evidence is worth: more if rewards vary less than a coin, fewer if a task's runs agree."""
+    """The evidence in coin tosses: more if rewards vary less than a coin, fewer if a task's runs agree."""
     overall = experience.reward.mean()
     trials = effective * max(1, overall * (1 - overall) / experience.reward.var()) if effective >= 30 else effective
     error = _clustered_error(experience.task, weights * (experience.reward - mean), weights)
@@ -64,7 +64,7 @@ def _wilson(mean: float, trials: float) -> tuple[float, float]:
 
 def _clustered_error(task: Ints, terms: Floats, weights: Floats) -> float:
     """The standard error of sum(terms) / sum(weights), where only tasks are independent of one another."""
-    tasks = np.count_nonzero(np.bincount(task, weights))
+    tasks = int(np.count_nonzero(np.bincount(task, weights)))
     return float(np.linalg.norm(np.bincount(task, terms)) / weights.sum() * np.sqrt(tasks / max(tasks - 1, 1)))
 
 

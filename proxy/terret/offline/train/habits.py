@@ -81,7 +81,7 @@ def places_of(experience: Experience, controller: Controller) -> list[Place]:
 
 
 def _cover(experience: Experience, kind: Departure, open_rows: Bools, departs: Bools) -> list[tuple[str, Bools]]:
-    """Greedily, the pairs of conditions that best account for the departures. A second condition must earn its place."""
+    """Greedily, the pairs of conditions that best account for the departures. Plainer ones win a near tie."""
     tests = np.hstack([np.ones((len(departs), 1), dtype=bool), experience.holds, ~experience.holds])
     meanings = [None, *((c, True) for c in experience.conditions), *((c, False) for c in experience.conditions)]
     ease = np.array([1 if m is None else 0.96 + 0.01 * m[1] + 0.01 * plausibility(m[0]) for m in meanings])

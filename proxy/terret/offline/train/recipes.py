@@ -4,7 +4,7 @@ import numpy as np
 
 from terret.control.learned import ControllerFile, Departure
 from terret.core.decisions import ACTIONS
-from terret.offline.train.awr import Lessons, fit, weights_of
+from terret.offline.train.awr import Lessons, Schedule, fit, weights_of
 from terret.offline.train.conditions import Floats, distinct
 from terret.offline.train.effects import fit_gains
 from terret.offline.train.experience import Experience
@@ -19,8 +19,8 @@ _DOUBT_OF_A_CHECK = 1.5
 _DOUBT_OF_THE_REST = 40.0
 
 _PUBLISHED_TEMPERATURE = 0.2
-_PUBLISHED_RATE = 1e-3
-_RATE = 5e-3
+_PUBLISHED_SCHEDULE = Schedule(rate=1e-3, seeds=1)
+_SCHEDULE = Schedule(rate=5e-3, seeds=3)
 
 
 def learned(experience: Experience, *, price: float = 0, seed: int = 0, credit_segments: bool = True) -> ControllerFile:
@@ -32,11 +32,11 @@ def learned(experience: Experience, *, price: float = 0, seed: int = 0, credit_s
     advantages = _advantages(experience, targets(experience, credit_segments=credit_segments), price)
     departures = [kind for kind, rows in experience.kinds.items() if (advantages[rows] > 0).any()]
     weights = np.column_stack([np.ones(len(advantages)), weights_of(advantages, _TEMPERATURE)])
-    return _regress(experience, weights / weights.mean(axis=1, keepdims=True), departures, _RATE, seed)
+    return _regress(experience, weights / weights.mean(axis=1, keepdims=True), departures, _SCHEDULE, seed)
 
 
 def published(experience: Experience, *, seed: int = 0, corrected: bool = False) -> ControllerFile:
-    """Each logged action is weighed by its episode's advantage within the task, and if `corrected` by 1 / probability."""
+    """A logged action is weighed by its episode's advantage within the task and, if `corrected`, by its rarity."""
     task, reward = experience.task, experience.reward
     advantages = reward - (np.bincount(task, reward) / np.bincount(task))[task]
     weights = weights_of(advantages, _PUBLISHED_TEMPERATURE)[experience.run]
@@ -63,11 +63,11 @@ def _advantages(experience: Experience, target: Floats, price: float) -> Floats:
 
 def _imitate(experience: Experience, weights: Floats, seed: int) -> ControllerFile:
     logged = np.column_stack([~experience.departed, experience.departed])
-    return _regress(experience, logged * weights[:, None], list(experience.kinds), _PUBLISHED_RATE, seed)
+    return _regress(experience, logged * weights[:, None], list(experience.kinds), _PUBLISHED_SCHEDULE, seed)
 
 
 def _regress(
-    experience: Experience, weights: Floats, departures: list[Departure], rate: float, seed: int
+    experience: Experience, weights: Floats, departures: list[Departure], schedule: Schedule, seed: int
 ) -> ControllerFile:
     """`weights` has a column for the rules' action and one for the other."""
     rows = np.zeros(len(weights), dtype=bool)
@@ -75,14 +75,14 @@ def _regress(
         rows |= experience.kinds[kind]
     usual, other = (np.eye(len(ACTIONS))[actions[rows]] for actions in (experience.usual, experience.other))
     holds = experience.holds[rows]
-    varies = holds.any(axis=0) & ~holds.all(axis=0)
+    varies = np.flatnonzero(holds.any(axis=0) & ~holds.all(axis=0))
     lessons = Lessons(holds[:, varies], usual + other > 0, usual * weights[rows, :1] + other * weights[rows, 1:])
     hidden_weights, hidden_bias, output_weights, output_bias = (
-        parameter.astype(float).round(5).tolist() for parameter in fit(lessons, rate, seed)
+        parameter.astype(float).round(5).tolist() for parameter in fit(lessons, schedule, seed)
     )
     return ControllerFile(
         departures=departures,
-        inputs=[condition for condition, kept in zip(experience.conditions, varies, strict=True) if kept],
+        inputs=[experience.conditions[at] for at in varies],
         hidden_weights=hidden_weights,
         hidden_bias=hidden_bias,
         output_weights=output_weights,

@@ -28,6 +28,10 @@ class Run:
     progress: tuple[float, ...] = ()
     """The chance of success at the end of each segment, if feedback gave it."""
 
+    @property
+    def choices(self) -> list[Decision]:
+        return [move.decision for turn in self.turns for move in turn if len(move.decision.allowed) > 1]
+
 
 def run_of(episode: StoredEpisode) -> Run | None:
     """None if it has no reward, or no decision that was acted on and whose features mean what they do today."""

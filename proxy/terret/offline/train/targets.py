@@ -1,4 +1,4 @@
-"""What each choice is credited with: its episode's reward less the baseline, and Mosaic's credit for length and progress."""
+"""What each choice is credited with: its episode's reward less the baseline, and credit for length and progress."""
 
 from collections import defaultdict
 
@@ -11,8 +11,10 @@ from terret.offline.train.experience import Experience
 
 
 def targets(experience: Experience, *, credit_segments: bool = True) -> Floats:
-    """Mosaic's advantage is a task's z-score with two corrections. The baseline stands in for that z-score, since it
-    needs no second run of the task and is less noisy, and the corrections are put on the rewards' scale.
+    """For each row, on the scale of `experience.reward`.
+
+    Mosaic's advantage is a z-score within the task, with two corrections. The reward less its baseline stands in for
+    that z-score, since it needs no second run of the task and is less noisy.
     """
     values = expected(experience)
     surplus = experience.reward[experience.run] - values
@@ -23,8 +25,8 @@ def targets(experience: Experience, *, credit_segments: bool = True) -> Floats:
     credit = np.zeros(len(surplus))
     for group in _groups(experience):
         successes = [bool(experience.reward[at] >= 0.5) for at in group]
-        credits = episode_credit(successes, [len(experience.runs[at].segments) for at in group])
-        for at, whole, z in zip(group, credits, z_scores(successes), strict=True):
+        by_episode = episode_credit(successes, [len(experience.runs[at].segments) for at in group])
+        for at, whole, z in zip(group, by_episode, z_scores(successes), strict=True):
             credit[rows[at]] = whole - z
         if credit_segments:
             gains = [_gains(experience, at, rows[at], values) for at in group]

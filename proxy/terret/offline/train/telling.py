@@ -13,13 +13,15 @@ from terret.offline.train.verdict import Standing, Verdict
 _ENOUGH = 30
 
 
-def data_lines(experience: Experience) -> list[str]:
+def data_lines(experience: Experience, rewarded: int) -> list[str]:
     runs = np.bincount(experience.task)
     lines = [
         f"{len(experience.runs):,} rewarded episodes of {len(runs):,} tasks, with a mean reward of "
         f"{np.mean([run.reward for run in experience.runs]):.2f}. Of {len(experience.run):,} decisions with a choice, "
         f"{experience.departed.sum():,} departed from the rules."
     ]
+    if unexplored := rewarded - len(experience.runs):
+        lines.append(f"Episodes served without exploration ({unexplored:,}) are left out.")
     if once := np.count_nonzero(runs == 1):
         lines.append(f"Tasks that ran once ({once:,}) are measured against episodes in a like state.")
     if spanning := sum(len(run.segments) > 1 for run in experience.runs):
@@ -43,9 +45,7 @@ def table_lines(verdict: Verdict) -> list[str]:
         *("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
     ]
     if any(standing.effective < _ENOUGH for standing in verdict.standings.values()):
-        lines.append(
-            "Few effective episodes means that few did all that a controller would. The last column uses them all."
-        )
+        lines.append("Few episodes do all that a controller would. The last column draws on every episode.")
     return lines
 
 

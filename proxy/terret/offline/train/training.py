@@ -12,7 +12,7 @@ from terret.offline.train import plot, recipes, telling
 from terret.offline.train.experience import Experience, experience_of
 from terret.offline.train.habits import places_of
 from terret.offline.train.runs import Run
-from terret.offline.train.verdict import FOLDS, LEARNED, Recipe, Verdict, judge, require_support
+from terret.offline.train.verdict import FOLDS, LEARNED, Recipe, Verdict, explored_runs, judge
 
 FITS = 3 * FOLDS + 1
 
@@ -26,10 +26,10 @@ class Trained:
 
 
 def train(
-    runs: Sequence[Run], *, price: float = 0, seed: int = 0, on_fit: Callable[[], None] = lambda: None
+    rewarded: Sequence[Run], *, price: float = 0, seed: int = 0, on_fit: Callable[[], None] = lambda: None
 ) -> Trained:
     """Judge the recipe on held-out tasks, then fit it to every episode. `price` is the reward that a token costs."""
-    require_support(runs)
+    runs = explored_runs(rewarded)
     if price and not any(move.tokens for run in runs for turn in run.turns for move in turn):
         raise UserError("The model server reported no usage, so tokens cannot be priced. Leave out --token-price.")
 
@@ -47,7 +47,11 @@ def train(
     verdict = judge(experience, contenders, price=price, seed=seed)
     file = contenders[LEARNED](experience)
     places = places_of(experience, Learned(file))
-    data, habits, ruling = telling.data_lines(experience), telling.habit_lines(places), [telling.verdict_line(verdict)]
+    data, habits, ruling = (
+        telling.data_lines(experience, len(rewarded)),
+        telling.habit_lines(places),
+        [telling.verdict_line(verdict)],
+    )
     learned = ["What the controller learned", *(f"  {line}" for line in habits)]
     sections = [data, learned, plot.as_text(places), telling.table_lines(verdict), ruling]
     report = "\n\n".join("\n".join(section) for section in sections)

@@ -51,16 +51,15 @@ class Verdict:
         return rules.edge is not None and rules.edge.low > 0 and not contradicted
 
 
-def require_support(runs: Sequence[Run]) -> None:
-    """Raise, saying what to collect, if no controller could be learned from these."""
-    decisions = [move.decision for run in runs for turn in run.turns for move in turn]
-    chosen = [decision for decision in decisions if len(decision.allowed) > 1]
-    explored = sum(decision.probability <= 0.5 for decision in chosen)
-    commonest, alike = Counter(run.reward for run in runs).most_common(1)[0]
+def explored_runs(rewarded: Sequence[Run]) -> list[Run]:
+    """Those that were served with exploration. Raises, saying what to collect, if they cannot teach a controller."""
+    runs = [run for run in rewarded if all(choice.probability < 1 for choice in run.choices)]
+    explored = sum(choice.probability <= 0.5 for run in runs for choice in run.choices)
+    commonest, alike = Counter(run.reward for run in runs or rewarded).most_common(1)[0]
     unusual = len(runs) - alike
-    if not chosen:
+    if not any(run.choices for run in rewarded):
         lack = "no turn had a choice of action. Collect episodes in which the model calls tools"
-    elif all(decision.probability == 1 for decision in chosen):
+    elif not any(run.choices for run in runs):
         lack = "there was no exploration. Collect episodes with `terret serve --explore 0.25`"
     elif not unusual:
         lack = f"there is no spread in the rewards, which are all {commonest:g}. Collect both successes and failures"
@@ -70,7 +69,7 @@ def require_support(runs: Sequence[Run]) -> None:
     elif explored < _LEAST_DEPARTURES:
         lack = f"only {explored} decisions were explored. Collect a few hundred episodes with `--explore 0.25`"
     else:
-        return
+        return runs
     raise UserError(f"These episodes cannot support a better controller: {lack}. No file was written.")
 
 

@@ -1,0 +1,1 @@
+"""The learned controller on simulated worlds: `python -m bench.controller --help`."""

@@ -1,0 +1,191 @@
+from dataclasses import replace
+from random import Random
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from terret.cli.main import main
+from terret.control.controllers import ALWAYS_CHECK, RULES
+from terret.control.learned import Learned, load_controller
+from terret.core.decisions import Decision
+from terret.core.errors import UserError
+from terret.core.messages import Draft, Message, Usage
+from terret.core.record import Attempt
+from terret.offline.opening import open_store
+from terret.offline.train import recipes
+from terret.offline.train.awr import loss_and_gradients
+from terret.offline.train.baseline import task_effects
+from terret.offline.train.estimates import extra_calls_of, reward_of
+from terret.offline.train.experience import experience_of
+from terret.offline.train.habits import places_of
+from terret.offline.train.plot import as_svg, as_text
+from terret.offline.train.runs import Move, Run, run_of
+from terret.offline.train.training import train
+from terret.offline.train.verdict import LEARNED, judge
+from terret.store.episodes import StoredEpisode, StoredTurn
+
+EITHER = ("call", "check")
+STATES = [{f"tool:{tool}": 1.0, **error} for tool in ("refund", "lookup") for error in ({}, {"error_streak": 1.0})]
+
+
+def refunds_after_errors(state, checked):
+    return (0.2, 0.9)[checked] if state == STATES[1] else (0.9, 0.6)[checked]
+
+
+def logged(chance=refunds_after_errors, count=800, explore=0.5, states=STATES, seed=0):
+    """Episodes of one turn, each a task of its own."""
+    dice, runs = Random(seed), []
+    for number in range(count):
+        state, checked = dice.choice(states), dice.random() < explore / 2
+        first = Decision(EITHER[checked], EITHER, explore / 2 if checked else 1 - explore / 2, features=state)
+        turn = (Move(first, 100), *[Move(Decision("call", ("call",)), 100)] * checked)
+        runs.append(Run(f"task {number}", float(dice.random() < chance(state, checked)), (turn,)))
+    return runs
+
+
+def checks(controller):
+    return [state for state in STATES if controller.choose(state, EITHER) == "check"]
+
+
+def stored(run):
+    attempts = tuple(Attempt(Draft(), Draft(), (), (), move.decision, Usage(move.tokens)) for move in run.turns[0])
+    return StoredEpisode(run.task, task=run.task, reward=run.reward, turns=(StoredTurn(attempts=attempts),))
+
+
+def test_gradients_agree_with_finite_differences():
+    rng = np.random.default_rng(0)
+    parameters = [rng.normal(size=shape) for shape in [(2, 4, 5), (2, 1, 5), (2, 5, 3), (2, 1, 3)]]
+    allowed = np.array([[True, False, True], [False, True, True], [True, True, True]] * 4).reshape(2, 6, 3)
+    batch = rng.normal(size=(2, 6, 4)), allowed, rng.uniform(0.1, 10, allowed.shape) * allowed
+    for parameter, gradient in zip(parameters, loss_and_gradients(parameters, *batch)[1], strict=True):
+        for at in np.ndindex(parameter.shape):
+            losses = []
+            for nudge in (1e-6, -2e-6, 1e-6):
+                parameter[at] += nudge
+                losses.append(loss_and_gradients(parameters, *batch)[0])
+            assert gradient[at] == pytest.approx((losses[0] - losses[1]) / 2e-6, abs=1e-6)
+
+
+def test_the_command_learns_where_to_check_and_says_so(tmp_path):
+    url, out = f"sqlite:///{tmp_path}/store.db", tmp_path / "controller.json"
+    with open_store(url, create=True) as store:
+        store.save(map(stored, logged(count=500)))
+    ran = CliRunner().invoke(main, ["train", "--store", url, "--out", str(out)])
+    assert ran.exit_code == 0, ran.output
+    assert checks(load_controller(out)) == [STATES[1]]
+    assert "It checks `refund` after an error." in ran.output
+    assert "Verdict: better than the rules." in ran.output
+    assert "checks `refund` after an error" in "".join(
+        ElementTree.parse(tmp_path / "controller.svg").getroot().itertext()
+    )
+
+
+def test_a_store_with_nothing_to_learn_from_leaves_the_old_file(tmp_path):
+    url, out = f"sqlite:///{tmp_path}/store.db", tmp_path / "controller.json"
+    out.write_text("old")
+    with open_store(url, create=True) as store:
+        store.save([StoredEpisode("unrewarded")])
+    ran = CliRunner().invoke(main, ["train", "--store", url, "--out", str(out)])
+    assert (ran.exit_code, out.read_text()) == (1, "old")
+    assert "no episode with a reward" in ran.output
+
+
+def test_the_same_seed_gives_the_same_file_on_any_scale_of_reward():
+    runs = logged()
+    rescaled = [replace(run, reward=200 * run.reward - 50) for run in runs]
+    assert recipes.learned(experience_of(runs)).dump() == recipes.learned(experience_of(rescaled)).dump()
+
+
+def test_the_published_recipe_needs_its_correction():
+    experience = experience_of([replace(run, task="one") for run in logged(lambda _, c: (0.6, 0.9)[c], explore=0.25)])
+    assert checks(Learned(recipes.published(experience))) == []
+    assert checks(Learned(recipes.published(experience, corrected=True))) == STATES
+
+
+def test_a_check_must_be_worth_its_price():
+    experience = experience_of(logged())
+    assert checks(Learned(recipes.learned(experience, price=0.002))) == [STATES[1]]
+    assert checks(Learned(recipes.learned(experience, price=0.009))) == []
+
+
+def test_where_checking_is_useless_the_rules_stay_and_no_gain_is_claimed():
+    experience = experience_of(logged(lambda state, checked: 0.6))
+    assert checks(Learned(recipes.learned(experience))) == []
+    assert not judge(experience, {LEARNED: recipes.learned}).claims_gain
+
+
+def test_a_recipe_that_harms_is_not_called_a_gain_and_never_sees_the_tasks_that_judge_it():
+    runs = [replace(run, task=f"task {at // 4}") for at, run in enumerate(logged())]
+    harmful = recipes.learned(experience_of([replace(run, reward=-run.reward) for run in runs]))
+    seen = []
+    verdict = judge(
+        experience_of(runs), {LEARNED: lambda part: seen.append({run.task for run in part.runs}) or harmful}
+    )
+    assert not verdict.claims_gain
+    assert verdict.standings["rules"].edge.high < 0
+    assert all(sum(run.task not in tasks for tasks in seen) == 1 for run in runs)
+
+
+@pytest.mark.parametrize(("controller", "truth", "calls"), [(RULES, 0.725, 0), (ALWAYS_CHECK, 0.675, 1)])
+def test_intervals_cover_the_truth_and_are_not_idle(controller, truth, calls):
+    covered = 0
+    for seed in range(20):
+        experience = experience_of(logged(count=300, seed=seed))
+        departs = experience.departures_of(controller)
+        estimate, effective = reward_of(experience, departs)
+        covered += estimate.low <= truth <= estimate.high
+        assert estimate.high - estimate.low < 0.3
+        assert effective == pytest.approx(75 if calls else 225, abs=25)
+        assert extra_calls_of(experience, departs) == calls
+    assert covered >= 18
+
+
+def test_a_tasks_baseline_leaves_out_the_runs_own_reward():
+    effects = task_effects(np.array([0, 0, 0, 1, 1, 1, 2]), np.array([1.0, 1, 1, 0, 0, 0, 0.5]))
+    assert all(effects[:3] > 0.4)
+    assert all(effects[3:6] < -0.4)
+    assert effects[6] == 0
+
+
+@pytest.mark.parametrize(
+    ("runs", "reason"),
+    [
+        (logged(count=100, explore=0), "no exploration"),
+        (logged(lambda state, checked: 1, 100), "no spread in the rewards, which are all 1"),
+        (logged(lambda state, checked: 0.04, 100), "too few successes"),
+        (logged(lambda state, checked: 0.96, 100), "too few failures"),
+        (logged(count=100, explore=0.1), "decisions were explored"),
+        ([Run("t", 1, ((Move(Decision("call", ("call",))),),))], "no turn had a choice"),
+    ],
+)
+def test_it_says_why_the_data_cannot_support_a_controller(runs, reason):
+    with pytest.raises(UserError, match=reason):
+        train(runs)
+
+
+def test_a_tools_name_stays_text_in_the_plots():
+    states = [{"tool:<script>\x1b[2J\ud83d": 1.0}, {"tool:plain": 1.0}, {"tool:other": 1.0}]
+    places = places_of(experience_of(logged(count=200, states=states)), RULES)
+    assert "`<script>?[2J?`" in "".join(ElementTree.fromstring(as_svg(places)).itertext())
+    assert "".join(as_text(places)).isprintable()
+
+
+def test_a_run_takes_in_its_subagents_and_leaves_out_what_was_not_acted_on():
+    turn = stored(logged(count=1)[0]).turns[0]
+    turns = (turn, replace(turn, time=2, segment=1, segment_kind="compacted"), replace(turn, time=3, mode="shadow"))
+    child = StoredEpisode("child", turns=(replace(turn, time=1),))
+    run = run_of(StoredEpisode("parent", reward=1, turns=turns, subagents=(child,)))
+    assert run.segments == ("work", "subagent", "compacted")
+    assert [moves[0].segment for moves in run.turns] == [0, 1, 2]
+    assert run_of(StoredEpisode("shadowed", reward=1, turns=turns[2:])) is None
+
+
+def test_unnamed_episodes_share_a_task_if_they_open_alike():
+    turn = stored(logged(count=1)[0]).turns[0]
+    tasks = [
+        run_of(StoredEpisode(str(at), reward=1, turns=(replace(turn, history=(Message("user", text),)),))).task
+        for at, text in enumerate(["Refund 1", "Refund 1", "Refund 2"])
+    ]
+    assert tasks[0] == tasks[1] != tasks[2]

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from statistics import mean
 
 from terret.core.messages import Call, Draft, Message, Result
 from terret.core.request import Request
@@ -12,7 +13,7 @@ from terret.layers.scene import Scene
 from terret.policy.snapshot import Snapshot
 
 GUARDS = 100
-TURNS = 200
+TURNS = 1000
 LIMIT_SECONDS = 1e-3
 
 CONDITIONS = (
@@ -44,7 +45,7 @@ def lookup(number: int) -> list[Message]:
     return [Message("assistant", calls=(call,)), Message("tool", results=(Result(call.id, json.dumps(order)),))]
 
 
-def seconds_a_turn(snapshot: Snapshot, steps: int) -> float:
+def seconds_a_turn(snapshot: Snapshot, steps: int) -> list[float]:
     """Each turn brings a new result and drafts a call that passes, so every guard is evaluated."""
     transcript = Transcript([Message("assistant", "Refund them all?"), Message("user", "Yes, please.")])
     transcript.extend(message for number in range(steps) for message in lookup(number))
@@ -59,7 +60,7 @@ def seconds_a_turn(snapshot: Snapshot, steps: int) -> float:
         spent.append(time.process_time() - started)
         assert not findings, findings
     # The first turn catches up with the history that was there before.
-    return sum(spent[1:]) / TURNS
+    return spent[1:]
 
 
 def main() -> int:
@@ -68,8 +69,8 @@ def main() -> int:
     print(f"loading {GUARDS} guards: {(time.process_time() - started) * 1e3:.0f} ms")
     costs = {steps: seconds_a_turn(snapshot, steps) for steps in (10, 5000)}
     for steps, seconds in costs.items():
-        print(f"{GUARDS} guards after {steps:,} steps: {seconds * 1e3:.2f} ms of CPU a turn")
-    return int(max(costs.values()) >= LIMIT_SECONDS)
+        print(f"from step {steps:,}: {mean(seconds) * 1e3:.2f} ms of CPU a turn, {min(seconds) * 1e3:.2f} at best")
+    return int(max(map(mean, costs.values())) >= LIMIT_SECONDS)
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ a.m.all(key, key == 'k')
 [0, 1].all(x, 1 / x == 1)
 [0, 2].all(x, 2 / x == 2)
 int('12') + int(2.9) + int(-2.9)
-int('twelve')
+int(a.s)
 double('1.5') + double(2)
 string(12) + string(true) + string(1.5)
 type(a.s) == string && type(a.l) == list && type(a.n) != bool
@@ -119,10 +119,10 @@ def test_precedence_and_errors_agree_with_googles_runtime(source):
         ("1 == true", FAILS),
         ("'5' in [5, 6]", FAILS),
         ("['prod'] != 'prod'", FAILS),
-        ("double('nan') > 1", FAILS),
+        ("double(a.no.orValue('nan')) > 1", FAILS),
         ("1e999 - 1e999 > 1", FAILS),
-        ("[1, 'a'].sum()", FAILS),
-        ("timestamp(0).getHours('Nowhere/Land')", FAILS),
+        ("[1, a.s].sum()", FAILS),
+        ("timestamp(a.n).getHours('Nowhere/Land')", FAILS),
     ],
 )
 def test_numbers_mix_and_other_types_do_not(source, value):
@@ -140,6 +140,7 @@ def test_numbers_mix_and_other_types_do_not(source, value):
         ("args.a == 'x", "not closed"),
         ("arg.a", "Did you mean `args`?"),
         ("text.startswith('a')", "Did you mean `startsWith`?"),
+        ("duration('1 day')", "can never be evaluated"),
         ("size(text, 1)", "wrong number"),
         ("text.matches('(')", "not a regular expression"),
         (r"text.matches('\d')", "raw string"),

@@ -70,6 +70,8 @@ def test_files_as_people_save_them_mean_the_same(loaded, files):
         (CORE.replace("100.00", "{{ limit }}"), 13, "no variable `limit`"),
         (CORE.replace("Refunds above 100.00 need a manager.", "{{ args.amount }}"), 13, "double quotes"),
         (CORE.replace("  tools: [", "\ttools: ["), 3, "tab"),
+        (CORE.replace(": ", ":\xa0"), 1, "no-break space"),
+        (f"```yaml\n{CORE}```", 1, "Markdown fence"),
         (CORE.replace("version: 1\n", ""), 1, "Add `version: 1`"),
         (CORE.replace("version: 1", "version: 2"), 1, "cannot be `2`"),
         (CORE + "guards: []\n", 14, "also set on line 8"),

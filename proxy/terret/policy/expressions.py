@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
-from terret.policy.cel.compiler import MAX_STEPS, Compiler, Frame, RunawayError
+from terret.policy.cel.compiler import Compiler
+from terret.policy.cel.evaluation import run
 from terret.policy.cel.functions import Function
 from terret.policy.cel.syntax import parse
 from terret.policy.cel.values import EvaluationError, UnknownError, as_text, truth
@@ -40,15 +41,10 @@ class Expression(Compiled):
             check_variables(self.reads, self.variables)
 
     def evaluate(self, scope: Mapping[str, Any]) -> Any:
-        try:
-            return self._code(Frame(scope))
-        except RunawayError:
-            raise EvaluationError(f"it takes more than {MAX_STEPS:,} steps") from None
-        except RecursionError:
-            raise EvaluationError("a value is nested too deeply") from None
+        return run(self._code, scope)
 
     def holds(self, scope: Mapping[str, Any]) -> bool:
-        return truth(self.evaluate(scope))
+        return truth(run(self._code, scope))
 
 
 class Template(Compiled):

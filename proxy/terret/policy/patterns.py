@@ -2,7 +2,6 @@
 
 import re
 from fnmatch import translate
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -37,7 +36,6 @@ def _encoded(text: str) -> bytes:
     return text.encode("utf-8", "replace")
 
 
-@lru_cache(maxsize=256)
 def _regex(source: str) -> Any:
     import re2  # type: ignore[import-untyped]
 

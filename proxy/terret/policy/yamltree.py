@@ -14,6 +14,7 @@ MAX_ITEMS = 100_000
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,99})")
 _FRACTION = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_ODD_SPACE = re.compile(r"\A *+\xa0|[:-]\xa0")
 _QUOTE = "Put the whole value in double quotes, or on the next line after `>-`."
 
 
@@ -62,6 +63,10 @@ def _syntax_problem(file: str, text: str, error: Any) -> Problem:
     at = min((error.context_mark if ended and error.context_mark else error.problem_mark).line, len(lines) - 1)
     if "\t" in lines[at][: len(lines[at]) - len(lines[at].lstrip("\t -"))]:
         return Problem(file, at + 1, "This line is indented with a tab.", "Indent with spaces.")
+    if lines[at].startswith("```"):
+        return Problem(file, at + 1, "This line is a Markdown fence.", "Remove the lines that begin with ```.")
+    if odd := [number for number, line in enumerate(lines[: at + 1], 1) if _ODD_SPACE.search(line)]:
+        return Problem(file, odd[0], "This line has a no-break space where YAML needs a plain one.", "Retype it.")
     if ended:
         fix = "Close the bracket or quote, or save the rest of the file."
         return Problem(file, at + 1, "The file ends in the middle of a value.", fix)

@@ -10,6 +10,7 @@ from terret.core.wording import Wording
 from terret.layers.guards.reading import bounded, may_mean
 from terret.layers.guards.scope import Scope, call_records
 from terret.layers.scene import Scene
+from terret.policy.cel.evaluation import worse
 from terret.policy.expressions import EvaluationError, UnknownError
 from terret.policy.rules import Home, Rules
 from terret.policy.sections.guards import Guard
@@ -64,8 +65,7 @@ def _judged(guard: Guard, scope: Scope, at: int | None, wording: Wording) -> Fin
             if condition is not None and condition.holds(scope) is not fires_on:
                 return None
         except EvaluationError as error:
-            if failure is None or isinstance(failure, UnknownError):
-                failure = error
+            failure = worse(failure, error)
     unknown, denies = isinstance(failure, UnknownError), guard.effect == "deny"
     if unknown and (guard.unknown or ("fire" if denies else "pass")) == "pass":
         return None

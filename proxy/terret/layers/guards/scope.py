@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from typing import Any
 
-from terret.core.jsontext import JsonObject
+from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Call, Draft
 from terret.layers.facts.history import History, has_word
 from terret.layers.guards.consent import says_yes
@@ -54,12 +54,13 @@ def _globs(tools: Tools) -> list[Glob]:
 
 
 class Scope(dict[str, Any]):
-    """The variables by name. The public methods are the functions that `GuardExpression` declares."""
+    """The variables by name. Each function that `GuardExpression` declares is a method of the same name."""
 
     def __init__(self, scene: Scene, home: Home, text: str, calls: list[JsonObject], at: int | None) -> None:
         super().__init__(calls=calls, text=text, client=scene.client, system=scene.request.system)
         self._scene, self._home, self._at = scene, home, at
         self._failures: dict[str, EvaluationError] = {}
+        self._answers: dict[tuple[str, bytes], Any] = {}
 
     def __missing__(self, name: str) -> Any:
         if name in self._failures:
@@ -70,6 +71,12 @@ class Scope(dict[str, Any]):
             self._failures[name] = error
             raise
         return value
+
+    def answer(self, function: str, values: tuple[Any, ...]) -> Any:
+        """Guards on one tool tend to ask the same things."""
+        if (question := (function, dumps(values))) not in self._answers:
+            self._answers[question] = getattr(self, function)(*values)
+        return self._answers[question]
 
     def called(self, tools: Tools, same: str | list[str] | JsonObject = "") -> bool:
         """One of the tools has succeeded, with this call's values for the named arguments, or with the given ones."""

@@ -2,19 +2,22 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import ROUND_HALF_UP, Decimal
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from terret.core.jsontext import dumps, loads
-from terret.policy.cel.values import MAX_SIZE, EvaluationError, MissingError, as_text, kind, mismatch
+from terret.policy.cel.values import MAX_SIZE, NUMBERS, MissingError, as_text, kind, mismatch
 from terret.policy.patterns import Pattern
 
 _SPAN = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,18})?)(ms|us|[dhms])")
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
+
+_pattern = lru_cache(maxsize=1024)(Pattern)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,20 +26,15 @@ class Function:
     takes: str
     """The kinds of each argument, such as `string|list number?`. A `?` marks one that may be left out."""
 
-    def __call__(self, name: str, values: list[Any], *scope: Any) -> Any:
-        for value, kinds in zip(values, self.takes.split(), strict=False):
-            if kind(value) not in kinds and "any" not in kinds:
-                raise mismatch(f"{name}()", *values)
-        try:
-            return self.apply(*scope, *values)
-        except (ValueError, ArithmeticError, LookupError, TypeError, OSError):
-            shown = ", ".join(as_text(value)[:60] for value in values)
-            raise EvaluationError(f"{name}() cannot use `{shown}`") from None
-
     @property
     def arity(self) -> range:
         most = len(self.takes.split())
         return range(most - self.takes.count("?"), most + 1)
+
+    def check(self, name: str, values: Sequence[Any]) -> None:
+        for value, kinds in zip(values, self.takes.split(), strict=False):
+            if kind(value) not in kinds and "any" not in kinds:
+                raise mismatch(f"{name}()", *values)
 
 
 def _double(value: Any) -> float:
@@ -71,10 +69,10 @@ def _time_part(of_time: Callable[[datetime], int], unit: int = 0) -> Function:
 
 
 def _sum(numbers: list[Any]) -> Any:
-    if any(kind(number) != "number" for number in numbers):
+    if not (types := set(map(type, numbers))) <= NUMBERS:
         raise TypeError
     # In decimal, so that 0.1 and 0.2 come to 0.3 as they do on a bill.
-    return sum(numbers) if float not in map(type, numbers) else float(sum(Decimal(repr(n)) for n in numbers))
+    return sum(numbers) if float not in types else float(sum(map(Decimal, map(repr, numbers))))
 
 
 def _round(number: float, places: int = 0) -> float:
@@ -87,7 +85,7 @@ def _extreme(choose: Callable[[Any], Any]) -> Function:
 
 
 def _capture(text: str, pattern: str) -> str:
-    if (found := Pattern(pattern).capture(text)) is None:
+    if (found := _pattern(pattern).capture(text)) is None:
         raise MissingError(f"nothing matches `{pattern}`")
     return found
 
@@ -122,9 +120,9 @@ FUNCTIONS: dict[str, Function] = {
     "contains": Function(str.__contains__, "string string"),
     "startsWith": Function(str.startswith, "string string"),
     "endsWith": Function(str.endswith, "string string"),
-    "matches": Function(lambda text, pattern: Pattern(pattern).search(text), "string string"),
+    "matches": Function(lambda text, pattern: _pattern(pattern).search(text), "string string"),
     "capture": Function(_capture, "string string"),
-    "captures": Function(lambda text, pattern: Pattern(pattern).captures(text), "string string"),
+    "captures": Function(lambda text, pattern: _pattern(pattern).captures(text), "string string"),
     "lowerAscii": Function(str.lower, "string"),
     "upperAscii": Function(str.upper, "string"),
     "trim": Function(str.strip, "string"),
@@ -160,5 +158,5 @@ FUNCTIONS: dict[str, Function] = {
     "getSeconds": _time_part(lambda time: time.second, 1),
 }
 
-TAKE_PATTERNS = frozenset({"matches", "capture", "captures"})
+TAKE_PATTERNS = frozenset({"matches", "capture", "captures", "confirmed"})
 """Their last argument is a regular expression."""

@@ -11,6 +11,8 @@ from terret.core.jsontext import dumps_text
 MAX_SIZE = 10_000_000
 MAX_BITS = 4096
 
+NUMBERS = frozenset({int, float})
+
 
 class EvaluationError(Exception):
     """The expression has no value. The message is a clause, such as "there is no `amount`"."""
@@ -63,7 +65,7 @@ def as_text(value: Any) -> str:
 
 
 def index(holder: Any, key: Any) -> Any:
-    if isinstance(holder, dict) and not isinstance(key, list | dict):
+    if isinstance(holder, dict) and not isinstance(key, (list, dict)):
         try:
             return holder[key]
         except KeyError:
@@ -73,6 +75,16 @@ def index(holder: Any, key: Any) -> Any:
             return holder[int(key)]
         raise MissingError(f"a list of {len(holder)} has no item {key}")
     raise (MissingError if holder is None else EvaluationError)(f"a {kind(holder)} has no `{as_text(key)}`")
+
+
+def select(holder: Any, keys: tuple[str, ...]) -> Any:
+    """`a.b.c`, which is most of what an expression does."""
+    for key in keys:
+        try:
+            holder = holder[key]
+        except (KeyError, TypeError):
+            holder = index(holder, key)
+    return holder
 
 
 def equal(left: Any, right: Any) -> bool:
@@ -96,6 +108,8 @@ def contained(value: Any, holder: Any) -> bool:
 
 def _ordering(sign: str, compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
     def ordered(left: Any, right: Any) -> bool:
+        if type(left) in NUMBERS and type(right) in NUMBERS:
+            return compare(left, right)
         shared = kind(left)
         if shared != kind(right) or shared in ("list", "map", "null"):
             raise mismatch(f"`{sign}`", left, right)
@@ -105,10 +119,10 @@ def _ordering(sign: str, compare: Callable[[Any, Any], bool]) -> Callable[[Any, 
 
 
 def _arithmetic(sign: str, apply: Callable[[Any, Any], Any], *others: str) -> Callable[[Any, Any], Any]:
-    accepted = {("number", "number"), *(tuple(pair.split()) for pair in others)}
+    accepted = {tuple(pair.split()) for pair in others}
 
     def computed(left: Any, right: Any) -> Any:
-        if (kind(left), kind(right)) not in accepted:
+        if not (type(left) in NUMBERS and type(right) in NUMBERS) and (kind(left), kind(right)) not in accepted:
             raise mismatch(f"`{sign}`", left, right)
         try:
             value = apply(left, right)
@@ -116,7 +130,7 @@ def _arithmetic(sign: str, apply: Callable[[Any, Any], Any], *others: str) -> Ca
             raise EvaluationError(f"`{sign}` divides by zero or overflows") from None
         if value != value or (type(value) is int and value.bit_length() > MAX_BITS):
             raise EvaluationError(f"`{sign}` overflows")
-        if isinstance(value, str | list) and len(value) > MAX_SIZE:
+        if type(value) in (str, list) and len(value) > MAX_SIZE:
             raise EvaluationError(f"`{sign}` makes too large a {kind(value)}")
         return value
 

@@ -1,6 +1,6 @@
 """The `guards` section of a policy, and what its expressions can see."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from terret.core.findings import Effect
 from terret.policy.cel.functions import Function
@@ -13,12 +13,8 @@ VARIABLES = OF_A_CALL | {"calls", "text", "facts", "history", "messages", "last_
 
 
 def _query(name: str, takes: str) -> Function:
-    """A question about the conversation, which the scope's method of the same name answers."""
-
-    def ask(scope: Any, *values: Any) -> Any:
-        return getattr(scope, name)(*values)
-
-    return Function(ask, takes)
+    """A question about the conversation, which the scope answers."""
+    return Function(lambda scope, *values: scope.answer(name, values), takes)
 
 
 class GuardExpression(Expression):

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import closing, nullcontext
 from typing import ParamSpec, TypeVar
 
 from aiohttp import web
@@ -34,6 +35,8 @@ class Exchange:
         self._own_headers = own_headers
         self._headers: CIMultiDict[str] = CIMultiDict()
         self._outlet: Outlet | None = None
+        tracing, route = proxy.tracing, inbound.target.destination.route
+        self.trace = tracing.begin(inbound.request.headers, route) if tracing else None
 
     async def run(self) -> Send:
         """Ask until the engine is done. Prose may have been streamed by then."""
@@ -67,11 +70,11 @@ class Exchange:
         request, routes = self._turn.request, self._proxy.settings.routes
         outgoing = self._inbound.outgoing(routes, ask.upstream or request.model, ask.body, rename=bool(ask.upstream))
         try:
-            answer = await self._proxy.send(outgoing)
-            try:
+            with (
+                self.trace.ask(outgoing, ask.upstream) if self.trace else nullcontext(outgoing) as traced,
+                closing(await self._proxy.send(traced)) as answer,
+            ):
                 return await self._hear(answer)
-            finally:
-                answer.close()
         except UnreachableError as error:
             return await self._work(self._turn.failed, error.status, "upstream_unreachable", str(error))
 

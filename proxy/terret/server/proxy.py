@@ -1,5 +1,9 @@
 """Everything that the server's handlers share."""
 
+import asyncio
+import os
+from typing import TYPE_CHECKING
+
 from aiohttp import web
 
 from terret.core.decisions import Mode
@@ -17,6 +21,9 @@ from terret.store.recorder import Recorder
 from terret.upstreams.answer import Answer, Outgoing
 from terret.upstreams.http import Http
 
+if TYPE_CHECKING:
+    from terret.server.tracing import Tracing
+
 
 class Proxy:
     def __init__(self, settings: Settings, recorder: Recorder | None = None) -> None:
@@ -29,6 +36,7 @@ class Proxy:
         self.conversations = Conversations(Pins(recorder), self.metrics, settings.holdout)
         self.load = Load(settings.max_requests)
         self.http = Http()
+        self.tracing = _tracing()
         self.draining = False
         self._told_to_emulate = False
         gauge = self.metrics.gauge
@@ -46,11 +54,27 @@ class Proxy:
     async def send(self, outgoing: Outgoing) -> Answer:
         return await self.http.send(outgoing)
 
+    async def close(self) -> None:
+        await self.http.close()
+        if self.tracing:
+            await asyncio.to_thread(self.tracing.close)
+
     def advise(self, status: int, body: bytes) -> None:
         """Tell the operator, once, of an upstream error that a flag would mend."""
         if status >= 400 and not self._told_to_emulate and refuses_tools(loads_object(body) or {}):
             self._told_to_emulate = True
             log.warning("The model server refuses `tools` for this model. Start Terret with --emulate-tools.")
+
+
+def _tracing() -> "Tracing | None":
+    if not (os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")):
+        return None
+    try:
+        from terret.server.tracing import Tracing
+    except ImportError:
+        log.warning('An OTLP endpoint is set, but traces need an extra. In a clone of Terret: pip install ".[otel]"')
+        return None
+    return Tracing()
 
 
 PROXY = web.AppKey("proxy", Proxy)

@@ -44,7 +44,7 @@ async def listening(proxy: Proxy) -> AsyncIterator[int]:
     finally:
         proxy.draining = True
         await runner.cleanup()
-        await proxy.http.close()
+        await proxy.close()
 
 
 async def serve(proxy: Proxy, announce: Callable[[int], None]) -> None:

@@ -50,6 +50,8 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
             # Before the reply's last bytes, since the client's next request may follow them at once.
             record = turn.record(time.perf_counter() - began, exchange.own_seconds, exchange.extra_seconds)
             proxy.conversations.leave(place, transcript, record.released)
+            if exchange.trace:
+                exchange.trace.end(record)
             asyncio.get_running_loop().call_soon(_account, proxy, turn, record)
         proxy.histories.keep(reading, inbound.owner)
         return await exchange.respond(send, actions(record))

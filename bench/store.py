@@ -112,7 +112,7 @@ def writing(url: str) -> None:
 
 
 def fill(url: str, turns: int) -> None:
-    """Some turns go through the writer, spread over 14 days. SQL then copies their episodes, with rows and index entries.
+    """Some turns go through the writer, spread over 14 days. SQL then copies their episodes.
 
     The copies share their messages. Counts by period are not copied: they already have a row for most periods.
     """

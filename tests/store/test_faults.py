@@ -21,7 +21,7 @@ from terret.store.errors import StoreUnavailable
 from terret.store.feedback import Feedback, read_feedback
 from terret.store.keeping import Keeping
 from terret.store.migrations import upgrade
-from terret.store.packing import stored
+from terret.store.records import stored
 from terret.store.writing import Writer
 from tests.support.chat import assistant, user
 from tests.support.records import record

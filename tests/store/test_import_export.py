@@ -104,6 +104,23 @@ def test_tau_bench_keeps_its_answer_key_and_takes_tools_from_a_file(load, store,
     assert json.loads(episode.turns[0].body())["tools"] == [tool("refund")]
 
 
+def test_tools_and_grades_that_come_later_go_to_the_episode_already_imported(load, store, tmp_path):
+    (tools := tmp_path / "tools.json").write_text(json.dumps({"tools": [tool("refund")]}))
+    assert "see --tools" in load(talk()).output
+    load({"messages": talk(), "task": "t", "reward": 1})
+    load(talk(), "--tools", tools)
+    (episode,) = store.episodes()
+    assert (episode.task, episode.reward, "tools" in episode.turns[0].fields) == ("t", 1, True)
+
+
+def test_a_transcript_in_anthropics_form_keeps_its_calls(load, store):
+    use = {"type": "tool_use", "id": "a", "name": "refund", "input": {"order": 7}}
+    answer = {"type": "tool_result", "tool_use_id": "a", "content": "ok"}
+    load({"system": "Be brief.", "messages": [user("Go."), assistant([use]), user([answer]), assistant("Done.")]})
+    (episode,) = store.episodes()
+    assert (episode.messages[1].calls[0].parsed(), episode.messages[2].results[0].text) == ({"order": 7}, "ok")
+
+
 def test_tau2_bench_becomes_what_the_agent_saw(load, store):
     messages = [
         {"role": "user", "content": "No signal.", "tool_calls": None},

@@ -76,7 +76,9 @@ def _restored(line: dict[str, Raw]) -> StoredEpisode:
     turns = []
     for detail in loads(line["turns"]):
         turn = turn_of(detail, fields={name: values[at] for name, at in detail["fields"].items()})
-        if not all(0 <= seconds <= _LAST_SECOND for seconds in (turn.time, turn.seconds, turn.extra_seconds)):
+        if not all(
+            0 <= seconds <= _LAST_SECOND for seconds in (turn.time, turn.seconds, turn.own_seconds, turn.extra_seconds)
+        ):
             raise ValueError("a turn's time is out of range")
         places = [at for start, end in detail["history"] for at in range(len(messages))[start:end]]
         history = tuple(view(turn.dialect, at) for at in places)

@@ -100,7 +100,7 @@ def _calls(draft: Draft) -> list[object]:
 
 
 def _tool(draft: Draft, at: int | None) -> str:
-    return draft.calls[at].name if at is not None and at < len(draft.calls) else ""
+    return draft.calls[at].name if at is not None and 0 <= at < len(draft.calls) else ""
 
 
 def _noted_tool(turn: StoredTurn, edit: StoredEdit) -> str:

@@ -5,20 +5,17 @@ from dataclasses import dataclass, field
 
 from msgspec import Raw
 
-from terret.core.edits import Branch, Edit, Note, Retool, Rewrite, SystemNote
-from terret.core.jsontext import JsonObject, dumps, dumps_text
+from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Message
-from terret.core.record import TurnRecord
 from terret.store.counting import Intervention, figures_of, interventions
 from terret.store.detail import detail_of, reworded
-from terret.store.episodes import StoredEdit, StoredTurn
+from terret.store.episodes import StoredTurn
 from terret.store.fingerprint import extended
 from terret.store.keeping import Keeping
 from terret.store.labels import storable
 from terret.store.pieces import Pieces
 from terret.store.redaction import Redactor
 
-_NULL = Raw(b"null")
 _SMALL_FIELD = 256
 _SEARCHED_ENTRIES, _SEARCHED_SPEECH, _SEARCHED_DATA, _TITLE = 6, 500, 200, 120
 
@@ -53,48 +50,6 @@ class Packed:
     figures: tuple[float, ...]
 
 
-def stored(record: TurnRecord) -> StoredTurn:
-    document = record.document
-    return StoredTurn(
-        time=record.time,
-        dialect=record.dialect,
-        model=record.model,
-        mode=record.mode,
-        snapshot=record.snapshot,
-        policies=record.policies,
-        segment=record.episode.segment,
-        segment_kind=record.episode.segment_kind,
-        fields={**document.fields, document.history_key: _NULL} if document.parts else document.fields,
-        history_key=document.history_key,
-        parts=document.parts,
-        history=[entry.message for entry in record.entries[: len(document.parts)]],
-        edits=tuple(map(_stored_edit, record.edits)),
-        attempts=record.attempts,
-        released=record.released,
-        ending=record.ending,
-        status=record.status,
-        faults=record.faults,
-        shadowed=record.shadowed,
-        seconds=record.seconds,
-        own_seconds=record.own_seconds,
-        extra_seconds=record.extra_seconds,
-    )
-
-
-def _stored_edit(edit: Edit) -> StoredEdit:
-    match edit:
-        case Note():
-            return StoredEdit(edit.layer, edit.kind, edit.rule, edit.text, edit.at, edit.result)
-        case SystemNote():
-            return StoredEdit(edit.layer, "system", edit.rule, edit.text)
-        case Retool():
-            return StoredEdit(edit.layer, "tools", text=dumps_text(list(edit.tools.values())))
-        case Rewrite():
-            return StoredEdit("emulation", "rewrite", text=edit.text or "", at=edit.at)
-        case Branch():
-            return StoredEdit("control", "branch", text="\n\n".join(edit.answers))
-
-
 def shared_length(earlier: Sequence[Raw], parts: Sequence[Raw]) -> int:
     """How many entries two histories have in common at their start."""
     low, high = 0, min(len(earlier), len(parts))
@@ -115,7 +70,7 @@ class Packer:
         found = list(interventions(turn))
         figures = figures_of(turn, changed=not all(intervention.shadow for intervention in found))
         shared = shared_length(base.parts, turn.parts)
-        footing = Footing(turn.parts, turn.history, base.weight, _fingerprint(turn, base))
+        footing = Footing(turn.parts, turn.history, base.weight, _fingerprint(turn, base, shared))
         footing.weight += sum(map(len, turn.parts[shared:])) - sum(map(len, base.parts[shared:]))
         fingerprint = extended(footing.fingerprint, [turn.released] if turn.released else [])
 
@@ -167,8 +122,8 @@ class Packer:
         return storable(self.redactor.text(text))
 
 
-def _fingerprint(turn: StoredTurn, base: Footing) -> bytes:
+def _fingerprint(turn: StoredTurn, base: Footing, shared: int) -> bytes:
     """Of the history. A client that only moved its cache breakpoints does not have it hashed again."""
-    if turn.history[: len(base.history)] == base.history:
+    if turn.history[shared : len(base.history)] == base.history[shared:]:
         return extended(base.fingerprint, turn.history[len(base.history) :])
     return extended(b"", turn.history)

@@ -17,7 +17,8 @@ from terret.store.episodes import StoredTurn
 from terret.store.errors import StoreUnavailable
 from terret.store.feedback import Feedback
 from terret.store.keeping import Keeping
-from terret.store.packing import Packer, stored
+from terret.store.packing import Packer
+from terret.store.records import stored
 
 if TYPE_CHECKING:
     from terret.store.database import Database

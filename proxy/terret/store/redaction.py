@@ -11,6 +11,7 @@ from typing import Any
 
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps, loads, utf8
+from terret.core.lru import Lru
 from terret.store.keeping import Keeping
 from terret.store.pieces import SLICE, is_media
 
@@ -46,24 +47,25 @@ _AFTER_WORDS = {
         b"ccessKey": _AWS_SECRET,
     }.items()
 }
+_REMEMBERED = range(2_000, 200_000)  # the sizes of tool lists and system prompts, which episodes repeat
 _STRUCTURE = ("role", "type")
 
 
 class Redactor:
     def __init__(self, keeping: Keeping) -> None:
         self._keys = keeping.content != "verbatim"
+        self._cleaned: Lru[bytes, bytes] = Lru(1_000_000)
         self.patterns = [_compiled(pattern) for pattern in keeping.patterns]
 
     def keys(self, document: bytes) -> bytes:
         """JSON without well-known keys."""
         if not self._keys:
             return document
-        kept, at = [], 0
-        for start, end in sorted(_secrets(document)):
-            if start >= at:
-                kept += [document[at:start], MARK.encode()]
-            at = max(at, end)
-        return b"".join([*kept, document[at:]]) if kept else document
+        if len(document) not in _REMEMBERED:
+            return _without_secrets(document)
+        if (clean := self._cleaned.get(document)) is None:
+            self._cleaned.put(document, clean := _without_secrets(document), len(document))
+        return clean
 
     def matches(self, text: str) -> str:
         """Text without what the user's patterns match."""
@@ -102,6 +104,15 @@ class Redactor:
 
 def _is_structure(key: str, value: Any) -> bool:
     return key in _STRUCTURE and isinstance(value, str) and value.isidentifier()
+
+
+def _without_secrets(document: bytes) -> bytes:
+    kept, at = [], 0
+    for start, end in sorted(_secrets(document)):
+        if start >= at:
+            kept += [document[at:start], MARK.encode()]
+        at = max(at, end)
+    return b"".join([*kept, document[at:]]) if kept else document
 
 
 def _secrets(document: bytes) -> Iterator[tuple[int, int]]:

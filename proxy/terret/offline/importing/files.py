@@ -88,7 +88,7 @@ def _spread(place: str, text: bytes) -> Iterator[Record]:
             yield Record(place, b'{"messages":%b}' % text)
         else:
             for number, item in enumerate(items(Raw(text)), 1):
-                nested = memoryview(item)[:1] == b"["
+                nested = bytes(item).startswith(b"[")
                 yield Record(f"{place}, item {number}", b'{"messages":%b}' % item if nested else bytes(item))
     except JsonError as error:
         yield Record(place, b"", _syntax(error))

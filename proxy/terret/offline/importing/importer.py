@@ -41,11 +41,12 @@ class Importer:
         self._store, self._tools, self._on_problem = store, tools, on_problem
         known = store.known()
         self._named = {(one.name, one.owner): (one.started, one.turns) for one in known if one.turns}
-        self._sources: dict[bytes, Known | None] = {one.source: one for one in known if one.source}
-        self._unclaimed: dict[bytes | None, list[Known]] = defaultdict(list)
+        self._sources = {one.source: one for one in known if one.source}
+        self._by_fingerprint: dict[bytes | None, list[Known]] = defaultdict(list)
         for one in known:
-            if one.turns and not one.source:
-                self._unclaimed[one.fingerprint].append(one)
+            self._by_fingerprint[one.fingerprint].append(one)
+        self._claimed: set[int] = set()
+        self._done: set[bytes] = set()
         self._seen: Counter[bytes] = Counter()
         self._new: list[StoredEpisode] = []
         self._new_sources: dict[Key, bytes] = {}
@@ -103,37 +104,54 @@ class Importer:
         # Runs that went exactly alike are still so many runs.
         self._seen[read.source] += 1
         source = sha256(read.source + b"%d" % self._seen[read.source]).digest()[:16]
-        episode = read.episode
-        if source in self._sources:
-            known = self._sources[source]
-            if known is None or episode.reward in (None, known.reward):
-                self.counts.repeated += 1
-                return
-        else:
-            known = self._claim(read)
-        self._sources[source] = None
+        if source in self._done:
+            self.counts.repeated += 1
+            return
+        self._done.add(source)
+        episode, known = read.episode, self._sources.get(source) or self._served(read) or self._imported(read)
         if known:
+            self._claimed.add(known.id)
+        if known is None:
+            taken = not episode.name or key_of(episode.name, episode.owner) in self._named
+            name = f"{episode.name or 'import'}-{source.hex()[:12]}" if taken else episode.name
+            self._add(replace(episode, name=name), source)
+        elif self._tools and self._lacks_tools(known):
+            self._store.delete(known.name, known.owner)
+            reward = known.reward if episode.reward is None else episode.reward
+            kept = replace(episode, name=known.name, owner=known.owner, task=episode.task or known.task, reward=reward)
+            self._add(kept, known.source)
+        elif known.source and episode.reward in (None, known.reward):
+            self.counts.repeated += 1
+        else:
             self._matches.append((known.id, episode, source))
             self.counts.matched += 1
-            return
-        if not episode.name or key_of(episode.name, episode.owner) in self._named:
-            episode = replace(episode, name=f"{episode.name or 'import'}-{source.hex()[:12]}")
-        self._new_sources[key_of(episode.name, episode.owner)] = source
-        self._add(episode)
 
-    def _claim(self, read: Imported) -> Known | None:
+    def _served(self, read: Imported) -> Known | None:
         """The served episode that this is the transcript of. Among equals: by name, by task, unrewarded, oldest."""
-        episode = read.episode
-        name, task = label(episode.name), label(episode.task)
-        equals = self._unclaimed[read.fingerprint]
-        fitting = [one for one in equals if episode.owner in (DEFAULT_OWNER, one.owner)]
-        if not fitting:
-            return None
-        best = max(fitting, key=lambda one: (one.name == name, one.task == task, one.reward is None))
-        equals.remove(best)
-        return best
+        name, task = label(read.episode.name), label(read.episode.task)
+        equals = (one for one in self._equals(read) if not one.source)
+        return max(equals, key=lambda one: (one.name == name, one.task == task, one.reward is None), default=None)
 
-    def _add(self, episode: StoredEpisode) -> None:
+    def _imported(self, read: Imported) -> Known | None:
+        """The same run, imported before it was graded, or after."""
+        task, graded = label(read.episode.task), read.episode.reward is not None
+        others = (one for one in self._equals(read) if (one.reward is not None) != graded)
+        return next((one for one in others if one.task == task or not (one.task and task)), None)
+
+    def _equals(self, read: Imported) -> Iterator[Known]:
+        alike = self._by_fingerprint.get(read.fingerprint, ())
+        return (
+            one for one in alike if one.id not in self._claimed and read.episode.owner in (DEFAULT_OWNER, one.owner)
+        )
+
+    def _lacks_tools(self, known: Known) -> bool:
+        """It was first imported without --tools."""
+        stored = self._store.episode(known.name, known.owner) if known.source else None
+        return stored is not None and all(not t.status and t.fields and "tools" not in t.fields for t in stored.turns)
+
+    def _add(self, episode: StoredEpisode, source: bytes | None = None) -> None:
+        if source:
+            self._new_sources[key_of(episode.name, episode.owner)] = source
         self._new.append(episode)
         self._named[key_of(episode.name, episode.owner)] = episode.turns[0].time, len(episode.turns)
         self.counts.added += 1

@@ -116,5 +116,6 @@ def _unquoted(value: Any) -> Any:
     """Tables and data sets often hold a column's JSON as a string."""
     if isinstance(value, str):
         with suppress(JsonError):
-            check_depth(value := loads(value))
+            check_depth(inner := loads(value))
+            return inner
     return value

@@ -68,6 +68,12 @@ REPEAT = {
         "Tell Bo.", *(("send", {"to": "bo"}, {"sent": True, "id": f"msg_{HEX[n][:9]}"}) for n in FIVE)
     ),
     "after real work": history("Go.", LIST, GREP, ("edit", {"a": 1}, "ok"), *[READ] * 4),
+    "numbers in an error": noisy(*(f"Error: rejected by node{n}, case {7 * n}-A" for n in FIVE)),
+    "long opaque ids": noisy(*({"rows": 3, "id": f"01HZX{HEX[n][:9]}QRSTVW{n}"} for n in FIVE)),
+    "a service that runs": history("Is it up?", *[("service_status", {"name": "web"}, "web is running")] * 5),
+    "no wait was asked for": history("Tell me when the museum opens. Let me know when you are done.", *[READ] * 4),
+    "no repeats were asked for": history("Sum up the last 20 runs of the monitor.", *[READ] * 4),
+    "a counting harness": history("Go.", *weave([user(f"Continue (step {n})") for n in FIVE], [READ] * 5)),
     "chinese": history("查天气", *[("天气", {"城市": "北京"}, "晴,二十度")] * 4),
 }
 
@@ -188,6 +194,14 @@ REWORDING = {
         ["parental leave policy", "parental leave", "leave policy", "contractors parental leave", "contractors leave"],
         "[]",
     ),
+    "parts of a long question": each(
+        "Find the hotel booking confirmation email for my Lisbon trip in March.",
+        "search_mail",
+        "query",
+        ["hotel booking", "Lisbon confirmation", "trip March", "booking email", "hotel reservation Lisbon"],
+        "[]",
+    ),
+    "with an old step between": history(ASK, *weave([LIST] * 5, [("search", {"query": q}, "[]") for q in REFUNDS])),
     "synonyms": each(ASK, "search", "query", ["refund", "reimbursement", "money back", "returns", "chargeback"], "[]"),
     "spellings": each(
         "Find load_plugins.",
@@ -241,6 +255,16 @@ REWORDING = {
 
 STALL = {"old steps in any order": history("Go.", READ, LIST, GREP, LIST, READ, GREP, GREP, READ, LIST)}
 
+FRUITLESS = {
+    "searching and guessing": history(
+        "Get their prices.",
+        *weave(
+            [("search", {"query": query}, "No results") for query in ("acme cost", "acme plans", "acme tariff")],
+            [("fetch", {"url": f"https://acme.test/{page}"}, "404 Not Found") for page in ("buy", "shop", "store")],
+        ),
+    )
+}
+
 PROMISE = "I will now open the file and rename the class."
 PROSE = {
     "nearly the same": talk(
@@ -273,5 +297,6 @@ LOOPS = {
     "error-streak": ERROR_STREAK,
     "rewording": REWORDING,
     "stall": STALL,
+    "fruitless": FRUITLESS,
     "prose": PROSE,
 }

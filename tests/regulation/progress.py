@@ -45,9 +45,7 @@ PROGRESS = {
     ),
     "polling with pauses": history("Get the code.", *[("inbox", {}, "[]"), WAIT] * 7),
     "polling with sleep": each("Deploy.", "bash", "command", ["sleep 10 && curl -s x/version"] * 7, "v1"),
-    "polling on request": polled(
-        *["locked"] * 7, tool="door", task="Keep checking the door and tell me when it opens."
-    ),
+    "polling on request": polled(*["locked"] * 7, tool="door", task="Keep checking the door until it opens."),
     "polling two jobs": history("Go.", *[("job_status", {"id": n}, "running") for n in (1, 2)] * 5),
     "waiting for a server": history(
         "Start it and wait until it is up.", *[("get", {}, "Error: connection refused"), WAIT] * 9
@@ -174,6 +172,18 @@ PROGRESS = {
     ),
     "log lines": each("Survey the logs.", "grep", "pattern", NAMES, "app.log:12: error: {} timed out"),
     "a listing between new steps": history("Go.", *weave([LIST] * 6, [("read", {"path": n}, n) for n in NAMES])),
+    "rows inserted one by one": each(
+        "Load the data.", "run_query", "query", [f"INSERT INTO t VALUES ('{n} smith')" for n in NAMES], "OK"
+    ),
+    "pages of nothing but ids": polled(*({"ids": [f"{n}{h[:15]}" for h in HEX[:5]]} for n in SIX), tool="fetch_more"),
+    "an upload that gets further": polled(*(f"Error: cut off at {15 * n}%" for n in range(4)), tool="resume"),
+    "listed items, empty or missing": history(
+        f"Look up {LISTED}.", *(("get_notes", {"of": n}, ["[]", "not found"][at % 2]) for at, n in enumerate(NAMES))
+    ),
+    "asked for six of a thing": history(
+        "Create six blank placeholder tickets.", *[("create_ticket", {}, "Created.")] * 6
+    ),
+    "asked to go through it twice": history("Do the round twice.", *[("visit", {"stop": n}, "ok") for n in SIX] * 2),
     "a second look": history("Go.", READ, LIST, READ, READ),
     **{
         f"asked: {task}": repeated(task)

@@ -3,7 +3,7 @@ import pytest
 from tests.regulation.histories import new_notes, notes_on
 from tests.regulation.loops import LOOPS
 from tests.regulation.progress import PROGRESS
-from tests.support.chat import cases
+from tests.support.chat import cases, step
 
 EVERY_LOOP = [(kind, name) for kind, histories in LOOPS.items() for name in histories]
 
@@ -30,3 +30,9 @@ def test_a_note_depends_on_nothing_after_it(kind):
         notes = notes_on(longer)
         for length in range(1, len(longer)):
             assert notes_on(longer[:length]) == tuple(note for note in notes if note.at < length)
+
+
+@pytest.mark.parametrize("kind", LOOPS)
+def test_a_loop_is_over_once_a_step_brings_something_new(kind):
+    for messages in LOOPS[kind].values():
+        assert new_notes(messages + step("read_manual", {"page": 1}, "Chapter one")) == []

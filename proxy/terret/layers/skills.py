@@ -17,7 +17,7 @@ from terret.policy.rules import Rules
 if TYPE_CHECKING:
     from terret.policy.library.search import Match
 
-HEAD, TAIL = 1500, 500
+HEAD, TAIL = 1000, 400
 """The characters of a long text that are searched. People put the request before or after what they paste."""
 SMALLEST_PART = 500
 """With less room than this, a skill is given whole or not at all."""

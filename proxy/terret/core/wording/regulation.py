@@ -8,6 +8,7 @@ SENTENCES: dict[str, str] = {
     "loop.error-streak": "Your last {count} steps ({tools}) have all failed.",
     "loop.rewording": "You have asked {tools} for the same thing in {count} ways, and found nothing new.",
     "loop.stall": "Your last {count} steps ({tools}) gave only results that you already had.",
+    "loop.fruitless": "Your last {count} steps ({tools}) have each failed or found nothing.",
     "loop.prose": "You have given the same reply {count} times.",
     "loop.rejected": "Your last {count} replies could not be used.",
     # What to try. It fills {advice}.
@@ -17,6 +18,7 @@ SENTENCES: dict[str, str] = {
     "advice.error-streak": "Read the errors, and check what you are assuming before you act again.",
     "advice.rewording": "It may not be there. Look somewhere else, or say that you did not find it.",
     "advice.stall": "Act on what you know, or look somewhere new.",
+    "advice.fruitless": "Stop guessing. Find out what is there, or say what you could not find.",
     "advice.prose": "If you said that you would do something, do it now. Otherwise say what is in the way.",
     "advice.rejected": "Keep the next one short, and follow the required format exactly.",
     "loop.hint": "[Note] {seen} {advice}",

@@ -4,14 +4,14 @@ import re
 from functools import lru_cache
 
 LONGEST_NUDGE = 160
+LONGEST_RIDER = 48
+"""What may follow "continue" without being a new request."""
 LONGEST_READ = 1000
 
 _GO_ON = re.compile(
     r"\W*(?:(?:please|ok(?:ay)?|yes|now|just|bitte|por favor)\W+)*"
     r"(?:continue|go on|go ahead|carry on|keep (?:going|working)|proceed|resume|do it|mach weiter|weiter|fortfahren"
-    r"|contin[uú]\w{1,3}|sigue|prosegui|продолж\w{1,5}|请?继续|続けて\w{0,6}|계속\w{0,4})"
-    r"(?:\W+(?:please|then|now|working|with|on|the|your|task|work|it"
-    r"|from where you left off|if you have next steps))*\W*"
+    r"|contin[uú]\w{1,3}|sigue|prosegui|продолж\w{1,5}|请?继续\w{0,4}|続けて\w{0,6}|계속\w{0,4})\b"
 )
 _URGING = re.compile(
     r"\W*(?:(?:yes|yeah|yep|y|ok(?:ay)?|sure|please|well|and|so|go|s[ií]|ja|oui|да|好的?|はい)(?:\W+|$))*$"
@@ -21,13 +21,17 @@ _URGING = re.compile(
 )
 _AGAIN = re.compile(r"\b(?:again|repeat|once more|one more|otra vez|encore|nochmal|ещё раз)\b|再|もう一度")
 _WAIT = re.compile(
-    r"\b(?:wait|poll|monitor|watch|keep (?:checking|trying|retrying|an eye)|(?:me|know) (?:when|once|as soon as)"
-    r"|(?:retry|check|try|refresh)\w{0,3}\b[^.\n]{0,60}\buntil|every (?:\w+ )?(?:second|minute|hour)"
+    r"(?:^|[.,;:\n] ?|\b(?:and|then|please|just|to|you) )(?:wait|poll|monitor|watch)\b"
+    r"|\b(?:keep (?:checking|trying|retrying|polling|refreshing|an eye)|repeatedly"
+    r"|every (?:\w+ )?(?:second|minute|hour)"
+    r"|(?:me|know) (?:when|once|as soon as) (?!you)[^.\n]{0,60}\b(?:done|ready|up|back|finish|complet|chang|arriv)"
+    r"|(?:retry|check|try|refresh|ping)\w{0,3}\b[^.\n]{0,60}\buntil"
     r"|wart(?:e|en)\b|espera|attend(?:s|ez)\b|aspetta|aguard|жди|подожди|дождись)|等待|等到|轮询|待って|기다"
 )
 _NUMBERS = {
     word: number
     for number, words in {
+        2: "two",
         3: "three tres trois drei três tre три 三",
         4: "four cuatro quatre vier quatro quattro четыре 四",
         5: "five cinco cinq fünf cinque vijf пять 五",
@@ -35,24 +39,33 @@ _NUMBERS = {
         7: "seven siete sept sieben sete sette zeven семь 七",
         8: "eight ocho huit acht oito otto восемь 八",
         9: "nine nueve neuf neun nove negen девять 九",
-        10: "ten diez dix zehn dez dieci tien десять 十",
+        10: "ten diez dix zehn dez dieci tien several multiple few десять 十",
         12: "eleven twelve dozen",
-        20: "fifteen twenty several multiple few",
+        20: "fifteen twenty",
         50: "thirty forty fifty",
         100: "hundred",
     }.items()
     for word in words.split()
 }
+_NUMBER = rf"(\d{{1,4}}|{'|'.join(_NUMBERS)})"
 _UNITS = re.compile(
     r"(?:times|runs|rounds|samples|pings|readings|measurements|requests|calls|copies|attempts|tries|checks|trials|rolls"
-    r"|iterations|repetitions|presses|clicks|steps|veces|fois|mal|vezes|volte|keer|раза?)\b|(?<=\d)[x×](?!\w)|[次回遍번]"
+    r"|iterations|repetitions|presses|clicks|steps|identical|veces|fois|mal|vezes|volte|keer|раза?)\b"
+    r"|(?<=\d)[x×](?!\w)|[次回遍번]"
 )
-_NUMBER_BEFORE = re.compile(rf"(\d{{1,4}}|{'|'.join(_NUMBERS)})[ -]?(?:[a-z]{{3,12}} )?$")
+# "The last 20 runs" are things to look at, not repeats to make.
+_NUMBER_BEFORE = re.compile(rf"(?<!\d)(?<!last )(?<!first )(?<!top )(?<!latest ){_NUMBER}[ -]?(?:[a-z]{{3,12}} )?$")
+_THINGS = re.compile(rf"\b{_NUMBER}((?: [a-z]{{3,20}}){{1,3}})s\b")
 
 
 def says_go_on(text: str) -> bool:
     """It asks for nothing new, so the task and its loops carry on. Harnesses send these by themselves."""
-    return len(text) <= LONGEST_NUDGE and _GO_ON.fullmatch(text.lower()) is not None
+    if len(text) > LONGEST_NUDGE or not (opening := _GO_ON.match(text := text.lower())):
+        return False
+    rest = text[opening.end() :]
+    return (
+        len(rest) <= LONGEST_RIDER and rest.count(",") < 2 and not _AGAIN.search(rest) and _patience(rest) == (0, False)
+    )
 
 
 def is_nudge(text: str, previous: str) -> bool:
@@ -65,11 +78,21 @@ def is_nudge(text: str, previous: str) -> bool:
 
 def patience_asked(text: str) -> tuple[int, bool]:
     """The largest N in "N times" and the like, or 0, and whether it asks the model to wait for something."""
-    return _patience(text[:LONGEST_READ].lower())
+    return _patience(text[:LONGEST_READ].lower().replace("twice", "two times"))
+
+
+def things_asked(text: str, tool: str) -> int:
+    """The N in "six blank tickets", if the tool is one for tickets, or 0."""
+    found = _THINGS.findall(text[:LONGEST_READ].lower())
+    return max((_number(number) for number, words in found if words.split()[-1] in tool.lower()), default=0)
+
+
+def _number(word: str) -> int:
+    return _NUMBERS.get(word) or int(word)
 
 
 @lru_cache(maxsize=256)
 def _patience(text: str) -> tuple[int, bool]:
     found = (_NUMBER_BEFORE.search(text[max(0, unit.start() - 24) : unit.start()]) for unit in _UNITS.finditer(text))
-    repeats = max((_NUMBERS.get(number[1]) or int(number[1]) for number in found if number), default=0)
+    repeats = max((_number(number[1]) for number in found if number), default=0)
     return repeats, _WAIT.search(text) is not None

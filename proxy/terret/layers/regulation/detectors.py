@@ -68,7 +68,7 @@ def cycle(trail: Trail, threshold: int) -> Loop | None:
 
 def same_failure(trail: Trail, threshold: int) -> Loop | None:
     """One tool keeps failing in one way, whatever its arguments, and with nothing changed in between."""
-    if not (trail.rounds[-1].all("error") or trail.rounds[-2].all("error")):
+    if not trail.rounds[-1].all("error"):
         return None
     recent = trail.latest(lambda each: not any(move.changes for move in each.moves))[: max(LOOK_BACK, threshold)]
     failures = [each for each in recent if each.all("error")]
@@ -103,7 +103,7 @@ def rewording(trail: Trail, threshold: int) -> Loop | None:
     """One question in many forms, all of which find nothing, or find the same."""
     last = trail.rounds[-1].moves[-1]
     if last.outcome == "empty":
-        run = trail.latest(lambda each: each.all("empty") and all(map(_looks, each.moves)))
+        run = list(filter(_finds_nothing, trail.latest(lambda each: each.is_stale() or _finds_nothing(each))))
     elif last.outcome == "good" and last.intent != "change" and (last.intent == "search" or is_free_text(last)):
         run = trail.latest(lambda each: all(m.tool == last.tool and same_answer(m, last) for m in each.moves))
     else:
@@ -118,8 +118,18 @@ def rewording(trail: Trail, threshold: int) -> Loop | None:
 
 
 def stall(trail: Trail, threshold: int) -> Loop | None:
-    """Old steps in no fixed order."""
-    return _unless_allowed(trail, trail.latest(lambda each: all(move.stale for move in each.moves)), threshold)
+    """Old steps in no fixed order. A second look is not enough."""
+    if all(sighting.times < 3 for sighting in trail.rounds[-1].sightings):
+        return None
+    return _unless_allowed(trail, trail.latest(Round.is_stale), threshold)
+
+
+def fruitless(trail: Trail, threshold: int) -> Loop | None:
+    """Failures and empty answers by turns."""
+    run = trail.latest(lambda each: each.all("error") or _finds_nothing(each))
+    if len(run) < threshold or len({each.all("error") for each in run}) < 2 or is_checklist(moves_of(run), trail):
+        return None
+    return _unless_allowed(trail, run, threshold)
 
 
 def prose(trail: Trail, threshold: int) -> Loop | None:
@@ -144,6 +154,7 @@ AFTER_RESULTS: dict[str, Detector] = {
     "rewording": rewording,
     "error-streak": error_streak,
     "stall": stall,
+    "fruitless": fruitless,
 }
 AFTER_REPLIES: dict[str, Detector] = {"rejected": rejected, "prose": prose}
 
@@ -155,6 +166,10 @@ def same_reply(one: str, other: str) -> bool:
     ours, theirs = (set(words_of(text[:1000] + text[1000:][-1000:])) - STOP_WORDS[ENGLISH] for text in (one, other))
     same_numbers = not re.search(r"\d", "".join(ours ^ theirs))
     return bool(ours) and same_numbers and len(ours & theirs) >= SAME_WORDS * len(ours | theirs)
+
+
+def _finds_nothing(each: Round) -> bool:
+    return each.all("empty") and all(map(_looks, each.moves))
 
 
 def _looks(move: Move) -> bool:

@@ -10,18 +10,23 @@ from terret.core.messages import Call
 Intent = Literal["search", "read", "draw", "wait", "think", "change", "other"]
 """To `draw` is to take the next of something: an item from a queue, a random number, the time."""
 
-COMMAND_KEYS = ("command", "cmd", "code", "script", "sql", "input")
+COMMAND_KEYS = ("command", "cmd", "code", "script", "sql", "statement", "input")
 LONGEST_PARSED = 20_000
+STATEMENT = re.compile(
+    r"(?:select|insert into|update \S+ set|delete from|(?:create|alter|drop) (?:table|index|view)|mutation)\s",
+    re.IGNORECASE,
+)
 
 _VERBS: dict[Intent, str] = {
     "search": "search find grep glob lookup recall query retrieve rg locate websearch buscar suche rechercher",
     "read": "get read list ls cat view show fetch describe inspect stat check status head tail diff log pwd select",
-    "change": "write edit create update delete remove set move rename patch apply insert replace add send save install",
+    "change": "write edit create update delete remove set move rename patch apply insert replace add send save install"
+    " alter drop merge mutation",
 }
 _INTENTS = {verb: intent for intent, verbs in _VERBS.items() for verb in verbs.split()}
 _WAITS = re.compile(r"(?:.*[_.])?(?:wait|sleep|pause|delay)(?:_?(?:for|seconds|ms))?", re.IGNORECASE)
 _THINKS = re.compile(r".*(?:think(?:ing)?|reflect|scratchpad|todo_?write|write_todos|update_plan)", re.IGNORECASE)
-_DRAWS = re.compile(r"(?:^|_)(?:next|pop|dequeue|receive|random|generate|roll|uuid|claim|now|clock|time)(?:_|$)")
+_DRAWS = re.compile(r"(?:^|_)(?:next|pop|dequeue|receive|random|roll|uuid|claim|now|clock|time)(?:_|$)")
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SHELL_PREFIX = re.compile(
     r"\s*(?:(?:ba|z)?sh -l?c ['\"]?|cd \S+ *(?:&&|;) *|sleep [\d.]+[sm]? *(?:&&|;) *|sudo |git )*"
@@ -61,7 +66,8 @@ def command_of(arguments: JsonObject) -> str:
             command = " ".join(map(str, command))
         if isinstance(command, str):
             return command[:400]
-    return ""
+    query = arguments.get("query")
+    return query[:400] if isinstance(query, str) and STATEMENT.match(query) else ""
 
 
 def bare(command: str) -> str:

@@ -12,7 +12,7 @@ SAMPLE = 8
 _LABELS = (
     r"(?:request|req|trace|correlation|span|ray|chunk|event|incident|error|run|call|execution|query)[ _-]?id"
     r"|ref(?:erence)?|nonce|etag|seed|pid|attempts?|retry(?:[ _-]?(?:count|after))?|took|uptime"
-    r"|time|timestamp|ts|token count|[a-z_]{1,24}(?:_at|_ms|_time|_seconds|timems)"
+    r"|time|timestamp|ts|now|token count|[a-z_]{1,24}(?:_at|_ms|_time|_seconds|timems)"
     r"|(?:elapsed|duration|latency)_?[a-z]{0,7}"
 )
 _NOISE = re.compile(
@@ -26,12 +26,16 @@ _NOISE = re.compile(
     r"|(?=\d{0,63}[a-f])(?=[a-f]{0,63}\d)[0-9a-f]{8,64}\b"
     r"|(?:req|msg|trace|evt|run|txn)[_-](?=[a-z]{0,40}\d)[0-9a-z]{4,40}"
     r"|(?:\d{1,3}m)?\d{1,9}(?:\.\d{1,9})? ?(?:[nµum]?s|secs?|(?:milli)?seconds?)\b"
-    r"|tmp[/\w.-]{4,60}"
+    r"|tmp\.?\w{6,10}\b"
+    r"|(?=[a-z]{0,63}\d)(?=\d{0,63}[a-z])[0-9a-z]{16,64}\b"
     rf"|(?:{_LABELS})[\"':=# ]{{1,5}}(?:[a-z_-]{{0,40}}\d[\w.-]{{0,60}})(?![\w:.-])"
     r"|(?:request|trace|correlation|chunk)[ _-]?id[\"':= ]{1,5}[\w.-]{1,60}"
     r")"
 )
 _SEPARATORS = ("\n", "\\n", ",", " ")
+_TALLY = re.compile(r"%|\d (?:of \d|failed|passed|failing|errors|problems|remaining|left)|\d/\d|\bline \d|:\d+:\d")
+_NUMBERED = re.compile(r"\b[a-zA-Z_]{0,40}\d[\w-]*")
+_OPAQUE_ID = re.compile(r"\b[0-9a-f]{8}[0-9a-f-]*")
 _LETTER = re.compile(r"[^\W\d]")
 
 
@@ -68,8 +72,19 @@ def _alike(one: str, other: str, separators: tuple[str, ...]) -> bool:
     return all(_alike(a, b, separators[1:]) for a, b in differing)
 
 
+def same_error(one: str, other: str) -> bool:
+    """In an error any number is noise, unless it tells how far the work got."""
+    if alike(one, other):
+        return True
+    if len(one) > 2 * SHORT or len(other) > 2 * SHORT or _TALLY.search(one):
+        return False
+    return _NUMBERED.sub("#", one) == _NUMBERED.sub("#", other)
+
+
 def only_noise(text: str) -> bool:
-    """A time or an id with nothing around it is the answer, not noise in one."""
+    """A lone time or id, or a list of ids, is the answer and not noise in one."""
+    if len(_OPAQUE_ID.findall(text[: 2 * SHORT])) > 3:
+        return True
     return len(text) <= SHORT and "\n" not in text.strip() and not _LETTER.search(_denoised(text))
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from terret.layers.regulation import phrases
-from terret.layers.regulation.asks import patience_asked
+from terret.layers.regulation.asks import patience_asked, things_asked
 from terret.layers.regulation.intents import command_of
 from terret.layers.regulation.outcomes import ends
 from terret.layers.regulation.trail import Move, Round, Trail, moves_of
@@ -13,7 +13,8 @@ _ABOUT_A_JOB = re.compile(
     r"status|state|poll|job|task|wait|check|progress|deploy|operation|output|stdin|pod|get_run|run view"
 )
 # An order or a ticket can be "pending" for days, and reading it again and again is no wait for a job.
-_STANDING_STATE = re.compile(r"pending|processing|waiting")
+_STANDING_STATE = re.compile(r"pending|processing|waiting|^(?:starting|creating|building) \w")
+_RUNNING_SERVICE = re.compile(r"(?:service|server|daemon|systemctl)[^\n]{0,80}running|already running")
 
 
 def allowed(trail: Trail, rounds: Sequence[Round], threshold: int) -> int:
@@ -32,12 +33,16 @@ def allowed(trail: Trail, rounds: Sequence[Round], threshold: int) -> int:
         if told_to_wait and (waited or passing or all(map(phrases.MISSING.search, errors))):
             return polls
         return 2 * threshold if waited else threshold + passing
-    if any(map(_is_poll, moves)):
+    told_to_wait = told_to_wait and all(move.intent != "change" for move in moves)
+    if any(map(_is_poll, moves)) or ((waited or told_to_wait) and not any(map(_is_finished, moves))):
         return polls
-    return polls if (waited or told_to_wait) and not any(map(_is_finished, moves)) else threshold
+    making = {move.tool for move in moves if move.intent in ("change", "other")}
+    return max([threshold, *(things_asked(text, tool) + 2 for text in trail.asked for tool in making)])
 
 
 def _is_poll(move: Move) -> bool:
+    if _RUNNING_SERVICE.search(f"{move.tool} {command_of(move.arguments)} {ends(move.text)}"):
+        return False
     if move.outcome != "pending":
         return move.outcome == "good" and _reports_a_running_job(move)
     return _about_a_job(move) or not _STANDING_STATE.search(ends(move.text))

@@ -8,10 +8,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
-from terret.layers.regulation.intents import COMMAND_KEYS, bare
-from terret.layers.regulation.noise import alike
+from terret.layers.regulation.intents import COMMAND_KEYS, STATEMENT, bare
+from terret.layers.regulation.noise import alike, same_error
 from terret.layers.regulation.trail import Move, Trail
 from terret.policy.library.stopwords import STOP_WORDS
 from terret.policy.library.words import ENGLISH, words_of
@@ -30,7 +31,7 @@ _HOST_KEYS = ("host", "hostname", "server", "domain", "ip", "port")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _QUOTED = re.compile(r"'([^']+)'|\"([^\"]+)\"")
 _DIGIT = re.compile(r"\d")
-_SQL = re.compile(r"select\s", re.IGNORECASE)
+_BETWEEN_ITEMS = re.compile(r"[,;|\n、，]| (?:and|or|und|oder|y|et|ou|и) ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +53,7 @@ def _texts(key: str, value: Any, depth: int) -> Iterator[str]:
     if isinstance(value, dict | list):
         for item in list(value.values() if isinstance(value, dict) else value)[: 20 if depth else 0]:
             yield from _texts("", item, depth - 1)
-    elif isinstance(value, str) and (key in COMMAND_KEYS or _SQL.match(value)):
+    elif isinstance(value, str) and (key in COMMAND_KEYS or STATEMENT.match(value)):
         yield from _operands(bare(value[:LONGEST_VALUE]))
     elif value != "" and not isinstance(value, bool):
         yield str(value)[:LONGEST_VALUE]
@@ -86,20 +87,19 @@ def is_checklist(moves: Sequence[Move], trail: Trail, *, numbered: bool = True) 
     sources = [*trail.asked, *(text for text in trail.sources if text not in answers)]
     given = "\n".join(text[:LONGEST_SOURCE] for text in sources).casefold()
     spread = Counter(root for subject in subjects for root in subject.words)
-    items = 0
+    counted, places = 0, []
     for subject in subjects:
         own = [word for root, word in subject.words.items() if spread[root] == 1]
-        listed = bool(subject.values) and all(value in given for value in subject.values)
-        items += (bool(own) and all(_is_item(word, given, numbered) for word in own)) or (
-            listed and not any(subject.words.keys() <= other.words.keys() for other in subjects if other is not subject)
-        )
-    return 2 * items >= len(subjects) > 1
-
-
-def _is_item(word: str, given: str, numbered: bool) -> bool:
-    if _DIGIT.search(word):
-        return numbered or (len(word) > 1 and word in given)
-    return word in given
+        apart = not any(subject.words.keys() <= other.words.keys() for other in subjects if other is not subject)
+        if numbered and own and all(map(_DIGIT.search, own)):
+            counted += 1
+        elif own and all(word in given or (numbered and _DIGIT.search(word)) for word in own):
+            places.append(max(map(given.find, own)))
+        elif apart and subject.values and all(value in given for value in subject.values):
+            places.append(max(map(given.find, subject.values)))
+    # Queries may each take other words from one long question. Items stand apart in it, as in a list.
+    joined = sum(not _BETWEEN_ITEMS.search(given, *pair) for pair in pairwise(sorted(places)))
+    return 2 * (counted + len(places) - joined * is_free_text(moves[0])) >= len(subjects) > 1
 
 
 def overlap(moves: Sequence[Move]) -> bool:
@@ -126,7 +126,7 @@ def _last_part(value: str) -> str:
 
 
 def is_free_text(move: Move) -> bool:
-    return any(isinstance(query := move.arguments.get(key), str) and not _SQL.match(query) for key in _QUERY_KEYS)
+    return any(isinstance(query := move.arguments.get(key), str) and not STATEMENT.match(query) for key in _QUERY_KEYS)
 
 
 def resembles(arguments: dict[str, Any], move: Move) -> bool:
@@ -141,7 +141,8 @@ def same_answer(one: Move, other: Move) -> bool:
     if one.text == other.text or max(len(one.text), len(other.text)) > LONGEST_MASKED:
         return alike(one.text, other.text)
     ours, theirs = values_of(one.arguments), values_of(other.arguments)
-    return alike(_masked(one.text, ours - theirs), _masked(other.text, theirs - ours))
+    same = same_error if one.outcome == other.outcome == "error" else alike
+    return same(_masked(one.text, ours - theirs), _masked(other.text, theirs - ours))
 
 
 def is_about_its_subject(move: Move, other: Move) -> bool:

@@ -9,7 +9,7 @@ from terret.core.jsontext import JsonObject
 from terret.core.messages import Result
 from terret.core.transcript import Step
 from terret.layers.regulation.intents import Intent, arguments_of, command_of, intent_of, key_of, sleeps
-from terret.layers.regulation.noise import alike, only_noise
+from terret.layers.regulation.noise import alike, only_noise, same_error
 from terret.layers.regulation.outcomes import Outcome
 from terret.policy.sections.regulation import Regulation
 
@@ -55,6 +55,9 @@ class Round:
     def all(self, outcome: Outcome) -> bool:
         return all(move.outcome == outcome for move in self.moves)
 
+    def is_stale(self) -> bool:
+        return all(move.stale for move in self.moves)
+
 
 class Trail:
     def __init__(self, settings: Regulation) -> None:
@@ -91,7 +94,7 @@ class Trail:
         self.rejections = 0
         if pause:
             return
-        sighting = self._sighting(key, step.result, exact=intent == "draw" and outcome == "good")
+        sighting = self._sighting(key, step.result, _comparison(intent, outcome))
         self.repeats, new = sighting.times, not sighting.times
         stale = not new and sighting.epoch == self._epoch
         changes = new and outcome != "error" and intent in ("change", "other")
@@ -114,20 +117,27 @@ class Trail:
         """The unbroken run of rounds, up to the last, of which this holds. The last comes first."""
         return list(takewhile(holds, reversed(self.rounds)))
 
-    def _sighting(self, key: int, result: Result, *, exact: bool) -> Sighting:
+    def _sighting(self, key: int, result: Result, same: Callable[[str, str], bool]) -> Sighting:
         """Results are compared only when their calls are the same, so new work costs nothing here."""
         earlier = self._seen[key] = self._seen.pop(key, [])
         for sighting in reversed(earlier):
-            old, new = sighting.result.text, result.text
-            if sighting.result.media == result.media and (
-                old == new or (not exact and alike(old, new) and not only_noise(new))
-            ):
+            if sighting.result.media == result.media and same(sighting.result.text, result.text):
                 return sighting
         earlier.append(Sighting(result))
         del earlier[:-RESULTS_KEPT]
         if len(self._seen) > CALLS_KEPT:
             del self._seen[next(iter(self._seen))]
         return earlier[-1]
+
+
+def _comparison(intent: Intent, outcome: Outcome) -> Callable[[str, str], bool]:
+    if outcome == "error":
+        return same_error
+    return str.__eq__ if intent == "draw" else _same_result
+
+
+def _same_result(old: str, new: str) -> bool:
+    return old == new or (alike(old, new) and not only_noise(new))
 
 
 def moves_of(rounds: Iterable[Round]) -> list[Move]:

@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 MOST_TURNS, MOST_BYTES = 10_000, 64_000_000
 
 _BATCH = 500
-_BATCH_SECONDS, _PIN_SECONDS, _RETRY_SECONDS, _SWEEP_SECONDS = 0.4, 0.02, 0.5, 120.0
+_BATCH_SECONDS, _PIN_SECONDS, _SWEEP_SECONDS = 0.4, 0.02, 120.0
+_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 3.0
 _BYTES_PER_TURN, _BYTES_PER_PIN = 2_000, 500
 
 
@@ -166,7 +167,7 @@ class Recorder:
 
     def _run(self) -> None:
         while True:
-            last = self._closing.is_set()
+            last, cpu = self._closing.is_set(), time.thread_time()
             self._wake.clear()
             try:
                 self._work(last)
@@ -178,8 +179,9 @@ class Recorder:
             if last:
                 self._unwritable += len(self._turns)
                 return
-            # The pause lets prompt pins share a transaction under load.
-            self._closing.wait(_PIN_SECONDS if self.healthy else _RETRY_SECONDS)
+            # A pause lets prompt pins share a transaction, and keeps failing attempts to a small share of the CPU.
+            retry = min(_RETRY_SECONDS + 10 * (time.thread_time() - cpu), _LONGEST_RETRY_SECONDS)
+            self._closing.wait(_PIN_SECONDS if self.healthy else retry)
             if self.healthy and self._sweep is None:
                 self._wake.wait(self._due - time.monotonic())
 

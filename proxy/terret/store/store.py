@@ -1,6 +1,7 @@
 """The store, for commands and the console. Every method blocks, and may raise StoreUnavailable."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 from sqlalchemy import ColumnElement, Connection, exists, select
@@ -10,6 +11,7 @@ from terret.store import figures, pins, retention, rewards, tables
 from terret.store.counting import Totals
 from terret.store.database import Database
 from terret.store.episodes import StoredEpisode
+from terret.store.errors import StoreUnavailable
 from terret.store.feedback import Feedback
 from terret.store.keeping import Keeping
 from terret.store.labels import label
@@ -157,7 +159,8 @@ class Store:
             ids = [row.id for row in with_subagents(connection, _named(connection, name, owner))]
             retention.delete_episodes(connection, ids)
         if ids:
-            self._database.wipe_deleted()
+            with suppress(StoreUnavailable):  # it is deleted all the same
+                self._database.wipe_deleted()
         return bool(ids)
 
 

@@ -152,7 +152,6 @@ def reading(url: str) -> None:
             "filter, no match": lambda: store.listing(Filter(model="model-1", layer="guards", owner="nobody")),
             "search, a word in every turn": lambda: store.listing(Filter(text="order")),
             "search, a rare word": lambda: store.listing(Filter(text=f"the {WORDS[7]}")),
-            "search, the start of a common word": lambda: store.listing(Filter(text="orde")),
             "search, no match": lambda: store.listing(Filter(text="zebra")),
             "one episode": lambda: store.episode("e500"),
         }

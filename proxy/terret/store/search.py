@@ -9,6 +9,8 @@ NEWEST = 10_000
 
 _WORD = re.compile(r"[^\W_]{1,100}")
 _MOST_WORDS = 16
+# Matching the start of a word reads every turn that has it, where a whole word stops at the newest.
+_MANY_TURNS = text("SELECT (SELECT max(id) FROM turns) - (SELECT min(id) FROM turns) > 200000")
 _MATCHING = {
     "sqlite": "SELECT DISTINCT episode FROM turns WHERE id IN "
     f"(SELECT rowid FROM search WHERE search MATCH :query ORDER BY rowid DESC LIMIT {NEWEST})",
@@ -23,7 +25,7 @@ def indexed(connection: Connection, words: str) -> str:
 
 
 def episodes_saying(connection: Connection, wanted: str) -> list[int]:
-    """Episodes with a turn that has every word. Failing that, the last word may be the start of one."""
+    """Episodes with a turn that has every word. Failing that, in a small store, the last may be a word's start."""
     words = _WORD.findall(wanted.lower())[:_MOST_WORDS]
     if not words:
         return []
@@ -33,4 +35,6 @@ def episodes_saying(connection: Connection, wanted: str) -> list[int]:
         query, begun = " & ".join(words), ":*"
     matching = text(_MATCHING[connection.dialect.name])
     found = list(connection.scalars(matching, {"query": query}))
-    return found if found or len(words[-1]) < 3 else list(connection.scalars(matching, {"query": query + begun}))
+    if found or len(words[-1]) < 3 or connection.scalar(_MANY_TURNS):
+        return found
+    return list(connection.scalars(matching, {"query": query + begun}))

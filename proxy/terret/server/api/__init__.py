@@ -1,9 +1,35 @@
-"""Terret's own API, under /terret/api."""
+"""Everything under /terret/. docs/console.md lists the routes that are public."""
 
 from aiohttp import web
 
+from terret.server.api.answers import answering
+from terret.server.api.console import console_page, console_query
+from terret.server.api.episodes import delete_episode, get_episode
 from terret.server.api.feedback import post_feedback
+from terret.server.api.permission import require_admin
+from terret.server.api.threads import THREADS, Threads
+from terret.server.refusals import RefusedError
+
+_EPISODE = "/terret/api/episodes/{name:(?s:.+)}"
 
 
 def add_api(app: web.Application) -> None:
-    app.router.add_post("/terret/api/feedback", post_feedback)
+    app[THREADS] = threads = Threads()
+    app.on_cleanup.append(threads.close)
+    app.router.add_post("/terret/api/feedback", answering(post_feedback))
+    app.router.add_get(_EPISODE, answering(get_episode))
+    app.router.add_delete(_EPISODE, answering(delete_episode))
+    app.router.add_route("*", "/terret/api/console/{query}", answering(console_query))
+    app.router.add_get("/terret/", answering(console_page))
+    app.router.add_get("/terret", _add_slash)
+    app.router.add_route("*", "/terret/{rest:(?s:.*)}", answering(_unknown))
+
+
+async def _add_slash(request: web.Request) -> web.Response:
+    return web.Response(status=308, headers={"location": "terret/"})
+
+
+async def _unknown(request: web.Request) -> web.Response:
+    require_admin(request)
+    message = "The API has POST /terret/api/feedback, and GET and DELETE /terret/api/episodes/EPISODE."
+    raise RefusedError(404, "unknown_route", message)

@@ -1,0 +1,46 @@
+"""An episode as the API gives it. A turn has only the messages that are new in it."""
+
+from collections.abc import Sequence
+
+from terret.core.jsontext import JsonObject
+from terret.core.messages import Message
+from terret.store.counting import interventions
+from terret.store.episodes import StoredEpisode, StoredTurn
+
+_EPISODE = ("owner", "task", "parent", "reward", "outcome", "progress", "held_out", "imported")
+_TURN = (
+    *("time", "dialect", "model", "mode", "policies", "segment", "segment_kind"),
+    *("edits", "attempts", "released", "ending", "status", "faults", "seconds"),
+)
+
+
+def episode_view(episode: StoredEpisode) -> JsonObject:
+    facts = {name: getattr(episode, name) for name in _EPISODE}
+    return {"version": 1, "id": episode.name, **facts, "subagents": [subagent.name for subagent in episode.subagents]}
+
+
+def turn_views(episode: StoredEpisode, wanted: range | None = None) -> list[JsonObject]:
+    views = []
+    latest: dict[int, StoredTurn] = {}
+    for number, turn in enumerate(episode.turns):
+        if wanted is None or number in wanted:
+            view = {name: getattr(turn, name) for name in _TURN}
+            view["messages"] = _new_messages(turn, latest.get(turn.segment))
+            view["interventions"] = [intervention._asdict() for intervention in interventions(turn)]
+            views.append(view)
+        latest[turn.segment] = turn
+    return views
+
+
+def _new_messages(turn: StoredTurn, previous: StoredTurn | None) -> Sequence[Message]:
+    """The end of the history, without the client's copy of the previous reply."""
+    history = turn.history
+    if previous is None:
+        return history
+    if history[: previous.position] != previous.history:  # the client has rewritten or dropped earlier messages
+        replies = (at for at in reversed(range(len(history))) if history[at].role == "assistant")
+        return history[next(replies, -1) + 1 :]
+    start = previous.position
+    while previous.released and start < len(history) and history[start].role in ("assistant", "other"):
+        start += 1
+    return history[start:]

@@ -1,3 +1,4 @@
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -106,6 +107,23 @@ def test_writing_resumes_after_the_server_drops_its_connections(replica, databas
     recorder.add(turn())
     until(lambda: recorder.written == 2)
     assert len(store.episode("e").turns) == 2
+
+
+def test_a_server_that_is_down_is_reported_without_its_password():
+    pytest.importorskip("psycopg")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        troubles, address = [], address_of(f"postgresql://ann:hunter2@127.0.0.1:{deaf.getsockname()[1]}/terret")
+        recorder = recording.Recorder(address, Keeping(), troubles.append)
+        recorder.start()
+        recorder.add(turn())
+        until(lambda: troubles)
+        for blocking in (lambda: recorder.feedback(Feedback("e", 1)), lambda: recorder.find_pin(["k"])):
+            with pytest.raises(StoreUnavailable):
+                blocking()
+        recorder.close()
+    assert "refused" in str(troubles[0]) and "hunter2" not in str(troubles[0])
+    assert recorder.dropped == 1
 
 
 def test_a_batch_whose_commit_was_not_confirmed_is_written_once(database, store, monkeypatch):

@@ -16,13 +16,22 @@ from sqlalchemy import (
     Table,
     Text,
 )
-from sqlalchemy.dialects.postgresql import TSVECTOR
+from sqlalchemy.types import UserDefinedType
 
 from terret.store.counting import Totals
 
 metadata = MetaData()
 
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
+
+
+class _Lexemes(UserDefinedType[str]):
+    """Declared here, so that a SQLite store does not pay for importing PostgreSQL's dialect."""
+
+    cache_ok = True
+
+    def get_col_spec(self, **_: Any) -> str:
+        return "TSVECTOR"
 
 
 def _key(name: str, kind: Any) -> Column[Any]:
@@ -75,7 +84,7 @@ turns = Table(
     _number("number"),  # in order of writing
     Column("base", BigInteger),  # the number of the turn whose history this one's begins with
     Column("detail", LargeBinary, nullable=False),
-    Column("words", Text().with_variant(TSVECTOR, "postgresql"), nullable=False),
+    Column("words", Text().with_variant(_Lexemes(), "postgresql"), nullable=False),
     Index("turns_by_episode", "episode", "number", unique=True),
 )
 

@@ -27,8 +27,9 @@ class _Point:
     waiting: list[Standing] = field(default_factory=list)
 
 
-def named_key(owner: str, name: str) -> str:
-    return sha256(utf8(f"{owner}\0{name}")).hexdigest()[:32]
+def named_key(owner: str, *words: object) -> str:
+    """From an episode's name, and whatever picks out a part of it. A name is never empty."""
+    return sha256(utf8("\0".join(map(str, (owner, *words))))).hexdigest()[:32]
 
 
 def chain_key(owner: str, chain: bytes) -> str:

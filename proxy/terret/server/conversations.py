@@ -1,26 +1,23 @@
 """Placing each request in its episode, under its pin."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 
 from terret.core.jsontext import utf8
+from terret.core.lru import Lru
 from terret.core.messages import Draft
 from terret.core.record import Episode, Pin
+from terret.core.request import Request
 from terret.core.transcript import Transcript
 from terret.engine.episodes import Episodes, Standing, chain_key, named_key, prefix_keys
+from terret.engine.likeness import drops_turn, is_flattened, opening_marks, summary_mark
 from terret.policy.snapshot import Snapshot
 from terret.server.metrics import Metrics
+from terret.server.naming import Naming
 from terret.server.pins import Pins
-
-
-@dataclass(frozen=True, slots=True)
-class Naming:
-    """What the client says of its conversation."""
-
-    owner: str
-    name: str = ""
-    task: str = ""
+from terret.server.segments import Segments
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,15 +36,23 @@ def share_of(episode: Episode, trial: str) -> float:
 
 class Conversations:
     def __init__(self, pins: Pins, metrics: Metrics, holdout: float) -> None:
-        self._episodes = Episodes()
+        self._episodes, self._segments = Episodes(), Segments(pins)
+        self._summaries: Lru[tuple[str, bytes], Episode] = Lru(5_000)
         self._pins, self._metrics, self._holdout = pins, metrics, holdout
 
-    async def place(self, naming: Naming, transcript: Transcript, live: Snapshot) -> Place:
-        standing, claimed = await (self._named(naming) if naming.name else self._unnamed(naming, transcript))
+    async def place(self, naming: Naming, request: Request, live: Snapshot, follows: str = "") -> Place:
+        """`follows` is the model server's id for the earlier turns, if it keeps them."""
+        transcript, claimed = request.transcript, ""
+        if naming.name:
+            standing = await self._segments.find(naming, request)
+        elif follows and request.remote_history:
+            standing = await self._linked(naming.owner, follows)
+        else:
+            standing, claimed = await self._unnamed(naming, transcript)
         snapshot = await self._pins.snapshot(standing.pin.snapshot if standing else live.digest, live)
         if transcript.begun and not (standing and snapshot):
             self._metrics.prefix_breaks("no-snapshot" if standing else "no-pin").inc()
-        episode = standing.episode if standing else self._begin(naming)
+        episode = standing.episode if standing else await self._begin(naming, transcript)
         if naming.task and naming.task != episode.task:
             episode = replace(episode, task=naming.task)
         joined = transcript.tail if transcript.begun else 0
@@ -58,55 +63,72 @@ class Conversations:
             else Pin(live.digest, joined)
         )
         place = Place(Standing(episode, pin), snapshot or live, bool(naming.name), claimed)
-        if naming.name and place.standing != standing:
-            key = named_key(naming.owner, naming.name)
-            self._episodes.mark(key, place.standing)
-            self._pins.put(key, place.standing, place.snapshot, prompt=True)
+        if naming.name:
+            self._segments.note(place.standing, place.snapshot, request)
         return place
 
-    def leave(self, place: Place, transcript: Transcript, released: Draft | None) -> None:
-        """Note where an unnamed episode now stands, so that its next request finds it."""
+    def leave(self, place: Place, transcript: Transcript, released: Draft | None, links: Sequence[str] = ()) -> None:
+        """Note where an unnamed episode now stands, so that its next request finds it, by history or by a link."""
         if place.named:
             return
         standing, owner = place.standing, place.standing.episode.owner
-        self._episodes.mark(chain_key(owner, transcript.chain), standing)
-        if released:
-            key = chain_key(owner, transcript.chain_after(released.text, released.calls))
-            self._episodes.mark(key, standing, waiting=True)
+        asked = chain_key(owner, transcript.chain)
+        self._episodes.mark(asked, standing, waiting=released is not None)
+        if released is None:
+            if place.claimed:  # the client will try this request again
+                self._episodes.mark(place.claimed, standing, waiting=True)
+            return
+        answered = chain_key(owner, transcript.chain_after(released.text, released.calls))
+        self._episodes.mark(answered, standing, waiting=True)
+        self._pins.put(asked if is_flattened(transcript) else answered, standing, place.snapshot, prompt=False)
+        if transcript.turns and is_flattened(transcript):
+            self._episodes.mark(chain_key(owner, transcript.reply_chains[-1]), standing)
+        for link in links:
+            self._episodes.mark(key := named_key(owner, "", link), standing)
             self._pins.put(key, standing, place.snapshot, prompt=False)
-        elif place.claimed:  # the client will try this request again
-            self._episodes.mark(place.claimed, standing, waiting=True)
+        if not released.calls and (mark := summary_mark(transcript, released.text)):
+            self._summaries.put((owner, mark), standing.episode)
 
-    async def _named(self, naming: Naming) -> tuple[Standing | None, str]:
-        key = named_key(naming.owner, naming.name)
-        if self._episodes.latest(key) is None:
-            found = await self._pins.find([key])
-            if found and self._episodes.latest(key) is None:
-                self._episodes.mark(key, found[1])
-        return self._episodes.latest(key), ""
+    async def _linked(self, owner: str, link: str) -> Standing | None:
+        if standing := self._episodes.latest(key := named_key(owner, "", link)):
+            return standing
+        return found[1] if (found := await self._pins.find([key])) else None
 
     async def _unnamed(self, naming: Naming, transcript: Transcript) -> tuple[Standing | None, str]:
         if not transcript.begun:
             return None, ""
         end = chain_key(naming.owner, transcript.reply_chains[-1])
-        if standing := self._episodes.claim(end):
-            return standing, end
+        ends = [end, chain_key(naming.owner, transcript.request_chains[-1])] if is_flattened(transcript) else [end]
+        for key in ends:
+            if standing := self._episodes.claim(key):
+                return standing, key
+        if drops_turn(transcript) and (standing := self._episodes.latest(end)):
+            return standing, ""
         keys = list(prefix_keys(naming.owner, transcript))
         known = next((at for at, key in enumerate(keys) if self._episodes.latest(key)), len(keys))
         # Another replica, or this one before a restart, may know a longer prefix.
         found = await self._pins.find(keys[:known]) if known > 1 else None
-        if found and found[0] == end:
-            self._episodes.mark(end, found[1])
-            return found[1], end
+        if found and found[0] in ends:
+            self._episodes.mark(*found)
+            return found[1], found[0]
         parent = found[1] if found else self._episodes.latest(keys[known]) if known < len(keys) else None
         if parent is None:
             return None, ""
         fork = replace(parent.episode, name=_new_name(), parent=parent.episode.name)
         return Standing(fork, parent.pin), ""
 
-    def _begin(self, naming: Naming) -> Episode:
-        episode = Episode(naming.name or _new_name(), naming.owner, naming.task)
+    async def _begin(self, naming: Naming, transcript: Transcript) -> Episode:
+        """An episode that does part of another's work shares its task, and its side of a trial."""
+        episode = Episode(naming.name or _new_name(), naming.owner, naming.task, naming.parent, 0, naming.kind)
+        if naming.parent and (above := await self._segments.newest(naming.owner, naming.parent)):
+            return replace(episode, task=above.episode.task, held_out=above.episode.held_out)
+        if not naming.name and (earlier := self._summarized(naming.owner, transcript)):
+            return replace(earlier, name=episode.name, parent=earlier.name, segment_kind="compacted")
         return replace(episode, held_out=share_of(episode, "holdout") < self._holdout) if self._holdout else episode
+
+    def _summarized(self, owner: str, transcript: Transcript) -> Episode | None:
+        marks = opening_marks(transcript) if len(self._summaries) else ()
+        return next(filter(None, (self._summaries.pop((owner, mark)) for mark in marks)), None)
 
 
 def _new_name() -> str:

@@ -32,7 +32,7 @@ class Pins:
 
     async def find(self, keys: Sequence[str]) -> tuple[str, Standing] | None:
         """The first of these keys that the store knows."""
-        found = await self._read(lambda recorder: recorder.find_pin(keys))
+        found = await self._read(lambda recorder: recorder.find_pin(keys)) if keys else None
         return (found.key, Standing(found.episode, found.pin)) if found else None
 
     async def snapshot(self, digest: str, live: Snapshot) -> Snapshot | None:

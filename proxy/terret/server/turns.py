@@ -16,15 +16,14 @@ from terret.dialects.dialect import Dialect
 from terret.dialects.reading import Reading
 from terret.engine.commands import Conditions
 from terret.engine.turn import Turn
-from terret.server.conversations import Naming, Place, share_of
+from terret.server.conversations import Place, share_of
 from terret.server.exchange import LARGE_BODY, Exchange
 from terret.server.inbound import Inbound
 from terret.server.logs import described, log
+from terret.server.naming import naming_of
 from terret.server.proxy import Proxy
 from terret.server.refusals import RefusedError
 from terret.server.summary import actions, log_fields
-
-_LONGEST_NAME = 200
 
 
 def mode_of(proxy: Proxy, request: web.Request) -> Mode:
@@ -36,10 +35,11 @@ def mode_of(proxy: Proxy, request: web.Request) -> Mode:
 
 async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) -> web.StreamResponse:
     began = time.perf_counter()
-    naming = _naming(inbound)
     reading = await _read(proxy, inbound, dialect)
     transcript = reading.request.transcript
-    place = await proxy.conversations.place(naming, transcript, proxy.loaded.snapshot)
+    offers_tools = bool(reading.request.tools)
+    naming = naming_of(inbound.owner, inbound.target.episode, inbound.request.headers, offers_tools=offers_tools)
+    place = await proxy.conversations.place(naming, reading.request, proxy.loaded.snapshot)
     turn = Turn(reading, _conditions(proxy, inbound, place, mode))
     exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name})
     exchange.own_seconds = time.perf_counter() - began
@@ -57,15 +57,6 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
         return await exchange.respond(send, actions(record))
     finally:
         exchange.close()
-
-
-def _naming(inbound: Inbound) -> Naming:
-    headers = inbound.request.headers
-    name, task = inbound.target.episode or headers.get("x-terret-episode", ""), headers.get("x-terret-task", "")
-    if not all(len(text) <= _LONGEST_NAME and text.isprintable() for text in (name, task)):
-        message = f"The name of an episode or a task is printable text of at most {_LONGEST_NAME} characters."
-        raise RefusedError(400, "invalid_episode", message)
-    return Naming(inbound.owner, name, task)
 
 
 async def _read(proxy: Proxy, inbound: Inbound, dialect: Dialect) -> Reading:

@@ -16,6 +16,7 @@ from terret.store.feedback import Feedback
 from terret.store.keeping import Keeping
 from terret.store.labels import label
 from terret.store.listing import Filter, Page, listing
+from terret.store.questions import Answer, Question, delete_questions, read_questions, write_answer, write_questions
 from terret.store.reading import MessageReader, Reading, with_subagents
 from terret.store.writing import Key, Writer, key_of
 
@@ -153,10 +154,25 @@ class Store:
             for row, transcript, source in sorted(matches, key=lambda match: match[0]):
                 rewards.annotate(connection, row, transcript, self._writer.packer, source=source)
 
+    def questions(self) -> list[Question]:
+        """The review queue: open questions first, the weightiest at the top."""
+        with self._database.reading() as connection:
+            return read_questions(connection)
+
+    def ask(self, questions: Sequence[Question]) -> None:
+        with self._database.writing(durable=True) as connection:
+            write_questions(connection, questions)
+
+    def answer(self, question_id: str, answer: Answer) -> bool:
+        """The last answer wins. False if there is no such question."""
+        with self._database.writing(durable=True) as connection:
+            return write_answer(connection, label(question_id), answer)
+
     def delete(self, name: str, owner: str = DEFAULT_OWNER) -> bool:
         """With its subagents. False if there is no such episode."""
         with self._database.writing(alone=True, durable=True) as connection:
             ids = [row.id for row in with_subagents(connection, _named(connection, name, owner))]
+            delete_questions(connection, ids)
             retention.delete_episodes(connection, ids)
         if ids:
             with suppress(StoreUnavailable):  # it is deleted all the same

@@ -143,6 +143,16 @@ pins = Table(
 
 snapshots = Table("snapshots", metadata, _key("digest", Text), Column("data", LargeBinary, nullable=False))
 
+questions = Table(
+    "questions",
+    metadata,
+    _key("id", Text),
+    _number("place"),
+    Column("detail", LargeBinary, nullable=False),
+    Column("answer", LargeBinary),
+    sqlite_with_rowid=False,
+)
+
 # The full-text index, which SQLAlchemy cannot declare.
 _SEARCH = {
     "sqlite": (

@@ -72,6 +72,12 @@ def upgrade() -> None:
             columns("snapshot", sa.Text, ""),
             columns("detail", sa.LargeBinary, nullable=False),
         ],
+        "questions": [
+            keys("id", sa.Text),
+            columns("place", sa.BigInteger, "0"),
+            columns("detail", sa.LargeBinary, nullable=False),
+            columns("answer", sa.LargeBinary),
+        ],
     }.items():
         op.create_table(name, *(column for part in parts for column in part), sqlite_with_rowid=False)
     op.create_index("episodes_by_name", "episodes", ["name", "owner"], unique=True)

@@ -21,6 +21,7 @@ from terret.store.reading import MessageReader, Reading, with_subagents
 from terret.store.writing import Key, Writer, key_of
 
 _READ_TOGETHER = 50
+_RUNS_KEPT = 10
 
 
 class Known(NamedTuple):
@@ -117,6 +118,18 @@ class Store:
     def snapshot(self, digest: str) -> bytes | None:
         with self._database.reading() as connection:
             return pins.find_snapshot(connection, digest)
+
+    def runs(self) -> list[bytes]:
+        """The records that `evolve` and `review` left, newest first."""
+        with self._database.reading() as connection:
+            return list(connection.scalars(select(tables.runs.c.data).order_by(tables.runs.c.id.desc())))
+
+    def add_run(self, record: bytes) -> None:
+        runs = tables.runs
+        with self._database.writing(durable=True) as connection:
+            connection.execute(runs.insert().values(data=record))
+            newest = select(runs.c.id).order_by(runs.c.id.desc()).limit(_RUNS_KEPT)
+            connection.execute(runs.delete().where(runs.c.id.not_in(newest)))
 
     def known(self) -> list[Known]:
         row = tables.episodes.c

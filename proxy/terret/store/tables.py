@@ -153,6 +153,9 @@ questions = Table(
     sqlite_with_rowid=False,
 )
 
+# What `evolve` and `review` found, for the console.
+runs = Table("runs", metadata, Column("id", _SERIAL, primary_key=True), Column("data", LargeBinary, nullable=False))
+
 # The full-text index, which SQLAlchemy cannot declare.
 _SEARCH = {
     "sqlite": (

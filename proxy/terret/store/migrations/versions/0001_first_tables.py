@@ -51,6 +51,7 @@ def upgrade() -> None:
     )
     op.create_table("pieces", *keys("digest", sa.LargeBinary), *columns("data", sa.LargeBinary, nullable=False))
     op.create_table("snapshots", *keys("digest", sa.Text), *columns("data", sa.LargeBinary, nullable=False))
+    op.create_table("runs", *columns("id", SERIAL, primary_key=True), *columns("data", sa.LargeBinary, nullable=False))
     for name, parts in {
         "uses": [keys("episode", sa.BigInteger), keys("digest", sa.LargeBinary)],
         "marks": [keys("mark", sa.Text), keys("episode", sa.BigInteger)],

@@ -1,0 +1,185 @@
+"""The test that every edit must pass, whoever wrote it.
+
+It must fire on failures from several tasks, stay quiet on what went well, hold on tasks that it was not mined from,
+and catch something that a stronger edit does not. If rewards are its only evidence, it must also beat chance.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+from msgspec.structs import replace
+
+from terret.offline.evolve.cases import Case
+from terret.offline.evolve.chance import p_value
+from terret.offline.evolve.record import Basis, Edit, Evidence, Place, Proposal
+from terret.offline.evolve.trying import Hit, hits_of, only_prompts, with_edits
+from terret.policy.problems import PolicyError
+from terret.policy.snapshot import Snapshot
+
+FEWEST_TASKS = 3
+NOISE = 0.15
+"""The share of an edit's firings that may be false alarms, since rewards and tools are themselves noisy."""
+HELD_OUT_NOISE = 0.25
+LEVEL = 0.01
+"""For the corrected p-value of all the edits that rest on rewards, taken together."""
+LEVEL_OF_ONE = 0.1
+"""For that of each of them."""
+PLACES = 12
+
+
+def judge(
+    edits: Iterable[Edit], cases: Sequence[Case], base: Snapshot, advance: Callable[[float], None] = lambda _: None
+) -> list[Proposal]:
+    """One proposal for each name among the edits, those that are kept first. `base` is what they would be added to."""
+    loaded, proposals = [], []
+    for edit in {edit.name: edit for edit in edits}.values():
+        try:
+            with_edits(Snapshot(), [edit])
+            loaded.append(edit)
+        except PolicyError as error:
+            proposals.append(Proposal(edit, "rejected", f"It does not load: {error}"))
+    hits = hits_of(loaded, cases, base, advance) if loaded else {}
+    standing = []
+    for edit in loaded:
+        trial = _Trial(edit, hits.get(edit.name, []), cases)
+        if only_prompts(edit):
+            proposals.append(_of_words(trial))
+        elif fault := trial.fault():
+            proposals.append(Proposal(edit, "rejected", fault, trial.evidence))
+        else:
+            standing.append(trial)
+    proposals += _by_errors([trial for trial in standing if trial.basis == "errors"])
+    proposals += _by_rewards([trial for trial in standing if trial.basis == "rewards"])
+    return sorted(proposals, key=lambda p: (("kept", "untested", "rejected").index(p.verdict), -p.evidence.failures))
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    edit: Edit
+    hits: list[Hit]
+    cases: Sequence[Case]
+
+    @cached_property
+    def basis(self) -> Basis:
+        return "errors" if sum(not hit.erred for hit in self.hits) <= NOISE * len(self.hits) else "rewards"
+
+    @cached_property
+    def right(self) -> list[Hit]:
+        return [hit for hit in self.hits if hit.erred or (self.basis == "rewards" and hit.case.failed)]
+
+    @cached_property
+    def wrong(self) -> list[Hit]:
+        return [hit for hit in self.hits if not hit.erred and (self.basis == "errors" or hit.case.failed is False)]
+
+    @cached_property
+    def flagged(self) -> set[Case]:
+        return {hit.case for hit in self.hits if not hit.erred}
+
+    @cached_property
+    def exposed(self) -> set[Case]:
+        """Those whose rewards can speak for it or against it. Tasks that need no such call may just be easier."""
+        tool, rewarded = self.edit.tool, (case for case in self.cases if case.failed is not None and not case.stuck)
+        return {case for case in rewarded if not tool or any(s.tool == tool and not s.erred for s in case.sites)}
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        tasks = {hit.case.task for hit in self.right}
+        return Evidence(
+            basis=self.basis,
+            failures=_episodes(self.right),
+            tasks=len(tasks),
+            held_out_tasks=len(tasks.difference(self.edit.mined_from)),
+            false_alarms=_episodes(self.wrong),
+            fires_at=first_places(hit.place for hit in self.right),
+            false_alarms_at=first_places(hit.place for hit in self.wrong),
+        )
+
+    def fault(self) -> str:
+        found, mined = self.evidence, set(self.edit.mined_from)
+        if found.tasks < FEWEST_TASKS:
+            return _too_few(found.tasks)
+        if found.false_alarms > NOISE * (found.failures + found.false_alarms):
+            return f"It also fires in {found.false_alarms} episodes where nothing was wrong."
+        right, wrong = (_episodes(h for h in hits if h.case.task not in mined) for hits in (self.right, self.wrong))
+        if not right:
+            return "It fires only on the tasks that it was mined from."
+        if wrong > HELD_OUT_NOISE * (right + wrong):
+            return f"On tasks that it was not mined from, {wrong} of its {right + wrong} firings are false alarms."
+        return ""
+
+    def corrected(self, besides: Iterable["_Trial"]) -> float:
+        """Its p-value times the edits tried, on the episodes that the others leave unexplained."""
+        explained = {case for other in besides if other is not self for case in other.flagged}
+        return p_value(self.flagged, self.exposed - explained) * self.edit.tried
+
+
+def first_places(places: Iterable[Place]) -> tuple[Place, ...]:
+    """One for each of the first few tasks."""
+    firsts: dict[str, Place] = {}
+    for place in places:
+        firsts.setdefault(place.task, place)
+    return tuple(firsts.values())[:PLACES]
+
+
+def _episodes(hits: Iterable[Hit]) -> int:
+    return len({hit.case for hit in hits})
+
+
+def _too_few(tasks: int) -> str:
+    return f"It meets failures from {tasks} task{'s' * (tasks != 1)}, and needs {FEWEST_TASKS}."
+
+
+def _of_words(trial: _Trial) -> Proposal:
+    """Replay shows where a skill or a remedy is given. A note is always there, so its author's word must do."""
+    edit = trial.edit
+    given = edit.skill or "regulation" in edit.policy
+    places = [hit.place for hit in trial.hits if hit.erred or hit.case.failed] if given else list(edit.seen)
+    tasks = len({place.task for place in places})
+    failures = len({(place.episode, place.owner) for place in places})
+    evidence = Evidence(failures=failures, tasks=tasks, fires_at=first_places(places))
+    if tasks < FEWEST_TASKS:
+        return Proposal(edit, "rejected", _too_few(tasks), evidence)
+    return Proposal(edit, "untested", "It only changes the prompt, which replay cannot judge.", evidence)
+
+
+def _by_errors(trials: list[_Trial]) -> Iterator[Proposal]:
+    """A repair costs no model call, so it comes before a guard that catches the same."""
+    caught: set[Hit] = set()
+    for trial in sorted(trials, key=lambda t: (t.edit.layer != "realization", 2 * len(t.wrong) - len(t.right))):
+        if len({hit.case.task for hit in trial.right if hit not in caught}) < 2:
+            yield Proposal(trial.edit, "rejected", _REDUNDANT, trial.evidence)
+        else:
+            caught.update(trial.right)
+            yield Proposal(trial.edit, "kept", "The calls that it catches went on to fail.", trial.evidence)
+
+
+def _by_rewards(trials: list[_Trial]) -> Iterator[Proposal]:
+    """Where several rules are broken, each hides the others' effect, so they are chosen in turn and tested together."""
+    chosen: list[_Trial] = []
+    while rest := [trial for trial in trials if trial not in chosen]:
+        best = min(rest, key=lambda trial: (trial.corrected(chosen), len(trial.wrong)))
+        if best.corrected(chosen) > LEVEL_OF_ONE * best.edit.tried:
+            break
+        chosen.append(best)
+
+    def own(trial: _Trial) -> float:
+        return min(trial.corrected(chosen), trial.corrected(chosen[: chosen.index(trial)]))
+
+    while chosen:
+        together = prod(trial.corrected(chosen[:at]) for at, trial in enumerate(chosen))
+        if own(weakest := max(chosen, key=own)) <= LEVEL_OF_ONE and together <= LEVEL:
+            break
+        chosen.remove(weakest)
+    for trial in trials:
+        chance = own(trial) if trial in chosen else trial.corrected([])
+        evidence = replace(trial.evidence, p_value=min(1.0, chance))
+        if trial in chosen:
+            yield Proposal(trial.edit, "kept", "The episodes that it fires in fail, beyond chance.", evidence)
+        else:
+            yield Proposal(trial.edit, "rejected", _REDUNDANT if chosen and chance <= LEVEL else _CHANCE, evidence)
+
+
+_REDUNDANT = "Stronger edits already catch what it does."
+_CHANCE = "It could be chance, given how many edits were tried. More tasks would tell."

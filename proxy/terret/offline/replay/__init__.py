@@ -1,0 +1,1 @@
+"""Policies over stored episodes, through the engine that serves them, with no model."""

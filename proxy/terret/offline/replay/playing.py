@@ -1,0 +1,89 @@
+"""Where a snapshot would step in. Each turn is played on its recorded history, so nothing follows from a step-in."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from terret.core.edits import Note
+from terret.core.jsontext import dumps
+from terret.core.messages import Draft
+from terret.core.record import Episode, TurnRecord
+from terret.dialects.reading import Histories, Reading
+from terret.dialects.table import DIALECTS
+from terret.engine.commands import Conditions
+from terret.engine.turn import Turn
+from terret.policy.snapshot import POLICY_HEADER, Snapshot
+from terret.store.episodes import StoredEpisode, StoredTurn
+
+
+@dataclass(frozen=True, slots=True)
+class StepIn:
+    turn: int
+    """Its index in the episode's turns."""
+    layer: str
+    kind: str
+    action: str
+    """`note`, `repair`, or a finding's effect: `retry`, `check` or `deny`."""
+    rule: str = ""
+    tool: str = ""
+    call: int | None = None
+    """Which of the draft's calls."""
+    text: str = ""
+    """What the model would be told, or what a repair would change."""
+    shadow: bool = False
+
+
+def has_content(episode: StoredEpisode) -> bool:
+    """False for one from a store that keeps no content."""
+    return any(turn.fields for turn in episode.turns)
+
+
+def replay(episode: StoredEpisode, snapshot: Snapshot, *, released: bool = False, tool: str = "") -> list[StepIn]:
+    """The model's first draft of each turn is judged or, with `released`, the one that the agent got.
+
+    `tool` leaves out the turns that do not call it.
+    """
+    histories, found = Histories(), list[StepIn]()
+    for at, stored in enumerate(episode.turns):
+        draft = stored.released if released or not stored.attempts else stored.attempts[0].written
+        if not stored.fields or draft is None or (tool and all(call.name != tool for call in draft.calls)):
+            continue
+        reading = histories.read(DIALECTS[stored.dialect], stored.body())
+        found += _step_ins(at, _played(reading, stored, draft, snapshot, episode))
+        histories.keep(reading)
+    return found
+
+
+def _played(reading: Reading, stored: StoredTurn, draft: Draft, snapshot: Snapshot, of: StoredEpisode) -> TurnRecord:
+    # Headers are not stored, so a policy that a header chose applies where it applied then.
+    chosen = {p.name for p in snapshot.policies if p.sections.match.named_only or p.sections.match.headers}
+    headers = {POLICY_HEADER: ",".join(chosen.intersection(stored.policies))}
+    episode = Episode(of.name, of.owner, of.task, of.parent, stored.segment, stored.segment_kind)
+    turn = Turn(reading, Conditions(episode, snapshot, snapshot, headers=headers, now=stored.time))
+    turn.begin()
+    blank = reading.dialect.read_reply(reading.dialect.blank_reply(reading.request))
+    calls = tuple(replace(call, origin=None) for call in draft.calls)
+    reply = reading.dialect.compose(reading.document, blank, blank, [Draft(draft.text, calls, draft.finish)], 0)
+    # A refusal or a server-side tool's output is not stored, and the reply would seem empty without it.
+    if draft.text or draft.calls or not draft.foreign:
+        turn.answered(200, dumps(reply))
+    return turn.record()
+
+
+def _step_ins(at: int, record: TurnRecord) -> Iterator[StepIn]:
+    for edit in record.edits:
+        if isinstance(edit, Note):
+            tool = "" if edit.result is None else record.entries[edit.at].steps[edit.result].call.name
+            yield StepIn(
+                at, edit.layer, edit.kind, "note", edit.rule, tool, None, edit.text, edit.layer in record.shadowed
+            )
+    for layer in record.faults:
+        yield StepIn(at, layer, "fault", "note", text="The layer raised, and was passed over.", shadow=True)
+    for attempt in record.attempts:
+        names = dict[int | None, str](enumerate(call.name for call in attempt.draft.calls))
+        idle = "realization" in record.shadowed
+        for made in attempt.repairs:
+            tool = names.get(made.call, "")
+            yield StepIn(at, "realization", made.kind, "repair", "", tool, made.call, made.detail, idle)
+        for held in attempt.findings:
+            tool = names.get(held.call, "")
+            yield StepIn(at, held.layer, held.kind, held.effect, held.rule, tool, held.call, held.say, held.shadow)

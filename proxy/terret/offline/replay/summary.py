@@ -1,0 +1,84 @@
+"""Step-ins over many episodes: counted by rule and outcome, and set against another snapshot's."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from terret.offline.replay.playing import StepIn, has_content, replay
+from terret.policy.snapshot import Snapshot
+from terret.store.episodes import StoredEpisode
+
+Result = Literal["success", "failure", "unrewarded"]
+RESULTS: tuple[Result, ...] = ("success", "failure", "unrewarded")
+CHALLENGES = ("retry", "check", "deny")
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    episode: str
+    owner: str
+    result: Result
+    step_in: StepIn
+
+    @property
+    def challenges(self) -> bool:
+        return self.step_in.action in CHALLENGES and not self.step_in.shadow
+
+
+@dataclass(slots=True)
+class Replayed:
+    version: int = 1
+    episodes: dict[Result, int] = field(default_factory=lambda: dict.fromkeys(RESULTS, 0))
+    turns: int = 0
+    without_content: int = 0
+    added: list[Found] = field(default_factory=list)
+    """Every step-in or, against another snapshot, those that it lacks."""
+    removed: list[Found] = field(default_factory=list)
+    """Those that only the other snapshot makes."""
+
+
+def replay_all(episodes: Iterable[StoredEpisode], snapshot: Snapshot, against: Snapshot | None = None) -> Replayed:
+    replayed = Replayed()
+    for episode in episodes:
+        if not has_content(episode):
+            replayed.without_content += 1
+            continue
+        result: Result = "unrewarded" if episode.succeeded is None else "success" if episode.succeeded else "failure"
+        replayed.episodes[result] += 1
+        for member in episode.family():
+            new, old = replay(member, snapshot), replay(member, against) if against else []
+            replayed.turns += len(member.turns)
+            replayed.added += (Found(member.name, member.owner, result, step) for step in beyond(new, old))
+            replayed.removed += (Found(member.name, member.owner, result, step) for step in beyond(old, new))
+    return replayed
+
+
+def beyond(steps: list[StepIn], others: list[StepIn]) -> list[StepIn]:
+    """Those that `others` lacks. A rule that is only worded anew steps in at the same places."""
+    known = set(map(_place, others))
+    return [step for step in steps if _place(step) not in known]
+
+
+def _place(step: StepIn) -> tuple[object, ...]:
+    return step.turn, step.call, step.layer, step.kind, step.action, step.shadow, step.rule or step.text
+
+
+def by_rule(found: Iterable[Found]) -> dict[tuple[str, str, str], Counter[Result]]:
+    """The episodes of each result, by layer, action and rule. The busiest comes first."""
+    counts: dict[tuple[str, str, str], Counter[Result]] = {}
+    for key, _, _, result in dict.fromkeys(
+        (_rule(each.step_in), each.episode, each.owner, each.result) for each in found
+    ):
+        counts.setdefault(key, Counter())[result] += 1
+    return dict(sorted(counts.items(), key=lambda entry: (-entry[1].total(), entry[0])))
+
+
+def _rule(step: StepIn) -> tuple[str, str, str]:
+    name = step.rule if step.kind in ("guard", "skill") else " ".join(filter(None, (step.kind, step.rule)))
+    return step.layer, f"{step.action} (shadow)" if step.shadow else step.action, name
+
+
+def challenged(found: Iterable[Found], result: Result) -> int:
+    """The episodes with this result in which a draft would be held back."""
+    return len({(each.episode, each.owner) for each in found if each.result == result and each.challenges})

@@ -1,0 +1,57 @@
+// The pages, and how the server is doing.
+
+import { query, signOut } from "terret/api.js";
+import { fill, h } from "terret/dom.js";
+import { percent, plural } from "terret/format.js";
+import { showKeys } from "terret/keys.js";
+import { live } from "terret/live.js";
+import { icon } from "terret/parts/icons.js";
+import { link } from "terret/route.js";
+import { switchTheme } from "terret/theme.js";
+
+const MODES = { on: ["good", "Harness on"], shadow: ["warn", "In shadow"], off: ["idle", "Harness off"] };
+
+export function sidebar(pages, signal) {
+  const links = [...pages]
+    .filter(([, page]) => !page.under)
+    .map(([name, { title }], at) =>
+      h("a", { href: link(name), "data-shortcut": at + 1, "data-name": name }, icon(name), title),
+    );
+  const status = h(".status", { role: "status" });
+  const load = () => query("status", {}, signal).catch(() => null);
+  live({ load, draw: (data) => fill(status, describe(data)), seconds: 4, signal });
+  const tool = (name, label, onclick) => h("button.tool", { title: label, "aria-label": label, onclick }, icon(name));
+  const element = h(
+    "aside.sidebar",
+    h("a.brand", { href: link("overview") }, icon("terret"), "Terret"),
+    h("nav", { "aria-label": "Pages" }, links),
+    status,
+    h(
+      ".tools",
+      tool("theme", "Switch between light and dark", switchTheme),
+      tool("keyboard", "Keyboard shortcuts", showKeys),
+      tool("leave", "Sign out", () => signOut()),
+    ),
+  );
+  const mark = (name) => links.forEach((a) => (a.ariaCurrent = a.dataset.name === name ? "page" : null));
+  return { element, mark };
+}
+
+function describe(status) {
+  const line = (tone, text, href) => h(href ? "a.line" : "p.line", { href, "data-tone": tone }, h("i.dot"), text);
+  if (!status) return line("bad", "Not answering");
+  const { store } = status;
+  const details = [
+    `Controller: ${status.controller}`,
+    status.explore > 0 && `Exploring ${percent(status.explore)}`,
+    status.holdout > 0 && `${percent(status.holdout)} held out`,
+    `Version ${status.version}`,
+  ];
+  return [
+    (status.problems.length > 0 || status.controller_problem) && line("bad", "Reload failed", link("policies")),
+    store ? !store.healthy && line("bad", "Store is down") : line("idle", "No store"),
+    store?.dropped > 0 && line("warn", `${plural(store.dropped, "turn")} not stored`),
+    line(...MODES[status.mode]),
+    details.map((text) => text && h("p.detail", text)),
+  ];
+}

@@ -1,0 +1,66 @@
+// Saving a turn as a policy test.
+
+import { command } from "terret/api.js";
+import { fill, h } from "terret/dom.js";
+import { copy, yamlCode } from "terret/parts/code.js";
+import { dialog, reporting, toast } from "terret/parts/dialog.js";
+import { prose } from "terret/parts/empty.js";
+import { select } from "terret/parts/widgets.js";
+
+const EXPECTATIONS = { call: "Be released", retry: "Be retried", check: "Be checked", deny: "Be denied" };
+
+export function testDialog(episode, turn) {
+  return reporting(async () => {
+    const wanted = { episode: episode.id, owner: episode.owner, turn: turn.number };
+    open(wanted, await command("test", wanted), turn.attempts.length);
+  })();
+}
+
+function open(wanted, test, attempts) {
+  const [choices, preview, note] = [h(".fields"), h(".preview"), h("p.note", { role: "status" })];
+  const name = h("input", { value: test.name, required: true, onchange: () => update({}) });
+  const field = (label, control) => h("label.field", h("span", label), control);
+  const picker = (label, options, key, chosen, reset) => {
+    const control = select(label, options, chosen, ({ target }) => update({ [key]: target.value, ...reset }));
+    control.dataset.key = key;
+    return field(label, control);
+  };
+  const complain = (error) => fill(note, h("span.problem", prose(error.message)));
+
+  function draw() {
+    const drafts = Array.from({ length: attempts }, (_, at) => [String(at + 1), `Attempt ${at + 1}`]);
+    fill(
+      choices,
+      attempts > 1 && picker("Draft", drafts, "attempt", wanted.attempt ?? "1", { expect: "" }),
+      picker("It should", Object.entries(EXPECTATIONS), "expect", test.expect),
+      test.policy && picker("Policy", test.policies.map((policy) => [policy, policy]), "policy", test.policy),
+    );
+    fill(preview, yamlCode(test.text)).firstChild.scrollTop = 1e9;
+    fill(note, test.file ? ["Saving adds it to ", h("code", test.file)] : prose("A test belongs to a policy, and none is loaded. `terret init` makes one."));
+  }
+
+  async function update(changes) {
+    await command("test", Object.assign(wanted, changes, { name: name.value })).then((made) => ((test = made), draw()), complain);
+  }
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    await command("test", { ...wanted, name: name.value, save: true }).then(() => {
+      box.close();
+      toast(prose("Saved. Run it with `terret test`."));
+    }, complain);
+  }
+
+  function download() {
+    const href = URL.createObjectURL(new Blob([test.text], { type: "application/yaml" }));
+    h("a", { href, download: `${test.policy.split("/").at(-1) || "policy"}.test.yaml` }).click();
+    URL.revokeObjectURL(href);
+  }
+
+  const button = (label, onclick) => h("button.button", { type: "button", onclick }, label);
+  const save = h("button.button.primary", { disabled: !test.file }, "Save");
+  const footer = h("footer", button("Copy", () => copy(test.text)), button("Download", download), save);
+  const box = dialog("Save as a policy test", h("form.test", { onsubmit }, field("Name", name), choices, preview, note, footer));
+  draw();
+  name.focus();
+}

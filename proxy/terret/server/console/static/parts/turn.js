@@ -1,0 +1,84 @@
+// One turn, in order: what came in, what Terret added, each draft with its fate, and what the agent got.
+
+import { h } from "terret/dom.js";
+import { compact, duration, moment } from "terret/format.js";
+import { draftText } from "terret/parts/code.js";
+import { decisionRow } from "terret/parts/decision.js";
+import { icon } from "terret/parts/icons.js";
+import { changeBox, editBox, findingBox, repairBox } from "terret/parts/interventions.js";
+import { draftContent, event, messageRows } from "terret/parts/messages.js";
+import { testDialog } from "terret/parts/test.js";
+import { badge, disclosure } from "terret/parts/widgets.js";
+import { ENDINGS } from "terret/words.js";
+
+const TONES = { mended: "accent", unmended: "warn", denied: "bad", "cut-off": "bad", error: "bad" };
+const SEGMENTS = { compacted: "After a compaction", subagent: "Subagent", side: "Side request" };
+
+export function turnSection(turn, episode) {
+  const idle = (layer) => turn.mode !== "on" || turn.shadowed.includes(layer);
+  const edits = turn.edits.filter(({ kind }) => kind !== "branch");
+  const changed = episode.outline[turn.number - 1].length > 0;
+  return h(
+    "section.turn",
+    { tabindex: -1, "data-stop": changed ? "changed" : "", "aria-label": `Turn ${turn.number}` },
+    header(turn, episode),
+    h(
+      ".events",
+      messageRows(turn.messages),
+      edits.length > 0 && event("Terret", edits.map((edit) => editBox(edit, idle(edit.layer), episode.sources))),
+      turn.attempts.map((_, at) => attemptRows(turn, at, idle, episode.sources)),
+      outcomeRow(turn),
+    ),
+  );
+}
+
+function header(turn, episode) {
+  const tokens = turn.attempts.reduce((sum, { usage }) => sum + usage.prompt + usage.completion, 0);
+  const cost = [tokens > 0 && `${compact(tokens)} tokens`, turn.seconds > 0 && duration(turn.seconds)].filter(Boolean);
+  const testable = turn.position > 0 && (turn.attempts.length > 0 || turn.released);
+  return h(
+    "header",
+    h("h2", `Turn ${turn.number}`),
+    turn.ending !== "untouched" && badge(ENDINGS[turn.ending], TONES[turn.ending]),
+    turn.mode !== "on" && turn.status > 0 && badge(turn.mode === "off" ? "Harness off" : "In shadow"),
+    SEGMENTS[turn.segment_kind] && badge(SEGMENTS[turn.segment_kind], "info"),
+    turn.faults.map((layer) => badge(`The ${layer} layer failed, and was passed over`, "bad")),
+    h("span.cost", { title: turn.status > 0 && moment(turn.time) }, cost.join(" · ")),
+    testable && h("button.button.quiet", { onclick: () => testDialog(episode, turn), "data-shortcut": "s" }, icon("flask"), "Save as test"),
+  );
+}
+
+function attemptRows({ attempts, edits, ending }, at, idle, sources) {
+  const attempt = attempts[at];
+  const { written, repairs, findings, decision, upstream } = attempt;
+  const earlier = attempts[at - 1]?.draft;
+  const revised = earlier?.calls.length > 0 && written.calls.length > 0 && draftText(earlier) !== draftText(written);
+  const enforced = (finding) => finding.effect === "deny" && (attempts.length > 1 || ending === "denied");
+  const told = edits.filter(({ kind }) => kind === "branch")[at]?.text;
+  const done = [
+    repairs.length > 0 && repairBox(attempt, idle("realization")),
+    ...findings.map((finding) => findingBox(finding, finding.shadow || (idle("") && !enforced(finding)), sources)),
+  ];
+  const decided = [decisionRow(decision), told && disclosure("What the model was told", () => h(".text.soft", told))];
+  const stepsIn = done.some(Boolean) || decision.action !== "call";
+  return [
+    event(
+      "Model",
+      (at > 0 || upstream) && h("p.attempt", `Attempt ${at + 1}`, upstream && badge(`Routed to ${upstream}`, "info")),
+      revised ? changeBox(earlier, written) : draftContent(written),
+      !stepsIn && decided,
+    ),
+    stepsIn && event("Terret", done, decided),
+  ];
+}
+
+/** Left out where the agent got the draft above it. */
+function outcomeRow({ attempts, released, ending, status }) {
+  if (!released) {
+    const why = { cancelled: "The agent left before the reply was over.", "cut-off": "An error, since the call was cut off." };
+    return event("Agent got", h("span.soft", why[ending] ?? `An error from the model's server (status ${status}).`));
+  }
+  if (!attempts.length) return event("Model", draftContent(released));
+  const plain = attempts.length === 1 && draftText(attempts[0].written) === draftText(released);
+  return !plain && event("Agent got", draftContent({ ...released, reasoning: "" }));
+}

@@ -1,0 +1,19 @@
+// Where the console is: `#/page?name=value`, so that every view has a link.
+
+import { queryString } from "terret/api.js";
+
+export const link = (page, params = {}) => `#/${page}${queryString(params)}`;
+
+export function episodeLink(episode, owner, turn) {
+  return link("episode", { episode, owner: owner === "default" ? "" : owner, turn });
+}
+
+export function here() {
+  const [, page = "", search] = location.hash.match(/^#\/([^?]*)(.*)$/s) ?? [];
+  return { page: page || "overview", params: Object.fromEntries(new URLSearchParams(search)) };
+}
+
+/** Changes the address without drawing the page again. */
+export function remember(params) {
+  history.replaceState(null, "", link(here().page, params));
+}

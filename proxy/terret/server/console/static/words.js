@@ -1,0 +1,64 @@
+// What the console calls the things that Terret does.
+
+export const LAYERS = {
+  contract: "Contract",
+  skills: "Skill",
+  realization: "Repair",
+  guards: "Guard",
+  regulation: "Regulation",
+  control: "Controller",
+};
+
+export const ENDINGS = {
+  untouched: "Untouched",
+  mended: "Mended",
+  unmended: "Still faulty",
+  denied: "Denied",
+  "cut-off": "Cut off",
+  error: "Error",
+  cancelled: "Cancelled",
+};
+
+const KINDS = {
+  system: "Note in the system prompt",
+  tools: "Notes on tools",
+  rescue: "Call taken out of text",
+  json: "Broken JSON",
+  type: "Wrong type",
+  enum: "Value not in the list",
+  key: "Misspelt key",
+  null: "Null for an optional field",
+  name: "Misspelt tool name",
+  alias: "Alias",
+  snap: "Snapped to a known value",
+  wrapper: "Wrapped arguments",
+  split: "Several calls in one",
+  id: "Call id",
+  finish: "Finish reason",
+  shape: "Reply's shape",
+  output: "Structured output",
+  missing: "Missing argument",
+  limit: "Value out of bounds",
+  "unknown-field": "Unknown argument",
+  "unknown-tool": "Unknown tool",
+  malformed: "Unreadable call",
+  ambiguous: "Ambiguous call",
+  "cut-off": "Cut-off call",
+  runaway: "Runaway text",
+  empty: "Empty reply",
+  "loop-hint": "Loop hint",
+  "loop-directive": "Told to stop looping",
+  loop: "Loop",
+  remedy: "Remedy for an error",
+  computed: "Computed note",
+  budget: "Budget warning",
+  check: "Second look",
+};
+
+export const kindName = (kind) => (Object.hasOwn(KINDS, kind) ? KINDS[kind] : kind);
+
+/** Guards and skills are known by their own names, and everything else by its kind. */
+export function interventionName({ layer, kind, rule }) {
+  if (rule && (layer === "guards" || layer === "skills")) return rule;
+  return rule && layer !== "control" ? `${kindName(kind)}: ${rule}` : kindName(kind);
+}

@@ -10,14 +10,17 @@ from terret.policy.library import load_library
 from terret.policy.problems import PolicyError, Problem
 from terret.policy.sections.tests import Example, ExampleFile
 from terret.policy.snapshot import Snapshot
-from terret.policy.yamltree import read_yaml
+from terret.policy.yamltree import Item, read_yaml
 
-__all__ = ["PolicyError", "load", "read_examples"]
+__all__ = ["PolicyError", "example_files", "load", "load_policy", "read_example_file", "read_examples"]
 
 MAX_BYTES = 1_000_000
 
 _ENDINGS = (".yaml", ".yml")
 _TESTS = ".test"
+
+Placed = tuple[str, int, Example]
+"""A test, after its file and its line."""
 
 
 def load(policies: Path, skills: Path, previous: Snapshot | None = None) -> Snapshot:
@@ -45,15 +48,38 @@ def load(policies: Path, skills: Path, previous: Snapshot | None = None) -> Snap
     return Snapshot(loaded.values(), library, _passed_over(files, loaded))
 
 
-def read_examples(policy: Policy) -> list[tuple[str, int, Example]]:
-    """A policy's tests, each with its file and line: its own, then those in NAME.test.yaml beside it."""
-    sources = [(policy.file, policy.tree, policy.sections.tests)]
+def load_policy(path: Path) -> Policy:
+    """One file, apart from its folder."""
+    return read_policy(path.stem.lower(), _text(path), str(path))
+
+
+def read_examples(policy: Policy) -> list[Placed]:
+    """A policy's tests: its own, then those in NAME.test.yaml beside it."""
     own = Path(policy.file)
-    for name, path in _files(own.parent):
-        if name == own.stem.lower() + _TESTS and path.suffix.lower() in _ENDINGS:
-            tree = read_yaml(str(path), _text(path))
-            sources.append((str(path), tree, bind(str(path), tree, ExampleFile).tests))
-    return [(file, tree.line_of("tests", at), test) for file, tree, tests in sources for at, test in enumerate(tests)]
+    beside = [path for path in sorted(own.parent.iterdir()) if _holds_tests(path) and _tested(path) == own.stem.lower()]
+    inline = _placed(policy.file, policy.tree, policy.sections.tests)
+    return inline + [placed for path in beside for placed in read_example_file(path)]
+
+
+def example_files(folder: Path) -> list[Path]:
+    return [path for _, path in _files(folder) if _holds_tests(path)]
+
+
+def read_example_file(path: Path) -> list[Placed]:
+    tree = read_yaml(str(path), _text(path))
+    return _placed(str(path), tree, bind(str(path), tree, ExampleFile).tests)
+
+
+def _holds_tests(path: Path) -> bool:
+    return path.suffix.lower() in _ENDINGS and path.stem.lower().endswith(_TESTS)
+
+
+def _tested(path: Path) -> str:
+    return path.stem.lower().removesuffix(_TESTS)
+
+
+def _placed(file: str, tree: Item, tests: tuple[Example, ...]) -> list[Placed]:
+    return [(file, tree.line_of("tests", at), test) for at, test in enumerate(tests)]
 
 
 def _files(folder: Path) -> Iterator[tuple[str, Path]]:

@@ -48,18 +48,28 @@ class Event(Section, frozen=True, omit_defaults=True):
 
 class Example(Section, frozen=True, kw_only=True, omit_defaults=True):
     name: str
+    tools: tuple[str | dict[str, Any], ...] = ()
+    """The tools on offer, by name or as a request defines them. By default, those that the test and its policy name."""
     history: tuple[Event, ...] = ()
+    """The conversation so far."""
     draft: tuple[Event, ...]
+    """The model's reply."""
     expect: Literal["call", "retry", "check", "deny"]
     """`call` means that the draft is released, whether it holds calls or an answer."""
     guard: str = ""
     """The guard that must fire or, with `expect: call`, the one that the test is about."""
+    told: tuple[str, ...] = ()
+    """Phrases that Terret must say to the model in this turn, in a note or against the draft."""
+    repaired: tuple[Event, ...] = ()
+    """The draft's calls as they must be after repairs."""
     now: str = "2025-01-01T12:00:00Z"
     client: str = "default"
 
     def __post_init__(self) -> None:
         if any(event.call is None and event.assistant is None for event in self.draft):
             raise SourceError("A draft is the model's reply.", "Give it `call` or `assistant` entries.")
+        if any(event.call is None for event in self.repaired):
+            raise SourceError("`repaired` lists calls.", "Give it `call` entries.")
         try:
             self.time()
         except ValueError:

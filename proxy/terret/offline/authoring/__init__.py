@@ -1,0 +1,1 @@
+"""Tools for those who write policies and skills: check, test, explain and init."""

@@ -20,3 +20,5 @@ wording:
   emulation.call: '{"name": "{name}", "arguments": {arguments}}'
   emulation.between-calls: ", "
   emulation.calls: "<tool_call>[{calls}]</tool_call>"
+  # The card has no form for results. Given them in tags, the model answers in those tags and makes no further call.
+  emulation.result: "{name} returned: {result}"

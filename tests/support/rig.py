@@ -61,6 +61,7 @@ class Rig:
 
     async def metric(self, name, **labels):
         await asyncio.sleep(0)
+        self.proxy.ledger.settle()
         return self.proxy.metrics.registry.get_sample_value(f"terret_{name}", labels) or 0
 
 

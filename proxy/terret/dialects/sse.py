@@ -1,16 +1,20 @@
 """Server-sent events, read without losing their bytes."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from terret.core.jsontext import dumps
 
 _LINE_END = rb"(?:\r\n|\n|\r(?!\n))"
 _EVENT_END = re.compile(_LINE_END * 2)
+_LONE_EVENT = re.compile(rb"(?:event: [\w.]++\n)?data: ([^\r\n]*+)\n\n")
+"""One whole event, as nearly every chunk is."""
 _DATA = re.compile(rb"(?:^(?:\xef\xbb\xbf)?|[\r\n])data: ?([^\r\n]*)")
 
 
-class Event(NamedTuple):
+class Event(Struct, frozen=True, gc=False):
     raw: bytes
     data: bytes
     """Empty for a comment. The event's name is left out, since every dialect repeats it in the data."""
@@ -22,8 +26,8 @@ class EventReader:
 
     def feed(self, chunk: bytes) -> list[Event]:
         pending = self._pending
-        if not pending and chunk.startswith(b"data: ") and chunk.find(b"\n") == len(chunk) - 2 and chunk[-1] == 10:
-            return [Event(chunk, chunk[6:-2])]  # one whole event, as nearly every chunk is
+        if not pending and (lone := _LONE_EVENT.fullmatch(chunk)):
+            return [Event(chunk, lone[1])]
         searched = max(0, len(pending) - 3)
         pending += chunk
         events, start = [], 0

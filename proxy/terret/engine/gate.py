@@ -16,6 +16,7 @@ from terret.dialects.dialect import Frame, Kind, Stream
 from terret.dialects.sse import Event, EventReader
 from terret.layers.realization.runaway import Runaway
 
+_TEXT = Kind.TEXT  # reading a member of an enum is a function call
 _SHUTTING = (Kind.CALL, Kind.END, Kind.ERROR)
 _WRITTEN = (Kind.TEXT, Kind.THOUGHT, Kind.CALL)
 
@@ -34,15 +35,14 @@ class Gate:
         self.error: Frame | None = None
         self.aborted = False
         """The model has fallen into repetition, and should be stopped."""
+        self.over = False
+        """There is no use in reading on."""
         self._events = EventReader()
         self._clear = clear
         self._shut, self._shuts = shut, shuts
         self._runaways = {kind: Runaway() for kind in _WRITTEN} if watches else {}
+        self._prose_runaway = self._runaways.get(_TEXT)
         self._written = self._cleared = self._sent = 0
-
-    @property
-    def over(self) -> bool:
-        return self.aborted or self.error is not None
 
     def feed(self, chunk: bytes) -> bytes:
         """What may be sent, now that these bytes have come."""
@@ -62,23 +62,32 @@ class Gate:
         return b"".join(frame.raw for frame in self.held)
 
     def _admit(self, event: Event) -> bytes:
-        if self.aborted or self.error:
+        if self.over:
             return b""
         frame = self.stream.read(event)
-        kind, raw, text = frame
+        kind, text = frame.kind, frame.text
+        if kind is _TEXT and not self._shut:
+            return self._admit_text(frame)
         if text and (runaway := self._runaways.get(kind)) and runaway.feed(text):
-            self.aborted = self._shut = True
+            self.over = self.aborted = self._shut = True
         if kind is Kind.ERROR:
-            self.error, self._shut = frame, True
+            self.error, self.over, self._shut = frame, True, True
             return b""
         if self._shuts and kind in _SHUTTING:
             self._shut = True
-        elif kind is Kind.TEXT and not self._shut:
-            self._written += len(text)
-            self._cleared = self._clear(text) if self._clear else self._written
-            if self._cleared >= self._written and not self.held:
-                self._sent = self._written
-                return raw
+        self.held.append(frame)
+        return b"" if self._shut else self._drain()
+
+    def _admit_text(self, frame: Frame) -> bytes:
+        """This runs for nearly every chunk of every stream."""
+        text = frame.text
+        if self._prose_runaway and self._prose_runaway.feed(text):
+            self.over = self.aborted = self._shut = True
+        self._written = written = self._written + len(text)
+        self._cleared = self._clear(text) if self._clear else written
+        if self._cleared >= written and not self.held and not self._shut:
+            self._sent = written
+            return frame.raw
         self.held.append(frame)
         return b"" if self._shut else self._drain()
 

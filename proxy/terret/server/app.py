@@ -38,6 +38,7 @@ async def _readiness(request: web.Request) -> web.Response:
 
 
 async def _metrics(request: web.Request) -> web.Response:
+    request.app[PROXY].ledger.settle()
     body = generate_latest(request.app[PROXY].metrics.registry)
     return web.Response(body=body, headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
 
@@ -65,8 +66,7 @@ async def _model_route(request: web.Request) -> web.StreamResponse:
             dialect
         )
     finally:
-        proxy.metrics.requests(route, str(status)).inc()
-        proxy.metrics.request_seconds(route).observe(time.perf_counter() - began)
+        proxy.ledger.request(route, status, time.perf_counter() - began)
     return response
 
 

@@ -23,6 +23,9 @@ T = TypeVar("T")
 LARGE_BODY = 2_000_000
 """Work on a larger body goes to a thread, so that other clients' streams keep flowing."""
 
+_LARGE_REPLY = 100_000
+"""So does work on a larger reply, since mending one is slow Python."""
+
 _TRAILER_SECONDS = 3.0
 """How long a stream may stay open and silent after its reply has finished."""
 
@@ -35,6 +38,7 @@ class Exchange:
         self._own_headers = own_headers
         self._headers: CIMultiDict[str] = CIMultiDict()
         self._outlet: Outlet | None = None
+        self._heard = 0
         tracing, route = proxy.tracing, inbound.target.destination.route
         self.trace = tracing.begin(inbound.request.headers, route) if tracing else None
 
@@ -84,6 +88,7 @@ class Exchange:
         unlabelled = self._turn.request.stream and answer.content_type != "application/json"
         if not 200 <= answer.status < 300 or not (answer.content_type == "text/event-stream" or unlabelled):
             body = await answer.read()
+            self._heard += len(body)
             self._proxy.advise(answer.status, body)
             return await self._work(self._turn.answered, answer.status, body)
         gate = self._turn.opened()
@@ -91,6 +96,7 @@ class Exchange:
         while not gate.over and (chunk := await (_trailer(answer) if gate.stream.finished else answer.next_chunk())):
             began = time.perf_counter()
             leaving = gate.feed(chunk)
+            self._heard += len(chunk)
             self.own_seconds += time.perf_counter() - began
             if leaving and outlet:
                 await outlet.write(leaving)
@@ -107,7 +113,7 @@ class Exchange:
 
     async def _work(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         began = time.perf_counter()
-        large = len(self._inbound.body) > LARGE_BODY
+        large = len(self._inbound.body) > LARGE_BODY or self._heard > _LARGE_REPLY
         done = await asyncio.to_thread(work, *args, **kwargs) if large else work(*args, **kwargs)
         self.own_seconds += time.perf_counter() - began
         return done

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import unquote
 
 from terret.dialects.chat import CHAT
@@ -40,6 +41,7 @@ class Target:
         return bool(_CALL_FREE.fullmatch(route)) or (method == "GET" and route.partition("/")[0] == "models")
 
 
+@lru_cache(maxsize=256)
 def target_of(raw_path: str, query: str) -> Target:
     found = _PATH.fullmatch(re.sub("/+", "/", raw_path))
     route = found["route"] if found else ""

@@ -2,15 +2,18 @@
 
 import asyncio
 from collections.abc import Mapping
+from functools import lru_cache
 
 import aiohttp
+from yarl import URL
 
 from terret.upstreams.answer import Outgoing, UnreachableError
 from terret.upstreams.headers import with_keys
-from terret.upstreams.upstream import Upstream
+from terret.upstreams.upstream import Destination, Upstream
 
 CONNECT_SECONDS = 10
 
+_LONGEST_MODEL = 256
 _FAILURES = (aiohttp.ClientError, OSError)
 
 
@@ -48,17 +51,17 @@ class Http:
 
     async def send(self, outgoing: Outgoing) -> HttpAnswer:
         upstream = outgoing.upstream
+        url, timeout = _way_to(upstream, outgoing.destination, outgoing.model[:_LONGEST_MODEL])
         try:
             response = await self._session.request(
                 outgoing.method,
-                upstream.url_for(outgoing.destination, outgoing.model),
+                url,
                 headers=with_keys(outgoing),
                 data=outgoing.body or None,
                 allow_redirects=False,
                 proxy=upstream.proxy,
                 ssl=upstream.tls or True,
-                # A model may think for as long as its client will wait.
-                timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS, sock_read=upstream.timeout),
+                timeout=timeout,
             )
         except _FAILURES as error:
             raise _unreachable(upstream, error) from None
@@ -84,6 +87,13 @@ class Http:
 
     async def close(self) -> None:
         await self._session.close()
+
+
+@lru_cache(maxsize=256)
+def _way_to(upstream: Upstream, destination: Destination, model: str) -> tuple[URL, aiohttp.ClientTimeout]:
+    # There is no total limit: a model may think for as long as its client will wait.
+    timeout = aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS, sock_read=upstream.timeout)
+    return upstream.url_for(destination, model), timeout
 
 
 async def probe(upstream: Upstream) -> None:

@@ -1,12 +1,47 @@
 """Putting one choice of a chat stream together from its deltas."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
+
+import msgspec
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.dialects.loose import mapping, mappings, other_parts, string, text_of
 
 _GROWING = ("reasoning_content", "reasoning", "refusal")
+
+
+class _ProseDelta(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    content: str
+    role: str | None = None
+    tool_calls: None = None
+    function_call: None = None
+    reasoning_content: None = None
+    reasoning: None = None
+    refusal: None = None
+
+
+class _ProseChoice(msgspec.Struct, gc=False):
+    delta: _ProseDelta
+    index: Literal[0] = 0
+    finish_reason: None = None
+
+
+class _ProseChunk(msgspec.Struct, gc=False):
+    choices: tuple[_ProseChoice]
+    usage: None = None
+    error: None = None
+
+
+_PROSE_CHUNK = msgspec.json.Decoder(_ProseChunk)
+
+
+def prose_in(data: bytes) -> str:
+    """The text of a chunk that holds the first choice's prose and nothing else, read without building its JSON."""
+    try:
+        return _PROSE_CHUNK.decode(data).choices[0].delta.content
+    except (ValueError, RecursionError):
+        return ""
 
 
 @dataclass

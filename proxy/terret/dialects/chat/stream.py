@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from terret.core.jsontext import JsonObject, loads_object
 from terret.core.request import Document
-from terret.dialects.chat.deltas import Choice
+from terret.dialects.chat.deltas import Choice, prose_in
 from terret.dialects.dialect import Frame, Kind
 from terret.dialects.loose import count, mapping, mappings, member, string, text_of
 from terret.dialects.sse import Event, EventReader, write_event
 
+_TEXT = Kind.TEXT
 _DONE = b"[DONE]"
 _IDENTITY = ("id", "object", "created", "model", "system_fingerprint")
 _REWRITTEN = ("content", "tool_calls", "function_call")
@@ -22,12 +23,20 @@ class ChatStream:
         self._head: JsonObject = {}
         self._usage: JsonObject = {}
         self._choices: dict[int, Choice] = {}
+        self._only: Choice | None = None
+        """Choice 0, once the stream's identity is known, so that a chunk of prose has nothing else to tell."""
 
     @property
     def irregular(self) -> tuple[str, ...]:
         return tuple({kind: None for choice in self._choices.values() for kind in choice.irregular})
 
     def read(self, event: Event) -> Frame:
+        if self._only is None or not (text := prose_in(event.data)):
+            return self._read_any(event)
+        self._only.text.append(text)
+        return Frame(_TEXT, event.raw, text)
+
+    def _read_any(self, event: Event) -> Frame:
         # Clients read past a byte that is not UTF-8, so the guards must too.
         data = event.data.decode(errors="replace")
         chunk = loads_object(data) if data else None
@@ -47,14 +56,12 @@ class ChatStream:
             kind, text = self._read_choice(wire)
             if frame.kind not in (Kind.CALL, Kind.END):
                 frame = Frame(kind, event.raw, text)
+        self._only = self._choices.get(0) if self._head.get("id") else None
         return frame
 
     def _read_choice(self, wire: JsonObject) -> tuple[Kind, str]:
         index, delta = count(wire.get("index")), mapping(wire.get("delta"))
         choice = self._choices.get(index) or self._choices.setdefault(index, Choice())
-        if len(delta) == 1 and isinstance(text := delta.get("content"), str) and not wire.get("finish_reason"):
-            choice.text.append(text)
-            return (Kind.TEXT if text else Kind.OTHER), text
         choice.add(delta)
         if reason := wire.get("finish_reason"):
             choice.finish_reason = reason

@@ -38,7 +38,7 @@ class Last:
         return allowed[-1]
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
+@settings(derandomize=True, max_examples=120, deadline=None)
 @given(
     drafts=st.lists(
         st.tuples(

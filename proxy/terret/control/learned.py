@@ -1,6 +1,7 @@
 """A learned controller, and its file: versioned JSON that holds numbers and names, and nothing that runs."""
 
 from hashlib import sha256
+from operator import add
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -35,7 +36,7 @@ class Condition(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One input of the network: 1 if the feature has at least this value, else 0."""
 
     feature: str
-    at_least: Number = 1
+    at_least: Annotated[float, msgspec.Meta(gt=0, le=1e9)] = 1
 
 
 class ControllerFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -76,17 +77,21 @@ class Learned:
 
         self.name = "learned-" + sha256(file.dump()).hexdigest()[:8]
         self.notes = file.notes
-        self._inputs = [(condition.feature, condition.at_least) for condition in file.inputs]
+        self._inputs: dict[str, list[tuple[float, int]]] = {}
+        for row, condition in enumerate(file.inputs):
+            self._inputs.setdefault(condition.feature, []).append((condition.at_least, row))
         self._departures = file.departures
         self._hidden = np.array([*file.hidden_weights, file.hidden_bias])
-        self._output, self._output_bias = np.array(file.output_weights), np.array(file.output_bias)
+        self._output, self._output_bias = np.array(file.output_weights), file.output_bias
 
     def choose(self, features: Features, allowed: tuple[Action, ...]) -> Action:
         if departure_open(features, allowed) not in self._departures:
             return RULES.choose(features, allowed)
-        rows = [row for row, (name, at_least) in enumerate(self._inputs) if features.get(name, 0) >= at_least]
-        hidden = self._hidden[[*rows, -1]].sum(axis=0)
-        scores = dict(zip(ACTIONS, ((hidden * (hidden > 0)) @ self._output + self._output_bias).tolist(), strict=True))
+        inputs = self._inputs
+        rows = [row for name, value in features.items() for at_least, row in inputs.get(name, ()) if value >= at_least]
+        hidden = self._hidden.take([*rows, -1], axis=0).sum(axis=0)
+        hidden[hidden < 0] = 0
+        scores = dict(zip(ACTIONS, map(add, hidden.dot(self._output).tolist(), self._output_bias), strict=True))
         return max(allowed, key=scores.__getitem__)
 
 

@@ -15,7 +15,7 @@ _LEAST_GAIN = 0.02
 _TEMPERATURE = 0.05
 
 # Prior odds. A second CHECK, or one kind of second look in place of the other, seldom matters.
-_DOUBT_OF_A_CHECK = 1.5
+_DOUBT_OF_A_CHECK = 3.0
 _DOUBT_OF_THE_REST = 40.0
 
 _PUBLISHED_TEMPERATURE = 0.2

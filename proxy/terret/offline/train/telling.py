@@ -15,8 +15,9 @@ _ENOUGH = 30
 
 def data_lines(experience: Experience, rewarded: int) -> list[str]:
     runs = np.bincount(experience.task)
+    tasks = f"{len(runs):,} tasks" if len(runs) > 1 else "one task"
     lines = [
-        f"{len(experience.runs):,} rewarded episodes of {len(runs):,} tasks, with a mean reward of "
+        f"{len(experience.runs):,} rewarded episodes of {tasks}, with a mean reward of "
         f"{np.mean([run.reward for run in experience.runs]):.2f}. Of {len(experience.run):,} decisions with a choice, "
         f"{experience.departed.sum():,} departed from the rules."
     ]
@@ -40,8 +41,9 @@ def table_lines(verdict: Verdict) -> list[str]:
     heads = ("", "reward (95% interval)", "effective episodes", "extra calls", "learned gains, per differing decision")
     rows = [heads, *map(_cells, verdict.standings.values())]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    held_out = "tasks" if verdict.by_task else "episodes, since there are too few tasks"
     lines = [
-        f"Estimated for each episode, on held-out {'tasks' if verdict.by_task else 'episodes (there are too few tasks)'}",
+        f"Estimated for each episode, on held-out {held_out}",
         *("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
     ]
     if any(standing.effective < _ENOUGH for standing in verdict.standings.values()):

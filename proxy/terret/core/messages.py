@@ -43,6 +43,8 @@ class Message:
     calls: tuple[Call, ...] = ()
     results: tuple[Result, ...] = ()
     media: str = ""
+    hosted: str = ""
+    """The id of a call that the server ran itself. Its result is part of the model's turn."""
 
 
 @dataclass(frozen=True, slots=True)

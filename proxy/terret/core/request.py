@@ -41,3 +41,5 @@ class Request:
     choices: int = 1
     remote_history: bool = False
     """Earlier turns are kept by the model server, and the transcript may lack them."""
+    prewarms: bool = False
+    """It only fills the server's cache, so no answer is due."""

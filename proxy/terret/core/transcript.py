@@ -62,12 +62,16 @@ class Transcript:
         self._asked = False
         self._speech: tuple[bytes, str, tuple[Call, ...]] = (b"", "", ())
         self._unanswered: list[Call] = []
+        self._hosted: set[str] = set()
         self._trackers: dict[str, tuple[Hashable, Any, int]] = {}
         self.extend(messages)
 
     def extend(self, messages: Iterable[Message]) -> None:
         for message in messages:
-            self.entries.append(self._spoken(message) if message.role == "assistant" else self._heard(message))
+            if message.hosted:
+                self._hosted.add(message.hosted)
+            own = message.role == "assistant" or (message.results and message.results[0].call_id in self._hosted)
+            self.entries.append(self._spoken(message) if own else self._heard(message))
 
     def follow(self, name: str, version: Hashable, make: Callable[[], T]) -> T:
         """The tracker of this name, up to date. A new `version` starts it again from the first entry."""

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol, runtime_checkable
+
+from msgspec import Struct
 
 from terret.core.edits import Edit
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft, Message, Usage
 from terret.core.request import Document, Request
 from terret.core.transcript import Transcript
+from terret.dialects.keeping import Keeping
 from terret.dialects.sse import Event
 
 
@@ -26,7 +29,7 @@ class Kind(Enum):
     ERROR = auto()
 
 
-class Frame(NamedTuple):
+class Frame(Struct, frozen=True, gc=False):
     kind: Kind
     raw: bytes
     text: str = ""
@@ -69,6 +72,14 @@ class Stream(Protocol):
         """The event that ends the stream with an error body."""
 
 
+@runtime_checkable
+class Skimming(Protocol):
+    """A stream with a short cut for the chunks that make up most of a reply."""
+
+    def skim(self, chunk: bytes) -> str:
+        """If these bytes are one whole TEXT event, read it and give its text. Otherwise read nothing."""
+
+
 @dataclass(frozen=True, slots=True)
 class Dialect:
     """Readers take any JSON without raising: what they do not understand is the model server's to refuse."""
@@ -90,3 +101,5 @@ class Dialect:
     stream: Callable[[Document], Stream]
     error_body: Callable[[int, str, str], JsonObject]
     """From a status, a code and a message."""
+    keeping: Keeping | None = None
+    """None if its servers keep no history."""

@@ -50,7 +50,7 @@ class Histories:
     def keep(self, reading: Reading, owner: str = "") -> None:
         parts, transcript = reading.document.parts, reading.request.transcript
         last = tuple(entry.message for entry in transcript.entries[-2:])
-        weight = 2 * len(reading.document.body) + _BYTES_PER_ENTRY * len(parts) + _BYTES_PER_HISTORY
+        weight = weight_of(len(reading.document.body), len(parts))
         self._kept.put((owner, reading.dialect.name, len(parts), last), (parts, transcript), weight)
 
     def _extend(self, dialect: Dialect, owner: str, parts: list[Raw]) -> tuple[list[Raw], Transcript]:
@@ -76,6 +76,16 @@ class Histories:
 def read(dialect: Dialect, body: bytes) -> Reading:
     """Read one request on its own."""
     return Histories(0).read(dialect, body)
+
+
+def document_of(dialect: Dialect, body: bytes) -> Document:
+    """A request that has been read before, or that Terret wrote, cut up to be edited."""
+    fields = members(body)
+    return Document(body, fields, dialect.history_key, _history(fields.get(dialect.history_key)))
+
+
+def weight_of(size: int, entries: int) -> int:
+    return 2 * size + _BYTES_PER_ENTRY * entries + _BYTES_PER_HISTORY
 
 
 def cached_tools(raw: Raw | None, read_tools: Callable[[Any], Toolset]) -> Toolset:

@@ -21,6 +21,7 @@ class Splice:
         self.fields: JsonObject = dict(document.fields)
         self.before: list[Any] = []
         self.after: list[Any] = []
+        self.length = len(document.parts)
         self._history_key = document.history_key
         self._parts: list[Any] = list(document.parts)
         self._dropped: set[int] = set()

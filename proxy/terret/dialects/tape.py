@@ -22,6 +22,8 @@ class Tape(Generic[T]):
 
     def record(self, event: Event, kind: Kind | None, text: str = "") -> Frame:
         """An event of no kind says nothing, so a part that was just opened goes on waiting for its text."""
+        if kind is Kind.ERROR:  # the gate neither sends nor holds it
+            return Frame(kind, event.raw, text)
         self._events.append(event)
         self._whole = None
         kind = kind or (Kind.LEAD if self._leading else Kind.OTHER)

@@ -32,6 +32,8 @@ class Front:
         self._dialect, self._document, self._streams = reading.dialect, reading.document, reading.request.stream
         self.gate: Gate | None = None
         """The stream that the client reads. It is the first attempt's, if that was a stream."""
+        self.written: JsonObject | None = None
+        """The client's reply, if Terret put it together."""
 
     def open_blank(self) -> None:
         """Give the client the stream that it asked for, when the first attempt came as an error instead."""
@@ -45,7 +47,7 @@ class Front:
         if answers[0].error:
             self.open_blank()
         completion = sum(answer.reply.usage.completion for answer in answers)
-        body = self._dialect.compose(self._document, answers[0].reply, last.reply, drafts, completion)
+        body = self.written = self._dialect.compose(self._document, answers[0].reply, last.reply, drafts, completion)
         if self.gate is None:
             return Send(dumps(body))
         return Send(self.gate.stream.resume(list(self.gate.held), body), streamed=True)

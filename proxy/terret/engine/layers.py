@@ -63,6 +63,18 @@ class Layers:
     def acts(self, layer: str) -> bool:
         return self.modes[layer] == "on"
 
+    def standing_down(self, *, unanswered: bool) -> list[str]:
+        """The layers that could not see enough: of the history, of the tools, or of a reply that comes later."""
+        request, guarded = self.scene.request, bool(self.scene.live.guards)
+        toolless = request.remote_history and request.tools.partial and not request.tools
+        blind = {
+            "contract": toolless,
+            "realization": toolless or unanswered,
+            "guards": guarded and (request.remote_history or unanswered),
+            "regulation": request.remote_history or unanswered,
+        }
+        return [layer for layer, stands_down in blind.items() if stands_down and self.modes[layer] != "off"]
+
     def prepare(self) -> None:
         scene, conditions = self.scene, self._conditions
         sources: dict[str, Callable[[], Sequence[Edit]]] = {
@@ -111,6 +123,8 @@ class Layers:
     def examine(self, written: Draft) -> Realized:
         """The draft as realization would have it, with every layer's findings. Those not acted on are `shadow`."""
         scene, realized = self.scene, None
+        if scene.request.prewarms and not (written.text or written.calls):
+            return Realized(written)
         if self.modes["realization"] != "off":
             adjust = partial(adjust_call, scene=scene) if self._contracted else None
             realized = self.shielded("realization", None, lambda: realize(written, scene, adjust))

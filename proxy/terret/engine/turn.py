@@ -18,6 +18,7 @@ from terret.dialects.dialect import Reply
 from terret.dialects.reading import Reading
 from terret.engine.branch import branch
 from terret.engine.commands import Ask, Conditions, Send
+from terret.engine.debts import Outcome
 from terret.engine.front import Answer, Front
 from terret.engine.gate import Gate
 from terret.engine.layers import Layers
@@ -123,6 +124,15 @@ class Turn:
             extra_seconds=extra_seconds,
         )
 
+    def outcome(self) -> Outcome:
+        """What each side has of the turn, which matters where the model server keeps the history."""
+        answers, wording = self._answers, self.layers.scene.live.wording
+        if not answers:
+            return Outcome(self._release, None, None, None, wording)
+        given = (self.front.written or answers[0].reply.body) if self._release.draft else None
+        settled, latest = self._settled(), next((each.reply for each in reversed(answers) if not each.error), None)
+        return Outcome(self._release, given, None if settled.error else settled.reply, latest, wording)
+
     def _body(self) -> bytes | None:
         edits = self.layers.edits(self._branches)
         return self.layers.shielded("dialect", None, lambda: self._dialect.write_request(self._document, edits))
@@ -152,7 +162,7 @@ class Turn:
             draft=look.realized.draft if self.layers.acts("realization") or not self._acts else look.written,
             findings=tuple(look.standing()) if self._acts else look.realized.findings,
             earlier=tuple(self._attempts),
-            extra_calls=rules.extra_calls if len(looks) == 1 else 0,
+            extra_calls=rules.extra_calls if len(looks) == 1 and not self.request.prewarms else 0,
             signs=self.layers.signs(),
             segment_kind=self._conditions.episode.segment_kind,
             holds_prose=rules.hold_prose,
@@ -170,9 +180,12 @@ class Turn:
             return Ask(self._body() or self._document.body)
         return self._released() if self._answers else self._end(Release(ending), send())
 
+    def _settled(self) -> Answer:
+        return self._answers[settled_on([answer.looks[0] for answer in self._answers])]
+
     def _released(self) -> Send:
         answers, layers = self._answers, self.layers
-        first, last = answers[0], answers[settled_on([answer.looks[0] for answer in answers])]
+        first, last = answers[0], self._settled()
         releases = [
             release(opening, closing, layers) for opening, closing in zip(first.looks, last.looks, strict=False)
         ]

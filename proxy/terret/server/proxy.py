@@ -9,8 +9,10 @@ from aiohttp import web
 from terret.core.decisions import Mode
 from terret.core.jsontext import loads_object
 from terret.dialects.reading import Histories
+from terret.engine.recall import Recall
 from terret.layers.realization.complaints import refuses_tools
 from terret.server.conversations import Conversations
+from terret.server.ledger import Ledger
 from terret.server.limits import Load
 from terret.server.loaded import Loaded
 from terret.server.logs import log
@@ -31,8 +33,10 @@ class Proxy:
         self.settings = settings
         self.recorder = recorder
         self.metrics = Metrics()
+        self.ledger = Ledger(self.metrics)
         self.loaded = Loaded(settings, self.metrics)
         self.histories = Histories()
+        self.recall = Recall(self.histories)
         self.conversations = Conversations(Pins(recorder), self.metrics, settings.holdout)
         self.load = Load(settings.max_requests)
         self.http = Http()
@@ -55,6 +59,7 @@ class Proxy:
         return await self.http.send(outgoing)
 
     async def close(self) -> None:
+        self.ledger.settle()
         await self.http.close()
         if self.tracing:
             await asyncio.to_thread(self.tracing.close)

@@ -19,11 +19,10 @@ from terret.engine.turn import Turn
 from terret.server.conversations import Place, share_of
 from terret.server.exchange import LARGE_BODY, Exchange
 from terret.server.inbound import Inbound
-from terret.server.logs import described, log
 from terret.server.naming import naming_of
 from terret.server.proxy import Proxy
 from terret.server.refusals import RefusedError
-from terret.server.summary import actions, log_fields
+from terret.server.summary import actions
 
 
 def mode_of(proxy: Proxy, request: web.Request) -> Mode:
@@ -35,25 +34,26 @@ def mode_of(proxy: Proxy, request: web.Request) -> Mode:
 
 async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) -> web.StreamResponse:
     began = time.perf_counter()
-    reading = await _read(proxy, inbound, dialect)
-    transcript = reading.request.transcript
-    offers_tools = bool(reading.request.tools)
-    naming = naming_of(inbound.owner, inbound.target.episode, inbound.request.headers, offers_tools=offers_tools)
-    place = await proxy.conversations.place(naming, reading.request, proxy.loaded.snapshot)
-    turn = Turn(reading, _conditions(proxy, inbound, place, mode))
+    recalled = proxy.recall.extend(await _read(proxy, inbound, dialect), inbound.owner)
+    request, links = recalled.reading.request, list[str]()
+    naming = naming_of(inbound.owner, inbound.target.episode, inbound.request.headers, offers_tools=bool(request.tools))
+    place = await proxy.conversations.place(naming, request, proxy.loaded.snapshot, recalled.link.follows)
+    turn = Turn(recalled.reading, _conditions(proxy, inbound, place, mode))
     exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name})
     exchange.own_seconds = time.perf_counter() - began
     try:
         try:
             send = await exchange.run()
+            links = turn.layers.shielded(
+                "dialect", [], lambda: proxy.recall.keep(recalled, turn.outcome(), inbound.owner)
+            )
         finally:
             # Before the reply's last bytes, since the client's next request may follow them at once.
             record = turn.record(time.perf_counter() - began, exchange.own_seconds, exchange.extra_seconds)
-            proxy.conversations.leave(place, transcript, record.released)
+            proxy.conversations.leave(place, request.transcript, record.released, links)
             if exchange.trace:
                 exchange.trace.end(record)
-            asyncio.get_running_loop().call_soon(_account, proxy, turn, record)
-        proxy.histories.keep(reading, inbound.owner)
+            _account(proxy, turn, record)
         return await exchange.respond(send, actions(record))
     finally:
         exchange.close()
@@ -94,7 +94,6 @@ def _conditions(proxy: Proxy, inbound: Inbound, place: Place, mode: Mode) -> Con
 def _account(proxy: Proxy, turn: Turn, record: TurnRecord) -> None:
     if proxy.recorder:
         proxy.recorder.add(record)
-    proxy.metrics.count_turn(record)
-    log.info("turn", **log_fields(record))
-    for layer, error in turn.layers.faults:
-        log.error("a layer failed, and was passed over", layer=layer, episode=record.episode.name, **described(error))
+    proxy.ledger.turn(record, turn.layers.faults)
+    for layer in turn.layers.standing_down(unanswered=record.ending == "untouched" and not record.attempts):
+        proxy.metrics.stand_downs(layer).inc()

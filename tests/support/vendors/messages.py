@@ -41,7 +41,7 @@ class Anthropic(Vendor):
 
     def __init__(self, *replies, **settings):
         super().__init__(*replies, **settings)
-        self.threads = {}
+        self.threads, self.continued = {}, set()
 
     def check(self, body):
         demand(json.dumps(body).count('"cache_control":') <= 4, "at most 4 blocks with cache_control")
@@ -49,6 +49,7 @@ class Anthropic(Vendor):
         if thread.get("type") == "continue":
             demand(not {"system", "tools"} & set(body), "system and tools are set when a thread is created")
             demand(thread["previous_message_id"] in self.threads, "no such thread")
+            demand(thread["previous_message_id"] not in self.continued, "thread_already_continued")
             head, earlier = self.threads[thread["previous_message_id"]]
         else:
             demand(body.get("tools") or "tool_choice" not in body, "tool_choice may only be given with tools")
@@ -90,6 +91,7 @@ class Anthropic(Vendor):
         content += [self._call(call, body) for call in message.get("tool_calls", [])]
         name = f"msg_{self.served}"
         if body.get("thread"):
+            self.continued.add(body["thread"].get("previous_message_id"))
             kept = [{**block, "input": _closed(block["input"])} if "input" in block else block for block in content]
             self.threads[name] = head, [*messages, {"role": "assistant", "content": kept}]
         return {

@@ -42,7 +42,10 @@ class OpenAI(Vendor):
     def check(self, body):
         earlier = body.get("previous_response_id")
         demand(not earlier or earlier in self.histories, "previous response not found")
-        items = [*self.histories.get(earlier, []), *map(self._resolved, _listed(body["input"]))]
+        items = [
+            *self.histories.get(earlier or body.get("conversation"), []),
+            *map(self._resolved, _listed(body["input"])),
+        ]
         ids = [item["id"] for item in items if item.get("id")]
         demand(len(ids) == len(set(ids)), "duplicate item")
         waiting = []
@@ -106,7 +109,7 @@ class OpenAI(Vendor):
             output[-1]["status"] = "incomplete"
         name = f"resp_{self.served}"
         if body.get("store") is not False:
-            self.histories[name] = [*history, *output]
+            self.histories[name] = self.histories[body.get("conversation", name)] = [*history, *output]
             self.items |= {item["id"]: item for item in output}
             self.followers |= {
                 item["id"]: after["id"] for item, after in pairwise(output) if item["type"] == "reasoning"

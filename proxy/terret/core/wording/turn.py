@@ -23,6 +23,10 @@ SENTENCES: dict[str, str] = {
     ),
     "check.evidence": "Compare each value with what the user said, with the tool results so far and with the rules.",
     "check.contract": "The description of {tool} says: {description}",
+    # For a server that keeps the history, and so has the reply as the model wrote it.
+    "kept.denied": "This call was not run, and is not allowed. In its place the user was told: {reply}",
+    "kept.withheld": "This call was not run.",
+    "kept.result": "Your call to {tool} with {arguments} was run. Its result:",
     "guards.failed": "This call could not be checked against the rules, so it was not made.",
     "branch.nothing": "(no reply)",
 }

@@ -5,6 +5,7 @@ from terret.dialects.messages.editing import write_request
 from terret.dialects.messages.reply import blank_reply, compose, error_body, read_reply
 from terret.dialects.messages.request import read_message, read_request
 from terret.dialects.messages.stream import MessagesStream
+from terret.dialects.messages.threads import THREADS
 
 MESSAGES = Dialect(
     name="messages",
@@ -18,4 +19,5 @@ MESSAGES = Dialect(
     compose=compose,
     stream=lambda _document: MessagesStream(),
     error_body=error_body,
+    keeping=THREADS,
 )

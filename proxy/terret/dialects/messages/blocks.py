@@ -10,6 +10,9 @@ from terret.dialects.loose import mappings, string
 
 THINKING_TYPES = ("thinking", "redacted_thinking")
 
+UNSIGNED = "terret-stopped-before-signature"
+"""The signature of thinking that Terret cut short. The server would refuse that block, so it never goes back."""
+
 
 def is_call(block: JsonObject) -> bool:
     """`server_tool_use` and `mcp_tool_use` are run by the server, and are not calls for Terret."""

@@ -9,16 +9,19 @@ from terret.core.jsontext import JsonObject
 from terret.core.request import Document
 from terret.core.tools import Toolset
 from terret.dialects.loose import mapping, mappings, string
-from terret.dialects.messages.blocks import THINKING_TYPES, blocks_of, is_call, text_block, with_draft
+from terret.dialects.messages.blocks import THINKING_TYPES, UNSIGNED, blocks_of, is_call, text_block, with_draft
 from terret.dialects.messages.request import continues_thread, is_callable, is_custom, is_result
 from terret.dialects.splice import Splice, with_text
 from terret.dialects.tooling import offer, redefine
 
 
 def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
-    if not edits:
+    unsigned = UNSIGNED.encode() in document.body
+    if not edits and not unsigned:
         return document.body
     splice = Splice(document)
+    if unsigned:
+        _drop_unsigned(splice, document)
     for edit in edits:
         match edit:
             case SystemNote() if "system" in document.fields or not continues_thread(document):
@@ -32,6 +35,16 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
             case Branch():
                 splice.after += _branch(edit, splice.after)
     return splice.body()
+
+
+def _drop_unsigned(splice: Splice, document: Document) -> None:
+    for at, part in enumerate(document.parts):
+        message = mapping(splice.entry(at)) if UNSIGNED.encode() in bytes(part) else {}
+        blocks = mappings(message.get("content"))
+        if len(kept := [block for block in blocks if block.get("signature") != UNSIGNED]) < len(blocks):
+            message["content"] = kept
+            if not kept:
+                splice.drop(at)
 
 
 def _add_note(message: JsonObject, note: Note) -> None:
@@ -86,16 +99,15 @@ def _branch(branch: Branch, earlier: Sequence[JsonObject]) -> list[JsonObject]:
     spoken = [{"role": "assistant", "content": blocks}] if blocks else []
     if not draft.calls:
         return [*spoken, {"role": "user", "content": branch.answers[0]}]
-    results = [
-        {"type": "tool_result", "tool_use_id": call["id"], "content": answer} | _toolset_of(call)
-        for call, answer in zip(filter(is_call, blocks), branch.answers, strict=True)
-    ]
+    results = [result_block(*pair) for pair in zip(filter(is_call, blocks), branch.answers, strict=True)]
     return [*spoken, {"role": "user", "content": results}]
 
 
 def _refused(block: JsonObject) -> bool:
-    return block.get("type") == "text" and not string(block.get("text")).strip()
+    blank = block.get("type") == "text" and not string(block.get("text")).strip()
+    return blank or block.get("signature") == UNSIGNED
 
 
-def _toolset_of(call: JsonObject) -> JsonObject:
-    return {"toolset_name": call["toolset_name"]} if call.get("toolset_name") else {}
+def result_block(call: JsonObject, text: str) -> JsonObject:
+    toolset = {"toolset_name": call["toolset_name"]} if call.get("toolset_name") else {}
+    return {"type": "tool_result", "tool_use_id": call.get("id"), "content": text} | toolset

@@ -6,7 +6,7 @@ from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.dialects.dialect import Frame, Kind
 from terret.dialects.loose import mapping, mappings, string
 from terret.dialects.messages.assembly import Assembly
-from terret.dialects.messages.blocks import BLOCKS, arguments_of, is_call
+from terret.dialects.messages.blocks import BLOCKS, UNSIGNED, arguments_of, is_call
 from terret.dialects.sse import Event
 from terret.dialects.tape import Tape, named
 
@@ -62,7 +62,11 @@ class MessagesStream:
         return None, ""
 
     def body(self) -> JsonObject:
-        return self._tape.whole().message()
+        message = self._tape.whole().message()
+        for block in () if self.finished else message["content"][-1:]:
+            if block.get("type") == "thinking" and not block.get("signature"):
+                block["signature"] = UNSIGNED
+        return message
 
     def cut(self, frame: Frame, at: int) -> tuple[Frame, Frame]:
         head = self._tape.data(frame)

@@ -5,6 +5,7 @@ from terret.dialects.dialect import Dialect
 from terret.dialects.responses.editing import write_request
 from terret.dialects.responses.reply import blank_reply, compose, read_reply
 from terret.dialects.responses.request import read_message, read_request
+from terret.dialects.responses.stored import STORED
 from terret.dialects.responses.stream import ResponsesStream
 
 RESPONSES = Dialect(
@@ -19,4 +20,5 @@ RESPONSES = Dialect(
     compose=compose,
     stream=lambda _document: ResponsesStream(),
     error_body=error_body,
+    keeping=STORED,
 )

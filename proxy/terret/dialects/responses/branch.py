@@ -16,17 +16,17 @@ def branch_items(document: Document, branch: Branch) -> list[JsonObject]:
     source, name = mappings(reply.get("output")), string(reply.get("id"))
     calls, answers = [], []
     for call, item, text in zip(draft.calls, call_items(document, draft, source, name), branch.answers, strict=False):
-        answer = _answer(call, item, text)
+        answer = result_item(call, item, text)
         if answer is None:  # its result cannot be text, so it goes back as a function's call
             item = write_call(call, {"type": "function_call"})
-            answer = _answer(call, item, text)
+            answer = result_item(call, item, text)
         calls.append(item)
         answers.append(mapping(answer))
     spoken = _acceptable(items_layout(name).rebuilt(source, draft.text, calls), source, document)
     return spoken + (answers or [{"role": "user", "content": branch.answers[0]}])
 
 
-def _answer(call: Call, item: JsonObject, text: str) -> JsonObject | None:
+def result_item(call: Call, item: JsonObject, text: str) -> JsonObject | None:
     result = {"type": f"{item['type']}_output", "call_id": call.id}
     match item["type"]:
         case "function_call" | "custom_tool_call":

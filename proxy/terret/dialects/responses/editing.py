@@ -1,6 +1,6 @@
 """Edits to a Responses request."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Raw
 
@@ -10,8 +10,8 @@ from terret.core.request import Document
 from terret.core.tools import Toolset
 from terret.dialects.loose import mapping, mappings, member
 from terret.dialects.responses.branch import branch_items
-from terret.dialects.responses.items import OWN_MARK, is_own, is_reasoning
-from terret.dialects.responses.request import items_naming, tool_carriers
+from terret.dialects.responses.items import OWN_MARK, is_own, is_reasoning, user_words
+from terret.dialects.responses.request import items_naming, read_message, referent, tool_carriers
 from terret.dialects.responses.tools import revised
 from terret.dialects.splice import Splice, as_text, with_text
 from terret.dialects.tooling import offer
@@ -25,12 +25,16 @@ _TEXT_RESULTS = (
 
 
 def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
-    stranded = _stranded_reasoning(document)
-    if not edits and not stranded:
+    own = {at: item for at, item in items_naming(document, [OWN_MARK]) if is_own(item)}
+    lost = [at for at, item in own.items() if referent(item)]
+    stranded = [at for place in own for at in _stranded_reasoning(document, place)]
+    if not (edits or stranded or lost):
         return document.body
     splice = Splice(document)
-    for at in stranded:
+    for at in (*stranded, *lost):
         splice.drop(at)
+    for at in lost:
+        _orphans_as_words(splice, at)
     following: dict[int, list[str]] = {}
     for edit in edits:
         match edit:
@@ -51,19 +55,31 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
     return splice.body()
 
 
-def _stranded_reasoning(document: Document) -> list[int]:
+def _stranded_reasoning(document: Document, place: int) -> Iterator[int]:
     """Where stored reasoning stands before an item of Terret's own, such as a denial or a rescued call.
 
     The server looks such reasoning up by its id, and refuses it without the item that really followed it.
     """
-    stranded = []
-    for place, item in items_naming(document, [OWN_MARK]):
-        for at in reversed(range(place if is_own(item) else 0)):
-            before = mapping(loads(document.parts[at]))
-            if not is_reasoning(before) or before.get("encrypted_content") or before.get("content"):
-                break
-            stranded.append(at)
-    return stranded
+    for at in reversed(range(place)):
+        before = mapping(loads(document.parts[at]))
+        stored = is_reasoning(before) and not (before.get("encrypted_content") or before.get("content"))
+        if not (stored or referent(before).startswith("rs_")):
+            return
+        yield at
+
+
+def _orphans_as_words(splice: Splice, lost: int) -> None:
+    """A reference to a call that Terret made and has forgotten is dropped, so the results after it have no call."""
+    if referent(splice.entry(lost)).startswith("msg"):
+        return
+    heard = False
+    for at in range(lost + 1, splice.length):
+        item = mapping(splice.entry(at))
+        if results := read_message(item).results:
+            heard = True
+            splice.replace(at, user_words(results[0].text, item.get("output")))
+        elif heard or not is_own(item):
+            return
 
 
 def _append(item: JsonObject, text: str) -> bool:

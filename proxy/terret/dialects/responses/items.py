@@ -8,7 +8,7 @@ from terret.core.jsontext import JsonObject, utf8
 from terret.core.messages import Call, Draft
 from terret.core.request import Document
 from terret.dialects.layout import Layout, shared_length
-from terret.dialects.loose import count, mappings, member, string
+from terret.dialects.loose import count, mapping, mappings, member, other_parts, string
 from terret.dialects.responses.calls import APPROVAL, is_call, read_call, write_call
 from terret.dialects.responses.request import tool_carriers
 from terret.dialects.responses.tools import call_shells
@@ -64,6 +64,14 @@ def _reworded(item: JsonObject, text: str) -> JsonObject | None:
 def _message(response_id: str, text: str) -> JsonObject:
     name = own_id("msg", response_id, text)
     return {"id": name, "type": "message", "status": "completed", "role": "assistant", "content": [_text_part(text)]}
+
+
+def user_words(text: str, output: object = None) -> JsonObject:
+    """A user message, with the images and files of a result's output."""
+    media = other_parts(output)
+    if screen := mapping(output).get("image_url"):
+        media.append({"type": "input_image", "image_url": screen, "detail": "auto"})
+    return {"role": "user", "content": [{"type": "input_text", "text": text}, *media] if media else text}
 
 
 def items_layout(response_id: str) -> Layout:

@@ -32,6 +32,8 @@ def read_message(entry: Any) -> Message:
     kind, content = string(item.get("type")), item.get("content")
     if is_call(item):
         return Message("assistant", calls=(read_call(item),))
+    if kind == "shell_call":
+        return Message("assistant", hosted=string(item.get("call_id")))
     if kind in _RESULT_TYPES or (kind.endswith("_output") and item.get("execution") == "client"):
         return Message("tool", results=(_read_result(item),))
     if kind in _NEITHER_SIDE:
@@ -88,14 +90,21 @@ def read_request(document: Document, transcript: Transcript) -> Request:
         output=_read_output(mapping(mapping(member(document, "text")).get("format"))),
         stream=member(document, "stream") is True,
         remote_history=remote,
+        prewarms=member(document, "generate") is False
+        or mapping(member(document, "prompt_cache_options")).get("prewarm") is True,
     )
 
 
 def _note_item(asides: Asides, item: JsonObject) -> None:
     if item.get("type") in TOOL_CARRIERS:
         asides.add_tools(mappings(item.get("tools")))
-    elif item.get("type") in ("item_reference", None) and item.get("id") and "role" not in item:
+    elif referent(item):
         asides.refers = True
+
+
+def referent(item: JsonObject) -> str:
+    """The id of the stored item that this one stands for, if it is a reference."""
+    return string(item.get("id")) if item.get("type") in ("item_reference", None) and "role" not in item else ""
 
 
 def tool_carriers(document: Document) -> dict[int, JsonObject]:

@@ -1,0 +1,144 @@
+"""Terret's own copy of histories that model servers keep, so that layers see the whole of a conversation.
+
+It is in memory, by owner, and bounded. What is not in it is unknown, and `Request.remote_history` then says so.
+"""
+
+from dataclasses import dataclass, field, replace
+
+from msgspec import Raw
+
+from terret.core.jsontext import dumps, loads
+from terret.core.lru import Lru
+from terret.core.transcript import Transcript
+from terret.dialects.keeping import Debt, Keeping, Link
+from terret.dialects.loose import string
+from terret.dialects.reading import Histories, Reading, weight_of
+from terret.engine.debts import Outcome, debt_of
+from terret.engine.references import References
+from terret.engine.sending import Sending
+
+_BYTES_PER_POINT = 600
+
+
+@dataclass(slots=True)
+class _Line:
+    """One conversation, up to and including its latest reply."""
+
+    parts: list[Raw]
+    carried: dict[str, Raw]
+    size: int
+    whole: bool
+    """Terret saw it from its start."""
+    transcript: Transcript | None = None
+    """Of its first parts. The turn that goes on from its end takes it."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Point:
+    """A reply that can be continued. It outlasts its line, since a debt is small and a 400 follows without it."""
+
+    line: object
+    length: int
+    debt: Debt | None
+
+
+@dataclass(frozen=True, slots=True)
+class Recalled:
+    reading: Reading
+    """For the engine: the whole history, with a dialect that writes only what the server lacks."""
+    link: Link = field(default_factory=Link)
+    point: _Point | None = None
+    line: _Line | None = None
+
+
+class Recall:
+    def __init__(self, histories: Histories, capacity: int = 32_000_000) -> None:
+        self._histories, self._references = histories, References(capacity // 2)
+        self._points: Lru[tuple[str, str], _Point] = Lru(capacity // 2)
+        self._lines: Lru[object, _Line] = Lru(capacity)
+        # Responses are stored unless a client says otherwise, and most are never continued. These push out no others.
+        self._openings: Lru[object, _Line] = Lru(capacity // 2)
+
+    def extend(self, reading: Reading, owner: str) -> Recalled:
+        dialect, own = reading.dialect, reading.document
+        if (keeping := dialect.keeping) is None:
+            return Recalled(reading)
+        link = keeping.link(own)
+        if reading.request.remote_history and (bodies := self._references.resolve(reading, keeping, owner)):
+            self._histories.keep(reading, owner)
+            own = bodies.sent
+            reading = self._reread(reading, bodies.seen, owner)
+        elif not link.follows:
+            return Recalled(reading, link)
+        point = self._points.get((owner, link.follows))
+        line = self._line(point)
+        whole = _joined(reading, keeping, line, point.length) if point and line else reading
+        earlier = len(whole.document.parts) - len(reading.document.parts)
+        prompted = earlier > 0 and whole.request.transcript.entries[0].message.role == "system"
+        prompted = prompted and not reading.request.system
+        sending = Sending(dialect, keeping, own, earlier, point.debt if point else None, link.linear, prompted)
+        document = replace(whole.document, body=sending.write(own, ()))
+        return Recalled(
+            Reading(replace(dialect, write_request=sending.write), document, whole.request), link, point, line
+        )
+
+    def keep(self, recalled: Recalled, outcome: Outcome, owner: str) -> list[str]:
+        """Remember a turn. Gives the ids by which a later request may go on from it."""
+        reading, link = recalled.reading, recalled.link
+        if not link.follows:
+            self._histories.keep(reading, owner)
+        if not link.kept or (keeping := reading.dialect.keeping) is None:
+            return []
+        debt, name = debt_of(outcome, keeping, linear=link.linear), string((outcome.given or {}).get("id"))
+        if not name and not (link.shared and debt):
+            return []
+        if debt and not debt.changes_entries and (link.shared or debt.reply == name):
+            debt = None
+        entries = keeping.entries(outcome.given) if outcome.given else ()
+        added = [Raw(dumps(entry)) for entry in entries]
+        if keeping.referent:
+            self._references.keep(entries, added, owner, changed=outcome.release.ending != "untouched")
+        point = _Point(self._grow(recalled, keeping, added), len(reading.document.parts) + len(added), debt)
+        names = [each for each in (name, link.follows if link.shared else "") if each]
+        for each in names:
+            self._points.put((owner, each), point, _BYTES_PER_POINT + (len(dumps(debt)) if debt else 0))
+        return names
+
+    def _line(self, point: _Point | None) -> _Line | None:
+        return (self._lines.get(point.line) or self._openings.get(point.line)) if point else None
+
+    def _grow(self, recalled: Recalled, keeping: Keeping, added: list[Raw]) -> object:
+        """A turn that goes on from a line's end takes the line's place. One that forks starts another."""
+        document, link, point, before = recalled.reading.document, recalled.link, recalled.point, recalled.line
+        carried = {name: document.fields[name].copy() for name in keeping.carried if name in document.fields}
+        earlier, size = (point.length, before.size) if point and before else (0, 0)
+        size += sum(map(len, [*document.parts[earlier:], *added]))
+        whole = not link.shared and (before.whole if before else not link.follows)
+        line = _Line([*document.parts, *added], carried, size, whole)
+        weight = weight_of(size + sum(map(len, carried.values())), len(line.parts))
+        if not link.follows:
+            self._openings.put(key := object(), line, weight)
+            return key
+        tip = self._line(point)
+        key = point.line if point and tip and len(tip.parts) == point.length else object()
+        line.transcript = recalled.reading.request.transcript
+        self._openings.pop(key)
+        self._lines.put(key, line, weight)
+        return key
+
+    def _reread(self, reading: Reading, body: bytes, owner: str) -> Reading:
+        again = self._histories.read(reading.dialect, body, owner)
+        return replace(again, request=replace(again.request, model=reading.request.model))
+
+
+def _joined(reading: Reading, keeping: Keeping, line: _Line, length: int) -> Reading:
+    """The request as a client that keeps its own history would have sent it."""
+    dialect, own, transcript = reading.dialect, reading.document, Transcript()
+    if line.transcript and length == len(line.parts):
+        transcript, line.transcript = line.transcript, None
+    unread = line.parts[len(transcript.entries) : length]
+    transcript.extend(dialect.read_message(loads(part)) for part in unread)
+    transcript.extend(entry.message for entry in reading.request.transcript.entries)
+    fields = {name: raw for name, raw in own.fields.items() if not (line.whole and name in keeping.link_keys)}
+    document = replace(own, fields=line.carried | fields, parts=[*line.parts[:length], *own.parts])
+    return Reading(dialect, document, replace(dialect.read_request(document, transcript), model=reading.request.model))

@@ -1,0 +1,54 @@
+"""Entries that a client sends as an id alone, for the model server to look up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec import Raw
+
+from terret.core.jsontext import JsonObject, dumps, loads
+from terret.core.lru import Lru
+from terret.core.messages import Message
+from terret.core.request import Document
+from terret.dialects.keeping import Keeping
+from terret.dialects.loose import mapping, string
+from terret.dialects.reading import Reading, document_of
+
+_BYTES_PER_ENTRY = 400
+_SAYS_NOTHING = Message("assistant")
+
+
+@dataclass(frozen=True, slots=True)
+class Resolved:
+    seen: bytes
+    """The request with every entry that Terret knows written out."""
+    sent: Document
+    """The request with those written out that the server has in another form, or not at all."""
+
+
+class References:
+    def __init__(self, capacity: int) -> None:
+        self._entries: Lru[tuple[str, str], tuple[Raw, bool]] = Lru(capacity)
+
+    def keep(self, entries: Sequence[JsonObject], parts: Sequence[Raw], owner: str, *, changed: bool) -> None:
+        for entry, part in zip(entries, parts, strict=True):
+            if name := string(entry.get("id")):
+                self._entries.put((owner, name), (part, changed), len(part) + _BYTES_PER_ENTRY)
+
+    def resolve(self, reading: Reading, keeping: Keeping, owner: str) -> Resolved | None:
+        """None if the request refers to nothing that Terret knows."""
+        document, referent = reading.document, keeping.referent
+        if referent is None:
+            return None
+        silent = (entry.at for entry in reading.request.transcript.entries if entry.message == _SAYS_NOTHING)
+        names = ((at, referent(mapping(loads(document.parts[at])))) for at in silent)
+        known = {at: found for at, name in names if (found := self._entries.get((owner, name)))}
+        if not known:
+            return None
+        differing = {at: part for at, (part, changed) in known.items() if changed}
+        sent = document_of(reading.dialect, _with(document, differing)) if differing else document
+        return Resolved(_with(document, {at: part for at, (part, _) in known.items()}), sent)
+
+
+def _with(document: Document, entries: dict[int, Raw]) -> bytes:
+    history = [entries.get(at, part) for at, part in enumerate(document.parts)]
+    return dumps({**document.fields, document.history_key: history})

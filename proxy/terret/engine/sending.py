@@ -1,0 +1,64 @@
+"""Writing a request whose earlier turns the model server keeps. Layers edit the whole, and only its end goes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from terret.core.edits import Branch, Edit, Note, Rewrite, SystemNote
+from terret.core.jsontext import JsonObject, dumps
+from terret.core.request import Document
+from terret.dialects.dialect import Dialect
+from terret.dialects.keeping import Debt, Keeping
+from terret.dialects.loose import mapping, string
+from terret.dialects.reading import document_of
+from terret.dialects.splice import Splice
+
+
+@dataclass(frozen=True, slots=True)
+class Sending:
+    dialect: Dialect
+    keeping: Keeping
+    own: Document
+    """The request as the client sent it."""
+    earlier: int
+    """How many entries the server has before it."""
+    debt: Debt | None
+    linear: bool
+    prompted: bool
+    """The system prompt is among the earlier entries, with what was added to it then."""
+
+    def write(self, _whole: Document, edits: Sequence[Edit]) -> bytes:
+        own = [shifted for edit in edits if (shifted := self._shifted(edit))]
+        drafts = [edit for edit in own if isinstance(edit, Branch) and self._is_kept(mapping(edit.reply))]
+        if not (self.linear and drafts):
+            return self._settled(self.dialect.write_request(self.own, own), self.debt)
+        # The server now has the client's entries and the withheld draft, and waits for the answer to that draft.
+        later = own[next(at for at, edit in enumerate(own) if edit is drafts[-1]) + 1 :]
+        lasting = [edit for edit in own if not isinstance(edit, Note | Rewrite | Branch)]
+        bare = document_of(self.dialect, dumps({**self.own.fields, self.own.history_key: []}))
+        return self._settled(self.dialect.write_request(bare, [*lasting, *later]), self._owed(drafts[-1]))
+
+    def _shifted(self, edit: Edit) -> Edit | None:
+        if isinstance(edit, Note | Rewrite):
+            return replace(edit, at=edit.at - self.earlier) if edit.at >= self.earlier else None
+        return None if self.prompted and isinstance(edit, SystemNote) else edit
+
+    def _is_kept(self, reply: JsonObject) -> bool:
+        """An attempt that came as an error has a blank reply, and the server has nothing of it."""
+        drafts = self.dialect.read_reply(reply).drafts
+        return bool(drafts) and drafts[0].finish != "other"
+
+    def _owed(self, branch: Branch) -> Debt:
+        reply = mapping(branch.reply)
+        calls = self.keeping.calls(reply)
+        origins = [call.origin for call in branch.draft.calls] or [None]
+        answers = dict(zip(origins, branch.answers, strict=True))
+        loose = [answer for origin, answer in zip(origins, branch.answers, strict=True) if origin is None]
+        unrun = {at: answers.get(at, branch.answers[0]) for at in range(len(calls))}
+        return Debt(string(reply.get("id")), calls, unrun, remark="\n\n".join(loose))
+
+    def _settled(self, body: bytes, debt: Debt | None) -> bytes:
+        if debt is None:
+            return body
+        splice = Splice(document_of(self.dialect, body))
+        self.keeping.settle(splice, debt)
+        return splice.body()

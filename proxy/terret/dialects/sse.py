@@ -22,10 +22,11 @@ class Event(Struct, frozen=True, gc=False):
 
 class EventReader:
     def __init__(self) -> None:
-        self._pending = bytearray()
+        self.pending = bytearray()
+        """The start of an event whose end has not come."""
 
     def feed(self, chunk: bytes) -> list[Event]:
-        pending = self._pending
+        pending = self.pending
         if not pending and (lone := _LONE_EVENT.fullmatch(chunk)):
             return [Event(chunk, lone[1])]
         searched = max(0, len(pending) - 3)
@@ -39,8 +40,8 @@ class EventReader:
 
     def close(self) -> list[Event]:
         """What followed the last blank line: some servers leave theirs off."""
-        rest = bytes(self._pending)
-        self._pending.clear()
+        rest = bytes(self.pending)
+        self.pending.clear()
         return [_event(rest)] if rest else []
 
 

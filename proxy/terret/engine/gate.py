@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable
 
 from terret.core.jsontext import loads_object
-from terret.dialects.dialect import Frame, Kind, Stream
+from terret.dialects.dialect import Frame, Kind, Skimming, Stream
 from terret.dialects.sse import Event, EventReader
 from terret.layers.realization.runaway import Runaway
 
@@ -38,6 +38,7 @@ class Gate:
         self.over = False
         """There is no use in reading on."""
         self._events = EventReader()
+        self._skim = stream.skim if isinstance(stream, Skimming) else None
         self._clear = clear
         self._shut, self._shuts = shut, shuts
         self._runaways = {kind: Runaway() for kind in _WRITTEN} if watches else {}
@@ -46,6 +47,8 @@ class Gate:
 
     def feed(self, chunk: bytes) -> bytes:
         """What may be sent, now that these bytes have come."""
+        if self._skim and not (self._shut or self._events.pending) and (text := self._skim(chunk)):
+            return self._admit_text(chunk, text)
         events = self._events.feed(chunk)
         return self._admit(events[0]) if len(events) == 1 else b"".join(map(self._admit, events))
 
@@ -67,7 +70,7 @@ class Gate:
         frame = self.stream.read(event)
         kind, text = frame.kind, frame.text
         if kind is _TEXT and not self._shut:
-            return self._admit_text(frame)
+            return self._admit_text(frame.raw, text)
         if text and (runaway := self._runaways.get(kind)) and runaway.feed(text):
             self.over = self.aborted = self._shut = True
         if kind is Kind.ERROR:
@@ -78,17 +81,16 @@ class Gate:
         self.held.append(frame)
         return b"" if self._shut else self._drain()
 
-    def _admit_text(self, frame: Frame) -> bytes:
+    def _admit_text(self, raw: bytes, text: str) -> bytes:
         """This runs for nearly every chunk of every stream."""
-        text = frame.text
         if self._prose_runaway and self._prose_runaway.feed(text):
             self.over = self.aborted = self._shut = True
         self._written = written = self._written + len(text)
         self._cleared = self._clear(text) if self._clear else written
         if self._cleared >= written and not self.held and not self._shut:
             self._sent = written
-            return frame.raw
-        self.held.append(frame)
+            return raw
+        self.held.append(Frame(_TEXT, raw, text))
         return b"" if self._shut else self._drain()
 
     def _drain(self) -> bytes:

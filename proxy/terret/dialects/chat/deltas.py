@@ -36,10 +36,12 @@ class _ProseChunk(msgspec.Struct, gc=False):
 _PROSE_CHUNK = msgspec.json.Decoder(_ProseChunk)
 
 
-def prose_in(data: bytes) -> str:
-    """The text of a chunk that holds the first choice's prose and nothing else, read without building its JSON."""
+def prose_in(chunk: bytes) -> str:
+    """The text of one whole event that holds the first choice's prose and nothing else. Its JSON is never built."""
+    if chunk[:5] != b"data:" or chunk[-2:] != b"\n\n" or chunk.find(10, 0, -2) >= 0 or 13 in chunk:
+        return ""
     try:
-        return _PROSE_CHUNK.decode(data).choices[0].delta.content
+        return _PROSE_CHUNK.decode(chunk[5:]).choices[0].delta.content
     except (ValueError, RecursionError):
         return ""
 

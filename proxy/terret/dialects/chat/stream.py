@@ -10,7 +10,6 @@ from terret.dialects.dialect import Frame, Kind
 from terret.dialects.loose import count, mapping, mappings, member, string, text_of
 from terret.dialects.sse import Event, EventReader, write_event
 
-_TEXT = Kind.TEXT
 _DONE = b"[DONE]"
 _IDENTITY = ("id", "object", "created", "model", "system_fingerprint")
 _REWRITTEN = ("content", "tool_calls", "function_call")
@@ -30,13 +29,13 @@ class ChatStream:
     def irregular(self) -> tuple[str, ...]:
         return tuple({kind: None for choice in self._choices.values() for kind in choice.irregular})
 
-    def read(self, event: Event) -> Frame:
-        if self._only is None or not (text := prose_in(event.data)):
-            return self._read_any(event)
+    def skim(self, chunk: bytes) -> str:
+        if self._only is None or not (text := prose_in(chunk)):
+            return ""
         self._only.text.append(text)
-        return Frame(_TEXT, event.raw, text)
+        return text
 
-    def _read_any(self, event: Event) -> Frame:
+    def read(self, event: Event) -> Frame:
         # Clients read past a byte that is not UTF-8, so the guards must too.
         data = event.data.decode(errors="replace")
         chunk = loads_object(data) if data else None

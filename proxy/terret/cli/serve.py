@@ -1,6 +1,7 @@
 """`terret serve`."""
 
 import asyncio
+import os
 import sys
 from contextlib import suppress
 from functools import partial
@@ -63,6 +64,7 @@ def command(upstream: str | None, config: Path | None, store: str | None, keepin
     recorder = Recorder(address, keeping, _store_trouble) if address else None
     stored = store_banner(address, keeping) if address else "none: nothing is kept"
     _raise_file_limit()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # one process is one core, and numpy's idle threads spin
 
     async def run() -> None:
         proxy = Proxy(settings, recorder)

@@ -9,7 +9,7 @@ from threading import Event, Thread
 from terret.server.loaded import Loaded
 from terret.server.logs import described, log
 
-_LOOK_AGAIN_MS = 400
+_LOOK_AGAIN_MS = 750
 
 
 class Watcher:
@@ -50,6 +50,7 @@ class Watcher:
             yield changed or fresh
             fresh = False
             if self._roots() != roots:
+                yield not changed
                 return
 
     def _events(self, paths: list[Path], polling: bool | None) -> Iterator[bool]:
@@ -63,7 +64,7 @@ class Watcher:
             *paths,
             watch_filter=None,
             debounce=700,
-            step=100,
+            step=250,
             rust_timeout=_LOOK_AGAIN_MS,
             yield_on_timeout=True,
             stop_event=self._stopped,

@@ -52,6 +52,8 @@ def _mode(proxy: Proxy) -> str:
         parts[-1] += f" on {settings.controller_share:.0%} of episodes"
     parts += [f"exploring {settings.explore:.0%}"] * bool(settings.explore)
     parts += [f"{settings.holdout:.0%} held out"] * bool(settings.holdout)
+    if proxy.routing:
+        parts.append(f"up to {proxy.routing.router.file.budget:.0%} of turns routed to {settings.expert}")
     parts += ["emulating tools"] * settings.emulate_tools
     return ", ".join(parts)
 

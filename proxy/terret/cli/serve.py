@@ -47,6 +47,8 @@ To see it work with no model, run `terret demo`."""
 @option("--controller", metavar="rules|always-check|FILE", default="rules", help="What chooses CALL, RETRY or CHECK.")
 @option("--controller-share", type=_SHARE, default=1.0, help="Its share of episodes. On the rest it only advises.")
 @option("--explore", type=_SHARE, default=0.0, help="The chance of a random allowed action, for `terret train`.")
+@option("--routing", type=click.Path(dir_okay=False, path_type=Path), help="Critical turns, from `terret review`.")
+@option("--expert", metavar="MODEL", default="", help="The stronger model that --routing sends them to.")
 @option("--holdout", type=_SHARE, default=0.0, help="The share of episodes left in shadow, for `terret report`.")
 @option("--max-requests", type=click.IntRange(1), default=4096, help="Open requests past which new ones get a 503.")
 @option("--store", metavar="URL|none", help="sqlite:///PATH or postgresql://…  [default: SQLite in the data folder]")

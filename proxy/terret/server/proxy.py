@@ -18,6 +18,7 @@ from terret.server.loaded import Loaded
 from terret.server.logs import log
 from terret.server.metrics import Metrics
 from terret.server.pins import Pins
+from terret.server.routing import Routing
 from terret.server.settings import Settings
 from terret.store.recorder import Recorder
 from terret.upstreams.answer import Answer, Outgoing
@@ -35,6 +36,7 @@ class Proxy:
         self.metrics = Metrics()
         self.ledger = Ledger(self.metrics)
         self.loaded = Loaded(settings, self.metrics)
+        self.routing = Routing(settings, self.metrics) if settings.routing or settings.expert else None
         self.histories = Histories()
         self.recall = Recall(self.histories)
         self.conversations = Conversations(Pins(recorder), self.metrics, settings.holdout)

@@ -23,6 +23,8 @@ class Settings:
     """The name of a fixed controller, or the path of a learned one."""
     controller_share: float = 1.0
     explore: float = 0.0
+    routing: Path | None = None
+    expert: str = ""
     holdout: float = 0.0
     max_requests: int = 4096
     heartbeat_seconds: float = 10.0

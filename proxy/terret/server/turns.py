@@ -38,7 +38,10 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
     request, links = recalled.reading.request, list[str]()
     naming = naming_of(inbound.owner, inbound.target.episode, inbound.request.headers, offers_tools=bool(request.tools))
     place = await proxy.conversations.place(naming, request, proxy.loaded.snapshot, recalled.link.follows)
-    turn = Turn(recalled.reading, _conditions(proxy, inbound, place, mode))
+    conditions = _conditions(proxy, inbound, place, mode)
+    if proxy.routing and (expert := proxy.routing.expert_for(inbound, recalled, conditions)):
+        conditions = replace(conditions, expert=expert)
+    turn = Turn(recalled.reading, conditions)
     exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name})
     exchange.own_seconds = time.perf_counter() - began
     try:
@@ -54,6 +57,8 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
             if exchange.trace:
                 exchange.trace.end(record)
             _account(proxy, turn, record)
+            if proxy.routing and conditions.expert:
+                proxy.routing.count(record)
         return await exchange.respond(send, actions(record))
     finally:
         exchange.close()

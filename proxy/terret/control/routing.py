@@ -1,0 +1,140 @@
+"""Which turns go to a stronger model.
+
+The choice is made before any model is asked, so it rests on *cues* in the request: what has just happened, what was
+called before, and the plain words and states in sight. Cues hold no ids or numbers, so they carry over to new tasks.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from terret.core.errors import UserError
+from terret.core.jsontext import loads_object
+from terret.core.request import Request
+from terret.core.transcript import Entry, Step, Transcript
+
+MOST_MOMENTS = 32
+
+_LONGEST_PARSED, _LONGEST_STATE, _READ = 8000, 24, 300
+_WORD = re.compile(r"\b[^\W\d_]{3,20}\b")
+_STATE = re.compile(r"[^\W\d][^\d]*")
+_RESERVE = 2
+"""The credit that a moment leaves for each one that is listed before it."""
+_BURST = 10
+
+
+class Moment(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A kind of turn at which runs went wrong."""
+
+    after: str
+    """`start`, `user`, or `tool:NAME` for the result that has just come."""
+    cues: tuple[str, ...] = ()
+    """All must hold."""
+    tool: str = ""
+    """It must be on offer, so that another agent's turns are left alone."""
+    tasks: int = 0
+    critical: float = 0.0
+    """The share of such turns that were critical, in the episodes reviewed."""
+
+
+class RoutingFile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    version: Literal[1]
+    budget: Annotated[float, Meta(ge=0, le=1)]
+    """The share of turns that may be routed."""
+    moments: Annotated[tuple[Moment, ...], Meta(max_length=MOST_MOMENTS)]
+    """The most critical first."""
+
+    def dump(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+
+def load_routing(path: Path) -> RoutingFile:
+    try:
+        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=RoutingFile)
+    except OSError as error:
+        reason = error.strerror
+    except UnicodeDecodeError:
+        reason = "it is not UTF-8"
+    except (msgspec.DecodeError, RecursionError) as error:
+        reason = "it is of another version" if "$.version" in str(error) else str(error)
+    raise UserError(f"Cannot read the routing file {path}: {reason}. `terret review --out DIR` writes one.")
+
+
+class Cues:
+    """Those of one turn. Most turns are told apart by `after` alone, so the rest are worked out when asked for."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self._trail = trail = transcript.follow("routing", 1, _Trail)
+        self.after = f"tool:{trail.step.call.name}" if trail.step else "user" if transcript.begun else "start"
+
+    @cached_property
+    def rest(self) -> frozenset[str]:
+        trail = self._trail
+        asked = (f"asked:{word}" for word in _WORD.findall(trail.asked.lower()))
+        return frozenset((*trail.called, *asked, *(_of_result(trail.step.result.text) if trail.step else ())))
+
+
+class _Trail:
+    def __init__(self) -> None:
+        self.called: set[str] = set()
+        self.asked = ""
+        self.step: Step | None = None
+
+    def feed(self, entry: Entry) -> None:
+        message = entry.message
+        if entry.steps:
+            self.step = entry.steps[-1]
+            self.called.update(f"called:{step.call.name}" for step in entry.steps)
+        elif message.role == "assistant":
+            self.step = None
+        elif message.role == "user" and self.step is None:  # after a result, it is the client's reminder or image
+            text = message.text
+            self.asked = text if len(text) <= 2 * _READ else f"{text[:_READ]} {text[-_READ:]}"
+
+
+def _of_result(text: str) -> Iterator[str]:
+    fields = loads_object(text) if len(text) <= _LONGEST_PARSED and text.startswith("{") else None
+    if fields is None:
+        yield from (f"result:{word}" for word in _WORD.findall(text[:_READ].lower()))
+        return
+    for key, value in fields.items():
+        if isinstance(value, bool) or value is None or value == []:
+            yield f"result.{key}={msgspec.json.encode(value).decode()}"
+        elif isinstance(value, str) and len(value) <= _LONGEST_STATE and _STATE.fullmatch(value):
+            yield f"result.{key}={value}"
+        else:
+            yield f"result.{key}"
+
+
+class Router:
+    """Each turn earns `budget` of a credit, and a routed one spends a whole. It starts with one.
+
+    So of the first n turns at most 1 + n × budget are routed, and when credit is short the first moments get it.
+    """
+
+    def __init__(self, file: RoutingFile) -> None:
+        self.file = file
+        self._credit = 1.0
+        self._most = _BURST + _RESERVE * len(file.moments)
+
+    def rank(self, request: Request) -> int | None:
+        """The place of the first moment that this turn is. Call it once for every turn that could be routed."""
+        self._credit = min(self._most, self._credit + self.file.budget)
+        cues = Cues(request.transcript)
+        for rank, moment in enumerate(self.file.moments):
+            offered = moment.after == cues.after and (not moment.tool or moment.tool in request.tools)
+            if offered and (not moment.cues or cues.rest.issuperset(moment.cues)):
+                return rank
+        return None
+
+    def spend(self, rank: int) -> bool:
+        """False if the budget has no room for it."""
+        if not self.file.budget or self._credit < 1 + _RESERVE * rank:
+            return False
+        self._credit -= 1
+        return True

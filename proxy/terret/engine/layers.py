@@ -58,7 +58,7 @@ class Layers:
         self.holds_whole = conditions.mode == "on" and (live.hold_prose or unseen)
         self.proposed: list[Edit] = []
         """The edits that are new in this turn, those of layers in shadow included."""
-        self._edits: list[Edit] = []
+        self.applied: list[Edit] = []
 
     def acts(self, layer: str) -> bool:
         return self.modes[layer] == "on"
@@ -88,10 +88,10 @@ class Layers:
                 continue
             self.proposed += (edit for edit in edits if not isinstance(edit, Note) or edit.at >= tail)
             if self.acts(layer):
-                self._edits += (edit for edit in edits if not isinstance(edit, Note) or edit.at >= conditions.joined)
+                self.applied += (edit for edit in edits if not isinstance(edit, Note) or edit.at >= conditions.joined)
 
     def edits(self, branches: Sequence[Branch]) -> Sequence[Edit]:
-        edits = [*self._edits, *branches]
+        edits = [*self.applied, *branches]
         return (
             self.shielded("realization", edits, lambda: emulate(self.scene, edits)) if self.scene.emulating else edits
         )

@@ -6,11 +6,16 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from terret.core.errors import UserError
+from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject, loads_object
 from terret.core.messages import Call, Draft, Message
 from terret.core.record import DEFAULT_OWNER
+from terret.offline.authoring.examples import run_example
+from terret.policy.document import Policy
+from terret.policy.snapshot import Snapshot
 from terret.server.api.storage import episode_of
-from terret.server.console.testfiles import add_test, file_beside, file_text
+from terret.server.console.testfiles import add_test, file_beside, file_text, read_back
+from terret.server.console.timeline import offered_in
 from terret.server.proxy import Proxy
 from terret.store.episodes import StoredTurn
 
@@ -32,49 +37,76 @@ class Wanted:
 
 
 def make_test(proxy: Proxy, wanted: Wanted) -> JsonObject:
-    episode = episode_of(proxy, wanted.episode, wanted.owner)
+    episode, snapshot = episode_of(proxy, wanted.episode, wanted.owner), proxy.loaded.snapshot
     if not 1 <= wanted.turn <= len(episode.turns):
         raise UserError(f"This episode has no turn {wanted.turn}.")
     turn = episode.turns[wanted.turn - 1]
-    draft, fired = _judged(turn, wanted.attempt)
-    policies = {policy.name: policy for policy in proxy.loaded.snapshot.policies}
-    guards = {name: {guard.name for guard in policy.sections.guards} for name, policy in policies.items()}
-    homes = [name for rule in fired for name in policies if rule in guards[name]]
-    home = next((name for name in (wanted.policy, *homes, *turn.policies, *policies) if name in policies), "")
-    # A policy is tested alone, so only its own guards can fire.
-    own = {rule: effect for rule, effect in fired.items() if rule in guards.get(home, ())}
-    expect = wanted.expect or next(iter(own.values()), "call")
     test = {
         "name": wanted.name.strip() or f"{episode.task or episode.name}, turn {wanted.turn}",
         "now": datetime.fromtimestamp(turn.time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if turn.status else None,
         "client": episode.owner if episode.owner != DEFAULT_OWNER else None,
-        "history": _events(turn.history),
-        "draft": _events([Message("assistant", draft.text, draft.calls)]) or [{"assistant": ""}],
-        "expect": expect,
-        "guard": next((rule for rule, effect in own.items() if expect in (effect, "call")), None),
+        **_replayed(turn, wanted),
     }
     test = {key: value for key, value in test.items() if value}
-    text, file = file_text(test), file_beside(policies[home]) if home else None
-    if wanted.save:
-        if file is None:
+    text = file_text(test)
+    example = read_back(text)
+    shown = {"name": example.name, "expect": example.expect, "text": text, "policies": list(snapshot.texts)}
+    if (home := _home(snapshot, wanted.policy, example.guard, turn.policies)) is None:
+        if wanted.save:
             raise UserError("A test belongs to a policy, and none is loaded. `terret init` makes one.")
+        return {**shown, "policy": "", "file": None, "failures": []}
+    file = file_beside(home)
+    if wanted.save:
         add_test(file, test)
-    chosen = {"name": test["name"], "expect": expect, "policy": home}
-    return {**chosen, "policies": list(policies), "file": file and str(file), "text": text}
+    return {**shown, "policy": home.name, "file": str(file), "failures": run_example(snapshot, home, example)}
 
 
-def _judged(turn: StoredTurn, number: int) -> tuple[Draft, dict[str, str]]:
-    """The draft as the guards saw it, and the effect of each that fired, the strongest first."""
+def _home(snapshot: Snapshot, named: str, guard: str, applied: Sequence[str]) -> Policy | None:
+    def fitness(policy: Policy) -> tuple[bool, ...]:
+        return policy.name == named, any(own.name == guard for own in policy.sections.guards), policy.name in applied
+
+    return max(snapshot.policies, key=fitness, default=None)
+
+
+def _replayed(turn: StoredTurn, wanted: Wanted) -> JsonObject:
+    written, draft, findings = _attempt(turn, wanted.attempt)
+    findings = sorted(findings, key=lambda finding: _STRONGEST_FIRST.index(finding.effect))
+    expect = wanted.expect or (findings[0].effect if findings else "call")
+    guards = (found.rule for found in findings if found.layer == "guards" and expect in (found.effect, "call"))
+    repaired = _events([Message("assistant", calls=draft.calls)])
+    mended = repaired != _events([Message("assistant", calls=written.calls)])
+    return {
+        "tools": _tools(turn, {call.name for call in draft.calls}),
+        "history": _events(turn.history),
+        "draft": _events([Message("assistant", written.text, written.calls)]) or [{"assistant": ""}],
+        "repaired": mended and repaired,
+        "expect": expect,
+        "guard": next(guards, None),
+        # A guard that cannot be evaluated fails a test, unless the test expects that.
+        "told": [found.say for found in findings if found.kind == "guard-error" and found.effect == expect],
+    }
+
+
+def _attempt(turn: StoredTurn, number: int) -> tuple[Draft, Draft, Sequence[Finding]]:
+    """What the model wrote, what became of it, and what was held against it."""
     if not turn.history:
         raise UserError("This turn was stored without its content, so there is nothing to test.")
     if not turn.attempts and turn.released:
-        return turn.released, {}
+        return turn.released, turn.released, ()
     if not 1 <= number <= len(turn.attempts):
         raise UserError("The model gave no such draft in this turn.")
     attempt = turn.attempts[number - 1]
-    found = [finding for finding in attempt.findings if finding.layer == "guards"]
-    found.sort(key=lambda finding: _STRONGEST_FIRST.index(finding.effect))
-    return attempt.draft, {finding.rule: finding.effect for finding in found}
+    # A test has no place for reasoning or a server's complaint, so a call that was found there stands as it was found.
+    written = attempt.written if attempt.written.text or attempt.written.calls else attempt.draft
+    return written, attempt.draft, attempt.findings
+
+
+def _tools(turn: StoredTurn, called: set[str]) -> list[JsonObject | str]:
+    """Only the schemas of those that the draft calls play a part."""
+    return [
+        {"name": name, "parameters": tool.schema} if name in called and tool.schema else name
+        for name, tool in offered_in(turn).items()
+    ]
 
 
 def _events(messages: Sequence[Message]) -> list[JsonObject]:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from terret.core.errors import UserError
-from terret.server.console import examples, figures, harness, timeline
+from terret.server.console import examples, figures, harness, learning, timeline
 from terret.server.proxy import Proxy
 from terret.server.refusals import RefusedError
 
@@ -18,6 +18,9 @@ _QUERIES: dict[str, tuple[Callable[[Proxy, Any], object], type]] = {
     "GET policies": (harness.policies, figures.Period),
     "GET skills": (harness.skills, harness.SkillSearch),
     "POST test": (examples.make_test, examples.Wanted),
+    "GET runs": (learning.runs, learning.RunChoice),
+    "GET questions": (learning.questions, dict),
+    "POST answer": (learning.answer, learning.Reply),
 }
 
 

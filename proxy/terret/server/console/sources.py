@@ -1,11 +1,12 @@
 """The named rules of a snapshot, each with the lines that define it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from textwrap import dedent
 
 from terret.policy.document import Policy
+from terret.policy.patterns import Glob
 from terret.policy.snapshot import Snapshot
 
 
@@ -15,6 +16,8 @@ class Source:
     name: str
     about: str
     """A guard's effect, or what sort of rule it is."""
+    tools: str
+    """Those that it applies to, if it names any."""
     policy: str
     file: str
     line: int
@@ -24,15 +27,16 @@ class Source:
 def sources_of(policy: Policy) -> Iterator[Source]:
     sections, lines = policy.sections, policy.text.splitlines()
 
-    def source(layer: str, name: str, about: str, *path: str | int) -> Source:
+    def source(layer: str, name: str, about: str, *path: str | int, tools: Sequence[Glob] = ()) -> Source:
         line = policy.tree.line_of(*path)
-        return Source(layer, name, about, policy.name, policy.file, line, _block(lines, line))
+        named = ", ".join(glob.source for glob in tools)
+        return Source(layer, name, about, named, policy.name, policy.file, line, _block(lines, line))
 
     for at, guard in enumerate(sections.guards):
-        yield source("guards", guard.name, guard.effect + ", in shadow" * guard.shadow, "guards", at)
+        yield source("guards", guard.name, guard.effect + ", in shadow" * guard.shadow, "guards", at, tools=guard.tool)
     for key, about in (("remedies", "remedy"), ("notes", "note")):
         for at, remark in enumerate(getattr(sections.regulation, key)):
-            yield source("regulation", remark.name, about, "regulation", key, at)
+            yield source("regulation", remark.name, about, "regulation", key, at, tools=remark.tool)
     if sections.contract.system:
         yield source("contract", "", "system note", "contract", "system")
     for tool in sections.contract.tools:
@@ -43,7 +47,7 @@ def all_sources(snapshot: Snapshot) -> Iterator[Source]:
     for policy in snapshot.policies:
         yield from sources_of(policy)
     for skill in snapshot.library.skills:
-        yield Source("skills", skill.name, "skill", "", skill.file, 0, skill.description)
+        yield Source("skills", skill.name, "skill", "", "", skill.file, 0, skill.description)
 
 
 def _block(lines: list[str], line: int) -> str:

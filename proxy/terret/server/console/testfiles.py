@@ -9,6 +9,7 @@ import yaml
 
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject
+from terret.offline.evolve.writing import as_yaml
 from terret.policy.binding import bind
 from terret.policy.document import Policy
 from terret.policy.loading import MAX_BYTES
@@ -18,22 +19,9 @@ from terret.policy.yamltree import read_yaml
 
 _HEAD = "version: 1\ntests:\n"
 _FIRST_ITEM = re.compile(r"^( *)-\s", re.MULTILINE)
+_OTHER_BREAKS = re.compile("[\x85\u2028\u2029]")
+_DOCUMENT_END = re.compile(r"^\.\.\.\n", re.MULTILINE)
 _writing = Lock()
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        """PyYAML would leave `1e3` and `0o7` bare, which YAML 1.2 reads as numbers."""
-        style = "|" if "\n" in text else None if text[:1].isalpha() else "'"
-        return self.represent_scalar(
-            "tag:yaml.org,2002:str", text, '"' if re.search("[\x85\u2028\u2029]", text) else style
-        )
-
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, False)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def file_beside(policy: Policy) -> Path:
@@ -44,12 +32,14 @@ def file_beside(policy: Policy) -> Path:
 
 def file_text(test: JsonObject) -> str:
     """A file that holds this test alone."""
-    text = _HEAD + _item(test, "  ")
+    return _HEAD + _item(test, "  ")
+
+
+def read_back(text: str) -> Example:
     try:
-        _tests_in("The test", text)
+        return _tests_in("The test", text)[0]
     except PolicyError as error:
         raise UserError(f"This turn holds something that a test cannot. {error.problems[0].message}") from None
-    return text
 
 
 def add_test(file: Path, test: JsonObject) -> None:
@@ -88,8 +78,10 @@ def _addition(file: Path, old: str, test: JsonObject) -> str:
 
 
 def _item(test: JsonObject, margin: str) -> str:
-    text = yaml.dump([test], Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
-    return indent(text.removesuffix("...\n"), margin, lambda line: line != "\n")
+    text = as_yaml([test])
+    if _OTHER_BREAKS.search(text):  # YAML takes them for ends of lines, unless they are escaped
+        text = yaml.safe_dump([test], sort_keys=False, default_style='"')
+    return indent(_DOCUMENT_END.sub("", text), margin, lambda line: line != "\n")
 
 
 def _tests_in(file: str, text: str) -> tuple[Example, ...]:

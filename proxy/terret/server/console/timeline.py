@@ -9,6 +9,7 @@ from msgspec import to_builtins
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject, dumps_text, loads
 from terret.core.record import DEFAULT_OWNER
+from terret.core.tools import Toolset
 from terret.dialects.reading import read
 from terret.dialects.table import DIALECTS
 from terret.policy.snapshot import Snapshot
@@ -55,6 +56,10 @@ def timeline(proxy: Proxy, place: Place) -> JsonObject:
     return {key: _clipped(to_builtins(value)) for key, value in shown.items()}
 
 
+def offered_in(turn: StoredTurn) -> Toolset:
+    return read(DIALECTS[turn.dialect], turn.body()).request.tools
+
+
 def _outline(turn: StoredTurn) -> list[str]:
     """The layers that stepped in. The contract does so on every turn, which would say nothing."""
     return list(dict.fromkeys(done.layer for done in interventions(turn) if done.kind not in ("system", "tools")))
@@ -63,7 +68,7 @@ def _outline(turn: StoredTurn) -> list[str]:
 def _is_news(edit: StoredEdit, told: set[tuple[str, str]]) -> bool:
     """What is added to every request is shown once, and again if it changes."""
     if edit.kind not in ("system", "tools"):
-        return edit.kind != "rewrite"
+        return edit.kind not in ("rewrite", "branch")
     news = (edit.kind, edit.text) not in told
     told.add((edit.kind, edit.text))
     return news
@@ -72,8 +77,7 @@ def _is_news(edit: StoredEdit, told: set[tuple[str, str]]) -> bool:
 def _edit(edit: StoredEdit, turn: StoredTurn) -> JsonObject:
     if edit.kind != "tools" or not edit.text or not turn.fields:
         return asdict(edit)
-    offered = read(DIALECTS[turn.dialect], turn.body()).request.tools
-    before = {name: _described(to_builtins(tool)) for name, tool in offered.items()}
+    before = {name: _described(to_builtins(tool)) for name, tool in offered_in(turn).items()}
     after = {tool["name"]: _described(tool) for tool in loads(edit.text)}
     changed = [
         {"name": name, "before": was, "after": after.get(name)}

@@ -5,7 +5,7 @@ import { dialog } from "terret/parts/dialog.js";
 import { switchTheme } from "terret/theme.js";
 
 const HELP = [
-  ["1 – 6", "Go to a page"],
+  ["1 – 7", "Go to a page"],
   ["j k", "Next or previous row or turn"],
   ["Enter", "Open it"],
   ["/", "Search"],
@@ -43,7 +43,13 @@ export function onKey(event) {
 
 export function showKeys() {
   const keys = (text) => text.split(" ").map((key) => (key === "–" ? key : h("kbd", key)));
-  dialog("Keyboard", h("dl.keys", HELP.map(([text, meaning]) => [h("dt", keys(text)), h("dd", meaning)])));
+  dialog(
+    "Keyboard",
+    h(
+      "dl.keys",
+      HELP.map(([text, meaning]) => [h("dt", keys(text)), h("dd", meaning)]),
+    ),
+  );
 }
 
 function step(selector, direction) {

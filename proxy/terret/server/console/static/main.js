@@ -5,8 +5,11 @@ import { fill, h } from "terret/dom.js";
 import { onKey } from "terret/keys.js";
 import { episodePage } from "terret/pages/episode.js";
 import { episodesPage } from "terret/pages/episodes.js";
+import { failuresPage } from "terret/pages/failures.js";
 import { overviewPage } from "terret/pages/overview.js";
 import { policiesPage } from "terret/pages/policies.js";
+import { proposalsPage } from "terret/pages/proposals.js";
+import { reviewPage } from "terret/pages/review.js";
 import { signInPage } from "terret/pages/signin.js";
 import { skillsPage } from "terret/pages/skills.js";
 import { failure } from "terret/parts/empty.js";
@@ -20,6 +23,9 @@ const PAGES = new Map([
   ["episode", { title: "Episode", draw: episodePage, under: "episodes" }],
   ["policies", { title: "Policies", draw: policiesPage }],
   ["skills", { title: "Skills", draw: skillsPage }],
+  ["failures", { title: "Failures", draw: failuresPage }],
+  ["proposals", { title: "Proposals", draw: proposalsPage }],
+  ["review", { title: "Review", draw: reviewPage }],
 ]);
 
 let session;

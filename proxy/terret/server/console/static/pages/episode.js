@@ -28,13 +28,21 @@ export async function episodePage({ root, params, signal, onArrival }) {
   function draw(data) {
     episode = data;
     document.title = `${episode.id} · Terret`;
-    fill(top, header(episode, draw), outline(episode, (number) => (remember({ ...params, turn: number }), jump(number))));
+    fill(
+      top,
+      header(episode, draw),
+      outline(episode, (number) => (remember({ ...params, turn: number }), jump(number))),
+    );
     // Turns are only ever added, so what the reader has opened stays open.
     for (const turn of episode.turns.filter(({ number }) => !drawn.has(number))) {
       timeline.append(drawn.set(turn.number, turnSection(turn, episode)).get(turn.number));
     }
-    const waiting = !drawn.size && empty("episodes", "No turns yet", "This episode has a reward, and no request has named it so far.");
-    const closing = episode.closing.length > 0 && h("section.turn", h("header", h("h2", "After the last turn")), h(".events", messageRows(episode.closing)));
+    const waiting =
+      !drawn.size &&
+      empty("episodes", "No turns yet", "This episode has a reward, and no request has named it so far.");
+    const closing =
+      episode.closing.length > 0 &&
+      h("section.turn", h("header", h("h2", "After the last turn")), h(".events", messageRows(episode.closing)));
     fill(foot, waiting, closing, pager(episode));
   }
 
@@ -50,7 +58,16 @@ function header(episode, redraw) {
   const other = (name) => h("a", { href: episodeLink(name, owner) }, name);
   const served = turns.some((turn) => turn.status);
   return [
-    heading(episode.id, null, verdict(episode, redraw), h("button.button", { onclick: () => confirmDeletion(episode), title: "Delete", "aria-label": "Delete" }, icon("trash"))),
+    heading(
+      episode.id,
+      null,
+      verdict(episode, redraw),
+      h(
+        "button.button",
+        { onclick: () => confirmDeletion(episode), title: "Delete", "aria-label": "Delete" },
+        icon("trash"),
+      ),
+    ),
     facts([
       ["Task", episode.task && h("a", { href: link("episodes", { task: episode.task }) }, episode.task)],
       ["Owner", owner !== "default" && owner],
@@ -78,10 +95,21 @@ function verdict(episode, redraw) {
       toast(`Marked ${tone}, with a reward of ${value}`);
     });
     const pressed = episode.reward !== null && episode.reward >= SUCCESS === value >= SUCCESS;
-    const attributes = { onclick, "aria-pressed": String(pressed), "data-tone": tone, "data-shortcut": tone[0], "data-key": tone };
+    const attributes = {
+      onclick,
+      "aria-pressed": String(pressed),
+      "data-tone": tone,
+      "data-shortcut": tone[0],
+      "data-key": tone,
+    };
     return h("button", attributes, icon(tone), label);
   };
-  return h(".segments", { role: "group", "aria-label": "How did it go?" }, button("good", "Good", 1), button("bad", "Bad", 0));
+  return h(
+    ".segments",
+    { role: "group", "aria-label": "How did it go?" },
+    button("good", "Good", 1),
+    button("bad", "Bad", 0),
+  );
 }
 
 function confirmDeletion(episode) {
@@ -94,7 +122,11 @@ function confirmDeletion(episode) {
   const box = dialog(
     "Delete this episode?",
     h("p", "Its turns, its reward and its subagents leave the store for good. The overview's counts stay."),
-    h("footer", h("button.button", { onclick: () => box.close(), autofocus: true }, "Keep it"), h("button.button.danger", { onclick }, "Delete")),
+    h(
+      "footer",
+      h("button.button", { onclick: () => box.close(), autofocus: true }, "Keep it"),
+      h("button.button.danger", { onclick }, "Delete"),
+    ),
   );
 }
 
@@ -105,9 +137,15 @@ function outline({ outline, turns, id, owner }, jump) {
     const title = `Turn ${at + 1}${layers.length ? ": " : ""}${layers.map((layer) => LAYERS[layer]).join(", ")}`;
     const onclick = (event) => turns.some(({ number }) => number === at + 1) && (event.preventDefault(), jump(at + 1));
     const attributes = { href: episodeLink(id, owner, at + 1), title, "aria-label": title, tabindex: -1, onclick };
-    return h("a", attributes, layers.map((layer) => h("i", { "data-layer": layer })));
+    return h(
+      "a",
+      attributes,
+      layers.map((layer) => h("i", { "data-layer": layer })),
+    );
   };
-  const key = [...new Set(outline.flat())].map((layer) => h("span", { "data-layer": layer }, h("i.dot"), LAYERS[layer]));
+  const key = [...new Set(outline.flat())].map((layer) =>
+    h("span", { "data-layer": layer }, h("i.dot"), LAYERS[layer]),
+  );
   return h(".outline", h("nav", { "aria-label": "Turns" }, outline.map(cell)), h(".legend", key));
 }
 
@@ -115,5 +153,10 @@ function pager({ turns, outline, id, owner }) {
   if (turns.length === outline.length) return null;
   const [first, last] = [turns[0].number, turns.at(-1).number];
   const page = (text, turn) => h("a.button", { href: episodeLink(id, owner, turn) }, text);
-  return h(".pager", h("span.soft", `Turns ${first} to ${last} of ${count(outline.length)}`), first > 1 && page("Earlier", first - 1), last < outline.length && page("Later", last + 1));
+  return h(
+    ".pager",
+    h("span.soft", `Turns ${first} to ${last} of ${count(outline.length)}`),
+    first > 1 && page("Earlier", first - 1),
+    last < outline.length && page("Later", last + 1),
+  );
 }

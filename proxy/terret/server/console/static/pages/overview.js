@@ -2,7 +2,7 @@
 
 import { query } from "terret/api.js";
 import { fill, h } from "terret/dom.js";
-import { clock, compact, count, day, duration, percent, plural } from "terret/format.js";
+import { clock, compact, day, duration, percent, plural } from "terret/format.js";
 import { live } from "terret/live.js";
 import { barList, columnChart, legend, meter } from "terret/parts/charts.js";
 import { empty, noTraffic } from "terret/parts/empty.js";
@@ -28,7 +28,11 @@ export async function overviewPage({ root, params, signal }) {
   const body = h(".stack");
   const load = () => query("overview", { period: periodOf(params) }, signal);
   await live({ load, draw: (data) => fill(body, sections(data)), seconds: 10, signal });
-  fill(root, heading("Overview", "What Terret served, what it changed, and what that cost.", periodPicker("overview", params)), body);
+  fill(
+    root,
+    heading("Overview", "What Terret served, what it changed, and what that cost.", periodPicker("overview", params)),
+    body,
+  );
 }
 
 function sections(data) {
@@ -36,7 +40,12 @@ function sections(data) {
   if (!served.turns && !episodes) return noTraffic("overview", "No turns in this period");
   if (!served.turns) {
     const text = `The store has ${plural(episodes, "episode")} that Terret did not serve, such as imported ones.`;
-    return empty("overview", "No turns served in this period", text, h("a.button", { href: link("episodes") }, "See the episodes"));
+    return empty(
+      "overview",
+      "No turns served in this period",
+      text,
+      h("a.button", { href: link("episodes") }, "See the episodes"),
+    );
   }
   const chart = (title, series, values, format, whole) =>
     card(title, legend(series), columnChart({ title, series, points: points(data, values), format, whole }));
@@ -47,7 +56,13 @@ function sections(data) {
     h(
       ".pair",
       chart("Tokens", TOKENS, (totals) => [totals.extra_tokens, tokens(totals) - totals.extra_tokens], compact),
-      chart("Time added to a turn", TIME, (totals) => [totals.extra_seconds / totals.turns, totals.own_seconds / totals.turns], duration, false),
+      chart(
+        "Time added to a turn",
+        TIME,
+        (totals) => [totals.extra_seconds / totals.turns, totals.own_seconds / totals.turns],
+        duration,
+        false,
+      ),
     ),
     h(".pair", secondLooks(served), byModel(models)),
   ];
@@ -55,17 +70,29 @@ function sections(data) {
 
 const tokens = (totals) => totals.prompt_tokens + totals.completion_tokens;
 
-function figures({ served, episodes, rewarded, successes }) {
+function figures({ served, rewarded, successes }) {
   const figure = (name, value, note, filter) =>
-    h(filter ? "a.figure" : ".figure", { href: filter && link("episodes", filter), "data-key": name }, h("span", name), h("strong", value), h("small", note));
+    h(
+      filter ? "a.figure" : ".figure",
+      { href: filter && link("episodes", filter), "data-key": name },
+      h("span", name),
+      h("strong", value),
+      h("small", note),
+    );
   return h(
     ".figures",
-    figure("Turns", compact(served.turns), `in ${plural(episodes, "episode")}`, {}),
+    figure("Turns", compact(served.turns), `${duration(served.seconds / served.turns)} on average`, {}),
     figure("Changed", percent(served.changed, served.turns), plural(served.changed, "turn"), { intervened: true }),
-    figure("Denied", compact(served.denied), "turns, by a guard", { ending: "denied" }),
+    figure("Denied", compact(served.denied), "ended by a guard", { ending: "denied" }),
     figure("Errors", compact(served.errors), "upstream, or cut off", { ending: "error" }),
-    figure("Success", percent(successes, rewarded), rewarded ? `of ${count(rewarded)} with a reward` : "no rewards yet", { result: "success" }),
-    figure("Extra tokens", percent(served.extra_tokens, tokens(served)), `in ${plural(served.extra_calls, "extra call")}`),
+    figure("Success", percent(successes, rewarded), rewarded ? `of ${plural(rewarded, "episode")}` : "no rewards yet", {
+      result: "success",
+    }),
+    figure(
+      "Extra tokens",
+      percent(served.extra_tokens, tokens(served)),
+      `in ${plural(served.extra_calls, "extra call")}`,
+    ),
   );
 }
 
@@ -103,13 +130,24 @@ function byTool(tallies) {
 
 function secondLooks({ retried, retried_valid, checked, checked_changed }) {
   const row = (name, total, part, outcome) =>
-    h(".look", h("p", h("b", plural(total, `${name} turn`)), total > 0 && h("span", `${percent(part, total)} ${outcome}`)), meter(part, total, "accent"));
+    h(
+      ".look",
+      h("p", h("b", plural(total, `${name} turn`)), total > 0 && h("span", `${percent(part, total)} ${outcome}`)),
+      meter(part, total, "accent"),
+    );
   return card(
     "Second looks",
     null,
     row("retried", retried, retried_valid, "ended in a valid call"),
     row("checked", checked, checked_changed, "changed the call"),
-    h("p.footnote", "A valid call need not be the right one. To measure the real lift, serve with ", h("code", "--holdout"), " and run ", h("code", "terret report"), "."),
+    h(
+      "p.footnote",
+      "A valid call need not be the right one. To measure the real lift, serve with ",
+      h("code", "--holdout"),
+      " and run ",
+      h("code", "terret report"),
+      ".",
+    ),
   );
 }
 
@@ -121,6 +159,8 @@ function byModel(models) {
     percent(totals.retried, totals.turns),
     duration(totals.seconds / totals.turns),
   ];
-  const busiest = Object.entries(models).sort(([, a], [, b]) => b.turns - a.turns).slice(0, 8);
+  const busiest = Object.entries(models)
+    .sort(([, a], [, b]) => b.turns - a.turns)
+    .slice(0, 8);
   return card("Models", null, table(["Model", "Turns", "Changed", "Retried", "Mean time"], busiest.map(row)));
 }

@@ -15,12 +15,20 @@ export async function policiesPage({ root, params, signal }) {
   const [body, opened] = [h(".stack"), new Set()];
   const load = () => query("policies", { period: periodOf(params) }, signal);
   await live({ load, draw: (data) => fill(body, loadingNotices(data), policies(data, opened)), seconds: 4, signal });
-  fill(root, heading("Policies", "The rules in force, and how often each has fired.", periodPicker("policies", params)), body);
+  fill(
+    root,
+    heading("Policies", "The rules in force, and how often each has fired.", periodPicker("policies", params)),
+    body,
+  );
 }
 
 function policies({ policies, folder, digest, loaded_at }, opened) {
   if (!policies.length) {
-    const text = ["Terret still repairs calls and notices loops. To add your own rules, save a policy in ", h("code", folder), ". It is loaded at once."];
+    const text = [
+      "Terret still repairs calls and notices loops. To add your own rules, save a policy in ",
+      h("code", folder),
+      ". It is loaded at once.",
+    ];
     return empty("policies", "No policies are loaded", text, commandLine("terret init"));
   }
   const footnote = h("p.footnote", "Version ", h("code", digest.slice(0, 12)), `, loaded ${moment(loaded_at)}.`);
@@ -35,8 +43,23 @@ function policyRows({ name, file, text, general, rules }, opened) {
     Object.assign(element.firstChild.dataset, { stop: "", key });
     return element;
   };
-  const ruleRow = ({ layer, name, about, line, text, hits }) =>
-    row(`${layer} ${name}`, [layerTag(layer), h("b", name || "system"), badge(about, TONES[about]), h("span.faint", `line ${line}`), hitCount(hits, { layer, rule: name })], text);
-  const title = h("header", h("h2", name), badge(general ? "Every request" : "Where it matches"), h("code.faint", file));
+  const ruleRow = ({ layer, name, about, tools, text, hits }) =>
+    row(
+      `${layer} ${name}`,
+      [
+        layerTag(layer),
+        h("b", name || "system"),
+        h("code.faint", tools),
+        h("span.about", badge(about, TONES[about])),
+        hitCount(hits, { layer, rule: name }),
+      ],
+      text,
+    );
+  const title = h(
+    "header",
+    h("h2", name),
+    badge(general ? "Every request" : "Where it matches"),
+    h("code.faint", file),
+  );
   return h("section.rows.rules", title, rules.map(ruleRow), row("", h("span.soft", "The whole file"), text));
 }

@@ -5,7 +5,13 @@ import { fill, h } from "terret/dom.js";
 import { icon } from "terret/parts/icons.js";
 
 export function signInPage(refused, onToken) {
-  const input = h("input", { type: "password", id: "token", required: true, autocomplete: "off", "aria-invalid": refused && "true" });
+  const input = h("input", {
+    type: "password",
+    id: "token",
+    required: true,
+    autocomplete: "off",
+    "aria-invalid": refused && "true",
+  });
   function onsubmit(event) {
     event.preventDefault();
     keepToken(input.value);
@@ -20,7 +26,14 @@ export function signInPage(refused, onToken) {
     input,
     refused && h("p.problem", { role: "alert" }, "That is not this server's token."),
     h("button.button.primary", "Open"),
-    h("p.hint", "It is ", h("code", "TERRET_ADMIN_TOKEN"), ", if you set that. Otherwise ", h("code", "terret serve"), " made one, and said where it is as it started."),
+    h(
+      "p.hint",
+      "It is ",
+      h("code", "TERRET_ADMIN_TOKEN"),
+      ", if you set that. Otherwise ",
+      h("code", "terret serve"),
+      " made one, and said where it is as it started.",
+    ),
   );
   document.title = "Terret";
   fill(document.body, form);

@@ -19,7 +19,11 @@ export async function skillsPage({ root, params, signal }) {
       filters.hidden = !data.loaded;
       fill(body, loadingNotices(data), skills(data));
     } catch (error) {
-      if (!signal.aborted) fill(body, failure(error, () => refresh()));
+      if (!signal.aborted)
+        fill(
+          body,
+          failure(error, () => refresh()),
+        );
     }
   }, signal);
   function oninput({ target }) {
@@ -27,22 +31,53 @@ export async function skillsPage({ root, params, signal }) {
     refresh(200);
   }
   await refresh();
-  fill(root, heading("Skills", "Procedures that the model is given when a message calls for one.", periodPicker("skills", params)), filters, body);
+  fill(
+    root,
+    heading(
+      "Skills",
+      "Procedures that the model is given when a message calls for one.",
+      periodPicker("skills", params),
+    ),
+    filters,
+    body,
+  );
 }
 
 function skills({ skills, loaded, found, folder }) {
   if (!loaded) {
-    const text = ["Save a ", h("code", "NAME.md"), " or a ", h("code", "NAME/SKILL.md"), " in ", h("code", folder), ". It is loaded at once."];
+    const text = [
+      "Save a ",
+      h("code", "NAME.md"),
+      " or a ",
+      h("code", "NAME/SKILL.md"),
+      " in ",
+      h("code", folder),
+      ". It is loaded at once.",
+    ];
     return empty("skills", "No skills are loaded", text, commandLine("terret init"));
   }
   if (!found) return empty("search", "No skill matches", "Try fewer words, or part of a name.");
-  const rest = found > skills.length && h("p.footnote", `The ${skills.length} most used of ${count(found)}. Search for the others.`);
-  return [h(".rows.rules", skills.map((entry) => row(entry, found === 1))), rest];
+  const rest =
+    found > skills.length &&
+    h("p.footnote", `The ${skills.length} most used of ${count(found)}. Search for the others.`);
+  return [
+    h(
+      ".rows.rules",
+      skills.map((entry) => row(entry, found === 1)),
+    ),
+    rest,
+  ];
 }
 
 function row({ skill, hits }, open) {
-  const summary = [h(".subject", h("b", skill.name), h("small", h("span", skill.description))), hitCount(hits, { layer: "skills", rule: skill.name })];
-  const conditions = [["File", skill.file], ...["Requires", "Vetoes", "Tools", "Errors"].map((name) => [name, skill[name.toLowerCase()]?.join(", ")])];
+  const summary = [
+    h(".subject", h("b", skill.name), h("small", h("span", skill.description))),
+    hitCount(hits, { layer: "skills", rule: skill.name }),
+  ];
+  const conditions = [
+    ["File", skill.file],
+    ...["Requires", "Vetoes", "Tools", "Errors"].map((name) => [name, skill[name.toLowerCase()]?.join(", ")]),
+  ];
   const element = disclosure(summary, () => h(".skill", facts(conditions), h(".text", skill.body)), open);
   element.firstChild.dataset.stop = "";
   return element;

@@ -10,7 +10,8 @@ import { count } from "terret/format.js";
 export function columnChart({ title, series, points, format, whole = true }) {
   const top = ceiling(Math.max(...points.map(({ values }) => sum(values))), whole);
   const tip = h(".tip", { hidden: true, role: "status" });
-  const piece = (value, at) => value > 0 && h("i", { "data-tone": series[at].tone, style: { height: share(value, top) } });
+  const piece = (value, at) =>
+    value > 0 && h("i", { "data-tone": series[at].tone, style: { height: share(value, top) } });
   const columns = points.map(({ values }, at) => h(".column", { onpointerenter: () => pick(at) }, values.map(piece)));
   let picked = null;
 
@@ -20,7 +21,8 @@ export function columnChart({ title, series, points, format, whole = true }) {
     tip.hidden = at === null;
     if (at === null) return;
     columns[at].classList.add("picked");
-    const row = ({ name, tone }, index) => h("p", { "data-tone": tone }, h("i.dot"), name, h("b", format(points[at].values[index])));
+    const row = ({ name, tone }, index) =>
+      h("p", { "data-tone": tone }, h("i.dot"), name, h("b", format(points[at].values[index])));
     fill(tip, h("strong", points[at].label), series.map(row));
     const late = at >= points.length / 2;
     tip.style.left = late ? "" : share(at + 1, points.length);
@@ -35,15 +37,30 @@ export function columnChart({ title, series, points, format, whole = true }) {
   const rules = [1, 0.5, 0].map((part) => h(".rule", h("span", part ? format(top * part) : "0")));
   const tick = ({ tick }, at) => tick && h("span", { style: { left: share(at + 0.5, points.length) } }, tick);
   const leave = () => pick(null);
-  const attributes = { tabindex: 0, role: "group", "aria-label": `${title}. The arrow keys read it.`, "data-key": title };
+  const attributes = {
+    tabindex: 0,
+    role: "group",
+    "aria-label": `${title}. The arrow keys read it.`,
+    "data-key": title,
+  };
   return h(
     ".chart",
-    h(".plot", { ...attributes, onkeydown, onpointerleave: leave, onblur: leave }, h(".rules", rules), h(".columns", columns), tip),
+    h(
+      ".plot",
+      { ...attributes, onkeydown, onpointerleave: leave, onblur: leave },
+      h(".grid", rules),
+      h(".columns", columns),
+      tip,
+    ),
     h(".ticks", points.map(tick)),
   );
 }
 
-export const legend = (series) => h(".legend", series.map(({ name, tone }) => h("span", { "data-tone": tone }, h("i.dot"), name)));
+export const legend = (series) =>
+  h(
+    ".legend",
+    series.map(({ name, tone }) => h("span", { "data-tone": tone }, h("i.dot"), name)),
+  );
 
 /** Rows are `{label, note, layer, value, faint, href}`. The faint part of a bar is what happened in shadow. */
 export function barList(rows) {
@@ -71,5 +88,8 @@ const share = (part, total) => `${(100 * part) / total}%`;
 function ceiling(value, whole) {
   if (value <= (whole ? 2 : 0)) return whole ? 2 : 0.002;
   const power = 10 ** Math.floor(Math.log10(value));
-  return power * [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10].find((step) => step * power >= value && (!whole || (step * power) % 2 === 0));
+  return (
+    power *
+    [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10].find((step) => step * power >= value && (!whole || (step * power) % 2 === 0))
+  );
 }

@@ -31,7 +31,8 @@ export function pretty(text) {
 }
 
 export const callText = (call) => `${call.name}(${call.freeform ? call.arguments : pretty(call.arguments)})`;
-export const draftText = (draft) => [draft.text || draft.complaint, ...draft.calls.map(callText)].filter(Boolean).join("\n");
+export const draftText = (draft) =>
+  [draft.text || draft.complaint, ...draft.calls.map(callText)].filter(Boolean).join("\n");
 
 export function callCode(call) {
   return folded(h("pre.call", h("b", call.name), callText(call).slice(call.name.length)));
@@ -39,7 +40,9 @@ export function callCode(call) {
 
 /** Long content shows its first lines, and a button for the rest. */
 export function folded(element, lines = 8) {
-  const rows = element.textContent.split("\n").reduce((sum, line) => sum + Math.max(1, Math.ceil(line.length / 110)), 0);
+  const rows = element.textContent
+    .split("\n")
+    .reduce((sum, line) => sum + Math.max(1, Math.ceil(line.length / 110)), 0);
   if (rows <= lines + 3) return element;
   const toggle = () => {
     const open = box.classList.toggle("open");
@@ -54,13 +57,25 @@ export function folded(element, lines = 8) {
 export function yamlCode(text) {
   const line = (source) => {
     const [, lead, key, rest] = source.match(/^(\s*(?:- )?)([\w.-]+:(?=\s|$))?(.*)$/s);
-    return [lead, key && h("span.key", key), rest.startsWith("#") ? h("span.comment", rest) : rest, "\n"];
+    const hanging = { paddingLeft: `${lead.length + 2}ch`, textIndent: `${-lead.length - 2}ch` };
+    return h(
+      "div",
+      { style: hanging },
+      lead,
+      key && h("span.key", key),
+      rest.startsWith("#") ? h("span.comment", rest) : rest,
+      "\n",
+    );
   };
   return h("pre.yaml", { tabindex: 0 }, text.trimEnd().split(/\r?\n/).map(line));
 }
 
 export function commandLine(text) {
-  return h(".command", h("code", text), h("button.tool", { "aria-label": "Copy", onclick: () => copy(text) }, icon("copy")));
+  return h(
+    ".command",
+    h("code", text),
+    h("button.tool", { "aria-label": "Copy", onclick: () => copy(text) }, icon("copy")),
+  );
 }
 
 export async function copy(text) {

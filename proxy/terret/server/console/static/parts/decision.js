@@ -15,7 +15,12 @@ export function decisionRow(decision) {
     const state = !allowed.includes(name) ? "masked" : name === action ? "chosen" : "allowed";
     const chance = { masked: null, chosen: probability, allowed: others }[state];
     const title = { masked: "The rules forbade this", chosen: "Chosen", allowed: "Allowed, and not chosen" }[state];
-    return h("span.action", { "data-state": state, title }, h(state === "masked" ? "s" : "b", name.toUpperCase()), chance !== null && h("small", percent(chance)));
+    return h(
+      "span.action",
+      { "data-state": state, title },
+      h(state === "masked" ? "s" : "b", name.toUpperCase()),
+      chance !== null && h("small", percent(chance)),
+    );
   };
   const summary = [
     h("span.actions", ACTIONS.map(option)),
@@ -24,5 +29,8 @@ export function decisionRow(decision) {
     advice && advice !== action && badge(`The shadow controller would ${advice.toUpperCase()}`),
   ];
   const feature = ([name, value]) => h("li", name, h("b", rounded(value)));
-  return h(".decision", disclosure(summary, () => h("ul.features", { "aria-label": "Features" }, Object.entries(features).map(feature))));
+  return h(
+    ".decision",
+    disclosure(summary, () => h("ul.features", { "aria-label": "Features" }, Object.entries(features).map(feature))),
+  );
 }

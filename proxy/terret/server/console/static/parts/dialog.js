@@ -5,7 +5,12 @@ import { icon } from "terret/parts/icons.js";
 
 export function dialog(title, ...content) {
   const close = h("button.tool", { "aria-label": "Close", onclick: () => element.close() }, icon("bad"));
-  const element = h("dialog", { "aria-label": title, onclose: () => element.remove() }, h("header", h("h2", title), close), content);
+  const element = h(
+    "dialog",
+    { "aria-label": title, onclose: () => element.remove() },
+    h("header", h("h2", title), close),
+    content,
+  );
   document.body.append(element);
   element.showModal();
   return element;

@@ -45,7 +45,7 @@ function common(left, right) {
       best[row][column] = same(row, column) ? best[row + 1][column + 1] + 1 : skipping;
     }
   }
-  for (let row = 0, column = 0; row < rows && column < columns; ) {
+  for (let row = 0, column = 0; row < rows && column < columns;) {
     if (same(row, column)) keep(start + row++, start + column++);
     else if (best[row + 1][column] >= best[row][column + 1]) row++;
     else column++;

@@ -11,7 +11,12 @@ const EFFECTS = { deny: ["Denied", "bad"], retry: ["Rejected", "warn"], check: [
 
 function box(layer, title, { shadow, mark }, ...content) {
   const marks = [mark, shadow && badge("In shadow: not applied")];
-  return h(".intervention", { "data-layer": layer, "data-shadow": shadow }, h("header", layerTag(layer), h("h3", title), marks), content);
+  return h(
+    ".intervention",
+    { "data-layer": layer, "data-shadow": shadow },
+    h("header", layerTag(layer), h("h3", title), marks),
+    content,
+  );
 }
 
 const sourceOf = (sources, layer, name) => sources.find((source) => source.layer === layer && source.name === name);
@@ -19,28 +24,60 @@ const sourceOf = (sources, layer, name) => sources.find((source) => source.layer
 function ruleBehind(source, open) {
   if (!source) return null;
   if (source.layer === "skills") {
-    return h("p.origin", "From ", h("a", { href: link("skills", { text: source.name }) }, source.file), `: ${source.text}`);
+    return h(
+      "p.origin",
+      "From ",
+      h("a", { href: link("skills", { text: source.name }) }, source.file),
+      `: ${source.text}`,
+    );
   }
   const place = `${source.file.split(/[\\/]/).at(-1)}:${source.line}`;
-  const summary = ["The rule, at ", h("code", place), source.changed && ", as it was when the episode began. It has changed since."];
-  return h(".origin", disclosure(summary, () => yamlCode(source.text), open));
+  const summary = [
+    "The rule, at ",
+    h("code", place),
+    source.changed && ", as it was when the episode began. It has changed since.",
+  ];
+  return h(
+    ".origin",
+    disclosure(summary, () => yamlCode(source.text), open),
+  );
 }
 
 export function editBox(edit, shadow, sources) {
   if (edit.kind === "tools") return toolsBox(edit, shadow, sources);
   const place = edit.kind === "system" ? "the system prompt" : edit.result === null ? "the message" : "the result";
   const added = h(".added", h(".label", `Added to the end of ${place}`), folded(h(".text", edit.text), 6));
-  return box(edit.layer, interventionName(edit), { shadow }, edit.text && added, ruleBehind(sourceOf(sources, edit.layer, edit.rule)));
+  return box(
+    edit.layer,
+    interventionName(edit),
+    { shadow },
+    edit.text && added,
+    ruleBehind(sourceOf(sources, edit.layer, edit.rule)),
+  );
 }
 
 function toolsBox({ tools = [], ...edit }, shadow, sources) {
   const tool = ({ name, before, after }) => {
-    const text = (side) => (side ? [`${name}: ${side.description}`, after && before.schema !== after.schema && pretty(side.schema)].filter(Boolean).join("\n") : "");
+    const text = (side) =>
+      side
+        ? [`${name}: ${side.description}`, after && before.schema !== after.schema && pretty(side.schema)]
+            .filter(Boolean)
+            .join("\n")
+        : "";
     const labels = ["The agent offered", after ? "The model saw" : "Hidden from the model"];
     return [diff(text(before), text(after), labels), ruleBehind(sourceOf(sources, "contract", name))];
   };
   const summary = `${tools.map(({ name }) => name).join(", ")}, on every turn`;
-  return box(edit.layer, kindName("tools"), { shadow }, tools.length > 0 && h(".origin", disclosure(summary, () => h(".tools-told", tools.map(tool)))));
+  return box(
+    edit.layer,
+    kindName("tools"),
+    { shadow },
+    tools.length > 0 &&
+      h(
+        ".origin",
+        disclosure(summary, () => h(".tools-told", tools.map(tool))),
+      ),
+  );
 }
 
 export function repairBox({ written, draft, repairs }, shadow) {
@@ -48,17 +85,36 @@ export function repairBox({ written, draft, repairs }, shadow) {
   const [before, after] = [reasoning || draftText(written), draftText(draft)];
   const title = [...new Set(repairs.map(({ kind }) => kindName(kind)))].join(", ");
   const why = repairs.map(({ kind, detail }) => h("li", h("code", kind), detail));
-  const labels = [reasoning ? "The model wrote, in its reasoning" : "The model wrote", shadow ? "Terret would have made it" : "Terret made it"];
-  return box("realization", title, { shadow }, before !== after && diff(before, after, labels), h("ul.origin.repairs", why));
+  const labels = [
+    reasoning ? "The model wrote, in its reasoning" : "The model wrote",
+    shadow ? "Terret would have made it" : "Terret made it",
+  ];
+  return box(
+    "realization",
+    title,
+    { shadow },
+    before !== after && diff(before, after, labels),
+    h("ul.origin.repairs", why),
+  );
 }
 
 export function findingBox(finding, shadow, sources) {
   const source = sourceOf(sources, finding.layer, finding.rule);
   const said = finding.say && h(".added.plain", folded(h(".text", finding.say)));
-  return box(finding.layer, interventionName(finding), { shadow, mark: badge(...EFFECTS[finding.effect]) }, said, ruleBehind(source, true));
+  return box(
+    finding.layer,
+    interventionName(finding),
+    { shadow, mark: badge(...EFFECTS[finding.effect]) },
+    said,
+    ruleBehind(source, true),
+  );
 }
 
 export function changeBox(earlier, later) {
   const [before, after] = [earlier, later].map(draftText);
-  return h(".intervention", { "data-layer": "control" }, diff(before, after, ["The draft that was withheld", "The model's next draft"]));
+  return h(
+    ".intervention",
+    { "data-layer": "control" },
+    diff(before, after, ["The draft that was withheld", "The model's next draft"]),
+  );
 }

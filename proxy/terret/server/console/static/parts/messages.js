@@ -6,7 +6,8 @@ import { badge, disclosure } from "terret/parts/widgets.js";
 
 const SPEAKERS = { system: "System", user: "User", tool: "User", assistant: "Model", other: "Other" };
 
-export const event = (speaker, ...content) => h(".event", { "data-speaker": speaker }, h(".speaker", speaker), h(".said", content));
+export const event = (speaker, ...content) =>
+  h(".event", { "data-speaker": speaker }, h(".speaker", speaker), h(".said", content));
 
 const text = (content, lines) => content && folded(h(".text", content), lines);
 const media = (digest) => digest && h("p", badge("Image or file"));
@@ -14,12 +15,15 @@ const media = (digest) => digest && h("p", badge("Image or file"));
 export function messageRows(messages) {
   return messages.map(({ role, text: said, calls, results, media: digest }) => [
     results.map(resultRow),
-    (said || digest || calls.length > 0) && event(SPEAKERS[role], text(said, role === "system" ? 2 : 8), media(digest), calls.map(callCode)),
+    (said || digest || calls.length > 0) &&
+      event(SPEAKERS[role], text(said, role === "system" ? 2 : 8), media(digest), calls.map(callCode)),
   ]);
 }
 
 function resultRow(result) {
-  const shown = result.text ? folded(h("pre.result", pretty(result.text)), 5) : !result.media && h("span.faint", "Empty");
+  const shown = result.text
+    ? folded(h("pre.result", pretty(result.text)), 5)
+    : !result.media && h("span.faint", "Empty");
   return event("Result", result.flagged && h("p", badge("Error", "bad")), shown, media(result.media));
 }
 

@@ -6,8 +6,14 @@ import { icon } from "terret/parts/icons.js";
 
 export function loadingNotices({ problems, warnings, controller_problem }) {
   return [
-    problems.length > 0 && notice("bad", "The last save could not be loaded, so the version below stays in force", problems.map(problem)),
-    controller_problem && notice("bad", "The controller file could not be loaded, so the previous one stays", h("li", prose(controller_problem))),
+    problems.length > 0 &&
+      notice("bad", "The last save could not be loaded, so the version below stays in force", problems.map(problem)),
+    controller_problem &&
+      notice(
+        "bad",
+        "The controller file could not be loaded, so the previous one stays",
+        h("li", prose(controller_problem)),
+      ),
     warnings.length > 0 && notice("warn", "Loaded, with warnings", warnings.map(problem)),
   ];
 }

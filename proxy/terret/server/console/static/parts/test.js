@@ -5,7 +5,7 @@ import { fill, h } from "terret/dom.js";
 import { copy, yamlCode } from "terret/parts/code.js";
 import { dialog, reporting, toast } from "terret/parts/dialog.js";
 import { prose } from "terret/parts/empty.js";
-import { select } from "terret/parts/widgets.js";
+import { badge, select } from "terret/parts/widgets.js";
 
 const EXPECTATIONS = { call: "Be released", retry: "Be retried", check: "Be checked", deny: "Be denied" };
 
@@ -33,14 +33,31 @@ function open(wanted, test, attempts) {
       choices,
       attempts > 1 && picker("Draft", drafts, "attempt", wanted.attempt ?? "1", { expect: "" }),
       picker("It should", Object.entries(EXPECTATIONS), "expect", test.expect),
-      test.policy && picker("Policy", test.policies.map((policy) => [policy, policy]), "policy", test.policy),
+      test.policy &&
+        picker(
+          "Policy",
+          test.policies.map((policy) => [policy, policy]),
+          "policy",
+          test.policy,
+        ),
     );
     fill(preview, yamlCode(test.text)).firstChild.scrollTop = 1e9;
-    fill(note, test.file ? ["Saving adds it to ", h("code", test.file)] : prose("A test belongs to a policy, and none is loaded. `terret init` makes one."));
+    const outcome = test.failures.length
+      ? [badge("Fails now", "warn"), " ", prose(test.failures[0])]
+      : [badge("Passes now", "good")];
+    fill(
+      note,
+      test.file
+        ? [outcome, " Saving adds it to ", h("code", test.file)]
+        : prose("A test belongs to a policy, and none is loaded. `terret init` makes one."),
+    );
   }
 
   async function update(changes) {
-    await command("test", Object.assign(wanted, changes, { name: name.value })).then((made) => ((test = made), draw()), complain);
+    await command("test", Object.assign(wanted, changes, { name: name.value })).then(
+      (made) => ((test = made), draw()),
+      complain,
+    );
   }
 
   async function onsubmit(event) {
@@ -59,8 +76,16 @@ function open(wanted, test, attempts) {
 
   const button = (label, onclick) => h("button.button", { type: "button", onclick }, label);
   const save = h("button.button.primary", { disabled: !test.file }, "Save");
-  const footer = h("footer", button("Copy", () => copy(test.text)), button("Download", download), save);
-  const box = dialog("Save as a policy test", h("form.test", { onsubmit }, field("Name", name), choices, preview, note, footer));
+  const footer = h(
+    "footer",
+    button("Copy", () => copy(test.text)),
+    button("Download", download),
+    save,
+  );
+  const box = dialog(
+    "Save as a policy test",
+    h("form.test", { onsubmit }, field("Name", name), choices, preview, note, footer),
+  );
   draw();
   name.focus();
 }

@@ -8,7 +8,7 @@ import { icon } from "terret/parts/icons.js";
 import { changeBox, editBox, findingBox, repairBox } from "terret/parts/interventions.js";
 import { draftContent, event, messageRows } from "terret/parts/messages.js";
 import { testDialog } from "terret/parts/test.js";
-import { badge, disclosure } from "terret/parts/widgets.js";
+import { badge } from "terret/parts/widgets.js";
 import { ENDINGS } from "terret/words.js";
 
 const TONES = { mended: "accent", unmended: "warn", denied: "bad", "cut-off": "bad", error: "bad" };
@@ -16,7 +16,7 @@ const SEGMENTS = { compacted: "After a compaction", subagent: "Subagent", side: 
 
 export function turnSection(turn, episode) {
   const idle = (layer) => turn.mode !== "on" || turn.shadowed.includes(layer);
-  const edits = turn.edits.filter(({ kind }) => kind !== "branch");
+  const { edits } = turn;
   const changed = episode.outline[turn.number - 1].length > 0;
   return h(
     "section.turn",
@@ -25,7 +25,11 @@ export function turnSection(turn, episode) {
     h(
       ".events",
       messageRows(turn.messages),
-      edits.length > 0 && event("Terret", edits.map((edit) => editBox(edit, idle(edit.layer), episode.sources))),
+      edits.length > 0 &&
+        event(
+          "Terret",
+          edits.map((edit) => editBox(edit, idle(edit.layer), episode.sources)),
+        ),
       turn.attempts.map((_, at) => attemptRows(turn, at, idle, episode.sources)),
       outcomeRow(turn),
     ),
@@ -44,22 +48,27 @@ function header(turn, episode) {
     SEGMENTS[turn.segment_kind] && badge(SEGMENTS[turn.segment_kind], "info"),
     turn.faults.map((layer) => badge(`The ${layer} layer failed, and was passed over`, "bad")),
     h("span.cost", { title: turn.status > 0 && moment(turn.time) }, cost.join(" · ")),
-    testable && h("button.button.quiet", { onclick: () => testDialog(episode, turn), "data-shortcut": "s" }, icon("flask"), "Save as test"),
+    testable &&
+      h(
+        "button.button.quiet",
+        { onclick: () => testDialog(episode, turn), "data-shortcut": "s" },
+        icon("flask"),
+        "Save as test",
+      ),
   );
 }
 
-function attemptRows({ attempts, edits, ending }, at, idle, sources) {
+function attemptRows({ attempts, mode, ending }, at, idle, sources) {
   const attempt = attempts[at];
   const { written, repairs, findings, decision, upstream } = attempt;
   const earlier = attempts[at - 1]?.draft;
   const revised = earlier?.calls.length > 0 && written.calls.length > 0 && draftText(earlier) !== draftText(written);
   const enforced = (finding) => finding.effect === "deny" && (attempts.length > 1 || ending === "denied");
-  const told = edits.filter(({ kind }) => kind === "branch")[at]?.text;
   const done = [
     repairs.length > 0 && repairBox(attempt, idle("realization")),
-    ...findings.map((finding) => findingBox(finding, finding.shadow || (idle("") && !enforced(finding)), sources)),
+    ...findings.map((finding) => findingBox(finding, finding.shadow || (mode !== "on" && !enforced(finding)), sources)),
   ];
-  const decided = [decisionRow(decision), told && disclosure("What the model was told", () => h(".text.soft", told))];
+  const decided = decisionRow(decision);
   const stepsIn = done.some(Boolean) || decision.action !== "call";
   return [
     event(
@@ -75,7 +84,10 @@ function attemptRows({ attempts, edits, ending }, at, idle, sources) {
 /** Left out where the agent got the draft above it. */
 function outcomeRow({ attempts, released, ending, status }) {
   if (!released) {
-    const why = { cancelled: "The agent left before the reply was over.", "cut-off": "An error, since the call was cut off." };
+    const why = {
+      cancelled: "The agent left before the reply was over.",
+      "cut-off": "An error, since the call was cut off.",
+    };
     return event("Agent got", h("span.soft", why[ending] ?? `An error from the model's server (status ${status}).`));
   }
   if (!attempts.length) return event("Model", draftContent(released));

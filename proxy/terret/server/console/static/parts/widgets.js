@@ -61,8 +61,26 @@ export function hitCount(hits, filter) {
 }
 
 export function table(columns, rows) {
-  const cells = (tag, row) => h("tr", row.map((cell) => h(tag, cell)));
-  return h(".scrolls", h("table", h("thead", cells("th", columns)), h("tbody", rows.map((row) => cells("td", row)))));
+  const cells = (tag, row) =>
+    h(
+      "tr",
+      row.map((cell) => h(tag, cell)),
+    );
+  return h(
+    ".scrolls",
+    h(
+      "table",
+      h("thead", cells("th", columns)),
+      h(
+        "tbody",
+        rows.map((row) => cells("td", row)),
+      ),
+    ),
+  );
 }
 
-export const facts = (pairs) => h("dl.facts", pairs.map(([name, value]) => value && h("div", h("dt", name), h("dd", value))));
+export const facts = (pairs) =>
+  h(
+    "dl.facts",
+    pairs.map(([name, value]) => value && h("div", h("dt", name), h("dd", value))),
+  );

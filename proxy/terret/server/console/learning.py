@@ -1,0 +1,65 @@
+"""What `terret evolve` and `terret review` left in the store, and a person's answers to the review's questions."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from terret.core.errors import UserError
+from terret.core.jsontext import JsonObject
+from terret.offline.evolve.record import Proposal, Run
+from terret.offline.evolve.writing import policy_text
+from terret.server.api.storage import store_of
+from terret.server.proxy import Proxy
+from terret.server.refusals import RefusedError
+
+
+@dataclass(frozen=True, slots=True)
+class RunChoice:
+    run: float | None = None
+    """Its time. The newest, if there is none such."""
+    command: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    question: str
+    answer: JsonObject
+
+
+def runs(proxy: Proxy, choice: RunChoice) -> JsonObject:
+    try:
+        kept = [msgspec.json.decode(record, type=Run) for record in store_of(proxy).runs()]
+    except msgspec.DecodeError:
+        raise UserError("The store holds a run of `terret evolve` from a newer version. Upgrade this server.") from None
+    kept = [run for run in kept if choice.command in ("", run.command)]
+    if not kept:
+        return {"runs": [], "run": None}
+    run = next((run for run in kept if run.time == choice.run), kept[0])
+    snapshot = proxy.loaded.snapshot
+    loaded = {policy.name.rpartition("/")[2] for policy in snapshot.policies} | {
+        s.name for s in snapshot.library.skills
+    }
+    return {
+        "runs": [{"time": each.time, "command": each.command} for each in kept],
+        "run": {**msgspec.structs.asdict(run), "proposals": [_shown(proposal, loaded) for proposal in run.proposals]},
+    }
+
+
+def _shown(proposal: Proposal, loaded: set[str]) -> JsonObject:
+    edit = proposal.edit
+    files = {f"{edit.name}.yaml": edit.policy and policy_text(edit.policy), f"{edit.name}.md": edit.skill}
+    listed = [{"name": name, "text": text} for name, text in files.items() if text]
+    return {**msgspec.structs.asdict(proposal), "files": listed, "in_force": edit.name in loaded}
+
+
+def questions(proxy: Proxy, given: JsonObject) -> object:
+    return store_of(proxy).questions()
+
+
+def answer(proxy: Proxy, reply: Reply) -> JsonObject:
+    store = store_of(proxy)
+    from terret.store.questions import read_answer  # once the store is open, which imports SQLAlchemy under its lock
+
+    if not store.answer(reply.question, read_answer(reply.answer)):
+        raise RefusedError(404, "unknown_question", "A later review has replaced this question. Reload the page.")
+    return {"ok": True}

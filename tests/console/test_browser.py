@@ -1,0 +1,195 @@
+"""The console in headless Chromium. These skip without one on PATH, unless TERRET_TEST_BROWSER=required."""
+
+import os
+import shutil
+
+import pytest
+import pytest_asyncio
+from playwright.async_api import async_playwright, expect
+
+from terret.core.jsontext import dumps
+from terret.offline.evolve.record import Edit, Evidence, Group, Place, Proposal, Run
+from terret.server.api.storage import store_of
+from terret.store.questions import Answer, Line, Option, Question
+from tests.support.chat import call, reply, step, system, user
+from tests.support.desk import MANAGER, MISTYPED, TOO_MUCH, api, desk, turn
+from tests.support.rig import ADMIN_TOKEN
+
+pytestmark = [pytest.mark.asyncio(loop_scope="module")]
+expect.set_options(timeout=30_000)
+
+PAGES = ("overview", "episodes", "policies", "skills", "failures", "proposals", "review")
+MARKUP = "<img src=x onerror=alert(1)><u>x</u>"
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        (pytest.fail if os.environ.get("TERRET_TEST_BROWSER") == "required" else pytest.skip)(
+            "Chromium is not on PATH."
+        )
+    async with async_playwright() as playwright:
+        started = await playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        yield await started.new_context()
+        await started.close()
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def rig(tmp_path):
+    async with desk(tmp_path) as started:
+        yield started
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def page(browser, rig):
+    """Signed in. A script's error, a breach of the security policy or a request to elsewhere fails the test."""
+    opened, faults = await browser.new_page(), []
+    opened.on("pageerror", faults.append)
+    opened.on("console", lambda said: "Failed to load resource" in said.text or faults.append(said.text))
+    opened.on("request", lambda sent: sent.url.startswith((rig.url, "data:", "blob:")) or faults.append(sent.url))
+    opened.on("response", lambda got: got.status == 500 and faults.append(got.url))
+    await opened.goto(f"{rig.url}/terret/#token={ADMIN_TOKEN}")
+    await opened.wait_for_selector("main[aria-busy=false]")
+    yield opened
+    await opened.close()
+    assert not faults
+
+
+async def visit(page, place):
+    await page.evaluate("place => { location.hash = `#/${place}` }", place)
+    await page.wait_for_selector(f".page[data-page={place.partition('?')[0]}]")
+
+
+def leave_a_run(rig, text):
+    place = Place("e", "default", text, 0)
+    guard = {"name": "g", "tool": "refund", "effect": "retry", "say": text}
+    edit = Edit(name="g", layer="guards", kind="order", summary=text, policy={"guards": [guard]})
+    evidence = Evidence(basis="errors", failures=9, tasks=4, held_out_tasks=2, fires_at=(place,))
+    group = Group(kind="error", tool="refund", title=text, episodes=9, tasks=4, places=(place,), edits=("g",))
+    counts = {"episodes": 20, "tasks": 5, "successes": 8, "failures": 12}
+    proposals = (Proposal(edit, "kept", text, evidence),)
+    store = store_of(rig.proxy)
+    store.add_run(dumps(Run(command="evolve", time=1e9, **counts, groups=(group,), proposals=proposals)))
+    options = tuple(Option(action=text, runs=2, successes=n, episode="e", owner="default", turn=0) for n in (0, 2))
+    asked = {"kind": "gap", "bits": 1, "p_value": 0.1, "context": (Line("user", text),), "options": options}
+    store.ask([Question(id=name, task=f"{name} {text}", **asked) for name in ("first", "second")])
+
+
+async def test_the_token_leaves_the_address_and_a_wrong_one_is_refused(page):
+    assert ADMIN_TOKEN not in page.url
+    await page.reload()
+    await page.get_by_label("Sign out").click()
+    for token, then in (("wröng", "That is not this server's token."), (f" {ADMIN_TOKEN} ", "No turns in this period")):
+        await page.get_by_label("Admin token").fill(token)
+        await page.keyboard.press("Enter")
+        await expect(page.get_by_text(then)).to_be_visible()
+
+
+async def test_empty_pages_say_what_to_do_next(page, rig):
+    (rig.folder / "policies/shop.yaml").unlink()
+    rig.proxy.loaded.reload_policies()
+    for number, name in enumerate(PAGES, 1):
+        await page.keyboard.press(str(number))
+        command = page.locator(f".page[data-page={name}] .empty .command").first
+        await expect(command).to_contain_text(f"{rig.url}/v1" if number < 3 else "terret ")
+
+
+async def test_a_timeline_shows_before_after_the_rule_and_the_decision(page, rig):
+    await turn(rig, "e", "Refund A3.", MISTYPED)
+    history = [user("Refund A3."), *step("refund", {"order": "A3", "amount": 4500}, '{"id": 12345678901234567890}')]
+    await turn(rig, "e", history, TOO_MUCH, MANAGER)
+    await visit(page, "episode?episode=e")
+    repair, guard = (page.locator(f".intervention[data-layer={layer}]") for layer in ("realization", "guards"))
+    await expect(repair.locator(".before pre")).to_have_text('refund({"order": "A3", "amount": "4500"})')
+    await expect(repair.locator(".after pre")).to_have_text('refund({"order": "A3", "amount": 4500})')
+    await expect(repair.locator("del, ins")).to_have_text(['"', '"'])
+    await expect(page.locator(".result")).to_contain_text("12345678901234567890")
+    await expect(guard).to_contain_text("shop.yaml:7")
+    await expect(guard.locator(".yaml")).to_contain_text("when: args.amount > 10000")
+    decision = page.locator(".decision").nth(1)
+    await expect(decision.locator("[data-state=masked]")).to_have_text("CALL")
+    await expect(decision.locator("[data-state=chosen]")).to_have_text("RETRY100%")
+
+
+async def test_episodes_arrive_live_and_can_be_searched_and_filtered(page, rig):
+    await visit(page, "episodes")
+    await turn(rig, "plain", "Do you sell hammocks?")
+    await turn(rig, "denied", "Refund the piano.", TOO_MUCH, MANAGER)
+    rows = page.locator("a.row b")
+    await expect(rows).to_have_text(["Refund the piano.", "Do you sell hammocks?"])
+    await page.keyboard.type("/hammock")
+    await expect(rows).to_have_text(["Do you sell hammocks?"])
+    await visit(page, "overview")
+    await page.get_by_role("link", name="refund-limit").click()
+    await expect(rows).to_have_text(["Refund the piano."])
+    await page.locator(".chip").first.click()
+    await page.get_by_label("Result").select_option("success")
+    await expect(page.get_by_text("No episode matches")).to_be_visible()
+
+
+async def test_the_keyboard_alone_judges_an_episode_and_saves_a_test(page, rig):
+    await turn(rig, "e", "Refund A4.", TOO_MUCH, MANAGER)
+    await api(rig, "POST feedback", {"episode": "e", "reward": 1, "outcome": "kept", "progress": [0.5]})
+    await api(rig, "GET episodes/e")
+    steps = [("2", "a.row"), ("j", "a.row:focus"), ("Enter", ".turn"), ("b", "[data-tone=bad][aria-pressed=true]")]
+    for key, then in [*steps, ("n", ".turn:focus"), ("s", "dialog :text('Passes now')"), ("Enter", ":text('Saved.')")]:
+        await page.keyboard.press(key)
+        await page.wait_for_selector(then)
+    _, episode = await api(rig, "GET episodes/e")
+    assert (episode["reward"], episode["outcome"], episode["progress"]) == (0, "kept", [0.5])
+    assert "guard: refund-limit" in (rig.folder / "policies/shop.test.yaml").read_text()
+    await page.get_by_label("Delete").click()
+    await page.locator("dialog").get_by_role("button", name="Delete").click()
+    await expect(page.get_by_text("No episodes yet")).to_be_visible()
+
+
+async def test_policies_show_their_hits_and_a_broken_save(page, rig):
+    await turn(rig, "e", "Refund A4.", TOO_MUCH, MANAGER)
+    (rig.folder / "policies/shop.yaml").write_text("version: 1\nguard: []\n")
+    rig.proxy.loaded.reload_policies()
+    await visit(page, "policies")
+    await expect(page.locator("summary", has_text="refund-limit")).to_contain_text("1 hit")
+    await expect(page.locator(".notice li")).to_contain_text(["shop.yaml:2"])
+
+
+async def test_a_failure_leads_to_its_proposal_and_a_question_takes_an_answer(page, rig):
+    leave_a_run(rig, "Look the order up first.")
+    await visit(page, "failures")
+    await page.locator("summary").click()
+    await page.get_by_role("link", name="Look the order up first.").click()
+    await expect(page.locator("[data-page=proposals] .opened")).to_contain_text("9 episodes of 4 tasks")
+    await expect(page.locator(".yaml")).to_contain_text("effect: retry")
+    await visit(page, "review")
+    await page.get_by_role("radio").nth(1).check()
+    await page.get_by_role("textbox").fill("Ask first.")
+    await page.get_by_text("Save the answer").click()
+    await expect(page.locator(".question h2")).to_contain_text("second")
+    await page.get_by_text("Dismiss").click()
+    await expect(page.get_by_text("Every question has an answer")).to_be_visible()
+    answers = [question.answer for question in store_of(rig.proxy).questions()]
+    assert answers == [Answer(right=1, rule="Ask first."), Answer()]
+
+
+async def test_markup_stays_text_and_every_page_fits_a_narrow_window(page, rig):
+    text = MARKUP + "w" * 120
+    rig.save("skills/odd.md", f"---\nname: odd\ndescription: {text}\n---\n{text}\n")
+    history = [system(text), user(text), *step(text, {text: text}, text)]
+    await turn(rig, text, history, reply(text, call(text, text)), reply(text))
+    leave_a_run(rig, text)
+    await page.set_viewport_size({"width": 360, "height": 700})
+    for place in (*PAGES[1:], PAGES[0], f"episode?episode={text}"):
+        await visit(page, place)
+        await page.evaluate("document.querySelectorAll('details').forEach((details) => details.open = true)")
+        await expect(page.locator("main")).to_contain_text("refund-limit" if place == "policies" else MARKUP)
+        assert await page.locator("img, u").count() == 0
+        assert await page.evaluate("document.documentElement.scrollWidth <= innerWidth"), place
+
+
+async def test_the_theme_follows_the_system_until_it_is_switched(page):
+    colours = []
+    for scheme, key in (("light", "x"), ("dark", "x"), ("dark", "t")):
+        await page.emulate_media(color_scheme=scheme)
+        await page.keyboard.press(key)
+        colours.append(await page.evaluate("getComputedStyle(document.documentElement).backgroundColor"))
+    assert colours[0] == colours[2] != colours[1]

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=terret.schema.json
 # Each guard of airline.yaml, once firing and once not. The people and flights are made up.
 version: 1
 tests:
@@ -27,7 +28,7 @@ tests:
             destination: SEA
             available_seats: {basic_economy: 9, economy: 9, business: 0}
             prices: {basic_economy: 60, economy: 120, business: 400}
-      - &offer {assistant: Here are the details and the cost. Shall I go ahead?}
+      - &offer {assistant: "Here are the details, the insurance and the payment. Shall I go ahead?"}
       - &yes {user: "Yes, please."}
     draft: &good_booking
       call: book_reservation
@@ -46,7 +47,7 @@ tests:
     expect: call
     guard: confirm-first
   - name: choosing a flight is not agreeing to pay for it
-    history: [*clock, *ask, *profile, *search, {assistant: Which flight suits you?}, {user: The direct one.}]
+    history: [*clock, *ask, *profile, *search, *offer, {user: The direct flight suits me.}]
     draft: *good_booking
     expect: retry
     guard: confirm-first
@@ -92,6 +93,20 @@ tests:
     expect: retry
     guard: read-profile-first
   - {name: the profile was read, history: *booking, draft: *good_booking, expect: call, guard: read-profile-first}
+
+  - name: somebody else's reservation
+    history: [*ask, *profile, {<<: *economy, result: {<<: *held, user_id: bo_lind_2}}, *search, *offer, *yes]
+    draft: *good_change
+    expect: retry
+    guard: own-reservation
+  - {name: the user's own, history: *changing, draft: *good_change, expect: call, guard: own-reservation}
+
+  - name: insurance was not offered
+    history: [*ask, *profile, *search, {assistant: "Shall I book the flight on 20 May?"}, *yes]
+    draft: *good_booking
+    expect: retry
+    guard: insurance-offered
+  - {name: it was, history: *booking, draft: *good_booking, expect: call, guard: insurance-offered}
 
   - name: a cancelled reservation cannot be changed
     history:
@@ -235,11 +250,26 @@ tests:
     expect: call
     guard: route-matches-trip
 
+  - name: nor leave out a flight that stays
+    history:
+      - *profile
+      - <<: *economy
+        result:
+          <<: *held
+          flight_type: round_trip
+          flights: [*old_flight, {flight_number: HAT904, date: 2024-05-25, origin: SEA, destination: JFK, price: 100}]
+      - *offer
+      - *yes
+    draft: {call: update_reservation_flights, args: {<<: *change, flights: [{flight_number: HAT900, date: 2024-05-19}]}}
+    expect: retry
+    guard: route-matches-trip
+
   - name: basic economy keeps its flights
     history: &basic [*profile, {<<: *economy, result: {<<: *held, cabin: basic_economy}}, *search, *offer, *yes]
-    draft: *good_change
+    draft: {call: update_reservation_flights, args: {<<: *change, cabin: basic_economy}}
     expect: retry
     guard: basic-economy-flights-fixed
+  - {name: unless it is upgraded, history: *basic, draft: *good_change, expect: call, guard: basic-economy-flights-fixed}
   - name: it can change cabin
     history: *basic
     draft: {call: update_reservation_flights, args: {<<: *change, flights: [{flight_number: HAT900, date: 2024-05-19}]}}
@@ -307,7 +337,7 @@ tests:
     expect: call
     guard: cancel-needs-grounds
   - name: or the airline cancelled the flight
-    history: [*clock, {user: My flight was cancelled by the airline.}, *economy]
+    history: [*clock, {user: The airline has cancelled my flight.}, *economy]
     draft: *cancel
     expect: call
     guard: cancel-needs-grounds

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=terret.schema.json
 # The business rules of the airline domain of tau-bench (Yao, Shinn, Razavi and Narasimhan; MIT licence).
 # Guards rest on what the conversation has shown. Rules that turn on the user's reasons are notes instead.
 # The tests are in airline.test.yaml.
@@ -64,6 +65,7 @@ let:
   asked_flights: args.flights.map(f, f.flight_number + ' ' + f.date)
   held_flights: "booking ? [] : held.flights.map(f, f.flight_number + ' ' + f.date)"
   new_flights: asked_flights.filter(f, !(f in held_flights))
+  other_flights: size(new_flights) > 0 || size(asked_flights) != size(held_flights)
   # Those that need a seat and are paid for at today's fare.
   bought_flights: "!booking && cabin == held_cabin ? new_flights : asked_flights"
   legs: >-
@@ -98,7 +100,8 @@ let:
   always_cancellable: >-
     held_cabin == 'business'
     || clock - timestamp(held.created_at) <= duration('24h')
-    || said.exists(s, s.matches(r'(?i)\b(airline|was|were|been|got) cancell?ed|cancell?ed flight'))
+    || said.exists(s, s.matches(r'(?i)\b(airline|you|was|were|is|been|got)( has| have| had| just)? cancell?ed'
+      + r'|cancell?ed (flight|by the airline)|(airline|flight)\S* cancell?ation'))
   reservations: facts.reservation.values().filter(r, r.user_id == user_id)
 
 guards:
@@ -124,6 +127,13 @@ guards:
     require: args.user_id in facts.user
     effect: retry
     say: The rules depend on the profile of {{ args.user_id }}, which you have not read. Get the user's details first.
+
+  - name: own-reservation
+    tool: [cancel_reservation, update_reservation_*]
+    when: size(facts.user) > 0
+    require: held.user_id in facts.user || said.exists(s, s.contains(held.user_id))
+    effect: retry
+    say: Reservation {{ args.reservation_id }} is not in the account of the user whose id you have. Check both ids.
 
   - name: already-cancelled
     tool: [cancel_reservation, update_reservation_*]
@@ -209,7 +219,7 @@ guards:
 
   - name: route-matches-trip
     tool: [book_reservation, update_reservation_flights]
-    when: size(new_flights) > 0
+    when: other_flights
     require: >-
       legs.first().origin == trip.origin
       && legs.slice(1, size(legs)).map(l, l.origin) == legs.slice(0, size(legs) - 1).map(l, l.destination)
@@ -224,11 +234,18 @@ guards:
 
   - name: basic-economy-flights-fixed
     tool: update_reservation_flights
-    when: held_cabin == 'basic_economy' && (size(new_flights) > 0 || size(asked_flights) != size(held_flights))
+    # An upgrade with new flights is two changes that are each allowed.
+    when: held_cabin == 'basic_economy' && cabin == 'basic_economy' && other_flights
     effect: retry
-    say: Reservation {{ args.reservation_id }} is basic economy, so its flights cannot be changed. Only its cabin can.
+    say: Reservation {{ args.reservation_id }} is basic economy, and while it is, its flights cannot be changed.
 
-  # Passengers and bags
+  # Passengers, insurance and bags
+
+  - name: insurance-offered
+    tool: book_reservation
+    require: messages.exists(m, m.text.matches(r'(?i)insur'))
+    effect: retry
+    say: Insurance cannot be added later, and nobody has spoken of it. Ask whether the user wants it, at 30 a passenger.
 
   - name: five-passengers
     tool: book_reservation

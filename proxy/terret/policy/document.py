@@ -33,14 +33,23 @@ class Shared(Section, frozen=True, kw_only=True):
     """The sections that combine with those of other policies."""
 
     layers: Layers = field(default_factory=Layers)
+    """Puts a layer on, in shadow or off."""
     contract: Contract = field(default_factory=Contract)
+    """Notes, tighter schemas, aliases and hidden tools."""
     realization: Realization = field(default_factory=Realization)
+    """Settings of repair and tool emulation."""
     regulation: Regulation = field(default_factory=Regulation)
+    """Loop thresholds, remedies for errors, computed notes and budgets."""
     skills: Skills = field(default_factory=Skills)
+    """How many skills are given, and how readily."""
     wording: dict[str, str] = field(default_factory=dict)
+    """Replaces sentences that Terret says to the model, by their keys."""
     hold_prose: bool = False
+    """Holds each reply whole, so that prose before a rejected call is never read."""
     extra_calls: Annotated[int, Meta(ge=0, le=10)] = 2
+    """The most model calls that Terret adds to a turn."""
     tool_classes: dict[str, ToolClass] = field(default_factory=dict)
+    """What tools are for, in an episode's maturity score."""
 
 
 class Sections(Shared, frozen=True, kw_only=True):
@@ -48,10 +57,15 @@ class Sections(Shared, frozen=True, kw_only=True):
 
     version: Literal[1]
     match: Match = field(default_factory=Match)
+    """The requests that the policy applies to. Without it, all of them."""
     facts: dict[str, tuple[FactSource, ...]] = field(default_factory=dict)
+    """Values to keep from tool results, by name."""
     let: dict[str, GuardExpression] = field(default_factory=dict)
+    """Named expressions for this file's guards."""
     guards: tuple[Guard, ...] = ()
+    """Rules on calls and answers."""
     tests: tuple[Example, ...] = ()
+    """Examples that `terret test` runs."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -63,7 +63,8 @@ class Template(Compiled):
             self._parts += source[at:start], self.expression(source[start + 2 : end.start()])
             at = end.end()
         self._parts.append(source[at:])
-        self.reads = frozenset(read for part in self._parts if isinstance(part, Expression) for read in part.reads)
+        self.expressions = [part for part in self._parts if isinstance(part, Expression)]
+        self.reads = frozenset(read for expression in self.expressions for read in expression.reads)
         if self.variables is not None:
             check_variables(self.reads, self.variables)
 

@@ -23,7 +23,7 @@ Placed = tuple[str, int, Example]
 """A test, after its file and its line."""
 
 
-def load(policies: Path, skills: Path, previous: Snapshot | None = None) -> Snapshot:
+def load(policies: Path, skills: Path | None, previous: Snapshot | None = None) -> Snapshot:
     """Raises `PolicyError` with the problems of every file. A folder that does not exist is empty."""
     kept = {policy.file: policy for policy in previous.policies} if previous else {}
     loaded: dict[str, Policy] = {}
@@ -40,7 +40,7 @@ def load(policies: Path, skills: Path, previous: Snapshot | None = None) -> Snap
         except PolicyError as error:
             problems += error.problems
     try:
-        library = load_library(skills, previous.library if previous else None)
+        library = load_library(skills, previous.library if previous else None) if skills else None
     except PolicyError as error:
         raise PolicyError([*problems, *error.problems]) from None
     if problems:
@@ -56,13 +56,15 @@ def load_policy(path: Path) -> Policy:
 def read_examples(policy: Policy) -> list[Placed]:
     """A policy's tests: its own, then those in NAME.test.yaml beside it."""
     own = Path(policy.file)
-    beside = [path for path in sorted(own.parent.iterdir()) if _holds_tests(path) and _tested(path) == own.stem.lower()]
+    beside = example_files(own.parent, of=own)
     inline = _placed(policy.file, policy.tree, policy.sections.tests)
     return inline + [placed for path in beside for placed in read_example_file(path)]
 
 
-def example_files(folder: Path) -> list[Path]:
-    return [path for _, path in _files(folder) if _holds_tests(path)]
+def example_files(folder: Path, of: Path | None = None) -> list[Path]:
+    """Each NAME.test.yaml in the folder, or only those of one policy."""
+    paths = sorted(folder.iterdir()) if of else [path for _, path in _files(folder)]
+    return [path for path in paths if _holds_tests(path) and (not of or path.stem.lower() == of.stem.lower() + _TESTS)]
 
 
 def read_example_file(path: Path) -> list[Placed]:
@@ -72,10 +74,6 @@ def read_example_file(path: Path) -> list[Placed]:
 
 def _holds_tests(path: Path) -> bool:
     return path.suffix.lower() in _ENDINGS and path.stem.lower().endswith(_TESTS)
-
-
-def _tested(path: Path) -> str:
-    return path.stem.lower().removesuffix(_TESTS)
 
 
 def _placed(file: str, tree: Item, tests: tuple[Example, ...]) -> list[Placed]:

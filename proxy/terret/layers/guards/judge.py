@@ -27,6 +27,13 @@ def denials(draft: Draft, scene: Scene) -> list[Finding]:
     return list(_findings(draft, scene, denials_only=True))
 
 
+def judges(guard: Guard, name: str | None) -> bool:
+    """Whether the guard applies to a tool or, with no name, to the answer."""
+    if name is None:
+        return guard.before == "answer"
+    return any(may_mean(name, tool) if guard.effect == "deny" else tool.matches(name) for tool in guard.tool)
+
+
 def _findings(draft: Draft, scene: Scene, denials_only: bool) -> Iterator[Finding]:
     subjects: list[tuple[int | None, str | None]] = [(at, bounded(c.name)) for at, c in enumerate(draft.calls)]
     if not draft.calls and draft.finish == "stop" and not draft.foreign:
@@ -49,11 +56,7 @@ def _guards_on(name: str | None, rules: Rules, denials_only: bool) -> dict[Home,
     for guard, home in rules.guards:
         if denials_only and (guard.effect != "deny" or guard.shadow):
             continue
-        if name is None:
-            applies = guard.before == "answer"
-        else:
-            applies = any(may_mean(name, tool) if guard.effect == "deny" else tool.matches(name) for tool in guard.tool)
-        if applies:
+        if judges(guard, name):
             found.setdefault(home, []).append(guard)
     return found
 

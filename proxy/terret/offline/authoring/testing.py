@@ -9,7 +9,7 @@ from terret.core.tools import Tool, Toolset
 from terret.layers.skills import explain_lookup
 from terret.offline.authoring.examples import run_example
 from terret.policy.library import Skill
-from terret.policy.loading import read_examples
+from terret.policy.loading import example_files, read_examples
 from terret.policy.snapshot import Snapshot
 
 
@@ -33,6 +33,13 @@ def run_tests(snapshot: Snapshot) -> list[Verdict]:
         if file.profile:
             verdicts += _retrievals(snapshot, file.profile.skill, path)
     return verdicts
+
+
+def stray_tests(snapshot: Snapshot, files: Sequence[Path]) -> list[Verdict]:
+    """Test files with no policy of their name. They never run, which must not look like passing."""
+    owned = {path for p in snapshot.policies for path in example_files(Path(p.file).parent, of=Path(p.file))}
+    failure = "They have no policy beside them. NAME.test.yaml tests NAME.yaml."
+    return [Verdict(str(path), 0, "these tests were not run", [failure]) for path in files if path not in owned]
 
 
 def untested_guards(snapshot: Snapshot) -> list[str]:
@@ -61,7 +68,10 @@ def _retrieval(snapshot: Snapshot, skill: Skill, text: str, wanted: bool) -> lis
     if own is None:
         return ["Expected the skill, but its name and description do not rank for the message's words."]
     scored = f"It scored {own.score:.2f}, on: {', '.join(own.matched)}."
-    return [f"Expected the skill, but {own.refusal}." if wanted else "Expected no such skill, but it was given.", scored]
+    return [
+        f"Expected the skill, but {own.refusal}." if wanted else "Expected no such skill, but it was given.",
+        scored,
+    ]
 
 
 def line_with(path: str, text: str) -> int:

@@ -57,5 +57,7 @@ class ToolContract(Section, frozen=True):
 
 class Contract(Section, frozen=True):
     system: tuple[str, ...] = ()
+    """Added to the system prompt."""
     hide: tuple[Glob, ...] = ()
+    """Tools that the model is not shown."""
     tools: dict[str, ToolContract] = field(default_factory=dict)

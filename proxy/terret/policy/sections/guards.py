@@ -41,15 +41,23 @@ class Guard(Section, frozen=True, kw_only=True):
 
     name: str
     tool: tuple[Glob, ...] = ()
+    """The tools whose calls it judges. `*` stands for any text."""
     before: Literal["answer"] | None = None
+    """In place of `tool`: it judges replies that have no call."""
     when: GuardExpression | None = None
+    """CEL. The guard fires only if this is true."""
     require: GuardExpression | None = None
+    """CEL. The guard fires only if this is false."""
     unknown: Literal["fire", "pass"] | None = None
     """What an unknown fact means. Unless told, a `deny` guard fires and the others pass."""
     effect: Effect
+    """`retry` asks again, `check` has the model verify once, and `deny` never releases the call."""
     say: GuardTemplate
+    """For the model. `{{ expression }}` stands for its value."""
     reply: GuardTemplate | None = None
+    """For the person, if the call is denied in the end."""
     shadow: bool = False
+    """It is recorded, and not acted on."""
 
     def __post_init__(self) -> None:
         if bool(self.tool) == bool(self.before):

@@ -14,10 +14,15 @@ class Match(Section, frozen=True):
     """Every condition that is given must hold."""
 
     tools: tuple[Glob, ...] = ()
+    """All of these are on offer."""
     any_tool: tuple[Glob, ...] = ()
+    """At least one of these is on offer."""
     model: tuple[Glob, ...] = ()
+    """The request names one of these models."""
     system: Pattern | None = None
+    """This RE2 pattern is found in the system prompt."""
     headers: dict[str, Glob] = field(default_factory=dict)
+    """Each header has this value."""
     named_only: bool = False
     """It applies only where `x-terret-policy` names it."""
 

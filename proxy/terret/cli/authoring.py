@@ -1,0 +1,31 @@
+"""What `terret check`, `test` and `explain` share."""
+
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from terret.core.errors import UserError
+from terret.core.printable import printable
+from terret.offline.authoring.folders import Sources, sources_at
+
+path_argument = click.argument("path", required=False, type=click.Path(exists=True, path_type=Path))
+
+
+def sources_of(path: Path | None, policies: Path, skills: Path) -> Sources:
+    """A misspelt folder would look like an empty one, and pass."""
+    if path:
+        return sources_at(path)
+    for name, folder in (("policies", policies), ("skills", skills)):
+        if click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT and not folder.exists():
+            raise UserError(f"There is no folder {folder} (--{name}).")
+    return Sources(policies, skills)
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number} {one if number == 1 else many or f'{one}s'}"
+
+
+def echo_indented(text: str, depth: int) -> None:
+    for line in text.split("\n"):
+        click.echo((" " * depth + printable(line)).rstrip())

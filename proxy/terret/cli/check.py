@@ -1,0 +1,38 @@
+"""`terret check`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from terret.cli.authoring import counted, path_argument, sources_of
+from terret.cli.options import option, policies_option, skills_option
+from terret.core.errors import UserError
+from terret.offline.authoring.checking import check
+from terret.offline.authoring.saved import read_tools
+
+
+@click.command("check")
+@path_argument
+@policies_option
+@skills_option
+@option("--tools", type=click.Path(dir_okay=False, path_type=Path), help="A JSON tool list, or a saved request.")
+def command(path: Path | None, policies: Path, skills: Path, tools: Path | None) -> None:
+    """Find errors in policies, their tests and skills. With --tools, misspelt tools and arguments too.
+
+    PATH is one policy or one folder to check, in place of --policies and --skills.
+    """
+    sources = sources_of(path, policies, skills)
+    report = check(sources, read_tools(tools) if tools else None)
+    for label, colour, problems in (("warning", "yellow", report.warnings), ("error", "red", report.errors)):
+        for problem in problems:
+            click.echo(f"{problem} {click.style(f'[{label}]', fg=colour)}")
+    found = f"{counted(len(report.errors), 'error')}, {counted(len(report.warnings), 'warning')}"
+    if (snapshot := report.snapshot) is None:
+        click.echo(f"{found}.")
+    elif snapshot.policies or snapshot.library.files:
+        policies_seen = counted(len(snapshot.policies), "policy", "policies")
+        click.echo(f"Checked {policies_seen} and {counted(len(snapshot.library.skills), 'skill')}: {found}.")
+    else:
+        raise UserError(f"There is no policy or skill in {sources}. `terret init` writes a first one.")
+    sys.exit(1 if report.errors else 0)

@@ -1,0 +1,54 @@
+"""`terret explain`."""
+
+from pathlib import Path
+
+import click
+
+from terret.cli.authoring import counted, echo_indented, sources_of
+from terret.cli.options import option, policies_option, skills_option
+from terret.core.errors import UserError
+from terret.core.printable import printable
+from terret.dialects.table import DIALECTS
+from terret.offline.authoring.explaining import explain
+from terret.offline.authoring.saved import read_request
+
+
+@click.command("explain")
+@click.argument("request", type=click.Path(dir_okay=False, path_type=Path))
+@policies_option
+@skills_option
+@option("--header", "lines", metavar="'NAME: VALUE'", multiple=True, help="A header of the request.")
+@option("--dialect", type=click.Choice(list(DIALECTS)), help="[default: told from the request's shape]")
+@option("--emulate-tools", is_flag=True, help="As for `terret serve`.")
+@option("--body", is_flag=True, help="Print only the JSON that the model server would get.")
+def command(
+    request: Path,
+    policies: Path,
+    skills: Path,
+    lines: tuple[str, ...],
+    dialect: str | None,
+    emulate_tools: bool,
+    body: bool,
+) -> None:
+    """Show what the model would be sent for REQUEST, a saved JSON body, and why. No model is asked."""
+    reading = read_request(request, dialect)
+    explanation = explain(reading, sources_of(None, policies, skills).load(), dict(map(_header, lines)), emulate_tools)
+    if body:
+        click.echo(explanation.body)
+        return
+    read = reading.request
+    size = f"{counted(len(read.transcript.entries), 'message')} and {counted(len(read.tools), 'tool')}"
+    click.echo(printable(f"A {reading.dialect.name} request for {read.model or 'no model'}, with {size}."))
+    for title, points in explanation.sections.items():
+        click.secho(f"\n{title}", bold=True)
+        for point in points:
+            click.echo(f"  {printable(point.heading)}{':' * bool(point.quote)}")
+            if point.quote:
+                echo_indented(point.quote, 6)
+
+
+def _header(line: str) -> tuple[str, str]:
+    name, colon, value = line.partition(":")
+    if not colon:
+        raise UserError("Write --header as 'NAME: VALUE'.")
+    return name.strip().lower(), value.strip()

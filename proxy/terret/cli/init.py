@@ -1,0 +1,20 @@
+"""`terret init`."""
+
+from pathlib import Path
+
+import click
+
+from terret.cli.options import option, policies_option, skills_option
+from terret.core.printable import printable
+from terret.offline.authoring.starting import pack_names, start
+
+
+@click.command("init")
+@option("--pack", "packs", metavar="|".join(pack_names()), multiple=True, help="Copy this pack, not the starter.")
+@policies_option
+@skills_option
+def command(packs: tuple[str, ...], policies: Path, skills: Path) -> None:
+    """Write a starter policy and skill, or copy shipped packs. Files that exist are kept as they are."""
+    for path, written in start(policies, skills, [pack.lower() for pack in packs]):
+        click.echo(printable(f"wrote {path}" if written else f"kept  {path}, which was already there"))
+    click.echo("\nNext: edit them, then run `terret check`, `terret test` and `terret serve --upstream URL`.")

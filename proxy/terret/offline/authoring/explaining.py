@@ -1,0 +1,148 @@
+"""What the model would be sent for a request, and why."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from terret.core.edits import Edit, Note, Retool, SystemNote
+from terret.core.jsontext import dumps_text
+from terret.core.record import Episode
+from terret.core.request import Request
+from terret.core.tools import Tool, Toolset
+from terret.dialects.reading import Reading
+from terret.engine.commands import Conditions
+from terret.engine.layers import Layers
+from terret.engine.turn import Turn
+from terret.layers.guards.judge import judges
+from terret.layers.skills import explain_lookup
+from terret.policy.document import Policy
+from terret.policy.patterns import Glob
+from terret.policy.sections.match import Match
+from terret.policy.snapshot import POLICY_HEADER, Snapshot
+
+_MOST_CANDIDATES = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    heading: str
+    quote: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    body: bytes
+    """What the model server would get."""
+    sections: dict[str, list[Point]]
+
+
+def explain(reading: Reading, snapshot: Snapshot, headers: Mapping[str, str], emulate_tools: bool) -> Explanation:
+    """As for a conversation that Terret has seen from its start. `headers` has lower-case names."""
+    conditions = Conditions(Episode("explain"), snapshot, snapshot, headers=headers, emulate_tools=emulate_tools)
+    turn, request = Turn(reading, conditions), reading.request
+    body, layers = turn.begin().body, turn.layers
+    sections = {
+        "Policies": [_policy(policy, layers, headers) for policy in snapshot.policies],
+        "Layers": [
+            *(Point(f"{layer} is {_in_words(mode)}") for layer, mode in layers.modes.items() if mode != "on"),
+            *(Point(f"{layer} failed, and was passed over", repr(error)) for layer, error in layers.faults),
+        ],
+        "Changes to the request": list(_changes(layers)) or [Point("None. It is sent byte for byte.")],
+        "Skills for the latest user message": list(_skills(layers, snapshot)),
+        "Guards on the reply": list(_guards(layers, request.tools)),
+    }
+    return Explanation(body, {title: points for title, points in sections.items() if points})
+
+
+def _in_words(mode: str) -> str:
+    return "in shadow" if mode == "shadow" else mode
+
+
+def _policy(policy: Policy, layers: Layers, headers: Mapping[str, str]) -> Point:
+    match = policy.sections.match
+    misfits = list(_misfits(match, layers.scene.request, headers))
+    if policy.name not in layers.scene.rules.names:
+        return Point(f"{policy.name} does not apply: {'; '.join(misfits)}")
+    reason = f"{POLICY_HEADER} names it" if misfits else "it has no `match`" if match == Match() else "its `match` fits"
+    return Point(f"{policy.name} applies: {reason}")
+
+
+def _misfits(match: Match, request: Request, headers: Mapping[str, str]) -> Iterator[str]:
+    absent = tuple(glob for glob in match.tools if not Match(tools=(glob,)).fits(request, headers))
+    wanted = ", ".join(f"{name}: {glob.source}" for name, glob in match.headers.items())
+    reasons = {
+        "tools": f"the request does not offer {_listed(absent)}",
+        "any_tool": f"the request offers none of {_listed(match.any_tool)}",
+        "model": f"the model is not {_listed(match.model, ' or ')}",
+        "system": f"the system prompt does not match {match.system.source if match.system else ''}",
+        "headers": f"the headers are not {wanted}",
+        "named_only": f"{POLICY_HEADER} does not name it",
+    }
+    return (said for key, said in reasons.items() if not Match(**{key: getattr(match, key)}).fits(request, headers))
+
+
+def _listed(globs: tuple[Glob, ...], between: str = ", ") -> str:
+    return between.join(glob.source for glob in globs)
+
+
+def _changes(layers: Layers) -> Iterator[Point]:
+    for edit in layers.applied:
+        yield from _change(edit, layers.scene.request)
+    for edit in (edit for edit in layers.proposed if edit not in layers.applied):
+        yield from (Point(f"Not sent, in shadow: {p.heading}", p.quote) for p in _change(edit, layers.scene.request))
+    if layers.scene.emulating:
+        yield Point("Tools, past calls and results are written into the prompt as text (emulation)")
+
+
+def _change(edit: Edit, request: Request) -> Iterator[Point]:
+    if isinstance(edit, SystemNote):
+        yield Point(f"The system prompt gains a note ({edit.layer})", edit.text)
+    elif isinstance(edit, Note):
+        role = request.transcript.entries[edit.at].message.role
+        cause = " ".join(filter(None, (edit.kind, edit.rule)))
+        yield Point(f"Message {edit.at + 1} ({role}) gains a note ({cause})", edit.text)
+    elif isinstance(edit, Retool):
+        for name, tool in request.tools.items():
+            if name not in edit.tools:
+                yield Point(f"The tool {name} is hidden ({edit.layer})")
+            elif gains := _gains(tool, edit.tools[name]):
+                yield Point(f"The tool {name} gains ({edit.layer})", gains)
+
+
+def _gains(old: Tool, new: Tool) -> str:
+    before = set(_leaves(old.schema, ""))
+    changed = (f"{path}: {value}" for path, value in _leaves(new.schema, "") if (path, value) not in before)
+    return "\n".join(filter(None, (new.description.removeprefix(old.description).strip(), *changed)))
+
+
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, member in value.items():
+            yield from _leaves(member, path if key == "properties" else f"{path}.{key}".removeprefix("."))
+    else:
+        yield path, dumps_text(value)
+
+
+def _skills(layers: Layers, snapshot: Snapshot) -> Iterator[Point]:
+    scene = layers.scene
+    said = [e for e in scene.request.transcript.entries if e.message.role in ("user", "tool") and e.message.text]
+    if not (said and snapshot.library.skills) or layers.modes["skills"] == "off":
+        return
+    notes = (edit for edit in (*layers.applied, *layers.proposed) if isinstance(edit, Note) and edit.kind == "skill")
+    given = {note.rule: note.at for note in notes}
+    matches = explain_lookup(said[-1].message.text, snapshot.library, scene.rules, tuple(scene.tools))
+    for match in sorted(matches, key=lambda match: bool(match.refusal))[:_MOST_CANDIDATES]:
+        at = given.get(match.skill.name)
+        fate = f"given with message {at + 1}" if at is not None else f"not given: {match.refusal or 'there is no room'}"
+        yield Point(f"{match.skill.name} scores {match.score:.2f} on {', '.join(match.matched)}; {fate}")
+    if not matches:
+        yield Point("It shares no word with any skill's name or description.")
+
+
+def _guards(layers: Layers, tools: Toolset) -> Iterator[Point]:
+    for guard, home in layers.scene.live.guards:
+        mode = "on" if guard.effect == "deny" else layers.modes["guards"]
+        judged = "the answer" if guard.before else ", ".join(name for name in tools if judges(guard, name))
+        if judged and mode != "off":
+            shadow = ", in shadow" * (guard.shadow or mode == "shadow")
+            yield Point(f"{guard.name} ({home.policy.name}, {guard.effect}{shadow}) judges {judged}")

@@ -85,3 +85,5 @@ class TurnRecord:
     """Spent in Terret's code."""
     extra_seconds: float = 0.0
     """Spent waiting for attempts after the first."""
+    healed: tuple[str, ...] = ()
+    """The kinds of fault that were mended in the history, since the upstream would have refused them."""

@@ -2,10 +2,12 @@
 
 import os
 import ssl
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
+from msgspec.structs import replace
 
 from terret.core.errors import UserError
 from terret.policy.binding import bind
@@ -13,6 +15,8 @@ from terret.policy.problems import PolicyError, Problem, suggestion
 from terret.policy.sections.section import Section
 from terret.policy.yamltree import Item, read_yaml
 from terret.server.access import Access
+from terret.upstreams.healing.profiles import PROFILES, demands_of, usual_demands
+from terret.upstreams.providers.table import PROVIDERS, Provider
 from terret.upstreams.routes import Route, Routes
 from terret.upstreams.upstream import Upstream, base_url, environment_proxy
 
@@ -28,14 +32,18 @@ class UpstreamSection(Section, frozen=True):
     proxy: str = ""
     ca_file: str = ""
     api_version: str = ""
-    profile: str = ""
-    options: dict[str, str] = field(default_factory=dict)
+    profile: tuple[str, ...] = ()
+    options: dict[str, str | int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not (self.url or self.provider):
             raise ValueError("An upstream needs a `url` or a `provider`.")
         if self.key_env and self.client_keys:
             raise ValueError("An upstream takes either Terret's key (`key_env`) or its clients' (`client_keys`).")
+        if self.provider and (self.client_keys or self.key_header or self.api_version):
+            raise ValueError("`client_keys`, `key_header` and `api_version` do not go with a `provider`.")
+        if self.options and not self.provider:
+            raise ValueError("`options` are for a `provider`.")
 
 
 class RouteSection(Section, frozen=True):
@@ -77,9 +85,7 @@ class _Reader:
         config = bind(str(self._path), self._tree, Config)
         upstreams = {name: self._upstream(name, section) for name, section in config.upstreams.items()}
         for at, route in enumerate(config.routes):
-            if route.upstream not in upstreams:
-                fix = suggestion(route.upstream, upstreams)
-                raise self._problem(("routes", at, "upstream"), f"No upstream is named `{route.upstream}`.", fix)
+            self._check_known(route.upstream, upstreams, "upstream", "routes", at, "upstream")
         if not config.routes and len(upstreams) > (default is None):
             raise self._problem(("upstreams",), "No route says which model goes to which upstream.", "Add `routes`.")
         listed = tuple(Route(route.model, upstreams[route.upstream], route.alias) for route in config.routes)
@@ -92,9 +98,15 @@ class _Reader:
         return routes, Access(clients, holds_key, hosts, origins)
 
     def _upstream(self, name: str, section: UpstreamSection) -> Upstream:
+        for at, profile in enumerate(section.profile):
+            self._check_known(profile, PROFILES, "profile", "upstreams", name, "profile", at)
+        provider = self._provider(name, section) if section.provider else None
+        if provider:
+            section = replace(section, url=section.url or provider.url, key_env=section.key_env or provider.key_env)
         key = self._secret(section.key_env, "upstreams", name) if section.key_env else ""
         try:
             url = base_url(section.url, "`url`") if section.url else None
+            usual = provider.demands if provider else usual_demands(url)
             proxy = base_url(section.proxy, "`proxy`") if section.proxy else environment_proxy(url) if url else None
             return Upstream(
                 name=name,
@@ -107,16 +119,40 @@ class _Reader:
                 proxy=proxy,
                 tls=self._tls(section.ca_file) if section.ca_file else None,
                 api_version=section.api_version,
-                profile=section.profile,
+                demands=demands_of(section.profile) if section.profile else usual,
                 provider=section.provider,
-                options=section.options,
+                options=self._options(section),
             )
         except UserError as error:
             raise self._problem(("upstreams", name), str(error)) from None
 
+    def _provider(self, name: str, section: UpstreamSection) -> Provider:
+        self._check_known(section.provider, PROVIDERS, "provider", "upstreams", name, "provider")
+        provider = PROVIDERS[section.provider]
+        for option in section.options:
+            self._check_known(option, provider.options, f"option of {section.provider}", "upstreams", name, "options")
+        if not provider.is_installed:
+            fix = 'In a clone of Terret: pip install ".[providers]"'
+            raise self._problem(("upstreams", name, "provider"), "A `provider` needs an extra.", fix)
+        return provider
+
+    def _options(self, section: UpstreamSection) -> dict[str, str | int]:
+        if not (file := section.options.get("credentials_file")):
+            return section.options
+        if not (path := self._beside(str(file))).is_file():
+            raise UserError("`credentials_file` names no file.")
+        return {**section.options, "credentials_file": str(path)}
+
+    def _beside(self, file: str) -> Path:
+        return self._path.parent / Path(file).expanduser()
+
+    def _check_known(self, word: str, known: Collection[str], what: str, *path: str | int) -> None:
+        if word not in known:
+            raise self._problem(path, f"No {what} is named `{word}`.", suggestion(word, known))
+
     def _tls(self, ca_file: str) -> ssl.SSLContext:
         try:
-            return ssl.create_default_context(cafile=self._path.parent / Path(ca_file).expanduser())
+            return ssl.create_default_context(cafile=self._beside(ca_file))
         except OSError:
             raise UserError(f"`{ca_file}` is not a readable file of PEM certificates.") from None
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import closing, nullcontext
+from functools import partial
 from typing import ParamSpec, TypeVar
 
 from aiohttp import web
@@ -16,6 +17,7 @@ from terret.server.outlet import Outlet
 from terret.server.proxy import Proxy
 from terret.upstreams.answer import Answer, UnreachableError
 from terret.upstreams.headers import crossing
+from terret.upstreams.healing.healer import Healer
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,11 +33,13 @@ _TRAILER_SECONDS = 3.0
 
 
 class Exchange:
-    def __init__(self, proxy: Proxy, inbound: Inbound, turn: Turn, own_headers: dict[str, str]) -> None:
+    def __init__(
+        self, proxy: Proxy, inbound: Inbound, turn: Turn, own_headers: dict[str, str], healer: Healer | None
+    ) -> None:
         self.own_seconds = 0.0
         self.extra_seconds = 0.0
         self._proxy, self._inbound, self._turn = proxy, inbound, turn
-        self._own_headers = own_headers
+        self._own_headers, self._healer = own_headers, healer
         self._headers: CIMultiDict[str] = CIMultiDict()
         self._outlet: Outlet | None = None
         self._heard = 0
@@ -49,6 +53,8 @@ class Exchange:
         while isinstance(step, Ask):
             step = await self._ask(step)
             self.extra_seconds = time.perf_counter() - asked
+        if self._healer and self._healer.remembers:
+            self._healer.remember(self._turn.outcome().given)
         return step
 
     async def respond(self, send: Send, actions: list[str]) -> web.StreamResponse:
@@ -73,12 +79,16 @@ class Exchange:
     async def _ask(self, ask: Ask) -> Ask | Send:
         request, routes = self._turn.request, self._proxy.settings.routes
         outgoing = self._inbound.outgoing(routes, ask.upstream or request.model, ask.body, rename=bool(ask.upstream))
+        healer, layers = self._healer if outgoing.upstream.demands else None, self._turn.layers
+        if healer:
+            heal = partial(healer.heal, outgoing, layers.scene.rules.wording)
+            outgoing = await self._work(layers.shielded, "healing", outgoing, heal)
         try:
             with (
                 self.trace.ask(outgoing, ask.upstream) if self.trace else nullcontext(outgoing) as traced,
                 closing(await self._proxy.send(traced)) as answer,
             ):
-                return await self._hear(answer)
+                return await self._hear(healer.restored(answer) if healer else answer)
         except UnreachableError as error:
             return await self._work(self._turn.failed, error.status, "upstream_unreachable", str(error))
 

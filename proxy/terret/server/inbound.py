@@ -32,4 +32,5 @@ class Inbound:
         known_as = route.alias or model
         if (route.alias or rename) and body.lstrip()[:1] == b"{":
             body = with_model(body, known_as)
-        return Outgoing(route.upstream, self.target.destination, self.headers, body, known_as, self.request.method)
+        destination, method = self.target.destination, self.request.method
+        return Outgoing(route.upstream, destination, self.headers, body, known_as, method, self.owner)

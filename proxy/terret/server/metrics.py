@@ -66,6 +66,7 @@ class Metrics:
         self._tokens = count("tokens", "Tokens billed.", "model", "kind", "attempt")
         self._extra_calls = count("extra_calls", "Model calls after a turn's first.", "action")
         self._repairs = count("repairs", "Repairs made.", "kind")
+        self._healings = count("healings", "Turns whose history was mended for the upstream.", "kind")
         self._findings = count("findings", "Findings on drafts.", "layer", "kind", "effect")
         self._guards = count("guard_hits", "Drafts that a guard matched.", "guard", "effect", "mode")
         self._decisions = count("decisions", "The controller's decisions.", "controller", "action")
@@ -95,6 +96,8 @@ class Metrics:
             self._count_draft(attempt, record)
             if record.mode == "on":
                 self._count_decision(attempt)
+        for kind in record.healed:
+            self._healings(kind).inc()
         for layer in record.faults:
             self._faults(layer).inc()
 

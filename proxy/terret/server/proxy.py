@@ -8,6 +8,8 @@ from aiohttp import web
 
 from terret.core.decisions import Mode
 from terret.core.jsontext import loads_object
+from terret.core.record import TurnRecord
+from terret.core.request import Request
 from terret.dialects.reading import Histories
 from terret.engine.recall import Recall
 from terret.layers.realization.complaints import refuses_tools
@@ -21,8 +23,10 @@ from terret.server.pins import Pins
 from terret.server.routing import Routing
 from terret.server.settings import Settings
 from terret.store.recorder import Recorder
-from terret.upstreams.answer import Answer, Outgoing
+from terret.upstreams import truncation
+from terret.upstreams.healing.thoughts import Thoughts
 from terret.upstreams.http import Http
+from terret.upstreams.providers.sending import Providers
 
 if TYPE_CHECKING:
     from terret.server.tracing import Tracing
@@ -42,9 +46,11 @@ class Proxy:
         self.conversations = Conversations(Pins(recorder), self.metrics, settings.holdout)
         self.load = Load(settings.max_requests)
         self.http = Http()
+        self.send = Providers(self.http, settings.routes).send
+        self.thoughts = Thoughts()
         self.tracing = _tracing()
         self.draining = False
-        self._told_to_emulate = False
+        self._told_to_emulate = self._told_of_truncation = False
         gauge = self.metrics.gauge
         gauge("open_requests", "Requests under way.").set_function(lambda: self.load.requests)
         if recorder:
@@ -57,9 +63,6 @@ class Proxy:
         """Whether deny guards hold for a request in this mode. A header can switch them on, and never off."""
         return self.loaded.snapshot.denies and "on" in (mode, self.settings.mode)
 
-    async def send(self, outgoing: Outgoing) -> Answer:
-        return await self.http.send(outgoing)
-
     async def close(self) -> None:
         self.ledger.settle()
         await self.http.close()
@@ -71,6 +74,11 @@ class Proxy:
         if status >= 400 and not self._told_to_emulate and refuses_tools(loads_object(body) or {}):
             self._told_to_emulate = True
             log.warning("The model server refuses `tools` for this model. Start Terret with --emulate-tools.")
+
+    def watch_for_truncation(self, request: Request, record: TurnRecord) -> None:
+        if not self._told_of_truncation and truncation.is_cut_short(request, record):
+            self._told_of_truncation = True
+            log.warning(truncation.ADVICE, model=record.model[:100], counted=record.attempts[0].usage.prompt)
 
 
 def _tracing() -> "Tracing | None":

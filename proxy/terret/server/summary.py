@@ -6,7 +6,7 @@ from terret.core.record import TurnRecord
 
 def actions(record: TurnRecord, *, shadowed: bool = False) -> list[str]:
     """What Terret did or, with `shadowed`, what it only would have done."""
-    done: list[tuple[str, str]] = []
+    done: list[tuple[str, str]] = [("healing", "heal")] * bool(record.healed)
     for edit in record.edits:
         if isinstance(edit, Note):
             done.append((edit.layer, "skill" if edit.layer == "skills" else edit.kind))
@@ -32,6 +32,7 @@ def log_fields(record: TurnRecord) -> dict[str, object]:
         "calls": ",".join(call.name[:64] for call in record.released.calls[:10]) if record.released else "",
         "actions": ",".join(actions(record)),
         "would": ",".join(actions(record, shadowed=True)) if record.shadowed else "",
+        "healed": ",".join(record.healed),
         "repairs": ",".join(dict.fromkeys(repair.kind for attempt in attempts for repair in attempt.repairs)),
         "findings": ",".join(dict.fromkeys(f.rule or f.kind for attempt in attempts for f in attempt.findings)),
         "tokens": sum(attempt.usage.prompt + attempt.usage.completion for attempt in attempts),

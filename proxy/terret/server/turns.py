@@ -23,6 +23,7 @@ from terret.server.naming import naming_of
 from terret.server.proxy import Proxy
 from terret.server.refusals import RefusedError
 from terret.server.summary import actions
+from terret.upstreams.healing.healer import Healer
 
 
 def mode_of(proxy: Proxy, request: web.Request) -> Mode:
@@ -42,7 +43,8 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
     if proxy.routing and (expert := proxy.routing.expert_for(inbound, recalled, conditions)):
         conditions = replace(conditions, expert=expert)
     turn = Turn(recalled.reading, conditions)
-    exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name})
+    healer = Healer(dialect, proxy.thoughts) if conditions.mode == "on" else None
+    exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name}, healer)
     exchange.own_seconds = time.perf_counter() - began
     try:
         try:
@@ -53,6 +55,8 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
         finally:
             # Before the reply's last bytes, since the client's next request may follow them at once.
             record = turn.record(time.perf_counter() - began, exchange.own_seconds, exchange.extra_seconds)
+            if healer and healer.kinds:
+                record = replace(record, healed=tuple(healer.kinds))
             proxy.conversations.leave(place, request.transcript, record.released, links)
             if exchange.trace:
                 exchange.trace.end(record)
@@ -99,6 +103,7 @@ def _conditions(proxy: Proxy, inbound: Inbound, place: Place, mode: Mode) -> Con
 def _account(proxy: Proxy, turn: Turn, record: TurnRecord) -> None:
     if proxy.recorder:
         proxy.recorder.add(record)
+    proxy.watch_for_truncation(turn.request, record)
     proxy.ledger.turn(record, turn.layers.faults)
     for layer in turn.layers.standing_down(unanswered=record.ending == "untouched" and not record.attempts):
         proxy.metrics.stand_downs(layer).inc()

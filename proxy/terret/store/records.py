@@ -45,7 +45,7 @@ def stored(record: TurnRecord) -> StoredTurn:
         history_key=document.history_key,
         parts=document.parts,
         history=_Messages(record.entries, len(document.parts)),
-        edits=tuple(map(_stored_edit, record.edits)),
+        edits=(*map(_stored_edit, record.edits), *(StoredEdit("healing", kind) for kind in record.healed)),
         attempts=record.attempts,
         released=record.released,
         ending=record.ending,

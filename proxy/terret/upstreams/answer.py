@@ -18,6 +18,7 @@ class Outgoing:
     body: bytes
     model: str = ""
     method: str = "POST"
+    owner: str = ""
 
 
 class UnreachableError(Exception):

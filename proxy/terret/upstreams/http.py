@@ -9,7 +9,7 @@ from yarl import URL
 
 from terret.upstreams.answer import Outgoing, UnreachableError
 from terret.upstreams.headers import with_keys
-from terret.upstreams.upstream import Destination, Upstream
+from terret.upstreams.upstream import Upstream
 
 CONNECT_SECONDS = 10
 
@@ -51,17 +51,23 @@ class Http:
 
     async def send(self, outgoing: Outgoing) -> HttpAnswer:
         upstream = outgoing.upstream
-        url, timeout = _way_to(upstream, outgoing.destination, outgoing.model[:_LONGEST_MODEL])
+        url = _url_for(upstream, outgoing.destination, outgoing.model[:_LONGEST_MODEL])
+        return await self.fetch(upstream, outgoing.method, url, with_keys(outgoing), outgoing.body)
+
+    async def fetch(
+        self, upstream: Upstream, method: str, url: URL, headers: Mapping[str, str], body: bytes
+    ) -> HttpAnswer:
+        """By the upstream's own proxy, certificates and time limit."""
         try:
             response = await self._session.request(
-                outgoing.method,
+                method,
                 url,
-                headers=with_keys(outgoing),
-                data=outgoing.body or None,
+                headers=headers,
+                data=body or None,
                 allow_redirects=False,
                 proxy=upstream.proxy,
                 ssl=upstream.tls or True,
-                timeout=timeout,
+                timeout=_time_limit(upstream.timeout),
             )
         except _FAILURES as error:
             raise _unreachable(upstream, error) from None
@@ -89,11 +95,13 @@ class Http:
         await self._session.close()
 
 
-@lru_cache(maxsize=256)
-def _way_to(upstream: Upstream, destination: Destination, model: str) -> tuple[URL, aiohttp.ClientTimeout]:
-    # There is no total limit: a model may think for as long as its client will wait.
-    timeout = aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS, sock_read=upstream.timeout)
-    return upstream.url_for(destination, model), timeout
+_url_for = lru_cache(256)(Upstream.url_for)
+
+
+@lru_cache(256)
+def _time_limit(silence: float | None) -> aiohttp.ClientTimeout:
+    """A model may think for as long as its client will wait."""
+    return aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS, sock_read=silence)
 
 
 async def probe(upstream: Upstream) -> None:
@@ -111,6 +119,8 @@ async def probe(upstream: Upstream) -> None:
 def _unreachable(upstream: Upstream, error: Exception) -> UnreachableError:
     """In our own words, since aiohttp's messages may hold the whole URL."""
     server = f"The model server at {upstream.shown}"
+    if upstream.proxy and isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+        return UnreachableError(f"The proxy at {upstream.proxy.origin()} gives no way to {upstream.shown}.")
     if isinstance(error, aiohttp.SocketTimeoutError):
         return UnreachableError(f"{server} said nothing for {upstream.timeout:g} s. Raise its `timeout`.", 504)
     if isinstance(error, aiohttp.ClientSSLError):

@@ -10,6 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 from yarl import URL
 
 from terret.core.errors import UserError
+from terret.upstreams.healing.profiles import NOTHING, Demand, usual_demands
 
 _VERSIONED = re.compile(r"/(v\d+\w*|deployments|serving-endpoints)(/|$)")
 _API_ROOT = re.compile(r"(/openai)?(/v1)?$")
@@ -41,9 +42,10 @@ class Upstream:
     tls: SSLContext | None = None
     api_version: str = ""
     """Set for Azure's deployment paths."""
-    profile: str = ""
+    demands: Demand = NOTHING
+    """What its profiles say that it would refuse."""
     provider: str = ""
-    options: dict[str, str] = field(default_factory=dict, repr=False)
+    options: dict[str, str | int] = field(default_factory=dict, repr=False)
     """For the provider, such as a region."""
 
     @property
@@ -102,4 +104,4 @@ def environment_proxy(url: URL) -> URL | None:
 def plain_upstream(text: str) -> Upstream:
     """The one that `--upstream` names. Clients' own keys are meant for it."""
     url = base_url(text)
-    return Upstream("default", url, takes_client_keys=True, proxy=environment_proxy(url))
+    return Upstream("default", url, takes_client_keys=True, proxy=environment_proxy(url), demands=usual_demands(url))

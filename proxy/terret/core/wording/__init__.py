@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from terret.core.wording import emulation, guards, realization, regulation, skills, turn
+from terret.core.wording import emulation, guards, healing, realization, regulation, skills, turn
 
 BUILT_IN: dict[str, str] = {
     key: sentence
-    for module in (turn, skills, realization, emulation, guards, regulation)
+    for module in (turn, skills, realization, emulation, guards, regulation, healing)
     for key, sentence in module.SENTENCES.items()
 }
 

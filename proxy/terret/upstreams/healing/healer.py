@@ -1,0 +1,67 @@
+"""Healing the requests of one turn."""
+
+from dataclasses import replace
+
+from terret.core.jsontext import JsonObject, dumps, loads
+from terret.core.wording import Wording
+from terret.dialects.chat import CHAT
+from terret.dialects.chat.reply import message_of
+from terret.dialects.dialect import Dialect
+from terret.dialects.reading import document_of
+from terret.dialects.responses import RESPONSES
+from terret.upstreams.answer import Answer, Outgoing
+from terret.upstreams.healing.chat import heal_chat
+from terret.upstreams.healing.mending import Mending
+from terret.upstreams.healing.messages import heal_messages
+from terret.upstreams.healing.profiles import Demand
+from terret.upstreams.healing.responses import heal_responses
+from terret.upstreams.healing.thoughts import REMEMBERED, Thoughts
+from terret.upstreams.plain_tools import PlainTools
+from terret.upstreams.restoring import restoring
+
+_HEALERS = {"chat": heal_chat, "messages": heal_messages, "responses": heal_responses}
+
+
+class Healer:
+    def __init__(self, dialect: Dialect, thoughts: Thoughts) -> None:
+        self.kinds: dict[str, None] = {}
+        self._dialect, self._thoughts = dialect, thoughts
+        self._tools: PlainTools | None = None
+        self._asked: tuple[str, JsonObject] | None = None
+        """The scope and last message of the turn's first request, if its reply is worth remembering."""
+
+    def heal(self, outgoing: Outgoing, wording: Wording) -> Outgoing:
+        """The same object, unless the upstream would refuse it."""
+        document, mending = document_of(self._dialect, outgoing.body), Mending(outgoing.upstream.demands, wording)
+        read = [loads(part, exact=True) for part in document.parts]
+        if not read or not all(isinstance(entry, dict) for entry in read):
+            return outgoing
+        entries, fields = read, dict(document.fields)
+        if self._dialect is CHAT and mending.demands & REMEMBERED:
+            scope = f"{outgoing.owner}\n{outgoing.upstream.name}"
+            self._asked = self._asked or (scope, read[-1])
+            entries = self._thoughts.restore(scope, entries, fields, mending)
+        self._tools = None
+        if self._dialect is RESPONSES and Demand.PLAIN_TOOLS in mending.demands:
+            self._tools = PlainTools(mending)
+            entries = self._tools.flatten(entries, fields)
+        entries = _HEALERS[self._dialect.name](entries, fields, mending)
+        if not mending.kinds:
+            return outgoing
+        self.kinds |= mending.kinds
+        untouched = {id(entry): part for entry, part in zip(read, document.parts, strict=True)}
+        history = [untouched.get(id(entry), entry) for entry in entries]
+        return replace(outgoing, body=dumps({**fields, document.history_key: history}))
+
+    def restored(self, answer: Answer) -> Answer:
+        """The answer to the last request healed, with its calls as the client knows them."""
+        return restoring(answer, self._tools) if self._tools else answer
+
+    @property
+    def remembers(self) -> bool:
+        return self._asked is not None
+
+    def remember(self, given: JsonObject | None) -> None:
+        """Take note of the reply that the client got."""
+        if self._asked and given:
+            self._thoughts.remember(*self._asked, message_of(given))

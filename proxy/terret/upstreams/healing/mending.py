@@ -1,0 +1,116 @@
+"""What the passes of all three dialects share."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import Any
+
+from terret.core.jsontext import JsonObject, loads_object, utf8
+from terret.core.wording import Wording
+from terret.dialects.loose import mappings, string, text_of
+from terret.upstreams.healing.profiles import Demand
+
+Entries = list[JsonObject]
+
+SYSTEM_ROLES = ("system", "developer")
+PLAIN_ID = re.compile(r"[A-Za-z0-9_-]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Mending:
+    demands: Demand
+    wording: Wording
+    kinds: dict[str, None] = field(default_factory=dict)
+    """What has been mended, in order."""
+
+    def did(self, kind: str) -> None:
+        self.kinds[kind] = None
+
+    def missing_result(self) -> str:
+        self.did("missing-result")
+        return self.wording.say("healing.no-result")
+
+    def stray_result(self, content: Any, part_type: str = "text") -> Any:
+        """A result that answers no call, as a user message's content."""
+        self.did("stray-result")
+        return joined(self.wording.say("healing.stray-result"), content, part_type)
+
+    def with_sound_arguments(self, function: JsonObject) -> JsonObject:
+        """Broken arguments are emptied, never guessed at. The call's result says how it went."""
+        arguments = function.get("arguments")
+        if isinstance(arguments, dict) or loads_object(string(arguments)) is not None:
+            return function
+        self.did("arguments")
+        return {**function, "arguments": "{}"}
+
+
+class Ids:
+    """Gives calls ids of the demanded form, and their results the same."""
+
+    def __init__(self, form: re.Pattern[str], mending: Mending) -> None:
+        self._form, self._mending = form, mending
+        self._taken: dict[str, int] = {}
+        self._waiting: defaultdict[str, deque[str]] = defaultdict(deque)
+
+    def call(self, call: JsonObject, key: str) -> JsonObject:
+        old = new = string(call.get(key))
+        uses = self._taken[old] = self._taken.get(old, 0) + 1
+        if uses > 1 or not self._form.fullmatch(old):
+            self._mending.did("id")
+            new = sha256(utf8(f"{uses} {old}")).hexdigest()[:9]
+        self._waiting[old].append(new)
+        return call if new == old else {**call, key: new}
+
+    def result(self, result: JsonObject, key: str) -> JsonObject:
+        old = string(result.get(key))
+        new = self._waiting[old].popleft() if self._waiting[old] else old
+        return result if new == old else {**result, key: new}
+
+
+def rounds(entries: Entries, is_models: Callable[[JsonObject], bool]) -> Iterator[tuple[Entries, Entries]]:
+    """Each run of the model's entries, with the client's that follow it."""
+    spoken: Entries = []
+    answers: Entries = []
+    for entry in entries:
+        if not is_models(entry):
+            answers.append(entry)
+            continue
+        if answers:
+            yield spoken, answers
+            spoken, answers = [], []
+        spoken.append(entry)
+    yield spoken, answers
+
+
+def parts_of(content: Any, part_type: str = "text") -> list[JsonObject]:
+    return [{"type": part_type, "text": content}] if content and isinstance(content, str) else mappings(content)
+
+
+def joined(first: Any, second: Any, part_type: str = "text") -> Any:
+    """Two `content`s as one."""
+    if isinstance(first, list) or isinstance(second, list):
+        return parts_of(first, part_type) + parts_of(second, part_type)
+    return "\n\n".join(filter(None, (string(first), string(second))))
+
+
+def with_one_system(entries: Entries, mending: Mending) -> Entries:
+    """Leading system messages become one. A later one stays in its place, as the user's, so no prefix moves."""
+    lead = next((at for at, entry in enumerate(entries) if entry.get("role") not in SYSTEM_ROLES), len(entries))
+    head = entries[:lead]
+    if lead > 1:
+        mending.did("system")
+        head = [{"role": "system", "content": "\n\n".join(text_of(entry.get("content")) for entry in head)}]
+    return head + [as_users(entry, mending) if entry.get("role") in SYSTEM_ROLES else entry for entry in entries[lead:]]
+
+
+def as_users(entry: JsonObject, mending: Mending) -> JsonObject:
+    mending.did("system")
+    return {**entry, "role": "user"}
+
+
+def without_developer(entries: Entries, mending: Mending) -> Entries:
+    if any(entry.get("role") == "developer" for entry in entries):
+        mending.did("system")
+    return [{**entry, "role": "system"} if entry.get("role") == "developer" else entry for entry in entries]

@@ -238,3 +238,45 @@ async def test_a_hosted_shells_output_is_part_of_the_models_turn(rig):
     body = json.dumps({"input": [user("Run it."), run, output, {"role": "assistant", "content": "It failed."}]})
     transcript = rig.proxy.histories.read(RESPONSES, body.encode()).request.transcript
     assert (transcript.turns, [entry.steps for entry in transcript.entries]) == (1, [()] * 4)
+
+
+async def test_a_complaint_between_two_drafts_leaves_the_history_sound(client):
+    complaint = {"status": 500, "error": {"message": "Failed to parse input at pos 3: <tool_call>{"}}
+    await client.turn(refund(1))
+    assert (await client.turn(refund(None, "bad"), complaint, refund(2, "call_2"))).calls == refunded(2)
+    assert (await client.turn(complaint, refund(None, "worse"), refund(3, "call_3"))).calls == refunded(3)
+    assert (await client.turn(reply("Done."))).text == "Done."
+
+
+async def test_a_result_goes_back_under_the_id_and_type_that_the_server_knows(rig):
+    client = Client(rig, "previous_response_id", False)
+    client.body["tools"].append({"type": "custom", "name": "patch"})
+    twins = [call("refund", {"order": order}, "same") for order in (1, 2)]
+    heard = await client.turn(reply(None, *twins, call("patch", {"input": "diff"}, "free")))
+    assert (len(set(heard.ids)), heard.parts[-1]["type"]) == (3, "custom_tool_call")
+    await client.turn(reply("Done."))
+    sent = [(item["type"], item["call_id"]) for item in client.vendor.seen[0]["input"]]
+    assert sent == [("function_call_output", name) for name in ("same", "same", "free")]
+
+
+@pytest.mark.parametrize(
+    ("name", "action"),
+    [("computer", {"actions": [{"type": "click"}]}), ("local_shell", {"action": {"command": ["rm", "x"]}})],
+)
+async def test_a_denied_built_in_call_is_answered_in_its_own_form(rig, name, action):
+    rig.save("policies/never.yaml", json.dumps(denying(name)))
+    client = Client(rig, "conversation", False)
+    client.body["tools"] = [{"type": name}]
+    drafts = (reply(None) | {"native": [{"type": f"{name}_call", "call_id": f"c{at}", **action}]} for at in range(3))
+    assert (await client.turn(*drafts)).calls == []
+    await client.turn(reply("Sorry."))
+    assert client.vendor.seen[0]["input"][0]["type"] == f"{name}_call_output"
+
+
+async def test_a_note_on_the_system_prompt_is_given_once(rig):
+    rig.save("policies/shop.yaml", json.dumps({"version": 1, "contract": {"system": "Amounts are in yen."}}))
+    client = Client(rig, "previous_response_id", False)
+    client.body["input"].insert(0, {"role": "developer", "content": "You work in a shop."})
+    for times in (1, 0):
+        await client.turn(reply("Hello."))
+        assert client.told.count("in yen") == times

@@ -1,6 +1,7 @@
 """Compactions, subagents and side requests are told apart, on any replica."""
 
 import asyncio
+from dataclasses import replace
 from itertools import count, cycle
 
 import pytest
@@ -191,3 +192,14 @@ async def test_an_agent_that_flattens_or_drops_turns_has_one_episode():
         flattened = [assistant(f"Calling tools:\n[{{'id': 'call_{at}'}}]"), user(f"Observation:\n{at} units")]
         messages += [user("Format error: no action.")] if at == 3 else flattened
     assert len(names) == 1
+
+
+async def test_a_thread_keeps_its_episode_and_pin_across_a_restart():
+    shelf, naming = Shelf(), naming_of("default", "", {}, offers_tools=True)
+    first, opening = replica(shelf), request_of(asking(user("Audit.")))
+    place = await first.place(naming, opening, LIVE)
+    first.leave(place, opening.transcript, Draft("Which bin?"), ["msg_1"])
+    later = replace(request_of({"messages": [user("Four.")]}), remote_history=True)
+    assert (await replica(shelf).place(naming, later, LIVE, "msg_1")).standing == place.standing
+    stranger = await replica(shelf).place(replace(naming, owner="other"), later, LIVE, "msg_1")
+    assert stranger.standing.episode.name != place.standing.episode.name

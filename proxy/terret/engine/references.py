@@ -9,6 +9,7 @@ from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.lru import Lru
 from terret.core.messages import Message
 from terret.core.request import Document
+from terret.core.transcript import Entry
 from terret.dialects.keeping import Keeping
 from terret.dialects.loose import mapping, string
 from terret.dialects.reading import Reading, document_of
@@ -25,6 +26,18 @@ class Resolved:
     """The request with those written out that the server has in another form, or not at all."""
 
 
+class _Silent:
+    """The model's entries that say nothing, as a reference does. Each is read once, for the id that it stands for."""
+
+    def __init__(self) -> None:
+        self.places: list[int] = []
+        self.names: list[str] = []
+
+    def feed(self, entry: Entry) -> None:
+        if entry.message == _SAYS_NOTHING:
+            self.places.append(entry.at)
+
+
 class References:
     def __init__(self, capacity: int) -> None:
         self._entries: Lru[tuple[str, str], tuple[Raw, bool]] = Lru(capacity)
@@ -39,9 +52,11 @@ class References:
         document, referent = reading.document, keeping.referent
         if referent is None:
             return None
-        silent = (entry.at for entry in reading.request.transcript.entries if entry.message == _SAYS_NOTHING)
-        names = ((at, referent(mapping(loads(document.parts[at])))) for at in silent)
-        known = {at: found for at, name in names if (found := self._entries.get((owner, name)))}
+        silent = reading.request.transcript.follow("references", None, _Silent)
+        for at in silent.places[len(silent.names) :]:
+            silent.names.append(referent(mapping(loads(document.parts[at]))))
+        named = zip(silent.places, silent.names, strict=True)
+        known = {at: found for at, name in named if (found := self._entries.get((owner, name)))}
         if not known:
             return None
         differing = {at: part for at, (part, changed) in known.items() if changed}

@@ -28,6 +28,8 @@ def _turns(messages):
     """Messages of one role in a row are one turn."""
     turns = []
     for message in messages:
+        if message["role"] == "system" and turns:  # allowed after the first message
+            continue
         demand(message["role"] in ("user", "assistant"), "unexpected role")
         demand(message["content"], "messages must have non-empty content")
         if not turns or turns[-1][0] != message["role"]:

@@ -19,7 +19,7 @@ class Sources:
 
     def load(self) -> Snapshot:
         if self.policies is None:
-            return Snapshot(library=self.skills and load_library(self.skills))
+            return Snapshot(library=load_library(self.skills) if self.skills else None)
         return Snapshot([load_policy(self.policies)]) if self.policies.is_file() else load(self.policies, self.skills)
 
     def example_files(self) -> list[Path]:

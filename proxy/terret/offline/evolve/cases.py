@@ -58,6 +58,11 @@ class Site:
         return self.done is not None and not self.done.ok
 
     @property
+    def worked(self) -> bool:
+        """An episode's last call has only the reward to show for it."""
+        return self.done.ok if self.done else self.case.failed is False
+
+    @property
     def place(self) -> Place:
         return self.case.place(self.turn)
 
@@ -77,6 +82,11 @@ class Case:
     def stuck(self) -> bool:
         """It never got past some tool's error, which explains a failure well enough."""
         return any({site.tool: site.erred for site in self.sites}.values())
+
+    @property
+    def last_call(self) -> Site:
+        """Or its last answer, if it made no call."""
+        return next((site for site in reversed(self.sites) if site.tool), self.sites[-1])
 
     @cached_property
     def request(self) -> str:

@@ -4,6 +4,7 @@ It must fire on failures from several tasks, stay quiet on what went well, hold 
 and catch something that a stronger edit does not. If rewards are its only evidence, it must also beat chance.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from terret.offline.evolve.cases import Case
 from terret.offline.evolve.chance import p_value
-from terret.offline.evolve.record import Basis, Edit, Evidence, Place, Proposal
+from terret.offline.evolve.record import Basis, Edit, Evidence, Proposal
 from terret.offline.evolve.trying import Hit, hits_of, only_prompts, with_edits
 from terret.policy.problems import PolicyError
 from terret.policy.snapshot import Snapshot
@@ -26,7 +27,6 @@ LEVEL = 0.01
 """For the corrected p-value of all the edits that rest on rewards, taken together."""
 LEVEL_OF_ONE = 0.1
 """For that of each of them."""
-PLACES = 12
 
 
 def judge(
@@ -52,7 +52,7 @@ def judge(
             standing.append(trial)
     proposals += _by_errors([trial for trial in standing if trial.basis == "errors"])
     proposals += _by_rewards([trial for trial in standing if trial.basis == "rewards"])
-    return sorted(proposals, key=lambda p: (("kept", "untested", "rejected").index(p.verdict), -p.evidence.failures))
+    return sorted(proposals, key=Proposal.rank)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,9 @@ class _Trial:
 
     @cached_property
     def basis(self) -> Basis:
-        return "errors" if sum(not hit.erred for hit in self.hits) <= NOISE * len(self.hits) else "rewards"
+        """Neither count has the last calls of failed episodes, whose results nobody saw."""
+        erred, worked = sum(hit.erred for hit in self.hits), sum(hit.worked for hit in self.hits)
+        return "errors" if worked <= NOISE * (erred + worked) and 3 * erred >= len(self.hits) else "rewards"
 
     @cached_property
     def right(self) -> list[Hit]:
@@ -71,7 +73,11 @@ class _Trial:
 
     @cached_property
     def wrong(self) -> list[Hit]:
-        return [hit for hit in self.hits if not hit.erred and (self.basis == "errors" or hit.case.failed is False)]
+        return [
+            hit
+            for hit in self.hits
+            if (hit.worked if self.basis == "errors" else not hit.erred and hit.case.failed is False)
+        ]
 
     @cached_property
     def flagged(self) -> set[Case]:
@@ -92,8 +98,8 @@ class _Trial:
             tasks=len(tasks),
             held_out_tasks=len(tasks.difference(self.edit.mined_from)),
             false_alarms=_episodes(self.wrong),
-            fires_at=first_places(hit.place for hit in self.right),
-            false_alarms_at=first_places(hit.place for hit in self.wrong),
+            fires_at=tuple(hit.place for hit in self.right),
+            false_alarms_at=tuple(hit.place for hit in self.wrong),
         )
 
     def fault(self) -> str:
@@ -115,14 +121,6 @@ class _Trial:
         return p_value(self.flagged, self.exposed - explained) * self.edit.tried
 
 
-def first_places(places: Iterable[Place]) -> tuple[Place, ...]:
-    """One for each of the first few tasks."""
-    firsts: dict[str, Place] = {}
-    for place in places:
-        firsts.setdefault(place.task, place)
-    return tuple(firsts.values())[:PLACES]
-
-
 def _episodes(hits: Iterable[Hit]) -> int:
     return len({hit.case for hit in hits})
 
@@ -138,16 +136,17 @@ def _of_words(trial: _Trial) -> Proposal:
     places = [hit.place for hit in trial.hits if hit.erred or hit.case.failed] if given else list(edit.seen)
     tasks = len({place.task for place in places})
     failures = len({(place.episode, place.owner) for place in places})
-    evidence = Evidence(failures=failures, tasks=tasks, fires_at=first_places(places))
+    evidence = Evidence(failures=failures, tasks=tasks, fires_at=tuple(places))
     if tasks < FEWEST_TASKS:
         return Proposal(edit, "rejected", _too_few(tasks), evidence)
     return Proposal(edit, "untested", "It only changes the prompt, which replay cannot judge.", evidence)
 
 
 def _by_errors(trials: list[_Trial]) -> Iterator[Proposal]:
-    """A repair costs no model call, so it comes before a guard that catches the same."""
-    caught: set[Hit] = set()
-    for trial in sorted(trials, key=lambda t: (t.edit.layer != "realization", 2 * len(t.wrong) - len(t.right))):
+    """A repair does not make a guard redundant: it knows only the values that have been seen."""
+    by_layer = defaultdict[str, set[Hit]](set)
+    for trial in sorted(trials, key=lambda t: 3 * len(t.wrong) - len(t.right)):
+        caught = by_layer[trial.edit.layer]
         if len({hit.case.task for hit in trial.right if hit not in caught}) < 2:
             yield Proposal(trial.edit, "rejected", _REDUNDANT, trial.evidence)
         else:

@@ -1,17 +1,23 @@
 """Edits, proposals and the record of a run. Plain data, written as JSON with msgspec."""
 
 import re
+from collections.abc import Iterable
 from hashlib import sha256
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from terret.core.jsontext import JsonObject, dumps
 
 Layer = Literal["contract", "skills", "realization", "guards", "regulation"]
 Verdict = Literal["kept", "untested", "rejected"]
 """An untested edit only changes the prompt, which replay cannot judge. It is written out like one that is kept."""
+GroupKind = Literal["error", "rejected", "repair", "silent"]
+"""A tool's error, a draft that Terret sent back, a repair, or episodes that failed with no error to show for it."""
 Basis = Literal["errors", "rewards", "benchmark", ""]
+
+_PLACES = 12
 
 
 class Place(Struct, frozen=True):
@@ -38,6 +44,8 @@ class Edit(Struct, frozen=True, kw_only=True):
     skill: str = ""
     """The text of a skill file."""
     source: Literal["miner", "proposer", "expert"] = "miner"
+    group: str = ""
+    """The title of the group of failures that it answers, if it is known beforehand."""
     mined_from: tuple[str, ...] = ()
     """The tasks that its author saw. It must hold on others."""
     tried: int = 1
@@ -62,7 +70,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     gain: float | None = None
     """The change in the score of `--evaluate`."""
     fires_at: tuple[Place, ...] = ()
-    """The first few."""
+    """In a run's record, only the first few."""
     false_alarms_at: tuple[Place, ...] = ()
 
 
@@ -72,12 +80,22 @@ class Proposal(Struct, frozen=True):
     reason: str
     evidence: Evidence = field(default_factory=Evidence)
 
+    def rank(self) -> tuple[int, int]:
+        return get_args(Verdict).index(self.verdict), -self.evidence.failures
+
+    def brief(self) -> "Proposal":
+        """For the record, with its lists cut short."""
+        found = self.evidence
+        found = replace(
+            found, fires_at=first_places(found.fires_at), false_alarms_at=first_places(found.false_alarms_at)
+        )
+        return replace(self, edit=replace(self.edit, mined_from=(), seen=()), evidence=found)
+
 
 class Group(Struct, frozen=True, kw_only=True):
     """A failure that recurs."""
 
-    kind: Literal["error", "rejected", "repair", "silent"]
-    """A tool's error, a draft that Terret sent back, a repair, or episodes that failed with no error to show for it."""
+    kind: GroupKind
     tool: str
     title: str
     episodes: int
@@ -98,10 +116,20 @@ class Run(Struct, frozen=True, kw_only=True):
     tasks: int
     successes: int
     failures: int
+    batch: str = ""
+    """The subfolder of `policies` and of `skills` that holds its files."""
     groups: tuple[Group, ...] = ()
     proposals: tuple[Proposal, ...] = ()
     remarks: tuple[str, ...] = ()
     """What was missing from the episodes, and what a proposer or a benchmark came to."""
+
+
+def first_places(places: Iterable[Place]) -> tuple[Place, ...]:
+    """One for each of the first few tasks."""
+    firsts: dict[str, Place] = {}
+    for place in places:
+        firsts.setdefault(place.task, place)
+    return tuple(firsts.values())[:_PLACES]
 
 
 def name_of(*words: str, unique: object = "") -> str:

@@ -27,6 +27,7 @@ class Hit:
     call: int | None
     erred: bool
     """The call was then answered with an error, or the note is on one."""
+    worked: bool
 
     @property
     def place(self) -> Place:
@@ -96,5 +97,6 @@ def _hits(case: Case, steps: Iterable[StepIn], old: list[StepIn], written: bool 
         if step.shadow or (step.turn, step.call) in held:
             continue
         sent_back = written and len(case.episode.turns[step.turn].attempts) > 1
-        erred = any(site.erred for site in case.sites if (site.turn, site.call) == (step.turn, step.call))
-        yield Hit(case, step.turn, step.call, erred or sent_back or step.kind == "remedy")
+        sites = [site for site in case.sites if (site.turn, site.call) == (step.turn, step.call)]
+        erred = sent_back or step.kind == "remedy" or any(site.erred for site in sites)
+        yield Hit(case, step.turn, step.call, erred, not erred and any(site.worked for site in sites))

@@ -1,5 +1,6 @@
 """Edits as the text of policy and skill files."""
 
+from collections.abc import Sequence
 from textwrap import wrap
 from typing import Any
 
@@ -7,7 +8,7 @@ import yaml
 
 from terret.core.jsontext import JsonObject
 from terret.core.printable import printable
-from terret.offline.evolve.record import Proposal
+from terret.offline.evolve.record import Proposal, first_places
 
 
 class _Dumper(yaml.SafeDumper):
@@ -55,7 +56,9 @@ def evidence_line(proposal: Proposal) -> str:
 
 def commented(proposal: Proposal) -> str:
     """Its policy file, under its evidence."""
-    where = "; ".join(f"{place.episode}, turn {place.turn + 1}" for place in proposal.evidence.fires_at[:3])
+    where = "; ".join(
+        f"{place.episode}, turn {place.turn + 1}" for place in first_places(proposal.evidence.fires_at)[:3]
+    )
     said = [
         proposal.edit.summary,
         f"{proposal.verdict.capitalize()}: {proposal.reason} Evidence: {evidence_line(proposal)}.",
@@ -63,3 +66,15 @@ def commented(proposal: Proposal) -> str:
     ]
     comment = "".join(f"# {line}\n" for text in said for line in wrap(printable(text), 110, break_on_hyphens=False))
     return comment + policy_text(proposal.edit.policy)
+
+
+def as_template(text: str) -> str:
+    """Words from a transcript must not be read as an expression."""
+    return text.replace("{{", "{{ '{{' }}")
+
+
+def noted(tool: str, note: str, offered: Sequence[str] = ()) -> JsonObject:
+    """A policy with a note on a tool or, with none, in the system prompt of agents that are `offered` these."""
+    if tool:
+        return {"match": {"tools": [tool]}, "contract": {"tools": {tool: {"note": note}}}}
+    return {**({"match": {"tools": list(dict.fromkeys(offered))}} if offered else {}), "contract": {"system": note}}

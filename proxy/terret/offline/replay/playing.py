@@ -45,12 +45,17 @@ def replay(episode: StoredEpisode, snapshot: Snapshot, *, released: bool = False
     histories, found = Histories(), list[StepIn]()
     for at, stored in enumerate(episode.turns):
         draft = stored.released if released or not stored.attempts else stored.attempts[0].written
-        if not stored.fields or draft is None or (tool and all(call.name != tool for call in draft.calls)):
+        if not stored.fields or draft is None or (tool and not _calls(stored, tool)):
             continue
         reading = histories.read(DIALECTS[stored.dialect], stored.body())
         found += _step_ins(at, _played(reading, stored, draft, snapshot, episode))
         histories.keep(reading)
     return found
+
+
+def _calls(stored: StoredTurn, tool: str) -> bool:
+    """The released draft has the tool's true name, however the model wrote it."""
+    return stored.released is not None and any(call.name == tool for call in stored.released.calls)
 
 
 def _played(reading: Reading, stored: StoredTurn, draft: Draft, snapshot: Snapshot, of: StoredEpisode) -> TurnRecord:

@@ -1,0 +1,139 @@
+"""Errors that recur, and the calls that then worked."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from terret.core.jsontext import dumps_text
+from terret.offline.evolve.cases import Case, Site
+from terret.policy.cel.values import as_text
+
+GAP = "…"
+_LONGEST_MESSAGE, _SOON, _EXAMPLES, _LONGEST_VALUE = 300, 5, 3, 60
+_MESSAGE_KEYS = ("error", "errors", "code", "message", "detail", "reason", "hint")
+_FIGURES = re.compile(r"\S*\d\S*")
+
+
+class Fix(NamedTuple):
+    """A call that failed, the next of its tool that worked, and the tools that were called in between."""
+
+    broken: Site
+    mended: Site
+    between: tuple[str, ...]
+
+    def changes(self) -> dict[str, tuple[Any, Any]]:
+        old, new = self.broken.args, self.mended.args
+        return {key: (old.get(key), new.get(key)) for key in {**old, **new} if old.get(key) != new.get(key)}
+
+
+@dataclass(frozen=True, eq=False)
+class Trouble:
+    """One tool's error, in whatever values it was met."""
+
+    tool: str
+    sites: Sequence[Site]
+
+    @cached_property
+    def message(self) -> str:
+        """The words that all its messages share, with a gap for each run of those that differ."""
+        first, *rest = (message_of(site).split() for site in self.sites)
+        shared = set(first).intersection(*rest)
+        return re.sub(f"{GAP}( {GAP})+", GAP, " ".join(word if word in shared else GAP for word in first))
+
+    @property
+    def title(self) -> str:
+        return f"{self.tool}: {self.message}"
+
+    @cached_property
+    def arguments(self) -> list[str]:
+        """Those that it is about: it names them, or else echoes their values, or else a change to them mends it."""
+        keys = list(dict.fromkeys(key for site in self.sites for key in site.args))
+        words = re.findall(r"[a-z0-9]+", self.message.lower())
+        named = [
+            key for key in keys if " ".join(re.findall(r"[a-z0-9]+", key.lower())) in " ".join(words) and len(key) > 2
+        ]
+        echoes = Counter(
+            key for site in self.sites for key, value in site.args.items() if _echo(value).search(message_of(site))
+        )
+        changed = Counter(key for fix in self.fixes for key in fix.changes())
+        echoed = [key for key, count in echoes.items() if count > 0.8 * len(self.sites)]
+        mended = [key for key, count in changed.items() if count > 0.8 * len(self.fixes)]
+        return [key for key in mended if key in named + echoed] or named or echoed or mended
+
+    @property
+    def about(self) -> str:
+        return " ".join([self.message, *self.arguments])
+
+    @cached_property
+    def fixes(self) -> list[Fix]:
+        found = {fix.mended: fix for site in reversed(self.sites) if (fix := _fix(site))}
+        return list(found.values())[::-1]
+
+    def examples(self, key: str) -> str:
+        """From episodes that did not fail, since a call that merely runs may be a wrong one."""
+        changes = (fix.changes().get(key) for fix in self.fixes if not fix.broken.case.failed)
+        pairs = Counter(
+            (dumps_text(old), dumps_text(new)) for old, new in filter(None, changes) if _instructs(old, new)
+        )
+        short = [f"{new}, not {old}" for (old, new), _ in pairs.most_common() if len(old + new) <= 2 * _LONGEST_VALUE]
+        return f"For example: {'; '.join(short[:_EXAMPLES])}." if short else ""
+
+
+def troubles_in(cases: Sequence[Case]) -> list[Trouble]:
+    """Those of two tasks or more, the commonest first."""
+    groups: defaultdict[tuple[str, str], list[Site]] = defaultdict(list)
+    for site in (site for case in cases for site in case.sites if site.erred):
+        groups[site.tool, _signature(site)].append(site)
+    recurring = [Trouble(tool, sites) for (tool, _), sites in groups.items() if len({s.case.task for s in sites}) > 1]
+    return sorted(recurring, key=lambda trouble: -len(trouble.sites))
+
+
+def message_of(site: Site) -> str:
+    assert site.done
+    result = site.done.result
+    text = " ".join(_said(result)) if isinstance(result, dict) else ""
+    lines = (text or (result if isinstance(result, str) else site.done.text)).strip().splitlines() or [""]
+    # A traceback ends with its point.
+    return " ".join((lines[-1] if lines[0].startswith("Traceback") else " ".join(lines))[:_LONGEST_MESSAGE].split())
+
+
+def _said(value: Any, depth: int = 0) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict) and depth < 3:
+        for key, inner in value.items():
+            if isinstance(inner, list) and inner and all(isinstance(entry, str) for entry in inner):
+                yield f"{key}: {', '.join(inner)}"
+            elif key in _MESSAGE_KEYS or (isinstance(inner, str) and " " in inner):
+                yield from _said(inner[0] if isinstance(inner, list) and inner else inner, depth + 1)
+
+
+def _signature(site: Site) -> str:
+    text = message_of(site)
+    for value in sorted(site.args.values(), key=lambda value: -len(as_text(value))):
+        text = _echo(value).sub(GAP, text, count=1)
+    return re.sub(rf"\S*{GAP}\S*", GAP, _FIGURES.sub(GAP, text))
+
+
+def _echo(value: Any) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w){re.escape(as_text(value)[:_LONGEST_MESSAGE] or GAP)}(?!\w)")
+
+
+def _instructs(old: Any, new: Any) -> bool:
+    """A mistyped digit says nothing about the next call."""
+    if isinstance(old, str) and isinstance(new, str):
+        return re.sub(r"\d", "0", old) != re.sub(r"\d", "0", new)
+    return old is not None and new is not None
+
+
+def _fix(broken: Site) -> Fix | None:
+    sites = broken.case.sites
+    later = sites[sites.index(broken) + 1 :][:_SOON]
+    for at, site in enumerate(later):
+        if site.tool == broken.tool and site.worked and site.turn > broken.turn:
+            between = (other.tool for other in later[:at] if other.tool not in ("", broken.tool) and other.worked)
+            return Fix(broken, site, tuple(dict.fromkeys(between)))
+    return None

@@ -1,0 +1,101 @@
+"""One run of `terret evolve`, from episodes to its record."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from terret.core.errors import UserError
+from terret.offline.evolve.cases import Case
+from terret.offline.evolve.errors import troubles_in
+from terret.offline.evolve.examples import with_tests
+from terret.offline.evolve.groups import groups_of, unexplained
+from terret.offline.evolve.habits import precautions, procedures
+from terret.offline.evolve.judge import FEWEST_TASKS, judge
+from terret.offline.evolve.mining import mined
+from terret.offline.evolve.proposer import Proposer
+from terret.offline.evolve.record import Edit, Proposal, Run
+from terret.policy.snapshot import Snapshot
+
+FEWEST_EPISODES = 8
+NO_REWARDS = (
+    "No episode has a reward, so only tools' errors could be learned from. Name episodes with the x-terret-episode "
+    "header, and post each reward to /terret/api/feedback."
+)
+
+
+def evolve(
+    cases: Sequence[Case],
+    base: Snapshot,
+    proposer: Proposer | None = None,
+    advance: Callable[[float], None] = lambda _: None,
+) -> Run:
+    """`advance` is given shares of the work, which add up to 1."""
+    tasks = len({case.task for case in cases})
+    if len(cases) < FEWEST_EPISODES or tasks < FEWEST_TASKS:
+        raise UserError(
+            f"Too few episodes: the store has {len(cases)} with content, of {tasks} tasks. It takes at least "
+            f"{FEWEST_EPISODES} episodes of {FEWEST_TASKS} tasks, with rewards, and a hundred do much better. "
+            "Collect them with `terret serve`, or add them with `terret import`."
+        )
+    troubles, remarks = troubles_in(cases), list(_missing(cases))
+    edits = list(mined(cases, troubles, lambda share: advance(0.3 * share)))
+    if proposer:
+        edits += proposer.edits(cases, troubles)
+        remarks += proposer.remarks
+    advance(0.1)
+    proposals = judge(_new(edits, base), cases, base, lambda share: advance(0.5 * share))
+    left = unexplained(cases, proposals)
+    advice = list(precautions(left))
+    advised = {place.episode for edit in advice for place in edit.seen}
+    advice += procedures([case for case in left if case.episode.name not in advised])
+    proposals += judge(_new(advice, base), left, base)
+    proposals = [with_tests(_unless_said(proposal, proposals), cases) for proposal in proposals]
+    advance(0.1)
+    return run_of("evolve", cases, proposals, groups=groups_of(cases, troubles, proposals), remarks=tuple(remarks))
+
+
+def run_of(command: str, cases: Sequence[Case], proposals: Sequence[Proposal], **rest: object) -> Run:
+    failed = [case.failed for case in cases]
+    run = Run(
+        command=command,
+        time=time.time(),
+        episodes=len(cases),
+        tasks=len({case.task for case in cases}),
+        successes=failed.count(False),
+        failures=failed.count(True),
+        proposals=tuple(proposal.brief() for proposal in sorted(proposals, key=Proposal.rank)),
+    )
+    return replace(run, **rest)
+
+
+def _missing(cases: Sequence[Case]) -> Iterator[str]:
+    results = {case.failed for case in cases} - {None}
+    if not results:
+        yield NO_REWARDS
+    elif len(results) == 1:
+        lacking = "succeeded (a reward of 0.5 or more)" if True in results else "failed (a reward under 0.5)"
+        yield f"No episode {lacking}, so there is nothing to contrast, and only tools' errors could be learned from."
+    if len({case.task for case in cases}) == len(cases):
+        yield "Each task has a single run. Two or more, under one `task` name, show what a good run does differently."
+
+
+def _new(edits: Sequence[Edit], base: Snapshot) -> list[Edit]:
+    """Names follow content, so an edit that an earlier run made is known by its name."""
+    taken = {name.rpartition("/")[2] for name in (*base.texts, *(skill.name for skill in base.library.skills))}
+    firsts: dict[str, Edit] = {}
+    for edit in edits:
+        if edit.name not in taken:
+            firsts.setdefault(edit.name, edit)
+    return list(firsts.values())
+
+
+def _unless_said(proposal: Proposal, proposals: Sequence[Proposal]) -> Proposal:
+    """Saying a thing twice makes the prompt longer, and no clearer."""
+    edit = proposal.edit
+    if proposal.verdict != "untested" or edit.kind != "note":
+        return proposal
+    guards = (other.edit for other in proposals if other.verdict == "kept" and other.edit.layer == "guards")
+    if any(guard.group == edit.group != "" for guard in guards):
+        return replace(proposal, verdict="rejected", reason="A guard's own note already says it.")
+    return proposal

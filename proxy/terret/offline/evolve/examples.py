@@ -1,0 +1,75 @@
+"""Tests for a kept guard, cut from the episodes that it was judged on."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+
+import msgspec
+
+from terret.core.jsontext import JsonObject, dumps_text
+from terret.core.request import Request
+from terret.core.transcript import Transcript
+from terret.layers.guards import guard_findings
+from terret.layers.scene import Scene
+from terret.offline.evolve.cases import Case, Site
+from terret.offline.evolve.record import Proposal
+from terret.offline.evolve.trying import with_edits
+from terret.policy.rules import Rules
+from terret.policy.sections.tests import Event, Example
+from terret.policy.snapshot import Snapshot
+
+_TRIES, _LARGEST = 20, 50_000
+
+
+def with_tests(proposal: Proposal, cases: Sequence[Case]) -> Proposal:
+    """Each guard gets a draft that it sent back, and one from a success that it lets through."""
+    edit = proposal.edit
+    if proposal.verdict != "kept" or "guards" not in edit.policy:
+        return proposal
+    snapshot = with_edits(Snapshot(), [edit])
+    rules, text = snapshot.rules_of(tuple(snapshot.texts)), dumps_text(edit.policy)
+    places = set(proposal.evidence.fires_at)
+    sites = sorted((site for case in cases for site in case.sites), key=lambda site: len(site.history))
+    tests: list[JsonObject] = []
+    for guard, _ in rules.guards:
+        own = [s for s in sites if (any(t.matches(s.tool) for t in guard.tool) if s.tool else guard.before)]
+        breaches = (site for site in own if site.place in places)
+        # The longest histories are the likeliest to show the rule being met, rather than not applying.
+        fine = (site for site in own[len(own) // 2 :] if not (site.erred or site.case.failed or site.place in places))
+        for chosen, expect in ((breaches, guard.effect), (fine, "call")):
+            label = "it lets a good draft through" if expect == "call" else "it catches a draft that went wrong"
+            blank = Example(name=label, draft=(), expect=expect, guard=guard.name)  # type: ignore[arg-type]
+            tried = (example for site in islice(chosen, _TRIES) for example in _examples(site, blank, text))
+            tests += map(msgspec.to_builtins, islice((each for each in tried if _passes(each, rules)), 1))
+    policy = {**edit.policy, "tests": tests} if tests else edit.policy
+    return msgspec.structs.replace(proposal, edit=msgspec.structs.replace(edit, policy=policy))
+
+
+def _examples(site: Site, blank: Example, policy: str) -> Iterator[Example]:
+    """First with only the steps that the policy speaks of, and then with the whole history."""
+    events, steps = list[Event](), iter(site.before)
+    for message in site.history:
+        for done in islice(steps, len(message.results)):
+            outcome = {"result": done.result} if done.ok else {"error": done.text or "error"}
+            events.append(Event(call=done.tool, args=done.args, **outcome))
+        if message.text:
+            role = message.role if message.role in ("system", "assistant") else "user"
+            events.append(Event(**{role: message.text}))
+    reads_words = any(name in policy for name in ("messages.", "last_user", "confirmed(", "seen("))
+    needed = [e for e in events if (e.call in policy if e.call is not None else reads_words and e.system is None)]
+    draft = Event(call=site.tool, args=site.args) if site.tool else Event(assistant=site.text)
+    moment = datetime.fromtimestamp(site.case.episode.turns[site.turn].time, UTC).isoformat(timespec="seconds")
+    for history in (needed, events):
+        example = msgspec.structs.replace(blank, history=tuple(history), draft=(draft,))
+        if len(dumps_text(example)) <= _LARGEST:
+            yield msgspec.structs.replace(example, now=moment) if "now" in policy.split() else example
+
+
+def _passes(example: Example, rules: Rules) -> bool:
+    messages = example.messages()
+    system = "\n".join(message.text for message in messages if message.role == "system")
+    request = Request(system=system, transcript=Transcript(messages))
+    findings = guard_findings(example.reply(), Scene(request, rules, rules, request.tools, now=example.time()))
+    if example.expect == "call":
+        return not findings
+    return any(finding.rule == example.guard and not finding.shadow for finding in findings)

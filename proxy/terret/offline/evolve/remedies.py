@@ -1,0 +1,118 @@
+"""Edits that answer a recurring error directly: a repair where its fix never varies, a note, and a remedy."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from terret.core.jsontext import JsonObject, dumps_text
+from terret.offline.evolve.cases import Case
+from terret.offline.evolve.errors import GAP, Trouble
+from terret.offline.evolve.record import Edit, name_of
+from terret.offline.evolve.rules.relations import UNITS
+from terret.offline.evolve.rules.shapes import escaped
+from terret.offline.evolve.rules.terms import is_number, member
+from terret.offline.evolve.writing import as_template, noted
+
+_MOST = 0.6
+_RESPELLINGS = {
+    "{}.upperAscii()": (str.upper, "written in capitals"),
+    "{}.lowerAscii()": (str.lower, "written in lower case"),
+    "'#' + {}": ("#".__add__, "given its leading #"),
+}
+
+
+def edits_for(trouble: Trouble, cases: Sequence[Case]) -> Iterator[Edit]:
+    tool, advice = trouble.tool, " ".join(_advice(trouble))
+    seen = tuple(site.place for site in trouble.sites)
+    for key in trouble.arguments:
+        yield from _repairs(trouble, key, cases)
+    on = f" on {' and '.join(f'`{key}`' for key in trouble.arguments)}" if trouble.arguments else ""
+    note = f'Avoid this error{on}: "{trouble.message}" {advice}'.strip()
+    name = name_of(tool, *trouble.arguments, "note", unique=trouble.message)
+    common: dict[str, Any] = {"tool": tool, "group": trouble.title, "seen": seen}
+    yield Edit(name=name, layer="contract", kind="note", summary=f"{tool}: {note}", policy=noted(tool, note), **common)
+    if advice and (pattern := _pattern(trouble)):
+        name = name_of(tool, *trouble.arguments, "remedy", unique=trouble.message)
+        remedy = {"name": name, "tool": tool, "pattern": pattern, "say": as_template(advice)}
+        policy = {"match": {"tools": [tool]}, "regulation": {"remedies": [remedy]}}
+        summary = f'{tool}, after "{trouble.message}": {advice}'
+        yield Edit(name=name, layer="regulation", kind="remedy", summary=summary, policy=policy, **common)
+
+
+def _pattern(trouble: Trouble) -> str:
+    """The longest run of its words that every result holds as it is, whatever JSON escapes."""
+    pieces = trouble.message.replace('"', GAP).replace("\\", GAP).split(GAP)
+    texts = [site.done.text for site in trouble.sites if site.done]
+    runs = [" ".join(words[a:b]) for words in map(str.split, pieces) for b in range(len(words) + 1) for a in range(b)]
+    shared = (run for run in sorted(runs, key=len, reverse=True) if len(run) > 5 and all(run in text for text in texts))
+    return escaped(next(shared, ""))
+
+
+def _advice(trouble: Trouble) -> Iterator[str]:
+    """What most of the fixes did."""
+    fixes, tool = trouble.fixes, trouble.tool
+    if len({fix.broken.case.task for fix in fixes}) < 2:
+        return
+    first = [
+        name for name, n in Counter(name for fix in fixes for name in fix.between).items() if n > _MOST * len(fixes)
+    ]
+    if first:
+        yield f"Call {', then '.join(first)} first, and then {tool}."
+    elif sum(not fix.changes() for fix in fixes) > _MOST * len(fixes):
+        yield f"It is temporary: retry {tool} with the same arguments."
+    for key, count in Counter(key for fix in fixes for key in fix.changes()).items():
+        if count > _MOST * len(fixes):
+            yield from filter(None, (_change(key, trouble), trouble.examples(key)))
+
+
+def _change(key: str, trouble: Trouble) -> str:
+    pairs = [pair for fix in trouble.fixes if (pair := fix.changes().get(key))]
+    values = {dumps_text(new) for _, new in pairs}
+    if values == {"null"}:
+        return f"Leave `{key}` out."
+    if len(values) == 1:
+        return f"Set `{key}` to {values.pop()}."
+    if all(old is None for old, _ in pairs):
+        return f"Give `{key}`."
+    for factor, unit in UNITS.values():
+        if all(is_number(old) and is_number(new) and abs(old * factor - new) < 0.01 for old, new in pairs):
+            return f"`{key}` must be the figure {unit}."
+    return f"Correct `{key}`." if trouble.examples(key) else ""
+
+
+def _repairs(trouble: Trouble, key: str, cases: Sequence[Case]) -> Iterator[Edit]:
+    """A wrong repair is worse than none. So a spelling must never have worked, and always have meant one value."""
+    worked = {dumps_text(s.args.get(key)) for case in cases for s in case.sites if s.tool == trouble.tool and s.worked}
+    meanings: defaultdict[str, defaultdict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+    for fix in trouble.fixes:
+        old, new = fix.changes().get(key, (None, None))
+        if isinstance(old, str) and isinstance(new, str) and not fix.broken.case.failed:
+            meanings[old][new][fix.broken.case.task] = None
+    pairs = [(old, new, list(tasks)) for old, meant in meanings.items() for new, tasks in meant.items()]
+    for form, (respell, words) in _RESPELLINGS.items():
+        tasks = list(dict.fromkeys(task for old, new, shown in pairs if respell(old) == new for task in shown))
+        if len(tasks) > 1:
+            snap = {"snap": f"[{form.format(member('args', key))}]"}
+            yield _repair(trouble, key, snap, f"`{key}` is {words}.", tasks[:2])
+    sure = [
+        pair for pair in pairs if len(meanings[pair[0]]) == 1 and len(pair[2]) > 1 and dumps_text(pair[0]) not in worked
+    ]
+    if sure:
+        values = {new: [old for old, meant, _ in sure if meant == new] for _, new, _ in sure}
+        summary = f"`{key}` is repaired: " + ", ".join(f"{old} to {new}" for old, new, _ in sure) + "."
+        yield _repair(trouble, key, {"values": values}, summary, [task for *_, tasks in sure for task in tasks[:2]])
+
+
+def _repair(trouble: Trouble, key: str, terms: JsonObject, summary: str, tasks: list[str]) -> Edit:
+    """`tasks` are the first that showed it. Later ones can only confirm or refute it."""
+    tool = trouble.tool
+    return Edit(
+        name=name_of(tool, key, "alias", unique=terms),
+        layer="realization",
+        kind="alias",
+        summary=f"{tool}: {summary}",
+        tool=tool,
+        policy={"match": {"tools": [tool]}, "contract": {"tools": {tool: {"parameters": {key: terms}}}}},
+        group=trouble.title,
+        mined_from=tuple(tasks),
+    )

@@ -1,0 +1,179 @@
+"""The rules whose breach best parts bad sites from good ones."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil, log
+
+import numpy as np
+from numpy.typing import NDArray
+
+from terret.offline.evolve.cases import ANSWER, Case, Site
+from terret.offline.evolve.chance import p_value
+from terret.offline.evolve.errors import Trouble
+from terret.offline.evolve.judge import FEWEST_TASKS, NOISE
+from terret.offline.evolve.rules.columns import Condition, Mask, columns_of, mask
+from terret.offline.evolve.rules.order import order_conditions
+from terret.offline.evolve.rules.relations import relations
+from terret.offline.evolve.rules.values import known_values, value_conditions
+
+_SHORTLIST, _MOST_RULES, _MOST_PAIRED = 10, 8, 1500
+_LEAD = 0.05
+"""The uncorrected p-value at which a rule is worth the judge's time."""
+_NAMED = 30
+"""How much likelier a rule is taken to be when the error names what it is about."""
+
+_UNLIKELIER = {"limit": 2, "fact limit": 2, "sequence": 2, "words": 2, "quote": 2, "barred words": 4, "length": 8}
+_UNLIKELIER |= {"fact words": 4, "fact barred words": 4}
+"""Families that fit by accident more often than they are the rule. They get a smaller share of the chance."""
+_CUES = {
+    "order": ("first", "before", "not been", "not yet"),
+    "repeat": ("already", "duplicate"),
+    "format": ("format", "malformed", "start with", "integer"),
+    "length": ("too long", "too short", "length", "characters"),
+    "limit": ("at most", "at least", "maximum", "minimum", "limit", "between"),
+    "bound": ("exceed", "insufficient", "enough"),
+    "source": ("not found", "no such", "unknown"),
+}
+"""Words of an error that speak for a family."""
+
+Numbers = NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    table: "Table"
+    require: Condition
+    when: Condition | None
+    tried: int
+    score: float
+    """The log of its corrected p-value, roughly."""
+
+    @cached_property
+    def fires(self) -> Mask:
+        return self.require.fails & self.when.holds if self.when else self.require.fails
+
+    @cached_property
+    def flagged(self) -> set[Case]:
+        return {site.case for site in self.table.rows(self.fires) if not site.erred}
+
+
+class Table:
+    """A tool's sites, and every distinct condition on them."""
+
+    def __init__(self, tool: str, sites: Sequence[Site], errors: Sequence[str]) -> None:
+        self.tool, self.sites, self.columns = tool, sites, columns_of(sites)
+        self.erred, self.worked = mask(site.erred for site in sites), mask(site.worked for site in sites)
+        self.failed, self.succeeded = (mask(site.case.failed is flag for site in sites) for flag in (True, False))
+        conditions = [
+            *order_conditions(tool, sites),
+            *relations(sites, self.columns),
+            *(each for column in self.columns for each in value_conditions(tool, column, errors)),
+        ]
+        # Twins stay, since an error's words may speak for either. They count as one.
+        self._tasks = np.unique([site.case.task for site in sites], return_inverse=True)[1]
+        self.required = [each for each in conditions if each.demand and self._is_common(each.fails)]
+        occasions = (c for c in reversed(conditions) if c.says and not c.holds.all() and self._is_common(c.holds))
+        self.occasions = list({each.holds.tobytes(): each for each in occasions}.values())[::-1][:_MOST_PAIRED]
+        self._sizes = Counter(family for family, _ in {(c.family, c.fails.tobytes()) for c in self.required})
+        self._occasion_sizes = Counter(each.family for each in self.occasions)
+
+    def _is_common(self, where: Mask) -> bool:
+        """Otherwise no rule with it could be kept, and it should not count among those tried."""
+        return len(np.unique(self._tasks[where])) >= FEWEST_TASKS
+
+    def rows(self, where: Mask) -> list[Site]:
+        return [self.sites[at] for at in np.flatnonzero(where)]
+
+    def shortlist(self, bad: Mask, good: Mask, words: str = "") -> list[Rule]:
+        """The best lone requirements, and the best that apply on some occasion. `words` are an error's."""
+        required = self.required + [each for column in self.columns for each in known_values(column, good)]
+        if not (required and bad.sum() > 1 and good.any()):
+            return []
+        fails = np.array([each.fails for each in required], dtype=np.float32)
+        tried = np.array([_tried(each, self._sizes) for each in required])
+        cost = np.log(tried) - log(_NAMED) * np.array([_named(each, words) for each in required])
+        caught, alarms, share = fails[:, bad].sum(1), fails[:, good].sum(1), bad.sum() / (bad.sum() + good.sum())
+        scores = _surprise(caught, alarms, share) + cost
+        rules = [Rule(self, required[at], None, ceil(tried[at]), scores[at]) for at in _best(scores)]
+        # An occasion can only take false alarms away.
+        noisy = np.flatnonzero((caught > 1) & (alarms > 0) & (alarms < good.sum()))
+        noisy = noisy[np.argsort(cost[noisy], kind="stable")[:_MOST_PAIRED]]
+        if not (self.occasions and len(noisy)):
+            return rules
+        holds = np.array([each.holds for each in self.occasions], dtype=np.float32)
+        more = np.array([_tried(each, self._occasion_sizes) for each in self.occasions])
+        caught, alarms = (fails[noisy][:, rows] @ holds[:, rows].T for rows in (bad, good))
+        scores = _surprise(caught, alarms, share) + cost[noisy, None] + np.log(more)
+        # Some good sites must show it being met on that occasion. If none does, the occasion itself is the trouble.
+        met = np.array([c.holds if c.witness is None else c.witness for c in required], dtype=np.float32)[noisy]
+        scores[met[:, good] @ holds[:, good].T < 2] = np.inf
+        for row, at in (divmod(flat, len(more)) for flat in _best(scores.ravel())):
+            both = ceil(tried[noisy[row]] * more[at])
+            rules.append(Rule(self, required[noisy[row]], self.occasions[at], both, scores[row, at]))
+        return rules
+
+
+def _tried(condition: Condition, sizes: Counter[str]) -> float:
+    """Its weight in Bonferroni's correction. Over all the distinct conditions, the inverses add up to 1."""
+    shares = {family: 1 / _UNLIKELIER.get(family, 1) for family in (*sizes, condition.family)}
+    return sum(shares.values()) / shares[condition.family] * max(1, sizes[condition.family]) * condition.choices
+
+
+def _surprise(caught: Numbers, alarms: Numbers, share: float) -> Numbers:
+    """The log of Chernoff's bound on catching so many by chance. Infinite for a rule that is not quiet enough."""
+    scores = np.full(caught.shape, np.inf, dtype=np.float32)
+    quiet = (caught > 1) & (alarms <= NOISE * (caught + alarms)) & (caught > share * (caught + alarms))
+    right, wrong = caught[quiet], alarms[quiet]
+    fired = right + wrong
+    scores[quiet] = right * np.log(share * fired / right) + wrong * np.log((1 - share) * fired / wrong.clip(1))
+    # A true rule has next to no false alarms, however many failures there are.
+    scores[quiet] += wrong
+    return scores
+
+
+def _best(scores: Numbers) -> list[int]:
+    finite = np.flatnonzero(np.isfinite(scores))
+    return [int(at) for at in finite[np.argsort(scores[finite], kind="stable")[:_SHORTLIST]]]
+
+
+def _named(condition: Condition, words: str) -> int:
+    names = {*condition.tools, *(column.term.field for column in condition.columns)}
+    listed = bool(words) and condition.family == "choice" and condition.choices == 1
+    cued = any(cue in words for cue in _CUES.get(condition.family, ()))
+    return 2 * listed + cued + sum(len(name) > 2 and name.lower().replace("_", " ") in words for name in names)
+
+
+def rules_for_error(table: Table, trouble: Trouble, tasks: Set[str]) -> Iterator[Rule]:
+    """From these tasks alone. One error may have several causes."""
+    within, met = mask(site.case.task in tasks for site in table.sites), set(trouble.sites)
+    bad, words = within & mask(site in met for site in table.sites), trouble.about.lower().replace("_", " ")
+    for _ in range(3):
+        rules = table.shortlist(bad, within & table.worked, words)
+        rules = [rule for rule in rules if len({site.case.task for site in table.rows(rule.fires & bad)}) > 1]
+        if not rules or (best := min(rules, key=lambda rule: rule.score)).score > 0:
+            return
+        yield best
+        bad = bad & ~best.fires
+
+
+def rules_for_failure(tables: Sequence[Table], tasks: Set[str]) -> Iterator[Rule]:
+    """From these tasks alone. Each rule takes the episodes that it explains out of the next one's way."""
+    cases = {site.case for table in tables for site in table.sites}
+    left = {case for case in cases if case.task in tasks and case.failed is not None and not case.stuck}
+    for _ in range(_MOST_RULES):
+        leads = [lead for table in tables for lead in _leads(table, left)]
+        if not leads:
+            return
+        _, best = min(leads, key=lambda lead: lead[0])
+        yield best
+        left -= best.flagged
+
+
+def _leads(table: Table, left: set[Case]) -> Iterator[tuple[float, Rule]]:
+    within = mask(site.case in left for site in table.sites) & ~table.erred
+    exposed = left if table.tool == ANSWER else {site.case for site in table.rows(within)}
+    for rule in table.shortlist(within & table.failed, within & table.succeeded):
+        if (chance := p_value(rule.flagged, exposed)) <= _LEAD:
+            yield chance * rule.tried, rule

@@ -23,7 +23,7 @@ class Option(Struct, frozen=True, kw_only=True):
     """One thing that runs did at a decision."""
 
     action: str
-    """Such as `refund_order {"amount":12}`, or `no further call`."""
+    """Such as `refund_order(amount=12)`, or `no further call`."""
     said: str = ""
     """The prose that went with it, in one of them."""
     runs: int

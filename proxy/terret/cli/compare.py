@@ -1,0 +1,94 @@
+"""`terret compare`: which harness allows more, and which suits the model better."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import click
+
+from terret.cli.model_options import model_options, models_of
+from terret.cli.options import option, store_option
+from terret.core.errors import UserError
+from terret.offline.compare.cache import open_cache
+from terret.offline.compare.estimates import figures
+from terret.offline.compare.probes import FEWEST_TASKS, Harness, plan
+from terret.offline.compare.sampling import TARGET, TEACHER, Sampler
+from terret.offline.compare.telling import report
+from terret.offline.evolve.cases import Case, cases_of
+from terret.offline.opening import open_store
+from terret.policy.loading import load
+from terret.store.address import data_folder
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command("compare")
+@click.argument("folders", nargs=-1, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@option("--target", required=True, metavar="MODEL", help="The model that the harness is for.")
+@option("--teacher", required=True, metavar="MODEL", help="A stronger model.")
+@store_option
+@model_options(cap=10_000)
+@option("--tasks", type=click.IntRange(FEWEST_TASKS), default=20, help="The most tasks to sample at.")
+@option("--samples", type=click.IntRange(2, 1024), default=8, help="Samples of each model at each request.")
+@option("--max-tokens", type=click.IntRange(1), help="The longest reply.  [default: as in the logged request]")
+@option("--parallel", type=click.IntRange(1, 256), default=4, help="Calls under way at once.")
+@option("--cache", type=_FILE, help="Where replies are kept.  [default: samples.db in the data folder]")
+def command(
+    folders: tuple[Path, ...],
+    target: str,
+    teacher: str,
+    store: str | None,
+    upstream: str | None,
+    config: Path | None,
+    max_calls: int,
+    tasks: int,
+    samples: int,
+    max_tokens: int | None,
+    parallel: int,
+    cache: Path | None,
+) -> None:
+    """Estimate each harness's ceiling and the target's mismatch, and say which moved from the first of FOLDERS.
+
+    Each folder holds `policies` and `skills`, as `terret evolve --out` writes them. An empty one is no harness at all.
+    """
+    harnesses = _harnesses(folders)
+    models = models_of(upstream, config, max_calls, target, teacher)
+    planned = plan(_cases(store, harnesses[0]), harnesses, target, teacher, tasks)
+    with open_cache(cache or data_folder() / "samples.db") as replies:
+        sampler = Sampler(models, replies, {TARGET: target, TEACHER: teacher}, samples, max_tokens)
+        jobs = sampler.jobs(harnesses, planned)
+        bill = sampler.bill(jobs)
+        click.echo(
+            f"This takes {bill.calls:,} model calls, and up to {bill.extra:,} more if drafts are retried or checked. "
+            f"{bill.cached:,} samples are cached or shared.",
+            err=True,
+        )
+        if bill.calls > max_calls:
+            raise UserError(f"That is past --max-calls {max_calls}. Raise it, or lower --tasks or --samples.")
+        hidden = not sys.stderr.isatty()
+        with click.progressbar(length=len(jobs) * samples, label="Sampling", file=sys.stderr, hidden=hidden) as bar:
+            try:
+                asyncio.run(sampler.draw(jobs, parallel, bar.update))
+            except UserError as error:
+                raise UserError(f"{error}\nThe replies so far are kept, and the same command resumes.") from None
+    found = [figures(harness, own, sampler) for harness, own in zip(harnesses, planned.tasks, strict=True)]
+    click.echo(f"{report(found, planned)}\nModel calls made: {models.calls:,}")
+
+
+def _harnesses(folders: tuple[Path, ...]) -> list[Harness]:
+    if len(folders) < 2:
+        raise UserError("Give two or more folders to compare, each with `policies` and `skills` in it.")
+    for folder in folders:
+        shown = any(not entry.name.startswith(".") for entry in folder.iterdir())
+        if shown and not any((folder / part).is_dir() for part in ("policies", "skills")):
+            raise UserError(f"{folder} has no `policies` or `skills` folder in it. Give the folder that holds them.")
+    return [Harness(str(folder), load(folder / "policies", folder / "skills")) for folder in folders]
+
+
+def _cases(url: str | None, first: Harness) -> list[Case]:
+    with open_store(url) as store:
+        episodes = list(store.episodes(rewarded=True))
+    if not episodes:
+        raise UserError("The store has no episode with a reward. Post some to /terret/api/feedback, or import them.")
+    whole = set(map(id, episodes))
+    return [case for case in cases_of(episodes, first.snapshot) if id(case.episode) in whole]

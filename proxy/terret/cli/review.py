@@ -1,0 +1,190 @@
+"""`terret review`: rank the decisions that matter, ask an expert about a few, and test what the expert says."""
+
+import shlex
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from terret.cli.model_options import model_options, models_of
+from terret.cli.options import FOLDER, option, policies_option, skills_option, store_option
+from terret.core.errors import UserError
+from terret.core.jsontext import dumps
+from terret.core.printable import printable
+from terret.offline.evolve.cases import Case, cases_of
+from terret.offline.evolve.folder import Folders, check_out, plain_errors, write_out
+from terret.offline.evolve.record import Run
+from terret.offline.evolve.writing import evidence_line
+from terret.offline.models import Models, OutOfCallsError
+from terret.offline.opening import open_store
+from terret.offline.review.corrections import correction_of, corrections_of, fault_in, proposals_of
+from terret.offline.review.decisions import Decision, Ranking, rank
+from terret.offline.review.expert import NonsenseError, consult
+from terret.offline.review.moments import routing_of
+from terret.offline.review.questions import question_of, top
+from terret.offline.review.runs import repeated_runs
+from terret.offline.review.telling import described, put, report
+from terret.policy.loading import load
+from terret.policy.snapshot import Snapshot
+from terret.store.questions import Question, read_answer
+from terret.store.store import Store
+
+ROUTING_FILE = "routing.json"
+
+Asked = Sequence[tuple[Decision, Question]]
+
+
+@click.command("review")
+@store_option
+@policies_option
+@skills_option
+@option("--top", "count", type=click.IntRange(1, 100), default=5, help="How many decisions to put to the expert.")
+@option("--ask", is_flag=True, help="Be the expert, here in the terminal.")
+@option("--expert", metavar="MODEL", help="A stronger model to be the expert.")
+@model_options(cap=30)
+@option("--out", type=FOLDER, help=f"Write your files with the corrections added, and {ROUTING_FILE}, to this folder.")
+@option("--budget", type=float, default=0.1, help="The share of turns that the routing file may send on.")
+def command(
+    store: str | None,
+    policies: Path,
+    skills: Path,
+    count: int,
+    ask: bool,
+    expert: str | None,
+    upstream: str | None,
+    config: Path | None,
+    max_calls: int,
+    out: Path | None,
+    budget: float,
+) -> None:
+    """Find the decisions on which repeated runs of a task turn, and put the top few to an expert.
+
+    With neither --ask nor --expert, the questions wait in the console. Answers are kept in the store, and every review
+    turns them into proposals.
+    """
+    if not 0 < budget <= 1:
+        raise UserError("--budget is a share of turns: above 0, and at most 1.")
+    if ask and expert:
+        raise UserError("Give --ask or --expert, not both.")
+    models = models_of(upstream, config, max_calls, expert) if expert else None
+    base = load(policies, skills)
+    if out:
+        check_out(out, Folders(policies, skills))
+    with open_store(store) as opened:
+        cases, ranking = _ranked(opened, base)
+        click.echo(report(ranking, count))
+        answered = {question.id for question in opened.questions() if question.answer}
+        asked = [(decision, question_of(decision)) for decision in top(ranking, count, answered)]
+        opened.ask([question for _, question in asked])
+        if models and expert:
+            _consult(opened, asked, models, expert)
+        elif ask:
+            _interview(opened, asked)
+        run = _corrected(opened, ranking, cases, base)
+    if out:
+        write_out(run, out, policies, skills)
+        if any(proposal.verdict != "rejected" for proposal in run.proposals):
+            click.echo(f"\nRead {out}, then put it in force with: terret evolve --out {shlex.quote(str(out))} --apply")
+        _write_routing(ranking, budget, out / ROUTING_FILE)
+    elif run.proposals:
+        click.echo("\nTo write them as files, give --out DIR.")
+
+
+def _ranked(store: Store, base: Snapshot) -> tuple[list[Case], Ranking]:
+    if not (episodes := list(store.episodes(rewarded=True))):
+        raise UserError(
+            "The store has no episode with a reward. Run each task several times, and post each run's reward and task "
+            "to /terret/api/feedback."
+        )
+    cases = cases_of(episodes, base)
+    return cases, rank(repeated_runs(episodes, cases))
+
+
+def _consult(store: Store, asked: Asked, models: Models, model: str) -> None:
+    click.echo(f"\nAsking {printable(model)} {len(asked)} questions, in at most {models.cap} calls.")
+    faults = []
+    for number, (decision, question) in enumerate(asked, 1):
+        try:
+            answer = consult(models, model, decision, question)
+        except NonsenseError as error:
+            faults.append(error)
+            click.echo(printable(f"  {number}/{len(asked)} {error}"))
+        except OutOfCallsError as error:
+            click.echo(f"  {error}")
+            return
+        else:
+            store.answer(question.id, answer)
+            click.echo(printable(f"  {number}/{len(asked)} task {question.task}: {answer.rule or 'no rule'}"))
+    if asked and len(faults) == len(asked):
+        raise UserError("No answer could be used, so the questions stay open. Try a stronger --expert, or --ask.")
+
+
+def _interview(store: Store, asked: Asked) -> None:
+    """Each answer is stored as it is given, so stopping halfway loses none."""
+    for number, (decision, question) in enumerate(asked, 1):
+        click.echo(f"\nQuestion {number} of {len(asked)}. {put(question)}")
+        choices = [*map(str, range(1, len(question.options) + 1)), "none", "skip", "dismiss"]
+        right = click.prompt("Which is right?", type=click.Choice(choices, case_sensitive=False), default="skip")
+        if right == "dismiss":
+            store.answer(question.id, read_answer({}))
+        elif right != "skip":
+            _take_rule(store, decision, question, None if right == "none" else int(right) - 1)
+
+
+def _take_rule(store: Store, decision: Decision, question: Question, right: int | None) -> None:
+    rule = ""
+    while True:
+        rule = click.prompt("What should the model know, in words that hold for other tasks?", default=rule or None)
+        when = click.prompt(
+            "A CEL condition that is true of the wrong call (Enter to have one looked for)",
+            default="",
+            show_default=False,
+        )
+        try:
+            answer = read_answer({"right": right, "rule": rule, "when": when})
+            fault = fault_in(correction_of(decision, question, answer))
+        except UserError as error:
+            fault = str(error)
+        if not fault:
+            store.answer(question.id, answer)
+            return
+        click.echo(printable(fault))
+
+
+def _corrected(store: Store, ranking: Ranking, cases: Sequence[Case], base: Snapshot) -> Run:
+    questions = store.questions()
+    corrections, rewarded = corrections_of(ranking, questions), [case for case in cases if case.failed is not None]
+    failures = sum(bool(case.failed) for case in rewarded)
+    run = Run(
+        command="review",
+        time=time.time(),
+        episodes=len(cases),
+        tasks=len({case.task for case in cases}),
+        successes=len(rewarded) - failures,
+        failures=failures,
+        proposals=tuple(proposals_of(corrections, cases, base)) if corrections else (),
+    )
+    if run.proposals:
+        store.add_run(dumps(run))
+        click.echo(f"\nProposals from {len(corrections)} answers")
+    for proposal in run.proposals:
+        click.echo(printable(f"  {proposal.verdict}: {proposal.edit.name}: {proposal.edit.summary}"))
+        click.echo(printable(f"      {proposal.reason} Evidence: {evidence_line(proposal)}."))
+    if waiting := sum(question.answer is None for question in questions):
+        click.echo(f"\nOpen questions: {waiting}. Answer them in the console, with --ask, or with --expert MODEL.")
+    return run
+
+
+def _write_routing(ranking: Ranking, budget: float, path: Path) -> None:
+    file = routing_of(ranking, budget)
+    if not file.moments:
+        with plain_errors():
+            path.unlink(missing_ok=True)  # an earlier review's
+        click.echo("\nNo kind of turn is critical in three tasks or more, so there is no routing file.")
+        return
+    with plain_errors():
+        (draft := path.with_name(f".{path.name}")).write_bytes(file.dump())
+        draft.replace(path)
+    click.echo("\n".join(["", "Turns worth a stronger model", *map(described, file.moments)]))
+    click.echo(f"Route them with: terret serve --routing {shlex.quote(str(path))} --expert MODEL")

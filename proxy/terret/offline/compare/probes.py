@@ -1,0 +1,150 @@
+"""Choosing the logged requests to sample at."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from statistics import fmean
+
+from terret.core.errors import UserError
+from terret.core.jsontext import dumps, utf8
+from terret.core.messages import Call, Draft
+from terret.dialects.reading import read
+from terret.dialects.table import DIALECTS
+from terret.offline.actions import STOP, action_of, answer_of, call_at, changes
+from terret.offline.evolve.cases import Case
+from terret.policy.snapshot import Snapshot
+from terret.store.episodes import StoredTurn
+
+FEWEST_TASKS = 2
+MOST_TURNS = 6
+
+# A sample is one plain reply, drawn at the server's own temperature, and leaves nothing behind there.
+_DROPPED = ("stream", "stream_options", "n", "seed", "temperature", "top_p", "top_k", "background")
+_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+
+
+@dataclass(frozen=True, slots=True)
+class Harness:
+    name: str
+    snapshot: Snapshot
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    turn: StoredTurn
+    right: frozenset[str] = frozenset()
+    """The calls that successful runs of the task made, less the changes that this one has already made."""
+
+    def body(self, model: str, max_tokens: int | None) -> bytes:
+        turn = self.turn
+        fields: dict[str, object] = {key: raw for key, raw in turn.fields.items() if key not in _DROPPED}
+        fields |= {"model": model, **({turn.history_key: list(turn.parts)} if turn.parts else {})}
+        if turn.dialect == "responses":
+            fields["store"] = False
+        if max_tokens:
+            usual = "max_output_tokens" if turn.dialect == "responses" else "max_tokens"
+            fields[next((key for key in _LIMITS if key in fields), usual)] = max_tokens
+        return dumps(fields)
+
+    def keeps_to_success(self, draft: Draft | None) -> bool:
+        """Whether a reply does what a successful run did, or only looks something else up first."""
+        logged = self.turn.released
+        if draft is None or logged is None:
+            return False
+        if not draft.calls:
+            return not logged.calls and answer_of(logged.text) in (STOP, answer_of(draft.text))
+        tools = {call.name for call in logged.calls}
+        return all(action_of(call) in self.right or not (changes(call) or call.name in tools) for call in draft.calls)
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One task under one harness."""
+
+    teachers: tuple[Probe, ...]
+    """From a run of the teacher, or a successful run that stands in for one."""
+    targets: tuple[Probe, ...]
+    success: float | None = None
+    """The teacher's own rate, if it has been run under this harness."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    tasks: list[list[Task]]
+    """For each harness, the same tasks in the same order."""
+    recorded: bool
+    unsolved: int = 0
+    """Tasks that were left out, since no run shows how they are solved."""
+
+
+def plan(cases: Iterable[Case], harnesses: Sequence[Harness], target: str, teacher: str, most: int) -> Plan:
+    tasks = defaultdict[str, list[Case]](list)
+    for case in cases:
+        if case.sites:
+            tasks[case.task].append(case)
+    groups = [tasks[task] for task in sorted(tasks, key=lambda task: sha256(utf8(task)).digest())]
+    groups = [whole for runs in groups if (whole := list(filter(_stands_alone, runs)))]
+    if not groups:
+        raise UserError("No rewarded episode can be sent again: none has its content and its whole history stored.")
+    taught = [runs for runs in groups if all(_under(runs, harness, teacher) for harness in harnesses)]
+    solved = [runs for runs in groups if not all(case.failed for case in runs)]
+    if len(taught) >= max(FEWEST_TASKS, min(most, len(solved)) // 2):
+        return Plan([[_recorded(runs, each, target, teacher) for runs in taught[:most]] for each in harnesses], True)
+    if len(solved) < FEWEST_TASKS:
+        raise UserError(
+            f"{len(solved)} of the {len(groups):,} tasks in the store have a successful run, and compare needs "
+            f"{FEWEST_TASKS} to see how they are solved. Run the teacher on some, and post their rewards."
+        )
+    shared = [_replayed(runs, target, teacher) for runs in solved[:most]]
+    return Plan([shared] * len(harnesses), False, len(groups) - len(solved))
+
+
+def _stands_alone(case: Case) -> bool:
+    last = case.episode.turns[-1]
+    return not read(DIALECTS[last.dialect], last.body()).request.remote_history
+
+
+def _under(runs: Sequence[Case], harness: Harness, model: str) -> list[Case]:
+    wanted = model, harness.snapshot.digest, "on"
+    return [case for case in runs if ((turn := _first(case)).model, turn.snapshot, turn.mode) == wanted]
+
+
+def _recorded(runs: Sequence[Case], harness: Harness, target: str, teacher: str) -> Task:
+    teachers = _under(runs, harness, teacher)
+    probes, targets = _probes(teachers[0]), _under(runs, harness, target)
+    return Task(probes, _probes(targets[0]) if targets else probes, fmean(not case.failed for case in teachers))
+
+
+def _replayed(runs: Sequence[Case], target: str, teacher: str) -> Task:
+    solved = [case for case in runs if not case.failed]
+    best = min(
+        solved, key=lambda case: (_first(case).model != teacher, sum(s.erred for s in case.sites), len(case.sites))
+    )
+    own = next((case for case in runs if _first(case).model == target), best)
+    right = frozenset(action_of(call) for case in solved for call in _worked(case, len(case.episode.turns)))
+    return Task(_probes(best, right), _probes(own))
+
+
+def _first(case: Case) -> StoredTurn:
+    return case.episode.turns[case.sites[0].turn]
+
+
+def _worked(case: Case, before: int) -> list[Call]:
+    return [call for site in case.sites if site.turn < before and not site.erred and (call := call_at(site))]
+
+
+def _probes(case: Case, right: frozenset[str] = frozenset()) -> tuple[Probe, ...]:
+    """Of a long run, the turns that change something and an even spread of the rest."""
+    turns = sorted({site.turn for site in case.sites})
+    changing = sorted({site.turn for site in case.sites if (call := call_at(site)) and changes(call)})
+    chosen = _spread(changing, MOST_TURNS // 2)
+    chosen += _spread([at for at in turns if at not in chosen], MOST_TURNS - len(chosen))
+    return tuple(
+        Probe(case.episode.turns[at], right - {action_of(call) for call in _worked(case, at) if changes(call)})
+        for at in sorted(chosen)
+    )
+
+
+def _spread(turns: list[int], most: int) -> list[int]:
+    return turns if len(turns) <= most else [turns[at * len(turns) // most] for at in range(most)]

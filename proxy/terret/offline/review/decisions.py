@@ -1,0 +1,195 @@
+"""Finding the decisions that runs of a task share, and ranking them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+
+from terret.core.jsontext import dumps
+from terret.offline.review.information import Information, information
+from terret.offline.review.runs import Move, Run
+from terret.store.questions import Kind
+
+RECURRING = 2
+"""How often an action must be seen to count in a score."""
+SIGNIFICANT = 0.05
+
+Context = tuple[str, tuple[str, ...], str]
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    action: str
+    runs: tuple[Run, ...]
+    moves: tuple[Move, ...]
+
+    @property
+    def successes(self) -> int:
+        return sum(run.succeeded for run in self.runs)
+
+    @property
+    def rate(self) -> float:
+        return self.successes / len(self.runs)
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    task: str
+    context: Context
+    choices: tuple[Choice, ...]
+    """The commonest first."""
+
+    @property
+    def id(self) -> str:
+        return sha256(dumps([self.task, self.context])).hexdigest()[:12]
+
+    @property
+    def runs(self) -> int:
+        return sum(len(choice.runs) for choice in self.choices)
+
+    @cached_property
+    def score(self) -> Information:
+        """Over recurring actions alone: one that is seen once predicts its own outcome perfectly, and shows nothing."""
+        return _information([choice for choice in self.choices if len(choice.runs) >= RECURRING])
+
+    @cached_property
+    def raw(self) -> Information:
+        return _information(self.choices)
+
+    @cached_property
+    def wrong(self) -> tuple[Choice, ...]:
+        """Those that did clearly worse than the best, or all of them if no run succeeded."""
+        best = max(choice.rate for choice in self.choices)
+        return tuple(choice for choice in self.choices if choice.rate <= best / 2)
+
+    @property
+    def lost(self) -> bool:
+        return len(self.wrong) == len(self.choices)
+
+    @property
+    def strays(self) -> tuple[Choice, ...]:
+        """The wrong choices or, where all are wrong, those that depart from the commonest."""
+        return self.choices[1:] if self.lost else self.wrong
+
+    @cached_property
+    def kind(self) -> Kind:
+        """A slip is a rare departure from what the model usually does. In a gap, a wrong action is itself usual."""
+        if len(self.choices) == 1:
+            return "shared"
+        counts = [len(choice.runs) for choice in self.strays]
+        habitual = max(counts) >= max(RECURRING, self.runs / 4)
+        return "gap" if habitual or 2 * sum(counts) + self.lost > self.runs else "slip"
+
+    @property
+    def matters(self) -> bool:
+        if not self.wrong or not self.raw.bits:
+            return False
+        if self.score.bits:
+            return self.score.bits > self.score.chance
+        # Among failures, a lone action shows something only if it is a change.
+        lone = any(len(choice.runs) < RECURRING for choice in self.choices)
+        return lone and (not self.lost or (self.context[0] == "change" and self.runs > RECURRING))
+
+    @property
+    def weight(self) -> tuple[bool, float, float, float]:
+        """Gaps first. Then the bits beyond chance, over all the runs that bear them out."""
+        counted = sum(len(choice.runs) for choice in self.choices if len(choice.runs) >= RECURRING)
+        spread = max(choice.rate for choice in self.choices) - self.choices[0].rate
+        beyond = round((self.score.bits - self.score.chance) * counted, 6)
+        return self.kind == "gap", max(0.0, beyond), spread * len(self.choices[0].runs), self.raw.bits * self.runs
+
+
+@dataclass(frozen=True)
+class Ranking:
+    tasks: Mapping[str, Sequence[Run]]
+    decisions: list[Decision]
+    """Gaps and then slips, the weightiest first."""
+    shared: list[Decision]
+    """For each task that always failed and has no gap, the likeliest place of the mistake. The commonest kind first."""
+
+
+def rank(tasks: Mapping[str, Sequence[Run]]) -> Ranking:
+    ranked, shared = list[Decision](), list[Decision]()
+    for task, runs in tasks.items():
+        found = _distinct([decision for decision in _decisions(task, runs) if decision.matters])
+        ranked += found
+        if not any(run.succeeded for run in runs) and all(decision.kind != "gap" for decision in found):
+            shared.append(_suspect(task, runs))
+    tools = Counter(decision.choices[0].moves[0].tool for decision in shared)
+    shared.sort(key=lambda decision: (-tools[tool := decision.choices[0].moves[0].tool], tool, -decision.runs))
+    return Ranking(tasks, sorted(ranked, key=lambda decision: decision.weight, reverse=True), shared)
+
+
+def _decisions(task: str, runs: Sequence[Run]) -> Iterator[Decision]:
+    places = defaultdict[Context, dict[Run, Move]](dict)
+    for run in runs:
+        for context, move in (*_by_call(run), *_by_change(run)):
+            places[context].setdefault(run, move)
+    for context, moves in places.items():
+        if len(choices := _choices(moves)) > 1:
+            yield Decision(task, context, choices)
+
+
+def _by_call(run: Run) -> Iterator[tuple[Context, Move]]:
+    """A place is the set of calls that worked, and the last result."""
+    done, result = set[str](), ""
+    for move in run.moves:
+        yield ("call", tuple(sorted(done)), result), move
+        result = move.site.done.text if move.site.done else ""
+        if not move.site.erred:
+            done.add(move.action)
+
+
+def _by_change(run: Run) -> Iterator[tuple[Context, Move]]:
+    """Runs that read different things, or get fresh ids and times back, still meet at their next change."""
+    done = set[str]()
+    for move in run.moves:
+        if move.changes or not move.calls:
+            yield ("change", tuple(sorted(done)), ""), move
+            done.add(move.action)
+
+
+def _choices(moves: Mapping[Run, Move]) -> tuple[Choice, ...]:
+    takers = defaultdict[str, list[Run]](list)
+    for run, move in moves.items():
+        takers[move.action].append(run)
+    choices = (Choice(action, tuple(runs), tuple(moves[run] for run in runs)) for action, runs in takers.items())
+    return tuple(sorted(choices, key=lambda choice: (-len(choice.runs), -choice.successes, choice.action)))
+
+
+def _information(choices: Sequence[Choice]) -> Information:
+    actions: list[Hashable] = [choice.action for choice in choices for _ in choice.runs]
+    return information(actions, [run.outcome for choice in choices for run in choice.runs])
+
+
+def _distinct(decisions: list[Decision]) -> list[Decision]:
+    """One fork shows again at each later step, and a harmless one may part the runs alike by luck.
+
+    So of decisions that blame the same runs, one is kept: the earliest that is beyond chance, or else the one that
+    tells most, a change before a read.
+    """
+
+    def preference(decision: Decision) -> tuple[object, ...]:
+        sure = decision.score.p_value <= SIGNIFICANT
+        told = decision.weight[1] if sure else round(decision.raw.bits * decision.runs, 6)
+        follows = sure or decision.strays[0].moves[0].hands_in
+        return sure, told, (decision.context[0] == "call") == follows, -len(decision.context[1])
+
+    kept, blamed = [], set[Run]()
+    for decision in sorted(decisions, key=preference, reverse=True):
+        runs = {run for choice in decision.strays for run in choice.runs if not run.succeeded}
+        if not runs <= blamed:
+            kept.append(decision)
+            blamed |= runs
+    return kept
+
+
+def _suspect(task: str, runs: Sequence[Run]) -> Decision:
+    """A mistake that all runs make has no signal. It is taken to be their first change, or else their stopping."""
+    return Decision(task, ("shared", (), ""), _choices({run: _first_change(run) for run in runs})[:1])
+
+
+def _first_change(run: Run) -> Move:
+    at, move = next((at, move) for at, move in enumerate(run.moves) if move.changes or not move.calls)
+    return run.moves[at - 1] if at and move.hands_in else move

@@ -1,0 +1,74 @@
+"""A stronger model as the expert. What it writes is data, checked like a person's answer."""
+
+from msgspec.structs import replace
+
+from terret.core.errors import UserError
+from terret.core.jsontext import JsonObject, dumps_text
+from terret.core.wording.review import AGAIN, BRIEF, RECORD
+from terret.dialects.reading import read
+from terret.dialects.table import DIALECTS
+from terret.offline.models import Models, object_in
+from terret.offline.review.corrections import correction_of, fault_in
+from terret.offline.review.decisions import Decision
+from terret.offline.review.questions import clipped
+from terret.offline.review.telling import put
+from terret.store.questions import Answer, Question, read_answer
+
+_TRIES = 3
+_LONGEST_SYSTEM, _LONGEST_TOOL = 12_000, 1_500
+
+
+class NonsenseError(UserError):
+    """The model gave nothing that could be used."""
+
+
+def consult(models: Models, model: str, decision: Decision, question: Question) -> Answer:
+    """It is told what was wrong with an answer, and may try again. A rule outlives a condition that stays wrong."""
+    messages: list[JsonObject] = [
+        {"role": "system", "content": BRIEF},
+        {"role": "user", "content": _record(decision, question)},
+    ]
+    usable, fault = None, ""
+    for _ in range(_TRIES):
+        text = models.chat(model, messages)
+        try:
+            answer = replace(_answer(text, question), by=model)
+        except UserError as error:
+            fault = str(error)
+        else:
+            if not (fault := answer.rule and fault_in(correction_of(decision, question, answer))):
+                return answer
+            usable, fault = replace(answer, when=""), f"In `when`: {fault}"
+        messages += (
+            {"role": "assistant", "content": text or "…"},
+            {"role": "user", "content": AGAIN.format(fault=fault)},
+        )
+    if usable:
+        return usable
+    raise NonsenseError(f"{model} gave no usable answer on task {question.task} in {_TRIES} tries. {fault}")
+
+
+def _answer(text: str, question: Question) -> Answer:
+    if (given := object_in(text)) is None or "rule" not in given:
+        raise UserError("The reply holds no JSON object with a `rule`.")
+    right = str(given.get("right") or "")
+    numbers = {str(at + 1): at for at in range(len(question.options))}
+    if right and right not in numbers:
+        raise UserError(f"`right` must be null, or from 1 to {len(numbers)}.")
+    return read_answer({"right": numbers.get(right), "rule": given["rule"] or "", "when": given.get("when") or ""})
+
+
+def _record(decision: Decision, question: Question) -> str:
+    move = decision.wrong[0].moves[0]
+    turn = move.case.episode.turns[move.site.turn]
+    request = read(DIALECTS[turn.dialect], turn.body()).request
+    used = {site.tool for choice in decision.choices for run in choice.runs for site in run.case.sites}
+    tools = (
+        clipped(
+            f"{tool.name}: {tool.description} {dumps_text(tool.schema)}", _LONGEST_TOOL if tool.name in used else 120
+        )
+        for tool in request.tools.values()
+    )
+    return RECORD.format(
+        system=clipped(request.system, _LONGEST_SYSTEM), tools="\n".join(tools), question=put(question)
+    )

@@ -19,6 +19,7 @@ pytestmark = [pytest.mark.asyncio(loop_scope="module")]
 expect.set_options(timeout=30_000)
 
 PAGES = ("overview", "episodes", "policies", "skills", "failures", "proposals", "review")
+FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 MARKUP = "<img src=x onerror=alert(1)><u>x</u>"
 
 
@@ -30,7 +31,7 @@ async def browser():
             "Chromium is not on PATH."
         )
     async with async_playwright() as playwright:
-        started = await playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        started = await playwright.chromium.launch(executable_path=path, args=FLAGS)
         yield await started.new_context()
         await started.close()
 

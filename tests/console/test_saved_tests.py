@@ -23,8 +23,7 @@ def saved(rig):
 
 
 def terret_test(rig):
-    folders = ["--policies", str(rig.folder / "policies"), "--skills", str(rig.folder / "skills")]
-    return CliRunner().invoke(main, ["test", *folders], catch_exceptions=False).exit_code
+    return CliRunner().invoke(main, ["test", str(rig.folder / "policies")], catch_exceptions=False).exit_code
 
 
 async def test_saved_turns_pass_until_the_policy_changes(shop):

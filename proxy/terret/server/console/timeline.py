@@ -61,13 +61,17 @@ def offered_in(turn: StoredTurn) -> Toolset:
 
 
 def _outline(turn: StoredTurn) -> list[str]:
-    """The layers that stepped in. The contract does so on every turn, which would say nothing."""
-    return list(dict.fromkeys(done.layer for done in interventions(turn) if done.kind not in ("system", "tools")))
+    """The layers that stepped in. What is done to every request would say nothing here."""
+    return list(dict.fromkeys(done.layer for done in interventions(turn) if not _recurs(done.layer, done.kind)))
+
+
+def _recurs(layer: str, kind: str) -> bool:
+    return layer == "healing" or kind in ("system", "tools")
 
 
 def _is_news(edit: StoredEdit, told: set[tuple[str, str]]) -> bool:
     """What is added to every request is shown once, and again if it changes."""
-    if edit.kind not in ("system", "tools"):
+    if not _recurs(edit.layer, edit.kind):
         return edit.kind not in ("rewrite", "branch")
     news = (edit.kind, edit.text) not in told
     told.add((edit.kind, edit.text))

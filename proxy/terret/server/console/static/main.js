@@ -58,6 +58,7 @@ async function show() {
   const { main, bar } = session;
   const root = h(".page", { "data-page": name });
   const arrivals = [];
+  document.querySelector("dialog")?.close();
   document.title = `${title} · Terret`;
   bar.mark(under ?? name);
   main.ariaBusy = "true";

@@ -7,6 +7,7 @@ export const LAYERS = {
   guards: "Guard",
   regulation: "Regulation",
   control: "Controller",
+  healing: "Healing",
 };
 
 export const ENDINGS = {
@@ -59,6 +60,7 @@ export const kindName = (kind) => (Object.hasOwn(KINDS, kind) ? KINDS[kind] : ki
 
 /** Guards and skills are known by their own names, and everything else by its kind. */
 export function interventionName({ layer, kind, rule }) {
+  if (layer === "healing") return kind;
   if (rule && (layer === "guards" || layer === "skills")) return rule;
   return rule && layer !== "control" ? `${kindName(kind)}: ${rule}` : kindName(kind);
 }

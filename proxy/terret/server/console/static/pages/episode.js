@@ -92,7 +92,8 @@ function verdict(episode, redraw) {
     const onclick = reporting(async () => {
       await reward(episode, value);
       redraw({ ...episode, reward: value });
-      toast(`Marked ${tone}, with a reward of ${value}`);
+      const was = episode.reward === null || episode.reward === value ? "" : ` in place of ${episode.reward}`;
+      toast(`Marked ${tone}, with a reward of ${value}${was}`);
     });
     const pressed = episode.reward !== null && episode.reward >= SUCCESS === value >= SUCCESS;
     const attributes = {

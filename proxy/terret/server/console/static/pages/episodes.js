@@ -50,7 +50,7 @@ export async function episodesPage({ root, params, signal }) {
 function filters(params, change) {
   const picker = (label, options, name) =>
     select(label, Object.entries(options), params[name] ?? "", ({ target }) => change({ [name]: target.value }));
-  const layers = Object.entries({ "": "Any intervention or none", any: "Some intervention", ...LAYERS });
+  const layers = Object.entries({ "": "All episodes", any: "Terret stepped in", ...LAYERS });
   const onLayer = ({ target: { value } }) =>
     change({ layer: value === "any" ? "" : value, intervened: value === "any" });
   const chip = (name) => {

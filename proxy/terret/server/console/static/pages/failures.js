@@ -37,7 +37,7 @@ function groups(run) {
     return empty("failures", "No failure recurs", "Run it again when there are more episodes.", commandLine(EVOLVE));
   const most = Math.max(...run.groups.map((group) => group.episodes));
   const row = (group) => {
-    const about = [KINDS[group.kind], group.tool, plural(group.tasks, "task")].filter(Boolean).join(" · ");
+    const about = [KINDS[group.kind], plural(group.tasks, "task")].filter(Boolean).join(" · ");
     const summary = [
       h(".subject", h("b", { title: group.title }, prose(group.title)), h("small", h("span", about))),
       group.layer ? layerTag(group.layer) : h("span.tag.faint", "No edit"),

@@ -21,7 +21,7 @@ const TOKENS = [
 ];
 const TIME = [
   { name: "Extra attempts", tone: "accent" },
-  { name: "Terret's own", tone: "info" },
+  { name: "Terret's own", tone: "quiet" },
 ];
 
 export async function overviewPage({ root, params, signal }) {

@@ -3,7 +3,7 @@
 import { query } from "terret/api.js";
 import { fill, h } from "terret/dom.js";
 import { count, plural, rounded } from "terret/format.js";
-import { commandLine, yamlCode } from "terret/parts/code.js";
+import { commandLine, folded, yamlCode } from "terret/parts/code.js";
 import { empty, prose } from "terret/parts/empty.js";
 import { EVOLVE, placeList, runFacts, runPicker } from "terret/parts/runs.js";
 import { badge, disclosure, facts, heading, layerTag } from "terret/parts/widgets.js";
@@ -93,8 +93,8 @@ function details({ edit, reason, evidence, files }) {
     ".opened",
     h("p.soft", prose(reason)),
     figures,
-    files.map(({ name, text }) => h("div", h(".label", name), yamlCode(text))),
-    evidence.fires_at.length ? placeList("Where it fires", evidence.fires_at) : placeList("Seen in", edit.seen),
+    placeList(replayed ? "Where it fires" : "Seen in", evidence.fires_at),
     placeList("False alarms", evidence.false_alarms_at),
+    files.map(({ name, text }) => h("div", h(".label", name), folded(yamlCode(text), 16))),
   );
 }

@@ -35,7 +35,7 @@ function queue(questions, params) {
         "aria-current": question === current && "true",
         "data-stop": "",
       },
-      h(".subject", h("b", question.task), h("small", h("span", status(question)))),
+      h(".subject", h("b", `Task ${question.task}`), h("small", h("span", status(question)))),
       question.answer && icon("good"),
     );
   // The address must change for the page to be drawn again.

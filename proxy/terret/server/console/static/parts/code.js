@@ -55,15 +55,18 @@ export function folded(element, lines = 8) {
 }
 
 export function yamlCode(text) {
+  let prose = Infinity; // lines deeper than this belong to a `|` or `>` block
   const line = (source) => {
-    const [, lead, key, rest] = source.match(/^(\s*(?:- )?)([\w.-]+:(?=\s|$))?(.*)$/s);
+    const inside = !source.trim() || source.search(/\S/) > prose;
+    const [, lead, key, rest] = source.match(inside ? /^(\s*)()(.*)$/s : /^(\s*(?:- )?)([\w.-]+:(?=\s|$))?(.*)$/s);
+    if (!inside) prose = /^ *[|>][-+\d]*$/.test(rest) ? lead.length - !key : Infinity;
     const hanging = { paddingLeft: `${lead.length + 2}ch`, textIndent: `${-lead.length - 2}ch` };
     return h(
       "div",
       { style: hanging },
       lead,
       key && h("span.key", key),
-      rest.startsWith("#") ? h("span.comment", rest) : rest,
+      !inside && rest.startsWith("#") ? h("span.comment", rest) : rest,
       "\n",
     );
   };

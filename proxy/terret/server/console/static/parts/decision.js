@@ -1,7 +1,7 @@
 // The controller's choice: which actions the rules allowed, the chance that each had, and what it saw.
 
 import { h } from "terret/dom.js";
-import { percent, rounded } from "terret/format.js";
+import { rounded } from "terret/format.js";
 import { badge, disclosure } from "terret/parts/widgets.js";
 
 const ACTIONS = ["call", "retry", "check"];
@@ -19,7 +19,7 @@ export function decisionRow(decision) {
       "span.action",
       { "data-state": state, title },
       h(state === "masked" ? "s" : "b", name.toUpperCase()),
-      chance !== null && h("small", percent(chance)),
+      chance !== null && h("small", `${rounded(100 * chance)}%`),
     );
   };
   const summary = [

@@ -43,17 +43,20 @@ function ruleBehind(source, open) {
   );
 }
 
+function origin({ layer, kind, rule }, sources, open) {
+  if (!kind.startsWith("loop")) return ruleBehind(sourceOf(sources, layer, rule), open);
+  return h("p.origin", "A built-in detector. A policy's ", h("code", "regulation.thresholds"), " say when it fires.");
+}
+
 export function editBox(edit, shadow, sources) {
   if (edit.kind === "tools") return toolsBox(edit, shadow, sources);
+  if (edit.layer === "healing") {
+    const why = ["The upstream's ", h("code", "profile"), " says that its server would refuse the request as it came."];
+    return box(edit.layer, interventionName(edit), { shadow }, h("p.origin", why));
+  }
   const place = edit.kind === "system" ? "the system prompt" : edit.result === null ? "the message" : "the result";
   const added = h(".added", h(".label", `Added to the end of ${place}`), folded(h(".text", edit.text), 6));
-  return box(
-    edit.layer,
-    interventionName(edit),
-    { shadow },
-    edit.text && added,
-    ruleBehind(sourceOf(sources, edit.layer, edit.rule)),
-  );
+  return box(edit.layer, interventionName(edit), { shadow }, edit.text && added, origin(edit, sources));
 }
 
 function toolsBox({ tools = [], ...edit }, shadow, sources) {
@@ -99,14 +102,13 @@ export function repairBox({ written, draft, repairs }, shadow) {
 }
 
 export function findingBox(finding, shadow, sources) {
-  const source = sourceOf(sources, finding.layer, finding.rule);
   const said = finding.say && h(".added.plain", folded(h(".text", finding.say)));
   return box(
     finding.layer,
     interventionName(finding),
     { shadow, mark: badge(...EFFECTS[finding.effect]) },
     said,
-    ruleBehind(source, true),
+    origin(finding, sources, true),
   );
 }
 

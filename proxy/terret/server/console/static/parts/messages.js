@@ -16,7 +16,7 @@ export function messageRows(messages) {
   return messages.map(({ role, text: said, calls, results, media: digest }) => [
     results.map(resultRow),
     (said || digest || calls.length > 0) &&
-      event(SPEAKERS[role], text(said, role === "system" ? 2 : 8), media(digest), calls.map(callCode)),
+      event(SPEAKERS[role], text(said, role === "system" ? 4 : 8), media(digest), calls.map(callCode)),
   ]);
 }
 

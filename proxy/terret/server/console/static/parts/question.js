@@ -19,8 +19,12 @@ export const KINDS = {
 const LONGEST_RULE = 600;
 const ROLES = { user: "User", assistant: "Model", call: "Model", result: "Result" };
 
+/** What was typed, so that a look at one of the runs does not lose it. */
+const unsent = new Map();
+
 export function questionForm(question, onAnswered) {
-  const { answer, options, context, kind, bits, p_value } = question;
+  const { options, context, kind, bits, p_value } = question;
+  const answer = unsent.get(question.id) ?? question.answer;
   const rule = h(
     "textarea",
     {
@@ -39,21 +43,26 @@ export function questionForm(question, onAnswered) {
   });
   const send = reporting(async (given) => {
     await command("answer", { question: question.id, answer: given });
+    unsent.delete(question.id);
     toast(given.rule ? "Answer saved" : "Dismissed");
     onAnswered();
   });
+  function typed() {
+    const chosen = form.elements.right.value;
+    const right = chosen === "none" ? null : chosen ? Number(chosen) : undefined;
+    return { right, rule: rule.value.trim(), when: when.value.trim() };
+  }
   function onsubmit(event) {
     event.preventDefault();
-    const right = form.elements.right.value;
-    send({ right: right === "none" ? null : Number(right), rule: rule.value.trim(), when: when.value.trim() });
+    send(typed());
   }
   const choice = (value, checked, ...content) =>
     h("label.choice", h("input", { type: "radio", name: "right", value, checked, required: true }), content);
-  const weight = kind !== "shared" && `${rounded(bits)} bits about the outcome · p = ${rounded(p_value)}`;
+  const weight = kind !== "shared" && `${bits.toFixed(2)} bits about the outcome · p = ${rounded(p_value)}`;
   const form = h(
     "form.turn.question",
-    { onsubmit },
-    h("header", h("h2", question.task), badge(KINDS[kind].name, KINDS[kind].tone), h("span.cost", weight)),
+    { onsubmit, oninput: () => unsent.set(question.id, typed()) },
+    h("header", h("h2", `Task ${question.task}`), badge(KINDS[kind].name, KINDS[kind].tone), h("span.cost", weight)),
     h(".events", context.map(line)),
     h(
       "fieldset",

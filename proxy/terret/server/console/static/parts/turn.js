@@ -43,7 +43,7 @@ function header(turn, episode) {
   return h(
     "header",
     h("h2", `Turn ${turn.number}`),
-    turn.ending !== "untouched" && badge(ENDINGS[turn.ending], TONES[turn.ending]),
+    turn.ending !== "untouched" && badge(endingName(turn), TONES[turn.ending]),
     turn.mode !== "on" && turn.status > 0 && badge(turn.mode === "off" ? "Harness off" : "In shadow"),
     SEGMENTS[turn.segment_kind] && badge(SEGMENTS[turn.segment_kind], "info"),
     turn.faults.map((layer) => badge(`The ${layer} layer failed, and was passed over`, "bad")),
@@ -56,6 +56,12 @@ function header(turn, episode) {
         "Save as test",
       ),
   );
+}
+
+/** A second look may have mended nothing, so it goes by its own name. */
+function endingName({ ending, attempts }) {
+  if (ending !== "mended" || attempts.length < 2) return ENDINGS[ending];
+  return attempts.some(({ decision }) => decision.action === "retry") ? "Retried" : "Checked";
 }
 
 function attemptRows({ attempts, mode, ending }, at, idle, sources) {

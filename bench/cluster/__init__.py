@@ -1,0 +1,1 @@
+"""Two replicas behind the shipped nginx configuration, on a PostgreSQL server, all on loopback."""

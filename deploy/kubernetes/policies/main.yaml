@@ -1,0 +1,2 @@
+# Your policies go here, each listed in kustomization.yaml.
+version: 1

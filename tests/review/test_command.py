@@ -64,8 +64,11 @@ def test_a_rule_in_words_from_the_console_becomes_a_guard_that_holds_on_other_ta
     review(url, "--out", "out")
     assert [(each.verdict, each.edit.source) for each in read_run(tmp_path / "out").proposals] == [("kept", "expert")]
     assert RULE in stops(tmp_path / "out", True)[0] and not stops(tmp_path / "out", False)
+    tested = CliRunner().invoke(main, ["test", "--policies", "out/policies"])
+    assert tested.exit_code == 0 and "2 passed" in tested.output, tested.output
     assert load_routing(tmp_path / "out" / "routing.json").moments
     assert [each.answer is None for each in questions(url)] == [True, False]
+    assert "Proposals" not in review(url, "--policies", "out/policies").stdout
 
 
 def test_a_person_in_the_terminal_is_told_of_a_bad_condition_and_tries_again(url, tmp_path):

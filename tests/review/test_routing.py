@@ -114,7 +114,13 @@ async def test_routing_that_cannot_work_stops_the_start(tmp_path, settings, said
 
 
 @pytest.mark.parametrize(
-    ("change", "said"), [({"version": 2}, "another version"), ({"budget": 15}, "budget"), ({"bugdet": 1}, "bugdet")]
+    ("change", "said"),
+    [
+        ({"version": 2}, "`version` is not 1"),
+        ({"moments": [{"after": "User"}]}, "after"),
+        ({"budget": 15}, "budget"),
+        ({"bugdet": 1}, "bugdet"),
+    ],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, change, said):
     good, path = {"version": 1, "budget": 0.1, "moments": [{"after": "start"}]}, tmp_path / "routing.json"

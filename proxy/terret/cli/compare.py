@@ -16,6 +16,7 @@ from terret.offline.compare.sampling import TARGET, TEACHER, Sampler
 from terret.offline.compare.telling import report
 from terret.offline.evolve.cases import Case, cases_of
 from terret.offline.opening import open_store
+from terret.offline.rewarded import newest_rewarded
 from terret.policy.loading import load
 from terret.store.address import data_folder
 
@@ -87,8 +88,6 @@ def _harnesses(folders: tuple[Path, ...]) -> list[Harness]:
 
 def _cases(url: str | None, first: Harness) -> list[Case]:
     with open_store(url) as store:
-        episodes = list(store.episodes(rewarded=True))
-    if not episodes:
-        raise UserError("The store has no episode with a reward. Post some to /terret/api/feedback, or import them.")
+        episodes = newest_rewarded(store)
     whole = set(map(id, episodes))
     return [case for case in cases_of(episodes, first.snapshot) if id(case.episode) in whole]

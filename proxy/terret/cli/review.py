@@ -1,7 +1,7 @@
 """`terret review`: rank the decisions that matter, ask an expert about a few, and test what the expert says."""
 
 import shlex
-import time
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from terret.core.errors import UserError
 from terret.core.jsontext import dumps
 from terret.core.printable import printable
 from terret.offline.evolve.cases import Case, cases_of
+from terret.offline.evolve.evolving import run_of
 from terret.offline.evolve.folder import Folders, check_out, plain_errors, write_out
 from terret.offline.evolve.record import Run
 from terret.offline.evolve.writing import evidence_line
@@ -25,12 +26,14 @@ from terret.offline.review.moments import routing_of
 from terret.offline.review.questions import question_of, top
 from terret.offline.review.runs import repeated_runs
 from terret.offline.review.telling import described, put, report
+from terret.offline.rewarded import newest_rewarded
 from terret.policy.loading import load
 from terret.policy.snapshot import Snapshot
 from terret.store.questions import Question, read_answer
 from terret.store.store import Store
 
 ROUTING_FILE = "routing.json"
+_STEPS = 100
 
 Asked = Sequence[tuple[Decision, Question]]
 
@@ -92,11 +95,7 @@ def command(
 
 
 def _ranked(store: Store, base: Snapshot) -> tuple[list[Case], Ranking]:
-    if not (episodes := list(store.episodes(rewarded=True))):
-        raise UserError(
-            "The store has no episode with a reward. Run each task several times, and post each run's reward and task "
-            "to /terret/api/feedback."
-        )
+    episodes = newest_rewarded(store)
     cases = cases_of(episodes, base)
     return cases, rank(repeated_runs(episodes, cases))
 
@@ -154,17 +153,10 @@ def _take_rule(store: Store, decision: Decision, question: Question, right: int 
 
 def _corrected(store: Store, ranking: Ranking, cases: Sequence[Case], base: Snapshot) -> Run:
     questions = store.questions()
-    corrections, rewarded = corrections_of(ranking, questions), [case for case in cases if case.failed is not None]
-    failures = sum(bool(case.failed) for case in rewarded)
-    run = Run(
-        command="review",
-        time=time.time(),
-        episodes=len(cases),
-        tasks=len({case.task for case in cases}),
-        successes=len(rewarded) - failures,
-        failures=failures,
-        proposals=tuple(proposals_of(corrections, cases, base)) if corrections else (),
-    )
+    corrections, hidden = corrections_of(ranking, questions), not sys.stderr.isatty()
+    with click.progressbar(length=_STEPS, label="Replaying", file=sys.stderr, hidden=hidden or not corrections) as bar:
+        proposals = proposals_of(corrections, cases, base, lambda done: bar.update(int(done * _STEPS) - bar.pos))
+    run = run_of("review", cases, proposals)
     if run.proposals:
         store.add_run(dumps(run))
         click.echo(f"\nProposals from {len(corrections)} answers")

@@ -31,7 +31,7 @@ _BURST = 10
 class Moment(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A kind of turn at which runs went wrong."""
 
-    after: str
+    after: Annotated[str, Meta(pattern="^(start|user|tool:.*)$")]
     """`start`, `user`, or `tool:NAME` for the result that has just come."""
     cues: tuple[str, ...] = ()
     """All must hold."""
@@ -61,7 +61,7 @@ def load_routing(path: Path) -> RoutingFile:
     except UnicodeDecodeError:
         reason = "it is not UTF-8"
     except (msgspec.DecodeError, RecursionError) as error:
-        reason = "it is of another version" if "$.version" in str(error) else str(error)
+        reason = "its `version` is not 1" if "$.version" in str(error) else str(error)
     raise UserError(f"Cannot read the routing file {path}: {reason}. `terret review --out DIR` writes one.")
 
 
@@ -75,14 +75,13 @@ class Cues:
     @cached_property
     def rest(self) -> frozenset[str]:
         trail = self._trail
-        asked = (f"asked:{word}" for word in _WORD.findall(trail.asked.lower()))
-        return frozenset((*trail.called, *asked, *(_of_result(trail.step.result.text) if trail.step else ())))
+        return trail.words.union(trail.called, _of_result(trail.step.result.text) if trail.step else ())
 
 
 class _Trail:
     def __init__(self) -> None:
         self.called: set[str] = set()
-        self.asked = ""
+        self.words: frozenset[str] = frozenset()
         self.step: Step | None = None
 
     def feed(self, entry: Entry) -> None:
@@ -94,7 +93,8 @@ class _Trail:
             self.step = None
         elif message.role == "user" and self.step is None:  # after a result, it is the client's reminder or image
             text = message.text
-            self.asked = text if len(text) <= 2 * _READ else f"{text[:_READ]} {text[-_READ:]}"
+            ends = text if len(text) <= 2 * _READ else f"{text[:_READ]} {text[-_READ:]}"
+            self.words = frozenset(f"asked:{word}" for word in _WORD.findall(ends.lower()))
 
 
 def _of_result(text: str) -> Iterator[str]:

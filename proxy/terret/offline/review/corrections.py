@@ -1,13 +1,14 @@
 """From an expert's answers to proposals. An answer becomes a guard if one passes the replay, and else words alone."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from terret.core.jsontext import JsonObject
 from terret.offline.evolve.cases import Case
+from terret.offline.evolve.examples import with_tests
 from terret.offline.evolve.judge import judge
 from terret.offline.evolve.mining import mined
 from terret.offline.evolve.record import Edit, Layer, Proposal, name_of
@@ -37,8 +38,10 @@ class Correction:
         """That of the commonest wrong call, or empty if the mistake was to stop."""
         return next((move.tool for move in self.wrong if move.tool), "")
 
-    def name(self, kind: str) -> str:
-        return name_of("expert", self.tool, kind, unique=[self.rule, self.when])
+    @property
+    def stem(self) -> str:
+        """The names of its edits begin with this."""
+        return name_of("expert", self.tool, unique=[self.rule, self.when])
 
 
 def correction_of(decision: Decision, question: Question, answer: Answer) -> Correction:
@@ -76,30 +79,39 @@ def fault_in(correction: Correction) -> str:
     return "" if _fitting([guard], correction) else "It must be true of a wrong call shown, and of no right one."
 
 
-def proposals_of(corrections: Sequence[Correction], cases: Sequence[Case], base: Snapshot) -> list[Proposal]:
-    found = [edit for edit in mined(cases, [], lambda _: None) if "guards" in edit.policy]
-    guards = [(each, list(_guards(each, found))) for each in corrections]
-    judged = {p.edit.name: p for p in judge([edit for _, edits in guards for edit in edits], cases, base)}
-    proposals, words = [], []
-    for correction, edits in guards:
-        own = [judged[edit.name] for edit in edits]
-        if kept := [proposal for proposal in own if proposal.verdict == "kept"]:
-            proposals += kept
-        else:
-            proposals += sorted(own, key=lambda proposal: -proposal.evidence.failures)[:1]
-            words.append(_words(correction, cases))
-    distinct = {proposal.edit.name: proposal for proposal in (*proposals, *judge(words, cases, base))}
-    return sorted(distinct.values(), key=lambda proposal: ("kept", "untested", "rejected").index(proposal.verdict))
+def proposals_of(
+    corrections: Sequence[Correction], cases: Sequence[Case], base: Snapshot, reached: Callable[[float], None]
+) -> list[Proposal]:
+    """Of a correction's guards that fail, only the best is shown. One that is already in force gives nothing.
+
+    `reached` is told what share of the work is done.
+    """
+    done = 0.0
+
+    def advance(share: float) -> None:
+        nonlocal done
+        reached(done := done + share / 2)
+
+    names = [*(policy.name for policy in base.policies), *(skill.name for skill in base.library.skills)]
+    if not (corrections := [each for each in corrections if not any(each.stem in name for name in names)]):
+        return []
+    found = {edit.name: edit for edit in mined(cases, [], advance) if "guards" in edit.policy}
+    judged = judge(
+        [guard for each in corrections for guard in _guards(each, list(found.values()))], cases, base, advance
+    )
+    kept = [with_tests(proposal, cases) for proposal in judged if proposal.verdict == "kept"]
+    unmet = [each for each in corrections if not _fitting([proposal.edit for proposal in kept], each)]
+    failed = (next((p for p in judged if p.edit.name.startswith(each.stem)), None) for each in unmet)
+    words = judge([_words(each, cases) for each in unmet], cases, base)
+    return list({proposal.edit.name: proposal for proposal in (*kept, *words, *filter(None, failed))}.values())
 
 
 def _guards(correction: Correction, found: Sequence[Edit]) -> Iterator[Edit]:
     """The expert's own condition, and those of the miners that tell the wrong call from the right, in its words."""
     if correction.when:
         yield _own_guard(correction)
-    for edit in _fitting(
-        list({edit.name: edit for edit in found if edit.tool == correction.tool}.values()), correction
-    ):
-        name, (guard,) = name_of("expert", edit.tool, edit.kind, unique=edit.name), edit.policy["guards"]
+    for edit in _fitting([edit for edit in found if edit.tool == correction.tool], correction):
+        name, (guard,) = f"{correction.stem}-{edit.name.rpartition('-')[2]}", edit.policy["guards"]
         guard = guard | {"name": name, "say": f"{as_template(correction.rule)} {guard['say']}"}
         policy = edit.policy | _note(correction, edit.tool) | {"guards": [guard]}
         seen = tuple(sorted({*edit.mined_from, correction.task}))
@@ -120,7 +132,7 @@ def _fitting(guards: Sequence[Edit], correction: Correction) -> list[Edit]:
 
 def _own_guard(correction: Correction) -> Edit:
     """In its condition, `facts.TOOL` is that tool's latest result."""
-    name, tool = correction.name("rule"), correction.tool
+    name, tool = f"{correction.stem}-rule", correction.tool
     scope = {"tool": tool} if tool else {"before": "answer"}
     guard = {"name": name, **scope, "when": correction.when, "effect": "retry", "say": as_template(correction.rule)}
     facts = {fact: {"from": fact} for fact in _FACT.findall(correction.when)}
@@ -134,9 +146,9 @@ def _words(correction: Correction, cases: Sequence[Case]) -> Edit:
         tasks = {case.task for case in cases if any(site.tool == tool for site in case.sites)}
         failed = [case for case in cases if case.failed and case.task in tasks and case.sites]
         sites = (next((site for site in case.sites if site.tool == tool), case.sites[-1]) for case in failed)
-        edit = _edit(correction, correction.name("note"), "contract", _note(correction, tool))
+        edit = _edit(correction, f"{correction.stem}-note", "contract", _note(correction, tool))
         return replace(edit, seen=tuple(site.place for site in sites))
-    name = correction.name("skill")
+    name = f"{correction.stem}-skill"
     request = next((move.case.request for move in (*correction.wrong, *correction.right)), "")
     words = " ".join(word for word in clipped(request, _LONGEST_REQUEST).split() if not re.search(r"[\d@]", word))
     skill = skill_text(name, f"{correction.rule} For requests such as: {words}", correction.rule, {})

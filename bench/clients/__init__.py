@@ -1,0 +1,1 @@
+"""Real agent clients against a scripted model, with and without Terret."""

@@ -81,7 +81,7 @@ class Case:
     @cached_property
     def stuck(self) -> bool:
         """It never got past some tool's error, which explains a failure well enough."""
-        return any({site.tool: site.erred for site in self.sites}.values())
+        return any({site.tool: site.erred for site in self.sites if site.done}.values())
 
     @property
     def last_call(self) -> Site:

@@ -4,16 +4,25 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 from terret.core.jsontext import dumps_text
+from terret.core.printable import printable
 from terret.offline.evolve.cases import Case, Site
 from terret.policy.cel.values import as_text
 
 GAP = "…"
 _LONGEST_MESSAGE, _SOON, _EXAMPLES, _LONGEST_VALUE = 300, 5, 3, 60
+_COMMON, _MOST_KINDS = 3, 50
 _MESSAGE_KEYS = ("error", "errors", "code", "message", "detail", "reason", "hint")
+_COMPLAINT = re.compile(
+    rf"(?i)^(?:error: )?(?:invalid|unknown|malformed|bad)(?: \w+){{1,3}}(?:[.:]| {GAP}) (?=\w+ \w+ )"
+)
+_EXAMPLE = re.compile(r",? (?:such as|e\.g\.|for example|like) ['\"]?([\w#-]+)['\"]?")
+_ADVICE = re.compile(r"(?i)\b(?:must|should|use|expected|(?:starts?|begins?) with|one of)\b")
 _FIGURES = re.compile(r"\S*\d\S*")
 
 
@@ -38,10 +47,29 @@ class Trouble:
 
     @cached_property
     def message(self) -> str:
-        """The words that all its messages share, with a gap for each run of those that differ."""
+        """The words that most of its messages share, with a gap for each run of those that differ."""
         first, *rest = (message_of(site).split() for site in self.sites)
-        shared = set(first).intersection(*rest)
+        counts = Counter(word for words in (first, *rest) for word in set(words))
+        shared = {word for word in first if counts[word] > 0.8 * len(self.sites)}
         return re.sub(f"{GAP}( {GAP})+", GAP, " ".join(word if word in shared else GAP for word in first))
+
+    @cached_property
+    def lesson(self) -> str:
+        """The message as advice. A weak model pastes what it reads, so what it was seen to paste is left out."""
+        pasted = Counter(
+            value
+            for site in self.sites
+            if site.case.failed
+            for value in {
+                as_text(v) for later in site.case.sites if later.turn > site.turn for v in later.args.values()
+            }
+        )
+        lesson = _COMPLAINT.sub("", self.message)
+        return _EXAMPLE.sub(lambda example: "" if pasted[example[1]] > 1 else example[0], lesson)
+
+    @property
+    def advises(self) -> bool:
+        return GAP not in self.lesson and bool(_ADVICE.search(self.lesson))
 
     @property
     def title(self) -> str:
@@ -84,20 +112,38 @@ class Trouble:
 
 def troubles_in(cases: Sequence[Case]) -> list[Trouble]:
     """Those of two tasks or more, the commonest first."""
-    groups: defaultdict[tuple[str, str], list[Site]] = defaultdict(list)
-    for site in (site for case in cases for site in case.sites if site.erred):
-        groups[site.tool, _signature(site)].append(site)
-    recurring = [Trouble(tool, sites) for (tool, _), sites in groups.items() if len({s.case.task for s in sites}) > 1]
-    return sorted(recurring, key=lambda trouble: -len(trouble.sites))
+    troubles = grouped([site for case in cases for site in case.sites if site.erred])
+    return [trouble for trouble in troubles if len({site.case.task for site in trouble.sites}) > 1]
+
+
+def grouped(sites: Sequence[Site]) -> list[Trouble]:
+    """By message, less the values in it. Rare ones that differ in a word or two, such as a status, are one."""
+    exact = defaultdict[tuple[str, str], list[Site]](list)
+    for site in sites:
+        exact[site.tool, _signature(site)].append(site)
+    groups: dict[tuple[str, str], list[Site]] = {}
+    for key, members in sorted(exact.items(), key=lambda entry: -len(entry[1])):
+        rare = len({site.case.task for site in members}) < _COMMON
+        kin = (
+            other for other in islice(groups, _MOST_KINDS) if rare and other[0] == key[0] and _akin(other[1], key[1])
+        )
+        groups.setdefault(next(kin, key), []).extend(members)
+    return sorted((Trouble(tool, members) for (tool, _), members in groups.items()), key=lambda each: -len(each.sites))
+
+
+def _akin(one: str, other: str) -> bool:
+    return SequenceMatcher(None, one.split(), other.split()).ratio() >= 0.75
 
 
 def message_of(site: Site) -> str:
+    """On one line, and with nothing in it that a file could not hold."""
     assert site.done
     result = site.done.result
     text = " ".join(_said(result)) if isinstance(result, dict) else ""
     lines = (text or (result if isinstance(result, str) else site.done.text)).strip().splitlines() or [""]
     # A traceback ends with its point.
-    return " ".join((lines[-1] if lines[0].startswith("Traceback") else " ".join(lines))[:_LONGEST_MESSAGE].split())
+    said = lines[-1] if lines[0].startswith("Traceback") else " ".join(lines)
+    return printable(" ".join(said[:_LONGEST_MESSAGE].split()))
 
 
 def _said(value: Any, depth: int = 0) -> Iterator[str]:

@@ -22,6 +22,8 @@ from terret.policy.snapshot import Snapshot
 FEWEST_TASKS = 3
 NOISE = 0.15
 """The share of an edit's firings that may be false alarms, since rewards and tools are themselves noisy."""
+DOUBTFUL = 1 / 3
+"""The share of the calls that a CHECK holds back which must then fail. It stops no call, so it may be less sure."""
 HELD_OUT_NOISE = 0.25
 LEVEL = 0.01
 """For the corrected p-value of all the edits that rest on rewards, taken together."""
@@ -65,7 +67,12 @@ class _Trial:
     def basis(self) -> Basis:
         """Neither count has the last calls of failed episodes, whose results nobody saw."""
         erred, worked = sum(hit.erred for hit in self.hits), sum(hit.worked for hit in self.hits)
-        return "errors" if worked <= NOISE * (erred + worked) and 3 * erred >= len(self.hits) else "rewards"
+        sure = self.only_checks or worked <= NOISE * (erred + worked)
+        return "errors" if sure and erred >= DOUBTFUL * len(self.hits) else "rewards"
+
+    @cached_property
+    def only_checks(self) -> bool:
+        return {guard["effect"] for guard in self.edit.policy.get("guards", ())} == {"check"}
 
     @cached_property
     def right(self) -> list[Hit]:
@@ -73,11 +80,9 @@ class _Trial:
 
     @cached_property
     def wrong(self) -> list[Hit]:
-        return [
-            hit
-            for hit in self.hits
-            if (hit.worked if self.basis == "errors" else not hit.erred and hit.case.failed is False)
-        ]
+        if self.basis == "rewards":
+            return [hit for hit in self.hits if not hit.erred and hit.case.failed is False]
+        return [hit for hit in self.hits if hit.worked and not (self.only_checks and hit.case.failed)]
 
     @cached_property
     def flagged(self) -> set[Case]:
@@ -144,13 +149,15 @@ def _of_words(trial: _Trial) -> Proposal:
 
 def _by_errors(trials: list[_Trial]) -> Iterator[Proposal]:
     """A repair does not make a guard redundant: it knows only the values that have been seen."""
-    by_layer = defaultdict[str, set[Hit]](set)
-    for trial in sorted(trials, key=lambda t: 3 * len(t.wrong) - len(t.right)):
-        caught = by_layer[trial.edit.layer]
+    by_cause = defaultdict[tuple[str, str], set[Hit]](set)
+    for trial in sorted(trials, key=lambda t: (t.only_checks, 3 * len(t.wrong) - len(t.right))):
+        # One call may have two faults, and be told of only one.
+        caught = by_cause[trial.edit.layer, trial.edit.group]
         if len({hit.case.task for hit in trial.right if hit not in caught}) < 2:
             yield Proposal(trial.edit, "rejected", _REDUNDANT, trial.evidence)
         else:
             caught.update(trial.right)
+            by_cause[trial.edit.layer, ""].update(trial.right)
             yield Proposal(trial.edit, "kept", "The calls that it catches went on to fail.", trial.evidence)
 
 

@@ -10,7 +10,7 @@ from terret.offline.evolve.errors import Trouble
 from terret.offline.evolve.habits import bans
 from terret.offline.evolve.record import Edit
 from terret.offline.evolve.recurring import recurring_edits
-from terret.offline.evolve.remedies import edits_for
+from terret.offline.evolve.remedies import edits_for, second_looks
 from terret.offline.evolve.rules.search import Table, rules_for_error, rules_for_failure
 from terret.offline.evolve.rules.telling import edit_of
 
@@ -29,7 +29,7 @@ def mined(cases: Sequence[Case], troubles: Sequence[Trouble], advance: Callable[
         by_tool[site.tool].append(site)
     tables = {}
     for tool, sites in by_tool.items():
-        tables[tool] = Table(tool, sites[-_MOST_SITES:], [each.message for each in troubles if each.tool == tool])
+        tables[tool] = Table(tool, sites[-_MOST_SITES:])
         advance(0.5 / len(by_tool))
     tasks = sorted({case.task for case in cases}, key=lambda task: sha256(utf8(task)).digest())
     for fold in range(FOLDS):
@@ -38,5 +38,6 @@ def mined(cases: Sequence[Case], troubles: Sequence[Trouble], advance: Callable[
             rules = rules_for_error(tables[trouble.tool], trouble, shown)
             yield from (edit_of(rule, shown, cases, trouble) for rule in rules)
         yield from (edit_of(rule, shown, cases) for rule in rules_for_failure(list(tables.values()), shown))
+        yield from (edit for sites in by_tool.values() for edit in second_looks(sites, shown))
         yield from bans(cases, shown)
         advance(0.5 / FOLDS)

@@ -1,12 +1,13 @@
 """Edits that answer a recurring error directly: a repair where its fix never varies, a note, and a remedy."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
 from terret.core.jsontext import JsonObject, dumps_text
-from terret.offline.evolve.cases import Case
-from terret.offline.evolve.errors import GAP, Trouble
+from terret.offline.evolve.cases import Case, Site
+from terret.offline.evolve.errors import GAP, Trouble, grouped
+from terret.offline.evolve.judge import DOUBTFUL
 from terret.offline.evolve.record import Edit, name_of
 from terret.offline.evolve.rules.relations import UNITS
 from terret.offline.evolve.rules.shapes import escaped
@@ -27,16 +28,51 @@ def edits_for(trouble: Trouble, cases: Sequence[Case]) -> Iterator[Edit]:
     for key in trouble.arguments:
         yield from _repairs(trouble, key, cases)
     on = f" on {' and '.join(f'`{key}`' for key in trouble.arguments)}" if trouble.arguments else ""
-    note = f'Avoid this error{on}: "{trouble.message}" {advice}'.strip()
+    lesson = f"Take care{on}: {trouble.lesson}" if trouble.advises else f'Avoid this error{on}: "{trouble.message}"'
+    note = f"{lesson} {advice}".strip()
     name = name_of(tool, *trouble.arguments, "note", unique=trouble.message)
     common: dict[str, Any] = {"tool": tool, "group": trouble.title, "seen": seen}
-    yield Edit(name=name, layer="contract", kind="note", summary=f"{tool}: {note}", policy=noted(tool, note), **common)
+    yield Edit(
+        name=name,
+        layer="contract",
+        kind="note",
+        summary=f"{tool}: {note}",
+        policy=with_parameter_note(noted(tool, note), trouble),
+        **common,
+    )
     if advice and (pattern := _pattern(trouble)):
         name = name_of(tool, *trouble.arguments, "remedy", unique=trouble.message)
         remedy = {"name": name, "tool": tool, "pattern": pattern, "say": as_template(advice)}
         policy = {"match": {"tools": [tool]}, "regulation": {"remedies": [remedy]}}
         summary = f'{tool}, after "{trouble.message}": {advice}'
         yield Edit(name=name, layer="regulation", kind="remedy", summary=summary, policy=policy, **common)
+
+
+def second_looks(sites: Sequence[Site], tasks: Set[str]) -> Iterator[Edit]:
+    """A CHECK on every call of a tool that fails much of the time, for when no rule tells which calls will."""
+    shown = [site for site in sites if site.case.task in tasks and site.done]
+    failed = [site for site in shown if site.erred]
+    served = sum(site.worked and not site.case.failed for site in shown)
+    if len({site.case.task for site in failed}) < 2 or served > len(failed) or len(failed) < DOUBTFUL * len(shown):
+        return
+    tool = failed[0].tool
+    errors = " ".join(f'"{trouble.message}"' for trouble in grouped(failed)[:3])
+    name, summary = name_of(tool, "check", unique=sorted(tasks)), f"Calls to {tool} often go wrong, so each is checked."
+    say = f"Calls to {tool} often go wrong. Check each argument against the rules and earlier results. Avoid: {errors}"
+    guard = {"name": name, "tool": tool, "effect": "check", "say": as_template(say)}
+    policy, mined_from = {"match": {"tools": [tool]}, "guards": [guard]}, tuple(sorted(tasks))
+    yield Edit(
+        name=name, layer="guards", kind="check", summary=summary, tool=tool, policy=policy, mined_from=mined_from
+    )
+
+
+def with_parameter_note(policy: JsonObject, trouble: Trouble, **terms: Any) -> JsonObject:
+    """A model writes an argument with its eye on that argument's own description."""
+    if len(trouble.arguments) == 1 and trouble.advises:
+        terms["note"] = trouble.lesson
+    if terms and trouble.arguments:
+        policy["contract"]["tools"][trouble.tool]["parameters"] = {trouble.arguments[0]: terms}
+    return policy
 
 
 def _pattern(trouble: Trouble) -> str:

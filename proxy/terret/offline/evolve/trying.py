@@ -88,13 +88,14 @@ def hits_of(
 
 
 def _hits(case: Case, steps: Iterable[StepIn], old: list[StepIn], written: bool = False) -> Iterator[Hit]:
+    steps = {(step.turn, step.call): step for step in steps if not step.shadow}.values()
     held = {
         (step.turn, step.call)
         for step in old
         if step.layer == "guards" and step.action in CHALLENGES and not step.shadow
     }
     for step in steps:
-        if step.shadow or (step.turn, step.call) in held:
+        if (step.turn, step.call) in held:
             continue
         sent_back = written and len(case.episode.turns[step.turn].attempts) > 1
         sites = [site for site in case.sites if (site.turn, site.call) == (step.turn, step.call)]

@@ -70,6 +70,8 @@ class Condition:
     """Other tools that it speaks of."""
     hint: str = ""
     """A template that works out the right value."""
+    options: tuple[str, ...] = ()
+    """All the values that the tool takes, by its own word."""
     witness: Mask | None = None
     """Where it is truly met, if it also holds where it does not apply."""
     choices: float = 1

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil, log
 
@@ -16,9 +16,10 @@ from terret.offline.evolve.judge import FEWEST_TASKS, NOISE
 from terret.offline.evolve.rules.columns import Condition, Mask, columns_of, mask
 from terret.offline.evolve.rules.order import order_conditions
 from terret.offline.evolve.rules.relations import relations
+from terret.offline.evolve.rules.stated import stated_conditions
 from terret.offline.evolve.rules.values import known_values, value_conditions
 
-_SHORTLIST, _MOST_RULES, _MOST_PAIRED = 10, 8, 1500
+_SHORTLIST, _MOST_RULES, _MOST_CAUSES, _MOST_PAIRED = 10, 8, 3, 1500
 _LEAD = 0.05
 """The uncorrected p-value at which a rule is worth the judge's time."""
 _NAMED = 30
@@ -27,6 +28,21 @@ _NAMED = 30
 _UNLIKELIER = {"limit": 2, "fact limit": 2, "sequence": 2, "words": 2, "quote": 2, "barred words": 4, "length": 8}
 _UNLIKELIER |= {"fact words": 4, "fact barred words": 4}
 """Families that fit by accident more often than they are the rule. They get a smaller share of the chance."""
+_PLAINEST = (
+    "order",
+    "repeat",
+    "copy",
+    "formula",
+    "quote",
+    "value",
+    "choice",
+    "source",
+    "fact value",
+    "bound",
+    "limit",
+    "format",
+)
+"""Of rules that fire at the very same sites, the one to say to the model."""
 _CUES = {
     "order": ("first", "before", "not been", "not yet"),
     "repeat": ("already", "duplicate"),
@@ -62,14 +78,14 @@ class Rule:
 class Table:
     """A tool's sites, and every distinct condition on them."""
 
-    def __init__(self, tool: str, sites: Sequence[Site], errors: Sequence[str]) -> None:
+    def __init__(self, tool: str, sites: Sequence[Site]) -> None:
         self.tool, self.sites, self.columns = tool, sites, columns_of(sites)
         self.erred, self.worked = mask(site.erred for site in sites), mask(site.worked for site in sites)
         self.failed, self.succeeded = (mask(site.case.failed is flag for site in sites) for flag in (True, False))
         conditions = [
             *order_conditions(tool, sites),
             *relations(sites, self.columns),
-            *(each for column in self.columns for each in value_conditions(tool, column, errors)),
+            *(each for column in self.columns for each in value_conditions(tool, column)),
         ]
         # Twins stay, since an error's words may speak for either. They count as one.
         self._tasks = np.unique([site.case.task for site in sites], return_inverse=True)[1]
@@ -86,9 +102,19 @@ class Table:
     def rows(self, where: Mask) -> list[Site]:
         return [self.sites[at] for at in np.flatnonzero(where)]
 
+    def _required(self, good: Mask) -> list[Condition]:
+        return self.required + [each for column in self.columns for each in known_values(column, good)]
+
+    def plainest(self, rule: Rule, bad: Mask, good: Mask, words: str = "") -> Rule:
+        """Twins are one hypothesis, so the evidence stays the same."""
+        rows = (bad | good) & rule.when.holds if rule.when else bad | good
+        twins = (each for each in self._required(good) if np.array_equal(each.fails[rows], rule.fires[rows]))
+        met = (each for each in twins if each.witness is None or each.witness[rows].any())
+        return replace(rule, require=min(met, key=lambda c: (-_named(c, words), _rank(c)), default=rule.require))
+
     def shortlist(self, bad: Mask, good: Mask, words: str = "") -> list[Rule]:
         """The best lone requirements, and the best that apply on some occasion. `words` are an error's."""
-        required = self.required + [each for column in self.columns for each in known_values(column, good)]
+        required = self._required(good)
         if not (required and bad.sum() > 1 and good.any()):
             return []
         fails = np.array([each.fails for each in required], dtype=np.float32)
@@ -113,6 +139,10 @@ class Table:
             both = ceil(tried[noisy[row]] * more[at])
             rules.append(Rule(self, required[noisy[row]], self.occasions[at], both, scores[row, at]))
         return rules
+
+
+def _rank(condition: Condition) -> int:
+    return _PLAINEST.index(condition.family) if condition.family in _PLAINEST else len(_PLAINEST)
 
 
 def _tried(condition: Condition, sizes: Counter[str]) -> float:
@@ -140,21 +170,24 @@ def _best(scores: Numbers) -> list[int]:
 
 def _named(condition: Condition, words: str) -> int:
     names = {*condition.tools, *(column.term.field for column in condition.columns)}
-    listed = bool(words) and condition.family == "choice" and condition.choices == 1
     cued = any(cue in words for cue in _CUES.get(condition.family, ()))
-    return 2 * listed + cued + sum(len(name) > 2 and name.lower().replace("_", " ") in words for name in names)
+    return cued + sum(len(name) > 2 and name.lower().replace("_", " ") in words for name in names)
 
 
 def rules_for_error(table: Table, trouble: Trouble, tasks: Set[str]) -> Iterator[Rule]:
     """From these tasks alone. One error may have several causes."""
     within, met = mask(site.case.task in tasks for site in table.sites), set(trouble.sites)
     bad, words = within & mask(site in met for site in table.sites), trouble.about.lower().replace("_", " ")
-    for _ in range(3):
+    for stated in (each for column in table.columns for each in stated_conditions(column, trouble)):
+        if (stated.fails & bad).sum() > bad.sum() / 2 and not (stated.fails & within & table.worked).any():
+            yield Rule(table, stated, None, 1, 0)
+            bad = bad & ~stated.fails
+    for _ in range(_MOST_CAUSES):
         rules = table.shortlist(bad, within & table.worked, words)
         rules = [rule for rule in rules if len({site.case.task for site in table.rows(rule.fires & bad)}) > 1]
         if not rules or (best := min(rules, key=lambda rule: rule.score)).score > 0:
             return
-        yield best
+        yield table.plainest(best, bad, within & table.worked, words)
         bad = bad & ~best.fires
 
 
@@ -167,7 +200,12 @@ def rules_for_failure(tables: Sequence[Table], tasks: Set[str]) -> Iterator[Rule
         if not leads:
             return
         _, best = min(leads, key=lambda lead: lead[0])
-        yield best
+        twins = [rule for _, rule in leads if rule.flagged & left == best.flagged & left]
+        # The call that breaks a rule is a better place to say so than the answer that follows.
+        plain = min(twins, key=lambda rule: (rule.table.tool == ANSWER, rule.when is not None, rule.score))
+        table = plain.table
+        within = mask(site.case in left for site in table.sites) & ~table.erred
+        yield replace(table.plainest(plain, within & table.failed, within & table.succeeded), tried=best.tried)
         left -= best.flagged
 
 

@@ -12,6 +12,7 @@ from terret.offline.evolve.cases import ANSWER, Case, Site
 from terret.offline.evolve.errors import Trouble
 from terret.offline.evolve.habits import alternative
 from terret.offline.evolve.record import Edit, name_of
+from terret.offline.evolve.remedies import with_parameter_note
 from terret.offline.evolve.rules.columns import Column, Condition, Mask, mask
 from terret.offline.evolve.rules.search import Rule
 from terret.offline.evolve.writing import as_template, noted
@@ -26,8 +27,9 @@ def edit_of(rule: Rule, tasks: Set[str], cases: Sequence[Case], trouble: Trouble
     within = mask(site.case.task in tasks for site in rule.table.sites)
     good = within & (rule.table.worked if trouble else rule.table.succeeded) & require.holds
     said = [demand, *_examples(rule, good & when.holds if when else good, within, trouble), *_ways_out(rule, cases)]
-    said.append(f'Otherwise it fails: "{trouble.message}"' if trouble else _outcome(rule))
-    note = " ".join(filter(None, said))
+    advised = trouble and trouble.advises and require.columns and trouble.arguments == [require.columns[0].term.field]
+    why = _outcome(rule) if not trouble else trouble.lesson if advised else f'Otherwise it fails: "{trouble.message}"'
+    note, reason = (" ".join(filter(None, parts)) for parts in (said if advised else [*said, why], [*said, why]))
     about = [column.term.field for column in require.columns[:1]] or require.tools
     name = name_of(tool or "answer", *about, require.family, unique=[each.cel for each in conditions])
     guard = {
@@ -36,11 +38,13 @@ def edit_of(rule: Rule, tasks: Set[str], cases: Sequence[Case], trouble: Trouble
         **({"when": _expression(when, "false")} if when else {}),
         "require": _expression(require, "true"),
         "effect": "retry",
-        "say": " ".join(filter(None, (as_template(note if tool in note else f"{tool}: {note}"), require.hint))),
+        "say": " ".join(filter(None, (as_template(reason if tool in reason else f"{tool}: {reason}"), require.hint))),
     }
     facts = {c.term.fact.name: c.term.fact for each in conditions for c in each.columns if c.term.fact}
     others = [*require.tools, *(fact.tool for fact in facts.values())]
     policy: JsonObject = noted(tool, note, others or _tools_beside(rule))
+    if trouble and advised:
+        policy = with_parameter_note(policy, trouble, **({"enum": list(require.options)} if require.options else {}))
     if facts:
         policy["facts"] = {name: fact.source() for name, fact in facts.items()}
     if any(column.term.origin == "answer" for column in require.columns):
@@ -79,7 +83,7 @@ def _examples(rule: Rule, good: Mask, within: Mask, trouble: Trouble | None) -> 
 
 
 def _contrast(rule: Rule, column: Column, good: Mask) -> str:
-    """What another run of the same task wrote in its place, or else any value that worked."""
+    """What another run of the same task wrote in its place, or else, for a barred value, those that worked."""
     sites = rule.table.sites
     right = {sites[at].case.task: column.values[at] for at in np.flatnonzero(good & column.known)}
     wrong = {sites[at].case.task: column.values[at] for at in np.flatnonzero(rule.fires & column.known)}
@@ -89,9 +93,7 @@ def _contrast(rule: Rule, column: Column, good: Mask) -> str:
     if pairs:
         return f"For example: {'; '.join(pair for pair, _ in pairs.most_common(3))}."
     common = Counter(map(dumps_text, right.values())).most_common(2)
-    return (
-        f"For example: {', '.join(value for value, _ in common)}." if common and rule.require.family != "choice" else ""
-    )
+    return f"For example: {', '.join(value for value, _ in common)}." if common and "!=" in rule.require.cel else ""
 
 
 def _nearest(column: Column, bad: Mask, good: Mask) -> str:

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from math import ceil, floor
 from typing import Any
@@ -12,17 +13,13 @@ import numpy as np
 from terret.core.jsontext import dumps_text
 from terret.offline.evolve.rules.columns import FEWEST_ROWS, Column, Condition, Mask, mask
 from terret.offline.evolve.rules.shapes import Shape, escaped, inner_shape, shapes_of
-from terret.offline.evolve.rules.terms import literal
+from terret.offline.evolve.rules.terms import Term, literal
 from terret.policy.library.stopwords import COMMON_WORDS
 
 _MOST_VALUES, _MOST_CUTS, _MOST_SHAPES, _MOST_WORDS, _LONGEST = 12, 16, 16, 80, 80
 _STEPS = (1, 5, 10, 15, 30, 60, 100, 1000)
 _WORD = re.compile(r"\w{2,30}", re.ASCII)
 _QUOTED = re.compile(r"'[^'\n]{1,30}'")
-_OPTIONS = re.compile(
-    r"(?i)\b(?:one of|either|(?:allowed|valid|accepted|supported|known|expected|available)[\w ]{0,20}?(?::| are)|"
-    r"(?:must be|use|choose(?: from)?|expected)(?! one of| either)):?\s*[\[({]?(.{3,300}?)[\])}]?(?:\.\s|\.?$|;| \(|, (?:not|got) )"
-)
 _COMPARISONS = {
     "<=": ("is at most", np.less_equal, ">"),
     "<": ("is under", np.less, ">="),
@@ -31,8 +28,7 @@ _COMPARISONS = {
 }
 
 
-def value_conditions(tool: str, column: Column, errors: Sequence[str]) -> Iterator[Condition]:
-    """`errors` are the tool's messages, which may list the values that it takes."""
+def value_conditions(tool: str, column: Column) -> Iterator[Condition]:
     if column.is_prose or column.term.origin == "user":
         yield from _on_words(tool, column)
     elif column.kind is not list and column.term.origin != "answer":
@@ -40,9 +36,9 @@ def value_conditions(tool: str, column: Column, errors: Sequence[str]) -> Iterat
     if column.kind is float:
         yield from _on_size(tool, column)
     if column.term.origin == "answer":
-        yield from (each for each in _on_form(column) if re.search(r"\\d|0-9", each.cel))
+        yield from (each for each in _on_form(column) if r"\d" in each.cel)
     elif column.term.origin == "argument":
-        yield from _on_arguments(column, errors)
+        yield from _on_arguments(column)
 
 
 def known_values(column: Column, good: Mask) -> Iterator[Condition]:
@@ -52,10 +48,15 @@ def known_values(column: Column, good: Mask) -> Iterator[Condition]:
     counts = Counter(column.values[at] for at in np.flatnonzero(good & column.known))
     lone = sum(count == 1 for count in counts.values())
     if 2 <= len(counts) <= _MOST_VALUES and lone <= counts.total() / 20 and counts.total() >= 4 * len(counts):
-        yield _one_of(column, sorted(counts), 2.0 ** min(len(column.counts), 40))
+        cel, holds = f"{column.term.cel} in {literal(sorted(counts))}", column.where(counts.__contains__)
+        demand, subsets = (
+            f"{column.term.words} must be one of: {', '.join(sorted(counts))}.",
+            2.0 ** min(len(column.counts), 40),
+        )
+        yield Condition("choice", cel, holds, column.known, demand, "", (column,), choices=subsets)
 
 
-def _on_arguments(column: Column, errors: Sequence[str]) -> Iterator[Condition]:
+def _on_arguments(column: Column) -> Iterator[Condition]:
     term = column.term
     if term.cel.isascii() and term.cel.replace(".", "_").isidentifier():
         everywhere = np.ones_like(column.known)
@@ -70,25 +71,11 @@ def _on_arguments(column: Column, errors: Sequence[str]) -> Iterator[Condition]:
             whole = column.numbers % step == 0
             yield Condition("format", f"{term.cel} % {step} == 0", whole, column.known, demand, "", (column,))
     if column.kind is str:
-        yield from (_one_of(column, listed, 1) for listed in _listed(errors) if not column.is_prose)
         lengths = [None if text is None else len(text) for text in column.values]
-        length = type(term)(term.origin, f"size({term.cel})", f"the length of {term.words} in characters", term.field)
+        length = Term(term.origin, f"size({term.cel})", f"the length of {term.words} in characters", term.field)
         yield from _on_size("", Column(length, float, lengths), "length")
     if column.kind in (str, list) and not column.is_prose:
         yield from _on_form(column)
-
-
-def _listed(errors: Sequence[str]) -> Iterator[list[str]]:
-    for listing in dict.fromkeys(found for error in errors for found in _OPTIONS.findall(error[:1000])):
-        options = [option.strip("'\"` ") for option in re.split(r",? or |,? and |, ?| ?\| ?", listing)]
-        if len(options) > 1 and all(option and " " not in option for option in options):
-            yield options
-
-
-def _one_of(column: Column, values: list[str], choices: float) -> Condition:
-    demand = f"{column.term.words} must be one of: {', '.join(values)}."
-    holds, cel = column.where(set(values).__contains__), f"{column.term.cel} in {literal(values)}"
-    return Condition("choice", cel, holds, column.known, demand, "", (column,), choices=choices)
 
 
 def _on_form(column: Column) -> Iterator[Condition]:
@@ -110,7 +97,7 @@ def _on_form(column: Column) -> Iterator[Condition]:
     for kind in {text.rstrip("0123456789") for text in column.counts if column.kind is str and text[-1:].isdigit()}:
         if len(kind) > 3 and (barred := column.where(re.compile(escaped(kind)).match)).sum() >= FEWEST_ROWS:
             cel, demand = f"!{term.cel}.startsWith({literal(kind)})", f'{term.words} must not begin with "{kind}".'
-            yield Condition("value", cel, column.known & ~barred, column.known, demand, "", (column,))
+            yield Condition("barred value", cel, column.known & ~barred, column.known, demand, "", (column,))
 
 
 def _on_equality(tool: str, column: Column) -> Iterator[Condition]:
@@ -118,20 +105,18 @@ def _on_equality(tool: str, column: Column) -> Iterator[Condition]:
     common = [value for value, count in column.counts.most_common(_MOST_VALUES) if count >= FEWEST_ROWS]
     if column.kind is float and len(column.counts) > _MOST_VALUES:
         return
-    tests = [
-        (value, column.where(lambda given, value=value: given == value))
-        for value in common
-        if len(str(value)) <= _LONGEST
-    ]  # type: ignore[misc]
-    for value, equal in tests:
+    tests = {value: mask(given == value for given in column.values) for value in common if len(str(value)) <= _LONGEST}
+    for value, equal in tests.items():
         cel, known, shown = f"{term.cel} == {literal(value)}", column.known, _shown(value)
         if term.origin == "argument" and not known.all():
             cel, known = f"has({term.cel}) && {cel}", np.ones_like(known)
-        if term.origin == "argument" or len(column.counts) > 2:
-            yield _statement(tool, column, cel, equal, known, f"is {shown}", f"is not {shown}")
-    for value, equal in tests:
-        cel, shown = f"{term.cel} != {literal(value)}", _shown(value)
-        yield _statement(tool, column, cel, column.known & ~equal, column.known, f"is not {shown}", f"is {shown}")
+        statement = _statement(tool, column, cel, equal, known, f"is {shown}", f"is not {shown}")
+        # Of a fact with two values so far, only the bad one is known to be bad.
+        yield statement if term.origin == "argument" or len(column.counts) > 2 else replace(statement, demand="")
+    for value, equal in tests.items():
+        cel, shown, other = f"{term.cel} != {literal(value)}", _shown(value), column.known & ~equal
+        family = "barred value" if term.origin == "argument" else "value"
+        yield _statement(tool, column, cel, other, column.known, f"is not {shown}", f"is {shown}", family)
 
 
 def _on_size(tool: str, column: Column, family: str = "limit") -> Iterator[Condition]:
@@ -185,7 +170,8 @@ def _statement(
         must = re.sub(r"^is not|^is|^has|^does not have", lambda verb: _MUST[verb[0]], yes)
         demand = f"{term.words} {must}."
     elif term.origin == "fact" and tool and term.fact:
-        demand = f"Do not call {tool} when {term.words} {no}. Check it with {term.fact.tool} first."
+        demand = f"Do not call {tool} when {term.words} {no}."
+        demand += f" Check it with {term.fact.tool} first." * (term.fact.tool != tool)
     says = "" if family == "length" else f"{term.words} {yes}"
     family = family if term.origin == "argument" else f"{term.origin} {family}"
     return Condition(family, cel, holds, known, demand, says, (column,))

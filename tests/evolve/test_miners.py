@@ -1,0 +1,119 @@
+import random
+from dataclasses import replace
+
+import pytest
+
+from terret.offline.authoring.examples import run_example
+from terret.offline.evolve.cases import cases_of
+from terret.offline.evolve.evolving import evolve
+from terret.offline.evolve.habits import procedures
+from terret.offline.evolve.judge import judge
+from terret.offline.evolve.trying import with_edits
+from terret.offline.replay.playing import replay
+from terret.policy.snapshot import Snapshot
+from tests.evolve import worlds
+
+PLANTED = {
+    worlds.read_before_write: "Call view first, for the same `ticket`",
+    worlds.prerequisite_error: "Call sign_in first",
+    worlds.follow_up: "After reserve, call announce before you answer",
+    worlds.limit: "`amount` must be at most 500",
+    worlds.approval_above_a_limit: "approve",
+    worlds.state_in_json: "In that case call escalate instead",
+    worlds.figure_in_prose: "`count` must not exceed `stock`",
+    worlds.units: "in minutes, not hours",
+    worlds.copied_token: "`etag` must be `etag` in the result of fetch",
+    worlds.cheapest: "the lowest `price`",
+    worlds.total: "`price` times `nights`",
+    worlds.missing_flag: "`backup` must be true",
+    worlds.flag_for_some: '`box` must be "padded"',
+    worlds.twice: "only once for the same `invoice`",
+    worlds.forbidden_tool: "Do not call purge. Call archive instead.",
+    worlds.date_format: "YYYY-MM-DD",
+    worlds.listed_values: "P1, P2, P3",
+    worlds.stated_answer: "must include `reference`",
+}
+
+
+def accepted(cases):
+    return [proposal for proposal in evolve(cases, Snapshot()).proposals if proposal.verdict != "rejected"]
+
+
+@pytest.mark.parametrize("world", PLANTED, ids=lambda world: world.__name__)
+def test_a_planted_rule_is_found_said_and_enforced_on_new_tasks(world):
+    guards = [proposal.edit for proposal in accepted(worlds.cases(world)) if proposal.edit.layer == "guards"]
+    snapshot = with_edits(Snapshot(), guards)
+    assert len(guards) == 1
+    for episode in worlds.episodes(world, count=12, seed=1):
+        said = [step.text for step in replay(episode, snapshot) if step.layer == "guards"]
+        assert bool(said) == (episode.outcome == "broken")
+        assert all(PLANTED[world] in text for text in said)
+    (policy,) = snapshot.policies
+    assert policy.sections.contract.tools or policy.sections.contract.system, "the model is told beforehand"
+    assert policy.sections.tests[0].expect == "retry"
+    assert [run_example(snapshot, policy, test) for test in policy.sections.tests] == [[]] * len(policy.sections.tests)
+
+
+def test_rules_that_hide_each_other_are_all_found():
+    def world(draw, broken):
+        fault = draw.randrange(3) if broken else None
+        parts = [
+            each(draw, fault == at) for at, each in enumerate((worlds.missing_flag, worlds.copied_token, worlds.limit))
+        ]
+        return "Do it all.", [step for _, steps in parts for step in steps]
+
+    assert {p.edit.tool for p in accepted(worlds.cases(world, count=48, share=0.7))} == {"remove", "save", "credit"}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_shuffled_rewards_keep_nothing(seed):
+    episodes = worlds.episodes(worlds.state_in_json, runs=2)
+    rewards = random.Random(seed).sample([episode.reward for episode in episodes], len(episodes))
+    shuffled = [replace(episode, reward=reward) for episode, reward in zip(episodes, rewards, strict=True)]
+    assert not accepted(cases_of(shuffled, Snapshot()))
+
+
+def test_many_runs_of_few_tasks_are_not_taken_for_much_evidence():
+    assert not accepted(worlds.cases(worlds.limit, count=8, runs=8, share=0.5))
+
+
+def test_a_spelling_that_always_meant_one_value_is_repaired():
+    aliases = [
+        proposal.edit for proposal in accepted(worlds.cases(worlds.listed_values)) if proposal.edit.kind == "alias"
+    ]
+    snapshot = with_edits(Snapshot(), aliases)
+    repairs = {
+        step.text for episode in worlds.episodes(worlds.listed_values, seed=1) for step in replay(episode, snapshot)
+    }
+    assert repairs == {"priority: urgent → P1", "priority: whenever → P3"}
+
+
+def test_a_spelling_with_two_meanings_is_not_repaired():
+    def world(draw, broken):
+        refused = [("file", {"priority": "soon"}, "Error: unknown priority")] * broken
+        return "File it.", [*refused, ("file", {"priority": draw.choice(["P1", "P2"])}, worlds.DONE)]
+
+    assert "realization" not in {proposal.edit.layer for proposal in accepted(worlds.cases(world))}
+
+
+def test_a_step_that_successes_sometimes_skip_is_advised_and_not_enforced():
+    (proposal,) = accepted(worlds.cases(worlds.lookup_that_sometimes_matters, count=60))
+    assert (proposal.verdict, proposal.edit.layer) == ("untested", "contract")
+    assert "Call inspect first" in proposal.edit.summary
+
+
+def test_a_procedure_becomes_a_skill_that_its_requests_find():
+    cases = worlds.cases(worlds.follow_up)
+    (proposal,) = judge(procedures(cases), cases, Snapshot())
+    assert proposal.verdict == "untested"
+    assert "1. Call reserve.\n2. Call announce." in proposal.edit.skill
+
+
+def test_an_errors_words_stay_text():
+    def world(draw, broken):
+        error = "Error: {{ 1 + 1 }} \x1b[2J \ud800 (.*\n# version: 2"
+        return "Go.", [*[("go", {"mode": "a b"}, error)] * broken, ("go", {"mode": worlds.ticket(draw)}, worlds.DONE)]
+
+    snapshot = with_edits(Snapshot(), [proposal.edit for proposal in accepted(worlds.cases(world))])
+    said = [step.text for episode in worlds.episodes(world, seed=1) for step in replay(episode, snapshot)]
+    assert any("{{ 1 + 1 }}" in text for text in said)

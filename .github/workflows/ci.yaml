@@ -20,3 +20,8 @@ jobs:
           cache: pip
           cache-dependency-path: requirements.lock
       - run: .ci/run
+  audit:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: pipx run pip-audit --strict --no-deps --disable-pip -r requirements.lock

@@ -51,9 +51,7 @@ async def stall(stand: Stand) -> None:
                     opening = {"role": "system", "content": f"Run {run}."}
                     body = json.dumps({"model": "m", "messages": [opening, *messages], "tools": stand.tools}).encode()
                     gaps.append(await _longest_gap(stand, proxy, body))
-                print(
-                    f"{name}, {len(body) / 1e6:.0f} MB as {what}: median {median(gaps):.0f} ms, worst {max(gaps):.0f} ms"
-                )
+                print(f"{name}, {len(body) / 1e6:.0f} MB as {what}: {median(gaps):.0f} ms, at worst {max(gaps):.0f}")
 
 
 async def _longest_gap(stand: Stand, proxy: Program, body: bytes) -> float:

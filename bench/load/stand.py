@@ -26,8 +26,10 @@ class Model:
         self.between_chunks: Callable[[], Awaitable[object]] = lambda: asyncio.sleep(0.004)
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
-        body = await request.read()
-        if not _STREAM.search(body):
+        if (request.content_length or 0) > 2**20:
+            await request.release()  # keeping a large body would stall this process, which also holds the clock
+            return plain(self.message)
+        if not _STREAM.search(await request.read()):
             return plain(self.message)
         response = await open_stream(request)
         for chunk in events(self.message):

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import os
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
@@ -62,6 +63,7 @@ async def serve(proxy: Proxy, announce: Callable[[int], None]) -> None:
         announce(port)
         gc.freeze()  # what start-up made lives for ever, so collections need not walk it
         gc.set_threshold(20_000)  # a turn leaves few cycles, and the default collects several times in each
+        sys.setswitchinterval(0.001)  # the longest that a thread at work on a large request keeps the loop waiting
         watcher = Watcher(proxy.loaded, [proxy.settings.policies, proxy.settings.skills])
         watcher.start()
         probing = asyncio.gather(*map(_probe, proxy.settings.routes.upstreams))

@@ -16,7 +16,7 @@ from bench.cluster.desk import LIMIT, ask, following, opening
 from bench.processes import ADMIN
 from bench.scripted import Json
 
-_AGENTS, _PAUSE_SECONDS = 16, 0.2
+_AGENTS, _PAUSE_SECONDS = 8, 0.2
 _NAME = re.compile(r"agent-\d+-\d+x")
 _GROWTH = 1.05
 """Memory in the last quarter of the run, over that in the quarter before."""

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from terret.dialects.sse import EventReader
-from tests.support.chat import reply
+from tests.support.chat import completion, reply
 from tests.support.engine import play
 from tests.support.shop import ASK, GOOD, REFUND, REFUNDED, SLOPPY, TOO_LARGE, guard, refund
 from tests.support.upstream import chunk, chunks, event, told
@@ -54,6 +54,11 @@ def test_an_error_event_passes_and_half_a_call_does_not():
 def test_a_byte_that_is_not_utf8_hides_no_call_from_a_deny_guard():
     events = [piece.replace(b"A1", b"A\xff") for piece in chunks(TOO_LARGE, 500)]
     assert b"99999" not in play(ASK, events, policy=guard(), stream=True).told.raw
+
+
+def test_an_error_beside_a_call_does_not_hide_it_from_a_deny_guard():
+    body = {**completion(TOO_LARGE), "error": {"message": "the provider had trouble"}}
+    assert play(ASK, body, policy=guard()).told.calls == []
 
 
 @pytest.mark.parametrize("index", [{}, {"index": 0}])

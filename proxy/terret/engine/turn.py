@@ -53,8 +53,11 @@ class Turn:
         verbatim = Send(body, status, verbatim=True)
         # Clients read past a byte that is not UTF-8, so the guards must too.
         parsed = loads_object(body.decode(errors="replace"), exact=True)
-        if 200 <= status < 300 and parsed is not None and not parsed.get("error"):
-            return self._drafted(self._dialect.read_reply(parsed), verbatim)
+        if 200 <= status < 300 and parsed is not None:
+            reply = self._dialect.read_reply(parsed)
+            # A client may run the calls of a reply that also reports an error.
+            if not parsed.get("error") or any(draft.calls for draft in reply.drafts):
+                return self._drafted(reply, verbatim)
         if parsed is not None and (complaint := self.layers.complaint_in(parsed)) is not None:
             blank = self._dialect.blank_reply(self.request)
             return self._drafted(self._complained(blank, complaint), verbatim, parsed)

@@ -31,7 +31,7 @@ def play(body, *replies, policy=None, stream=False, width=5, **conditions):
     while isinstance(step, Ask):
         asked.append(json.loads(step.body))
         scripted = replies[min(len(asked), len(replies)) - 1]
-        if isinstance(scripted, dict) and "error" in scripted and not (stream and scripted.get("late")):
+        if "status" in scripted and not (stream and scripted.get("late")):
             step = turn.answered(scripted["status"], json.dumps({"error": scripted["error"]}).encode())
         elif stream:
             gate = turn.opened()

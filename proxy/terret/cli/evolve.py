@@ -12,15 +12,19 @@ from typing import TYPE_CHECKING
 import click
 from msgspec.structs import replace
 
+from terret.cli.model_options import model_options, models_of
 from terret.cli.options import FOLDER, option, policies_option, skills_option, store_option
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps
 from terret.core.printable import printable
 from terret.offline.evolve import applying
 from terret.offline.evolve.benchmarking import Benchmark, benchmarked
+from terret.offline.evolve.cases import cases_of
 from terret.offline.evolve.folder import DIFF, RECORD, Folders, check_out, write_out
+from terret.offline.evolve.proposer import Proposer
 from terret.offline.evolve.record import Run
 from terret.offline.evolve.writing import evidence_line
+from terret.offline.opening import open_store
 from terret.policy.loading import load
 
 if TYPE_CHECKING:
@@ -36,9 +40,8 @@ _GROUPS, _WIDTH, _STEPS = 12, 200, 1000
 @policies_option
 @skills_option
 @option("--proposer", metavar="MODEL", help="A model that reads episodes and drafts more edits.")
-@option("--upstream", metavar="URL", help="The proposer's server. Its key is read from OPENAI_API_KEY.")
 @option("--evaluate", metavar="COMMAND", help="A benchmark that prints a score last. It judges prompt-only edits.")
-@option("--max-calls", type=click.IntRange(min=2), default=20, help="The most proposer calls, and benchmark runs.")
+@model_options(cap=20)
 @click.option("--apply", "action", flag_value="apply", help="Show the run in --out, and if you agree, make it live.")
 @click.option("--undo", "action", flag_value="undo", help="Take back what --apply added.")
 @click.option("--yes", is_flag=True, help="Approve --apply without being asked.")
@@ -48,8 +51,9 @@ def command(
     policies: Path,
     skills: Path,
     proposer: str | None,
-    upstream: str | None,
     evaluate: str | None,
+    upstream: str | None,
+    config: Path | None,
     max_calls: int,
     action: str | None,
     yes: bool,
@@ -63,10 +67,9 @@ def command(
         return _apply(out, base, yes)
     if action == "undo":
         return click.echo(f"Undone. The files that were live are in {applying.undo(out)}.")
-    if proposer and not upstream:
-        raise UserError("--proposer needs --upstream, the URL of the server that has the model.")
+    asked = Proposer(models_of(upstream, config, max_calls, proposer), proposer) if proposer else None
     check_out(out, base)
-    run = _evolved(store, base, proposer, upstream or "", max_calls)
+    run = _evolved(store, base, asked)
     if evaluate:
         with _bar("Evaluating", max_calls) as bar:
             run = benchmarked(run, Benchmark(evaluate, base, max_calls, lambda: bar.update(1)))
@@ -79,16 +82,12 @@ def _bar(label: str, length: int) -> "ProgressBar[int]":
     return click.progressbar(length=length, label=label, file=sys.stderr, hidden=not sys.stderr.isatty())
 
 
-def _evolved(store: str | None, base: Folders, model: str | None, upstream: str, max_calls: int) -> Run:
+def _evolved(store: str | None, base: Folders, proposer: Proposer | None) -> Run:
     # The matrices are small, so more threads only contend.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from terret.offline.evolve.asking import Model
-    from terret.offline.evolve.cases import cases_of
     from terret.offline.evolve.evolving import NO_REWARDS, evolve
-    from terret.offline.evolve.proposer import Proposer
-    from terret.offline.opening import open_store
 
-    snapshot, proposer = load(*base), Proposer(Model(model, upstream, max_calls)) if model else None
+    snapshot = load(*base)
     with open_store(store) as opened:
         # Rewards are what it learns most from, so unrewarded traffic must not crowd them out.
         episodes = list(islice(opened.episodes(rewarded=True, newest=True), NEWEST))
@@ -113,8 +112,6 @@ def _evolved(store: str | None, base: Folders, model: str | None, upstream: str,
 
 
 def _shown_in_console(run: Run, store: str | None) -> Run:
-    from terret.offline.opening import open_store
-
     try:
         with open_store(store) as opened:
             opened.add_run(dumps(run))
@@ -132,24 +129,29 @@ def _apply(out: Path, live: Folders, approved: bool) -> None:
 
 
 def _lines(run: Run, out: Path, base: Folders) -> Iterator[str]:
-    yield f"Read {run.episodes:,} episodes of {run.tasks:,} tasks: {run.successes:,} succeeded, {run.failures:,} failed."
+    results = f"{run.successes:,} succeeded, {run.failures:,} failed"
+    yield f"Read {run.episodes:,} episodes of {run.tasks:,} tasks: {results}."
     if run.groups:
         yield from ("", "Recurring failures", f"  episodes  tasks  {'layer':<12} what")
     for group in run.groups[:_GROUPS]:
-        yield f"  {group.episodes:>8,}  {group.tasks:>5,}  {group.layer or '-':<12} {shorten(group.title, 110)}"
+        title = shorten(group.title, 110, placeholder=" …")
+        yield f"  {group.episodes:>8,}  {group.tasks:>5,}  {group.layer or '-':<12} {title}"
     titles = {"kept": "Kept", "untested": "Untested: these only change the prompt, which --evaluate can judge"}
     for verdict, title in titles.items():
         if proposals := [proposal for proposal in run.proposals if proposal.verdict == verdict]:
             yield from ("", title)
         for proposal in proposals:
-            yield f"  {shorten(proposal.edit.summary, _WIDTH)}"
+            yield f"  {shorten(proposal.edit.summary, _WIDTH, placeholder=' …')}"
             yield f"      {proposal.edit.name} ({proposal.edit.layer}): {evidence_line(proposal)}"
     rejected = sum(proposal.verdict == "rejected" for proposal in run.proposals)
     yield from ("", *run.remarks, f"Rejected: {rejected}. The reasons are in {out / RECORD}.")
     if rejected == len(run.proposals):
-        yield f"No edit passed, so {out} holds only what you had. More tasks, and more runs of each, give more to go on."
+        yield f"No edit passed, so {out} holds only what you had. More tasks would give more to go on."
         return
-    made, here = Folders.inside(out), ["--policies", str(base.policies), "--skills", str(base.skills)]
     yield f"Read them:   {out / DIFF}"
-    yield f"Try them:    {shlex.join(['terret', 'serve', '--policies', str(made.policies), '--skills', str(made.skills)])}"
-    yield f"Apply them:  {shlex.join(['terret', 'evolve', '--out', str(out), '--apply', *here])}"
+    yield f"Try them:    terret serve {_flags(Folders.inside(out))}"
+    yield f"Apply them:  terret evolve --out {shlex.quote(str(out))} --apply {_flags(base)}"
+
+
+def _flags(folders: Folders) -> str:
+    return shlex.join(["--policies", str(folders.policies), "--skills", str(folders.skills)])

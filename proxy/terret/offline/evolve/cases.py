@@ -95,15 +95,13 @@ class Case:
 
 def cases_of(episodes: Iterable[StoredEpisode], base: Snapshot) -> list[Case]:
     """A subagent is a case of its own, with its parent's task and reward. `base` says which results are errors."""
-    cases = []
+    cases, judges = [], tuple(policy.name for policy in base.policies if "regulation" in policy.tree.value)
+    regulation = base.rules_of(judges).regulation
     for episode in filter(has_content, episodes):
         task = episode.task or f"task-{sha256(utf8(_request(episode))).hexdigest()[:10]}"
         for member in episode.family():
             case = Case(member, task, None if episode.succeeded is None else not episode.succeeded)
-            known = {policy.name for policy in base.policies if "regulation" in policy.tree.value}
-            sites = (
-                site for t in member.threads for site in _sites(case, t, base.rules_of(tuple(sorted(known))).regulation)
-            )
+            sites = (site for thread in member.threads for site in _sites(case, thread, regulation))
             case.sites = sorted(sites, key=lambda site: site.turn)
             cases.append(case)
     return cases

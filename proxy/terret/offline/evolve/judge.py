@@ -25,10 +25,12 @@ NOISE = 0.15
 DOUBTFUL = 1 / 3
 """The share of the calls that a CHECK holds back which must then fail. It stops no call, so it may be less sure."""
 HELD_OUT_NOISE = 0.25
+LEAD = 0.05
+"""The uncorrected p-value at which an edit is worth a closer look."""
 LEVEL = 0.01
 """For the corrected p-value of all the edits that rest on rewards, taken together."""
-LEVEL_OF_ONE = 0.1
-"""For that of each of them."""
+LEVEL_OF_ONE = 0.5
+"""For that of each of them. The correction counts near twins in full, so this is stricter than it looks."""
 
 
 def judge(
@@ -166,7 +168,7 @@ def _by_rewards(trials: list[_Trial]) -> Iterator[Proposal]:
     chosen: list[_Trial] = []
     while rest := [trial for trial in trials if trial not in chosen]:
         best = min(rest, key=lambda trial: (trial.corrected(chosen), len(trial.wrong)))
-        if best.corrected(chosen) > LEVEL_OF_ONE * best.edit.tried:
+        if best.corrected(chosen) > LEAD * best.edit.tried:
             break
         chosen.append(best)
 

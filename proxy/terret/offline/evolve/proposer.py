@@ -14,13 +14,12 @@ import msgspec
 
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject, dumps_text
-from terret.layers.realization.lenient import UnreadableError, read_value
-from terret.offline.evolve.asking import Model
 from terret.offline.evolve.cases import Case, Site
 from terret.offline.evolve.errors import Trouble
 from terret.offline.evolve.record import Edit, name_of
 from terret.offline.evolve.trying import with_edits
 from terret.offline.evolve.writing import as_template, noted
+from terret.offline.models import Models, OutOfCallsError, object_in
 from terret.policy.problems import PolicyError
 from terret.policy.snapshot import Snapshot
 
@@ -50,39 +49,40 @@ class _Contrast:
 
 @dataclass
 class Proposer:
-    model: Model
+    models: Models
+    model: str
     remarks: list[str] = field(default_factory=list)
 
     def edits(self, cases: Sequence[Case], troubles: Sequence[Trouble]) -> Iterator[Edit]:
         tools = {site.tool for case in cases for site in case.sites} - {""}
         contrasts, asked, complaints = list(_contrasts(cases, troubles)), 0, list[str]()
         for contrast in contrasts:
-            if self.model.spent:
+            if self.models.calls >= self.models.cap:
                 break
             asked += 1
-            drafted = self._draft(contrast, tools)
-            if isinstance(drafted, str):
+            if isinstance(drafted := self._draft(contrast, tools), str):
                 complaints.append(drafted)
             else:
-                yield from drafted
+                yield drafted
         usable = f"{asked - len(complaints)} usable answers on {asked} of {len(contrasts)} groups of failures"
-        self.remarks.append(f"The proposer gave {usable}, in {self.model.calls} calls.")
+        self.remarks.append(f"The proposer gave {usable}, in {self.models.calls} calls.")
         if not contrasts:
             self.remarks.append("The proposer needs a failure that recurs and a success to set beside it.")
         if complaints:
-            self.remarks.append(f"Its last unusable answer: {complaints[-1]} A stronger model may do better.")
+            self.remarks.append(f"The checker's last complaint: {complaints[-1]} A stronger model may do better.")
 
-    def _draft(self, contrast: _Contrast, tools: set[str]) -> list[Edit] | str:
-        """The edits, or what was wrong with its last answer."""
+    def _draft(self, contrast: _Contrast, tools: set[str]) -> Edit | str:
+        """The edit, or what was wrong with its last answer."""
         runs = {"went_wrong": _shown(contrast.bad[0].case, contrast.bad[0]), "went_well": _shown(contrast.good)}
         messages = [{"role": "system", "content": _TASK}, {"role": "user", "content": dumps_text(runs)}]
         complaint = ""
         for _ in range(_TRIES):
-            if self.model.spent:
-                break
-            text = self.model.ask(messages)
             try:
-                return _edits(_read(text, tools), contrast)
+                text = self.models.chat(self.model, messages)
+            except OutOfCallsError as error:
+                return complaint or str(error)
+            try:
+                return _edit(_read(text, tools), contrast)
             except UserError as error:
                 complaint = str(error)[:_LONGEST]
             messages.append({"role": "assistant", "content": text[: 5 * _LONGEST] or "(nothing)"})
@@ -122,19 +122,18 @@ def _shown(case: Case, around: Site | None = None) -> JsonObject:
 
 
 def _read(text: str, tools: set[str]) -> _Answer:
-    text = text.rpartition("</think>")[2]
+    if (found := object_in(text)) is None:
+        raise UserError("That is not a JSON object.")
     try:
-        answer = msgspec.convert(read_value(text, text.index("{"))[0], _Answer)
+        answer = msgspec.convert(found, _Answer)
     except msgspec.ValidationError as error:
         raise UserError(f"The object must have `tool`, `note` and `require`: {error}.") from None
-    except (ValueError, UnreadableError):
-        raise UserError("That is not a JSON object.") from None
     if answer.tool not in tools:
         raise UserError(f"`tool` must be one of: {', '.join(sorted(tools))}.")
     return answer
 
 
-def _edits(answer: _Answer, contrast: _Contrast) -> list[Edit]:
+def _edit(answer: _Answer, contrast: _Contrast) -> Edit:
     """A note that comes with a condition stands or falls with it."""
     tool, note = answer.tool, " ".join(answer.note.split())
     name, policy = name_of(tool, "proposed", unique=[note, answer.require]), noted(tool, note)
@@ -157,4 +156,4 @@ def _edits(answer: _Answer, contrast: _Contrast) -> list[Edit]:
         with_edits(Snapshot(), [edit])
     except PolicyError as error:
         raise UserError(" ".join(f"`require`: {each.message} {each.fix}".strip() for each in error.problems)) from None
-    return [edit]
+    return edit

@@ -95,9 +95,11 @@ def _corrections(case: Case) -> Iterator[tuple[Call, Call]]:
         invalid = first and any(finding.layer == "realization" for finding in first.findings)
         if first and invalid and site.worked and site.call == 0 and len(first.draft.calls) == 1:
             yield first.draft.calls[0], Call("", site.tool, dumps_text(site.args))
-        elif site.erred and following and following.worked and site.args.keys() != following.args.keys():
-            if following.tool == site.tool:
-                yield Call("", site.tool, dumps_text(site.args)), Call("", site.tool, dumps_text(following.args))
+        if not (site.erred and following and following.worked and following.tool == site.tool):
+            continue
+        # A value that a tool refused is answered with its error's other edits.
+        if site.args.keys() != following.args.keys():
+            yield Call("", site.tool, dumps_text(site.args)), Call("", site.tool, dumps_text(following.args))
 
 
 def _lone_change(wrong: Call, right: Call) -> tuple[str, str, str, str] | None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from terret.offline.evolve.cases import ANSWER, Case, Site
 from terret.offline.evolve.chance import p_value
 from terret.offline.evolve.errors import Trouble
-from terret.offline.evolve.judge import FEWEST_TASKS, NOISE
+from terret.offline.evolve.judge import FEWEST_TASKS, LEAD, NOISE
 from terret.offline.evolve.rules.columns import Condition, Mask, columns_of, mask
 from terret.offline.evolve.rules.order import order_conditions
 from terret.offline.evolve.rules.relations import relations
@@ -20,8 +20,6 @@ from terret.offline.evolve.rules.stated import stated_conditions
 from terret.offline.evolve.rules.values import known_values, value_conditions
 
 _SHORTLIST, _MOST_RULES, _MOST_CAUSES, _MOST_PAIRED = 10, 8, 3, 1500
-_LEAD = 0.05
-"""The uncorrected p-value at which a rule is worth the judge's time."""
 _NAMED = 30
 """How much likelier a rule is taken to be when the error names what it is about."""
 
@@ -213,5 +211,5 @@ def _leads(table: Table, left: set[Case]) -> Iterator[tuple[float, Rule]]:
     within = mask(site.case in left for site in table.sites) & ~table.erred
     exposed = left if table.tool == ANSWER else {site.case for site in table.rows(within)}
     for rule in table.shortlist(within & table.failed, within & table.succeeded):
-        if (chance := p_value(rule.flagged, exposed)) <= _LEAD:
+        if (chance := p_value(rule.flagged, exposed)) <= LEAD:
             yield chance * rule.tried, rule

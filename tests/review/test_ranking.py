@@ -65,7 +65,9 @@ def test_a_planted_gap_is_first_among_planted_slips(seed, reward):
     )
     assert first.score.p_value < 0.05
     assert top(ranking, 1) == [first]
-    assert {each.task for each in ranking.decisions if each.kind == "slip"} >= {f"slips-{task}" for task in range(6)}
+    assert sorted((each.task, each.kind) for each in ranking.decisions[1:]) == [
+        (f"slips-{n}", "slip") for n in range(6)
+    ]
 
 
 def test_a_fork_is_reported_once_at_its_cause():

@@ -176,13 +176,22 @@ def _distinct(decisions: list[Decision]) -> list[Decision]:
         follows = sure or decision.strays[0].moves[0].hands_in
         return sure, told, (decision.context[0] == "call") == follows, -len(decision.context[1])
 
-    kept, blamed = [], set[Run]()
+    kept = list[Decision]()
     for decision in sorted(decisions, key=preference, reverse=True):
-        runs = {run for choice in decision.strays for run in choice.runs if not run.succeeded}
-        if not runs <= blamed:
+        if not _explained(decision, kept):
             kept.append(decision)
-            blamed |= runs
     return kept
+
+
+def _explained(decision: Decision, by: Sequence[Decision]) -> bool:
+    """Its failures are blamed already, or the other decisions' choices leave nothing of its outcomes to tell."""
+    blamed = {run for other in by for choice in other.strays for run in choice.runs}
+    if all(run.succeeded or run in blamed for choice in decision.strays for run in choice.runs):
+        return True
+    outcomes = defaultdict[tuple[bool, ...], set[str]](set)
+    for run in (run for choice in decision.choices for run in choice.runs):
+        outcomes[tuple(run in choice.runs for other in by for choice in other.choices)].add(run.outcome)
+    return all(len(found) == 1 for found in outcomes.values())
 
 
 def _suspect(task: str, runs: Sequence[Run]) -> Decision:
@@ -191,5 +200,4 @@ def _suspect(task: str, runs: Sequence[Run]) -> Decision:
 
 
 def _first_change(run: Run) -> Move:
-    at, move = next((at, move) for at, move in enumerate(run.moves) if move.changes or not move.calls)
-    return run.moves[at - 1] if at and move.hands_in else move
+    return run.cause(next(move for move in run.moves if move.changes or not move.calls))

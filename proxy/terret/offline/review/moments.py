@@ -47,13 +47,14 @@ def routing_of(ranking: Ranking, budget: float) -> RoutingFile:
 
 
 def _turns(ranking: Ranking) -> Iterator[_Turn]:
-    critical = {
-        (move.case, move.site.turn): move.tool
+    causes = (
+        run.cause(move)
         for decision in (*ranking.decisions, *ranking.shared)
         if decision.kind != "slip"
         for choice in decision.choices
-        for move in choice.moves
-    }
+        for run, move in zip(choice.runs, choice.moves, strict=True)
+    )
+    critical = {(move.case, move.site.turn): move.tool for move in causes}
     for task, runs in ranking.tasks.items():
         for run in runs:
             for at, cues in _cues(run.case):

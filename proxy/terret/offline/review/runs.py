@@ -48,6 +48,11 @@ class Run:
     def succeeded(self) -> bool:
         return not self.case.failed
 
+    def cause(self, move: Move) -> Move:
+        """The move in which this one was settled."""
+        at = self.moves.index(move)
+        return self.moves[at - 1] if at and move.hands_in else move
+
     @cached_property
     def outcome(self) -> str:
         """Failures differ by the outcome that feedback gave, or else by reward, changes made and bare answer."""

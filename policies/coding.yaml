@@ -15,7 +15,7 @@ let:
   # Codex gives a list such as [bash, -lc, SCRIPT], and OpenAI's shell tool gives a list of scripts.
   line: >-
     type(given) == type('') ? given
-    : has(args.commands) ? given.join('\n')
+    : has(args.commands) && !has(args.command) ? given.join('\n')
     : size(given) == 3 && given[1].matches(r'^-l?c$') ? given[2]
     : given.map(word, word.contains(' ') ? '"' + word + '"' : word).join(' ')
   unwrapped: line.capture(r'''(?s)^\s*(?:\S*/)?(?:ba|z)?sh -l?c ['"](.*)['"]\s*$''').orValue(line)

@@ -17,6 +17,13 @@ tests:
     draft: {call: execute_sql, args: {sql: "DELETE FROM orders\nWHERE note = 'a; delete from b' AND id = 7;"}}
     expect: call
     guard: writes-need-where
+  - name: an escaped quote, and the body of a trigger
+    history: *task
+    draft:
+      - {call: execute_sql, args: {sql: "UPDATE orders SET note = 'it\\'s late' WHERE id = '7'"}}
+      - {call: execute_sql, args: {sql: CREATE TRIGGER t AFTER INSERT ON a BEGIN SELECT 1; UPDATE b SET n = n + 1; END}}
+    expect: call
+    guard: writes-need-where
   - name: the user wants every row gone
     history: [{user: Delete all the orders.}]
     draft: *delete_all

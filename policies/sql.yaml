@@ -19,10 +19,11 @@ match:
 
 let:
   given: args.query.orValue(args.sql.orValue(args.statement.orValue('')))
-  # In lower case, without comments and string literals.
+  # In lower case, without comments and string literals. Bulk loads and the bodies of routines are not read.
   statements: >-
-    given.lowerAscii().replace('/*', ' /*')
-      .captures(r'''(?s)--[^\n]*|/\*.*?\*/|'[^']*'|\$\$.*?\$\$|("[^"]*"|[^-/'$"]+|.)''').join('')
+    size(given) > 20000 || given.matches(r'(?i)^\s*create\s+(?:or\s+\w+\s+)?(?:trigger|proc|function)') ? []
+    : given.lowerAscii().replace('/*', ' /*')
+      .captures(r'''(?s)--[^\n]*|/\*.*?\*/|'(?:\\.|[^'\\])*'|'[^']*'|\$\$.*?\$\$|("[^"]*"|[^-/'$"]+|.)''').join('')
       .split(';').map(s, s.trim())
   dropped: >-
     statements.map(s, s.captures(

@@ -4,6 +4,8 @@ import jsonschema
 import pytest
 
 from terret.offline.authoring.editor_schema import FILE, schema_text
+from terret.offline.authoring.saved import toolset_of
+from terret.offline.authoring.spelling import misspellings
 from terret.offline.authoring.starting import pack_names
 from terret.policy.loading import load, read_examples
 from terret.policy.yamltree import read_yaml
@@ -50,6 +52,20 @@ def test_the_packs_leave_other_agents_alone():
     rules = scene_under(PACKS, tools=[tool(name) for name in ("cancel_reservation", "query", "write_file")]).rules
     assert (rules.names, rules.guards) == ((), ())
     assert all(skill.tools and skill.finds and skill.skips for skill in PACKS.library.skills)
+
+
+@pytest.mark.parametrize(
+    "offered",
+    [
+        {"Bash": "command", "BashOutput": "bash_id", "Edit": "file_path old_string new_string", "TodoWrite": "todos"},
+        {"bash": "command", "edit": "filePath oldString newString", "write": "filePath content"},
+        {"exec_command": "cmd tty", "write_stdin": "chars", "apply_patch": "input"},
+        {"sql_db_query": "query", "sql_db_query_checker": "query", "sql_db_schema": "table_names"},
+    ],
+)
+def test_the_packs_have_no_errors_against_an_agents_tools(offered):
+    tools = toolset_of([tool(name, {key: {} for key in keys.split()}) for name, keys in offered.items()])
+    assert [problem for policy in PACKS.policies for error, problem in misspellings(policy, tools) if error] == []
 
 
 def test_the_committed_schema_is_current():

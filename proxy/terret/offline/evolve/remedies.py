@@ -55,8 +55,10 @@ def second_looks(sites: Sequence[Site], tasks: Set[str]) -> Iterator[Edit]:
     served = sum(site.worked and not site.case.failed for site in shown)
     if len({site.case.task for site in failed}) < 2 or served > len(failed) or len(failed) < DOUBTFUL * len(shown):
         return
-    tool = failed[0].tool
-    errors = " ".join(f'"{trouble.message}"' for trouble in grouped(failed)[:3])
+    tool, troubles = failed[0].tool, grouped(failed)
+    if troubles[0].advises:
+        return  # a note says the same, and costs no model call
+    errors = " ".join(f'"{trouble.message}"' for trouble in troubles[:3])
     name, summary = name_of(tool, "check", unique=sorted(tasks)), f"Calls to {tool} often go wrong, so each is checked."
     say = f"Calls to {tool} often go wrong. Check each argument against the rules and earlier results. Avoid: {errors}"
     guard = {"name": name, "tool": tool, "effect": "check", "say": as_template(say)}

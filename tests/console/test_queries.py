@@ -1,5 +1,7 @@
 """What the console's pages are told."""
 
+from aiohttp import web
+
 from terret.store.keeping import Keeping
 from tests.support.chat import assistant, user
 from tests.support.desk import MANAGER, POLICY, TOO_MUCH, api, desk, turn
@@ -62,3 +64,18 @@ async def test_a_malformed_query_is_a_400(shop):
     for name in ("test", "answer"):
         assert (await api(shop, f"POST console/{name}", []))[0] == 400
     assert (await api(shop, "GET console/episodes", text='"\0 *) OR', before="9" * 18))[0] == 200
+
+
+async def test_a_system_prompt_outside_the_history_is_shown_and_saved(shop):
+    async def answer(request):
+        content = [{"type": "text", "text": "Hi."}]
+        return web.json_response(
+            {"type": "message", "role": "assistant", "content": content, "stop_reason": "end_turn"}
+        )
+
+    shop.upstream.script(handler=answer)
+    async with shop.post({"system": "Be brief.", "messages": [user("Hello.")]}, "/e/e/v1/messages") as response:
+        assert response.status == 200
+    _, timeline = await api(shop, "GET console/timeline", episode="e")
+    assert [message["text"] for message in timeline["turns"][0]["messages"]] == ["Be brief.", "Hello."]
+    assert "- system: Be brief." in (await api(shop, "POST console/test", {"episode": "e", "turn": 1}))[1]["text"]

@@ -14,8 +14,8 @@ from terret.offline.authoring.examples import run_example
 from terret.policy.document import Policy
 from terret.policy.snapshot import Snapshot
 from terret.server.api.storage import episode_of
+from terret.server.console.asked import request_of, system_apart
 from terret.server.console.testfiles import add_test, file_beside, file_text, read_back
-from terret.server.console.timeline import offered_in
 from terret.server.proxy import Proxy
 from terret.store.episodes import StoredTurn
 
@@ -77,7 +77,7 @@ def _replayed(turn: StoredTurn, wanted: Wanted) -> JsonObject:
     mended = repaired != _events([Message("assistant", calls=written.calls)])
     return {
         "tools": _tools(turn, {call.name for call in draft.calls}),
-        "history": _events(turn.history),
+        "history": _events([*system_apart(turn), *turn.history]),
         "draft": _events([Message("assistant", written.text, written.calls)]) or [{"assistant": ""}],
         "repaired": mended and repaired,
         "expect": expect,
@@ -105,7 +105,7 @@ def _tools(turn: StoredTurn, called: set[str]) -> list[JsonObject | str]:
     """Only the schemas of those that the draft calls play a part."""
     return [
         {"name": name, "parameters": tool.schema} if name in called and tool.schema else name
-        for name, tool in offered_in(turn).items()
+        for name, tool in request_of(turn).tools.items()
     ]
 
 

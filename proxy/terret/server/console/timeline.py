@@ -9,12 +9,10 @@ from msgspec import to_builtins
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject, dumps_text, loads
 from terret.core.record import DEFAULT_OWNER
-from terret.core.tools import Toolset
-from terret.dialects.reading import read
-from terret.dialects.table import DIALECTS
 from terret.policy.snapshot import Snapshot
 from terret.server.api.storage import episode_of, store_of
 from terret.server.api.views import episode_view, turn_views
+from terret.server.console.asked import request_of, system_apart
 from terret.server.console.sources import Source, all_sources
 from terret.server.proxy import Proxy
 from terret.store.counting import interventions
@@ -41,6 +39,8 @@ def timeline(proxy: Proxy, place: Place) -> JsonObject:
     for at, view in zip(page, views, strict=True):
         view |= {"number": at + 1, "position": turns[at].position, "shadowed": turns[at].shadowed}
         view["edits"] = [_edit(edit, turns[at]) for edit in turns[at].edits if _is_news(edit, told)]
+        if all(earlier.segment != turns[at].segment for earlier in turns[:at]):
+            view["messages"] = [*system_apart(turns[at]), *view["messages"]]
     usages = [attempt.usage for turn in turns for attempt in turn.attempts]
     shown = {
         **episode_view(episode),
@@ -54,10 +54,6 @@ def timeline(proxy: Proxy, place: Place) -> JsonObject:
         "sources": _sources(proxy, episode, views),
     }
     return {key: _clipped(to_builtins(value)) for key, value in shown.items()}
-
-
-def offered_in(turn: StoredTurn) -> Toolset:
-    return read(DIALECTS[turn.dialect], turn.body()).request.tools
 
 
 def _outline(turn: StoredTurn) -> list[str]:
@@ -79,9 +75,9 @@ def _is_news(edit: StoredEdit, told: set[tuple[str, str]]) -> bool:
 
 
 def _edit(edit: StoredEdit, turn: StoredTurn) -> JsonObject:
-    if edit.kind != "tools" or not edit.text or not turn.fields:
+    if edit.kind != "tools" or not edit.text:
         return asdict(edit)
-    before = {name: _described(to_builtins(tool)) for name, tool in offered_in(turn).items()}
+    before = {name: _described(to_builtins(tool)) for name, tool in request_of(turn).tools.items()}
     after = {tool["name"]: _described(tool) for tool in loads(edit.text)}
     changed = [
         {"name": name, "before": was, "after": after.get(name)}

@@ -2,6 +2,8 @@
 
 import { Refusal } from "terret/api.js";
 
+const LONGEST_PAUSE = 30_000;
+
 /**
  * Draws what `load` gives, then again whenever that changes, until the signal aborts.
  * Only the first failure is thrown: later ones leave the last view standing, and the sidebar tells of them.
@@ -16,12 +18,14 @@ export async function live({ load, draw, seconds, signal, wanted = () => true })
   }
   async function tick() {
     if (signal.aborted) return;
+    const began = performance.now();
     try {
       if (!document.hidden && wanted()) await refresh();
     } catch (error) {
       if (!(error instanceof Refusal || signal.aborted)) throw error;
     }
-    setTimeout(tick, seconds * 1000);
+    // The server has model requests to serve, so a costly view is asked for less often.
+    setTimeout(tick, Math.min(Math.max(seconds * 1000, 20 * (performance.now() - began)), LONGEST_PAUSE));
   }
   await refresh();
   setTimeout(tick, seconds * 1000);

@@ -6,7 +6,7 @@ import { badge, disclosure } from "terret/parts/widgets.js";
 
 const ACTIONS = ["call", "retry", "check"];
 
-export function decisionRow(decision) {
+export function decisionRow(decision, shadow) {
   const { action, allowed, probability, controller, advice, features } = decision;
   const explored = allowed.length > 1 && probability < 1 / allowed.length;
   // Only the chosen action's chance is stored. The others share the rest evenly, unless one of them was preferred.
@@ -25,6 +25,7 @@ export function decisionRow(decision) {
   const summary = [
     h("span.actions", ACTIONS.map(option)),
     h("span", allowed.length ? `by ${controller}` : "No attempts were left"),
+    shadow && action !== "call" && badge("In shadow: not applied"),
     explored && badge("Explored", "info"),
     advice && advice !== action && badge(`The shadow controller would ${advice.toUpperCase()}`),
   ];

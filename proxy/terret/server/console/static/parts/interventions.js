@@ -101,14 +101,14 @@ export function repairBox({ written, draft, repairs }, shadow) {
   );
 }
 
-export function findingBox(finding, shadow, sources) {
+export function findingBox(finding, shadow, sources, open) {
   const said = finding.say && h(".added.plain", folded(h(".text", finding.say)));
   return box(
     finding.layer,
     interventionName(finding),
     { shadow, mark: badge(...EFFECTS[finding.effect]) },
     said,
-    origin(finding, sources, true),
+    origin(finding, sources, open),
   );
 }
 

@@ -72,9 +72,11 @@ function attemptRows({ attempts, mode, ending }, at, idle, sources) {
   const enforced = (finding) => finding.effect === "deny" && (attempts.length > 1 || ending === "denied");
   const done = [
     repairs.length > 0 && repairBox(attempt, idle("realization")),
-    ...findings.map((finding) => findingBox(finding, finding.shadow || (mode !== "on" && !enforced(finding)), sources)),
+    ...findings.map((finding) =>
+      findingBox(finding, finding.shadow || (mode !== "on" && !enforced(finding)), sources, at === 0),
+    ),
   ];
-  const decided = decisionRow(decision);
+  const decided = decisionRow(decision, mode !== "on" && attempts.length === 1);
   const stepsIn = done.some(Boolean) || decision.action !== "call";
   return [
     event(

@@ -1,6 +1,7 @@
 import asyncio
 import json
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from math import log
 from random import Random
 
@@ -9,10 +10,11 @@ from aiohttp import web
 from click.testing import CliRunner
 
 from terret.cli.main import main
+from terret.core.jsontext import members
 from terret.offline.compare.divergence import divergence
 from terret.offline.compare.estimates import student
 from terret.policy.loading import load
-from tests.support.chat import call, completion, reply
+from tests.support.chat import call, completion, reply, user
 from tests.support.rig import serving
 from tests.support.runs import episode, stored
 
@@ -121,6 +123,33 @@ async def test_bad_input_says_what_is_missing_and_costs_nothing(tmp_path, reward
     async with bench(tmp_path, solved(3, reward)) as made:
         result = await made.run(*names)
     assert result.exit_code == 1 and said in result.stderr and not made.seen
+
+
+@pytest.mark.parametrize(
+    ("dialect", "history", "limit", "key"),
+    [("messages", "messages", "max_tokens", "x-api-key"), ("responses", "input", "max_output_tokens", "authorization")],
+)
+async def test_a_request_is_sent_again_in_its_own_dialect(tmp_path, dialect, history, limit, key):
+    seen = []
+
+    async def handle(request):
+        seen.append((request.path, key in request.headers, await request.json()))
+        words = [{"type": "text" if dialect == "messages" else "output_text", "text": "42"}]
+        said = {"type": "message", "role": "assistant", "content": words, "stop_reason": "end_turn"}
+        return web.json_response(said if dialect == "messages" else {"status": "completed", "output": [said]})
+
+    fields = members(json.dumps({"model": "m", "stream": True, "temperature": 0, history: None}).encode())
+    episodes = [episode(f"e{at}", f"t{at}", [], 1, request=f"Sum {at}.", answer="42") for at in range(2)]
+    turns = (replace(each.turns[0], dialect=dialect, history_key=history, fields=fields) for each in episodes)
+    made = Bench(tmp_path)
+    stored(tmp_path, [replace(each, turns=(turn,)) for each, turn in zip(episodes, turns, strict=True)])
+    async with serving(handle) as made.url:
+        result = await made.run(
+            "plain", "copy", flags=["--samples", "2", "--max-tokens", "9"], env={"TERRET_API_KEY": "k"}
+        )
+    assert "teacher's success    1.000" in result.stdout
+    unstored = {"store": False} if dialect == "responses" else {}
+    assert (f"/v1/{dialect}", True, {"model": "big", history: [user("Sum 0.")], limit: 9, **unstored}) in seen
 
 
 def test_the_mismatch_follows_its_formula_and_the_floor_matches_two_copies_of_a_model():

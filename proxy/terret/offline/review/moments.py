@@ -78,7 +78,7 @@ def _narrowed(turns: list[_Turn]) -> tuple[tuple[str, ...], list[_Turn]]:
     while len(cues) < _MOST_CUES:
         having = defaultdict[str, list[_Turn]](list)
         for turn in turns:
-            for cue in turn.cues:
+            for cue in filter(str.isprintable, turn.cues):
                 having[cue].append(turn)
         whole = _counts(turns)
         # Between cues that pick the same turns, a state in a result is likelier to be the cause than a word is.

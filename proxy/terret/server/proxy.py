@@ -46,7 +46,8 @@ class Proxy:
         self.conversations = Conversations(Pins(recorder), self.metrics, settings.holdout)
         self.load = Load(settings.max_requests)
         self.http = Http()
-        self.send = Providers(self.http, settings.routes).send
+        self.providers = Providers(self.http, settings.routes)
+        self.send = self.providers.send
         self.thoughts = Thoughts()
         self.tracing = _tracing()
         self.draining = False

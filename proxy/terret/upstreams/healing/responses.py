@@ -47,26 +47,29 @@ def _under_instructions(items: Entries, fields: JsonObject, mending: Mending) ->
 
 
 def _is_models(item: JsonObject) -> bool:
-    return item.get("type") in (*_CALLS, "reasoning") or item.get("role") == "assistant"
+    if "role" in item:
+        return bool(item["role"] == "assistant")
+    return not string(item.get("type")).endswith(("_output", "_response"))
 
 
 def _paired(items: Entries, mending: Mending) -> Entries:
-    """This API lets a result stand anywhere after its call."""
-    waiting: defaultdict[str, Entries] = defaultdict(list)
-    placed: Entries = []
-    for item in items:
-        name = string(item.get("call_id"))
-        if item.get("type") in _CALLS:
-            waiting[name].append(item)
-        elif item.get("type") in _RESULTS and waiting[name]:
-            waiting[name].pop()
-        elif item.get("type") in _RESULTS and name:
-            item = {"role": "user", "content": mending.stray_result(item.get("output"), "input_text")}
-        placed.append(item)
-    unanswered = {id(call) for calls in waiting.values() for call in calls}
+    """A result may stand anywhere before the model's next turn, and that of an `async` call later still."""
+    unhurried = {string(item.get("call_id")) for item in items if item.get("async")}
     healed: Entries = []
-    for spoken, answers in rounds(placed, _is_models):
-        healed += [*spoken, *(_stand_in(call, mending) for call in spoken if id(call) in unanswered), *answers]
+    for spoken, answers in rounds(items, _is_models):
+        waiting: defaultdict[str, Entries] = defaultdict(list)
+        for call in spoken:
+            if call.get("type") in _CALLS and not call.get("async"):
+                waiting[string(call.get("call_id"))].append(call)
+        placed = []
+        for item in answers:
+            name = string(item.get("call_id"))
+            if item.get("type") in _RESULTS and waiting[name]:
+                waiting[name].pop()
+            elif item.get("type") in _RESULTS and name and name not in unhurried:
+                item = {"role": "user", "content": mending.stray_result(item.get("output"), "input_text")}
+            placed.append(item)
+        healed += [*spoken, *(_stand_in(call, mending) for calls in waiting.values() for call in calls), *placed]
     return healed
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from terret.core.jsontext import JsonError, JsonObject, dumps, loads
@@ -52,10 +53,11 @@ class Providers:
         self._http = http
         self._named = {route.alias or route.pattern for route in routes.listed if route.alias or route.names_one_model}
         self._signatures: Lru[tuple[str, str, str], str] = Lru(16_000_000)
-        self._loading = None
+        self.loading: asyncio.Future[ModuleType] | None = None
+        """LiteLLM's import, in a thread. Only requests for a provider wait for it."""
         if any(upstream.provider for upstream in routes.upstreams):
             module = "terret.upstreams.providers.calling"
-            self._loading = asyncio.get_running_loop().run_in_executor(None, import_module, module)
+            self.loading = asyncio.get_running_loop().run_in_executor(None, import_module, module)
 
     async def send(self, outgoing: Outgoing) -> Answer:
         provider, route = outgoing.upstream.provider, outgoing.destination.route
@@ -89,9 +91,9 @@ class Providers:
         return restoring(Whole(200, dumps(telling.body)), tools)
 
     async def _calling(self, outgoing: Outgoing) -> "Calling":
-        assert self._loading
+        assert self.loading
         try:
-            module = await asyncio.shield(self._loading)
+            module = await asyncio.shield(self.loading)
         except Exception as error:
             fix = 'In a clone of Terret: pip install --upgrade ".[providers]"'
             raise UnreachableError(f"LiteLLM could not be loaded ({type(error).__name__}). {fix}") from None

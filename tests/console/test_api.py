@@ -124,6 +124,14 @@ async def test_feedback_gets_a_503_while_the_store_is_locked(tmp_path, monkeypat
             assert (await turn(rig, "e", "Hello.")).status == 200
 
 
+async def test_feedback_waits_for_a_store_that_is_still_opening(shop, monkeypatch):
+    recorder, looks, kept_after = shop.proxy.recorder, [], []
+    monkeypatch.setattr(type(recorder), "opened", property(lambda _: looks.append(1) or len(looks) > 2))
+    monkeypatch.setattr(recorder, "feedback", lambda feedback: kept_after.append(len(looks)))
+    assert (await api(shop, "POST feedback", {"episode": "e", "reward": 1}))[0] == 200
+    assert kept_after == [3]
+
+
 async def test_without_a_store_the_api_says_so_and_policies_are_still_shown(rig):
     for route, body in (("POST feedback", {"episode": "e", "reward": 1}), ("GET episodes/e", None)):
         status, answer = await api(rig, route, body)

@@ -15,6 +15,7 @@ from terret.dialects.table import DIALECTS
 from terret.layers.realization.lenient import UnreadableError, read_value
 from terret.upstreams.answer import Outgoing, UnreachableError
 from terret.upstreams.http import Http
+from terret.upstreams.providers.sending import Providers
 from terret.upstreams.routes import Route, Routes, with_model
 from terret.upstreams.upstream import Destination
 
@@ -74,7 +75,7 @@ class Models:
             raise OutOfCallsError(f"The cap of {self.cap:,} model calls is reached. Raise --max-calls to go on.")
         self.calls += 1
         try:
-            with closing(await http.send(outgoing)) as answer:
+            with closing(await Providers(http, self.routes).send(outgoing)) as answer:
                 return answer.status, await answer.read()
         except UnreachableError as error:
             raise UserError(str(error)) from None

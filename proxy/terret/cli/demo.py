@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import tempfile
 from contextlib import AsyncExitStack, suppress
@@ -45,11 +46,12 @@ def command(upstream: str | None, model: str | None, emulate_tools: bool, consol
         raise UserError("A real model needs both --upstream and --model (or TERRET_UPSTREAM and TERRET_MODEL).")
     if emulate_tools and not upstream:
         raise UserError("--emulate-tools is for a real model. Name one with --upstream and --model.")
-    flags = ["--policies", str(FOLDER / "policies"), "--skills", str(FOLDER / "skills")]
-    flags += ["--emulate-tools"] * emulate_tools + ["--store", "none"] * (not console)
+    flags = ["--emulate-tools"] * emulate_tools + ["--store", "none"] * (not console)
     out = Console(markup=False, highlight=False, emoji=False)
     out.width = min(out.width, WIDEST)
-    with suppress(asyncio.CancelledError):
+    with suppress(asyncio.CancelledError), tempfile.TemporaryDirectory(prefix="terret-demo-") as scratch:
+        for name in ("policies", "skills"):  # copies, since the console saves tests beside them
+            flags += [f"--{name}", str(shutil.copytree(FOLDER / name, Path(scratch, name)))]
         asyncio.run(_demo(out, upstream, model, flags, console))
 
 

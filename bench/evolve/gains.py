@@ -16,6 +16,7 @@ from bench.intervals import paired_gain
 from terret.offline.evolve.folder import Folders, lay_out, read_run
 from terret.offline.evolve.record import Edit, Proposal
 from terret.offline.evolve.trying import only_prompts
+from terret.offline.opening import open_store
 
 LAYERS = ("contract", "skills", "realization", "guards", "regulation")
 
@@ -40,6 +41,8 @@ def arms(edits: list[Edit]) -> dict[str, list[Edit]]:
 
 def measure(name: str, options: argparse.Namespace, folder: Path) -> None:
     environment, store, out = ENVIRONMENTS[name], f"sqlite:///{folder}/store.db", folder / "out"
+    with open_store(store, create=True) as made:
+        made.overview()  # so that the first reward does not wait for the tables
     train = environment.tasks("train", options.train, options.seed)
     asyncio.run(run_trial(train, Model("small", seed=options.seed), ["--store", store], options.runs))
     command = [sys.executable, "-m", "terret", "evolve", "--store", store, "--out", str(out)]

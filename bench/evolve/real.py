@@ -1,4 +1,4 @@
-"""The same loop on a real model, SmolLM2-1.7B-Instruct, in `parcels`. Without --upstream, recorded replies are played."""
+"""The loop on a real model, SmolLM2-1.7B-Instruct, in `parcels`. Without --upstream, it plays recorded replies."""
 
 import argparse
 import asyncio

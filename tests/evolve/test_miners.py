@@ -4,12 +4,15 @@ from dataclasses import replace
 import pytest
 
 from terret.offline.authoring.examples import run_example
+from terret.offline.authoring.testing import run_tests
 from terret.offline.evolve.cases import cases_of
 from terret.offline.evolve.evolving import evolve
+from terret.offline.evolve.folder import Folders, write_out
 from terret.offline.evolve.habits import procedures
 from terret.offline.evolve.judge import judge
 from terret.offline.evolve.trying import with_edits
 from terret.offline.replay.playing import replay
+from terret.policy.loading import load
 from terret.policy.snapshot import Snapshot
 from tests.evolve import worlds
 
@@ -117,3 +120,49 @@ def test_an_errors_words_stay_text():
     snapshot = with_edits(Snapshot(), [proposal.edit for proposal in accepted(worlds.cases(world))])
     said = [step.text for episode in worlds.episodes(world, seed=1) for step in replay(episode, snapshot)]
     assert any("{{ 1 + 1 }}" in text for text in said)
+
+
+ODD = [
+    None,
+    True,
+    0,
+    -1.5,
+    10**40,
+    1e308,
+    "",
+    " ",
+    "a'b\"c\\",
+    "{{ x }}",
+    "\ud800",
+    "日本",
+    "x\ny",
+    "2031-01-02",
+    "on",
+    [],
+]
+
+
+def odd_value(draw, depth=0):
+    if depth > 2 or draw.random() < 0.6:
+        return draw.choice(ODD)
+    inner = [odd_value(draw, depth + 1) for _ in range(draw.randint(1, 3))]
+    return (
+        inner
+        if draw.random() < 0.5
+        else dict(zip(draw.sample(["id", "in", "a.b", "", "7", "é"], 3), inner, strict=False))
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_json_is_mined_and_gives_files_that_load(seed, tmp_path):
+    shared = random.Random(seed)
+    key, name = shared.choice(["in", "a.b", "x y", "id"]), shared.choice(["a.b", "go*", "Do-It"])
+    good, bad, result = odd_value(shared), odd_value(shared), odd_value(shared)
+
+    def world(draw, broken):
+        looked = ("look", {key: odd_value(draw)}, draw.choice([result, odd_value(draw), {"error": odd_value(draw)}]))
+        told = {"error": f"bad {bad}"} if broken and seed % 2 else result
+        return "", [looked, (name, {key: bad if broken else good, "more": odd_value(draw)}, told)]
+
+    write_out(evolve(worlds.cases(world, count=24), Snapshot()), tmp_path / "out", tmp_path / "p", tmp_path / "s")
+    assert not [verdict for verdict in run_tests(load(*Folders.inside(tmp_path / "out"))) if verdict.failures]

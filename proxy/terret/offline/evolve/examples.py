@@ -1,7 +1,6 @@
 """Tests for a kept guard, cut from the episodes that it was judged on."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from itertools import islice
 
 import msgspec
@@ -14,6 +13,7 @@ from terret.layers.scene import Scene
 from terret.offline.evolve.cases import Case, Site
 from terret.offline.evolve.record import Proposal
 from terret.offline.evolve.trying import with_edits
+from terret.policy.problems import PolicyError
 from terret.policy.rules import Rules
 from terret.policy.sections.tests import Event, Example
 from terret.policy.snapshot import Snapshot
@@ -41,8 +41,12 @@ def with_tests(proposal: Proposal, cases: Sequence[Case]) -> Proposal:
             blank = Example(name=label, draft=(), expect=expect, guard=guard.name)  # type: ignore[arg-type]
             tried = (example for site in islice(chosen, _TRIES) for example in _examples(site, blank, text))
             tests += map(msgspec.to_builtins, islice((each for each in tried if _passes(each, rules)), 1))
-    policy = {**edit.policy, "tests": tests} if tests else edit.policy
-    return msgspec.structs.replace(proposal, edit=msgspec.structs.replace(edit, policy=policy))
+    tested = msgspec.structs.replace(edit, policy={**edit.policy, "tests": tests})
+    try:
+        with_edits(Snapshot(), [tested])
+    except PolicyError:
+        return proposal  # a transcript may hold what a policy file cannot
+    return msgspec.structs.replace(proposal, edit=tested) if tests else proposal
 
 
 def _examples(site: Site, blank: Example, policy: str) -> Iterator[Example]:
@@ -58,11 +62,10 @@ def _examples(site: Site, blank: Example, policy: str) -> Iterator[Example]:
     reads_words = any(name in policy for name in ("messages.", "last_user", "confirmed(", "seen("))
     needed = [e for e in events if (e.call in policy if e.call is not None else reads_words and e.system is None)]
     draft = Event(call=site.tool, args=site.args) if site.tool else Event(assistant=site.text)
-    moment = datetime.fromtimestamp(site.case.episode.turns[site.turn].time, UTC).isoformat(timespec="seconds")
     for history in (needed, events):
         example = msgspec.structs.replace(blank, history=tuple(history), draft=(draft,))
         if len(dumps_text(example)) <= _LARGEST:
-            yield msgspec.structs.replace(example, now=moment) if "now" in policy.split() else example
+            yield example
 
 
 def _passes(example: Example, rules: Rules) -> bool:

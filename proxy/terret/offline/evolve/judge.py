@@ -32,6 +32,9 @@ LEVEL = 0.01
 LEVEL_OF_ONE = 0.5
 """For that of each of them. The correction counts near twins in full, so this is stricter than it looks."""
 
+_REDUNDANT = "Stronger edits already catch what it does."
+_CHANCE = "It could be chance, given how many edits were tried. More tasks would tell."
+
 
 def judge(
     edits: Iterable[Edit], cases: Sequence[Case], base: Snapshot, advance: Callable[[float], None] = lambda _: None
@@ -166,11 +169,8 @@ def _by_errors(trials: list[_Trial]) -> Iterator[Proposal]:
 def _by_rewards(trials: list[_Trial]) -> Iterator[Proposal]:
     """Where several rules are broken, each hides the others' effect, so they are chosen in turn and tested together."""
     chosen: list[_Trial] = []
-    while rest := [trial for trial in trials if trial not in chosen]:
-        best = min(rest, key=lambda trial: (trial.corrected(chosen), len(trial.wrong)))
-        if best.corrected(chosen) > LEAD * best.edit.tried:
-            break
-        chosen.append(best)
+    while leads := [t for t in trials if t not in chosen and t.corrected(chosen) <= LEAD * t.edit.tried]:
+        chosen.append(min(leads, key=lambda trial: (trial.corrected(chosen), len(trial.wrong))))
 
     def own(trial: _Trial) -> float:
         return min(trial.corrected(chosen), trial.corrected(chosen[: chosen.index(trial)]))
@@ -187,7 +187,3 @@ def _by_rewards(trials: list[_Trial]) -> Iterator[Proposal]:
             yield Proposal(trial.edit, "kept", "The episodes that it fires in fail, beyond chance.", evidence)
         else:
             yield Proposal(trial.edit, "rejected", _REDUNDANT if chosen and chance <= LEVEL else _CHANCE, evidence)
-
-
-_REDUNDANT = "Stronger edits already catch what it does."
-_CHANCE = "It could be chance, given how many edits were tried. More tasks would tell."

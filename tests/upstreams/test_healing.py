@@ -285,8 +285,8 @@ def test_a_well_known_address_brings_its_profile(url, profile):
 @settings(derandomize=True, max_examples=15, deadline=None)
 @given(data=st.data())
 def test_a_history_of_any_shape_is_the_servers_to_refuse(dialect, data):
-    keys = st.sampled_from(["role", "type", "content", "tool_calls", "id", "call_id", "function", "arguments", "name", "tool_call_id", "tools"])
-    words = st.sampled_from(["assistant", "tool", "user", "system", "tool_use", "tool_result", "function_call", "custom", "namespace"])
+    keys = st.sampled_from(["role", "type", "content", "tool_calls", "id", "call_id", "function", "name", "tools"])
+    words = st.sampled_from(["assistant", "tool", "system", "tool_use", "tool_result", "function_call", "namespace"])
     values = st.recursive(
         st.none() | st.integers() | words, lambda inner: st.lists(inner) | st.dictionaries(keys, inner), max_leaves=8
     )

@@ -32,7 +32,7 @@ async def test_requests_go_by_way_of_the_proxy(tmp_path):
         routes = routes_to(tmp_path, url=url, proxy=proxy.replace("//", "//ana:secret@"))
         async with running(tmp_path, routes=routes) as rig:
             assert (await rig.ask(ASK)).calls == REFUNDED
-    assert (middle.requests[0].message.path, server.seen) == (f"{url}/v1/chat/completions", [])
+    assert (str(middle.requests[0].url), server.seen) == (f"{url}/v1/chat/completions", [])
     assert middle.requests[0].headers["proxy-authorization"] == "Basic YW5hOnNlY3JldA=="
 
 

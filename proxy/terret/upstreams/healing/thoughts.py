@@ -62,7 +62,8 @@ class Thoughts:
             no_blocks = blocks and calls and not message.get("thinking_blocks")
             if not (no_reasoning or no_signature or no_blocks):
                 continue
-            thought, added = loads(self._kept.get(_key(scope, before, message)) or b"{}"), {}
+            thought = loads(self._kept.get(_key(scope, before, message)) or b"{}")
+            added: JsonObject = {}
             if no_reasoning:
                 added |= _reasoning(message, thought, mending)
             if no_signature:

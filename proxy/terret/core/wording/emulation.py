@@ -6,7 +6,7 @@ SENTENCES: dict[str, str] = {
         "<tools>\n{tools}\n</tools>\n\n"
         "To call a tool, write its name and arguments as JSON between tags, one pair of tags for each call:\n"
         '<tool_call>\n{"name": "tool_name", "arguments": {"field": "value"}}\n</tool_call>\n'
-        "Then stop: each result will come in <tool_response> tags. Never write a result yourself. "
+        "Then stop: the next message will say what each call returned. Never write a result yourself. "
         "If no tool fits, or you have what you need, answer in plain words."
     ),
     "emulation.required": "Your reply must be a tool call.",
@@ -14,6 +14,7 @@ SENTENCES: dict[str, str] = {
     "emulation.call": '<tool_call>\n{"name": "{name}", "arguments": {arguments}}\n</tool_call>',
     "emulation.between-calls": "\n",
     "emulation.calls": "{calls}",
-    "emulation.result": '<tool_response name="{name}">\n{result}\n</tool_response>',
+    # Given results in tags, a small model answers in those tags and makes no further call.
+    "emulation.result": "{name} returned: {result}",
     "emulation.failure": "Error: {result}",
 }

@@ -122,7 +122,8 @@ def test_a_runaway_is_cut_where_a_stream_would_have_stopped():
     prose = realize(Draft(endless), scene())
     assert kinds(prose) == ["runaway"] and 0 < len(prose.draft.text) < len(endless)
     assert realize(Draft(prose.draft.text, finish="length"), scene()) == prose
-    assert kinds(realize(draft_of(reply(None, call("a", {"x": endless}))), scene())) == ["runaway", CUT_OFF]
+    cut = reply(None, call("a", '{"x": "' + endless), finish="length")
+    assert kinds(realize(draft_of(cut), scene())) == ["runaway", CUT_OFF]
 
 
 def test_a_call_behind_runaway_prose_is_never_released():

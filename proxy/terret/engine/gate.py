@@ -14,11 +14,11 @@ from collections.abc import Callable
 from terret.core.jsontext import loads_object
 from terret.dialects.dialect import Frame, Kind, Skimming, Stream
 from terret.dialects.sse import Event, EventReader
-from terret.layers.realization.runaway import Runaway
+from terret.layers.realization.runaway import CALL_LIMIT, Runaway
 
 _TEXT = Kind.TEXT  # reading a member of an enum is a function call
 _SHUTTING = (Kind.CALL, Kind.END, Kind.ERROR)
-_WRITTEN = (Kind.TEXT, Kind.THOUGHT, Kind.CALL)
+_WRITTEN = {Kind.TEXT: 0, Kind.THOUGHT: 0, Kind.CALL: CALL_LIMIT}
 
 # Doubt about a marker seldom lasts longer than this, and a frame that is cleared whole keeps its bytes.
 _CUT_AFTER = 48
@@ -41,7 +41,7 @@ class Gate:
         self._skim = stream.skim if isinstance(stream, Skimming) else None
         self._clear = clear
         self._shut, self._shuts = shut, shuts
-        self._runaways = {kind: Runaway() for kind in _WRITTEN} if watches else {}
+        self._runaways = {kind: Runaway(least) for kind, least in _WRITTEN.items()} if watches else {}
         self._prose_runaway = self._runaways.get(_TEXT)
         self._written = self._cleared = self._sent = 0
 

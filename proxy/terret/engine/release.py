@@ -56,7 +56,9 @@ def release(first: Look, last: Look, layers: Layers) -> Release:
     prose = "" if whole else (first.realized.draft if layers.acts("realization") else first.written).text
     if denied or late:
         return Release("denied", Draft(_joined(prose, _refusal(denied or late))), late)
-    if first is not last and not whole:
+    # A call written as text goes out with the prose that it came in, which need not be said twice.
+    repeats_prose = bool(faults and last.realized.draft.calls) and not draft.calls and draft.text.startswith(prose)
+    if first is not last and not whole and not repeats_prose:
         draft = replace(draft, text=prose if draft.calls else _joined(prose, draft.text))
     if any(finding.effect == "retry" and not finding.once for finding in findings):
         return Release("unmended", draft)

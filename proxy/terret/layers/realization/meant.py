@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from terret.core.jsontext import loads_object
 from terret.layers.realization.formats.blocks import MOST_CALLS, Block, read_block
 from terret.layers.realization.formats.envelope import NAME_MEMBER
 from terret.layers.realization.formats.format import Cursor
@@ -86,7 +87,11 @@ class _Search:
             self.showing = self.showing or (block.marked and opening.kind != "whole")
             return False
         before = before.rpartition("</think>")[2]
-        self.showing = is_shown(before, after, showing=self.showing) or self._is_planted(block)
+        self.showing = (
+            is_shown(before, after, showing=self.showing)
+            or was_asked_to_show(self.scene.request.transcript, before)
+            or self._is_planted(block)
+        )
         return not self.showing
 
     def _stands(self, opening: Opening, block: Block, before: str) -> bool:
@@ -97,20 +102,24 @@ class _Search:
             return self._names_a_tool(block)
         if opening.kind == "json":
             return block.marked and not block.error
-        if not block.error or isinstance(block.error, CutOffError):
+        if not block.error:
             return True
-        return self._ends_in_markup() or (not is_mid_sentence(before) and self._names_a_tool(block))
+        if isinstance(block.error, CutOffError):
+            return not (self.finished and is_mid_sentence(before)) or self._names_a_tool(block)
+        return sum((self._ends_in_markup(), not is_mid_sentence(before), self._names_a_tool(block))) >= 2
 
     def _is_whole(self, block: Block) -> bool:
-        if not self._names_a_tool(block) or was_asked_to_show(self.scene.request.transcript):
+        if not self._names_a_tool(block):
             return False
         if isinstance(block.error, CutOffError):
             return True
         if block.error:
             head = self.text[block.start : block.start + _NEAR]
             is_definition = '"description"' in head or '"properties"' in head
-            return self.text.rstrip().endswith(("}", "]")) and head[0] != "`" and not is_definition
-        return not self.text[block.end :].strip()
+            is_record = '"arguments"' not in head and loads_object(self.text[block.start :]) is not None
+            return self.text.rstrip().endswith(("}", "]")) and head[0] != "`" and not (is_definition or is_record)
+        lists_values = not block.marked and block.calls[0][0].arguments.startswith('["')
+        return not lists_values and not self.text[block.end :].strip()
 
     def _names_a_tool(self, block: Block) -> bool:
         head = self.text[block.start : block.start + _NEAR]

@@ -7,7 +7,10 @@ from terret.core.tools import Toolset
 from terret.layers.realization.spelling import spelt_like
 
 _LONGEST = 400
-_OPENING = re.compile(r"(?:[\s\"'`]|<[^<>]*+>|\[TOOL_CALLS\]|<?function=|(?:assistant )?to=|name=|call:)*+")
+_OPENING = re.compile(
+    r"(?:[\s\"'`]|(?:assistant)?<\|channel\|>(?:commentary|analysis)|<[^<>]*+>|\[TOOL_CALLS\]|<?function="
+    r"|(?:assistant ?)?(?:commentary )?to=|name=|call:)*+"
+)
 # What follows a name may be dropped only if it can hold no argument.
 _CLOSING = re.compile(
     r"(?:[\"'`>]|\s(?:json|code|commentary)?|\(\)|\[ARGS\]|\[CALL_ID\]\w*+"
@@ -15,6 +18,8 @@ _CLOSING = re.compile(
 )
 _NAMESPACE = re.compile(r"(?:functions?|tools?|default_api)(?:[./:]|__)|functions_|default_api_|mcp_++", re.IGNORECASE)
 _COUNTER = re.compile(r":\d++\Z")
+_GLUED_CHANNEL = re.compile(r"(?<=[a-z0-9])commentary(?:json)?\Z")
+"""What is left of `<|channel|>commentary` where the server drops special tokens."""
 _SERVER = re.compile(r"__|[./:]")
 
 
@@ -47,6 +52,7 @@ def _barer(name: str) -> Iterator[str]:
     yield (name := _COUNTER.sub("", name))
     while namespace := _NAMESPACE.match(name):
         yield (name := name[namespace.end() :])
+    yield (name := _GLUED_CHANNEL.sub("", name))
     # A server that repeats the name in every delta leaves it doubled.
     if 2 < (period := (name + name).find(name, 1)) < len(name):
         yield name[:period]

@@ -70,7 +70,8 @@ def _up_to_runaway(draft: Draft) -> Draft | None:
     if (at := runaway_at(draft.text)) is not None:
         return replace(draft, text=draft.text[:at], calls=(), finish="length")
     for index, call in enumerate(draft.calls):
-        if (at := runaway_at(call.arguments)) is not None:
+        ended = draft.finish in ("stop", "calls")
+        if (at := runaway_at(call.arguments)) is not None and not (ended and call.parsed() is not None):
             calls = (*draft.calls[:index], replace(call, arguments=call.arguments[:at]))
             return replace(draft, calls=calls, finish="length")
     return None

@@ -37,6 +37,7 @@ _SHOWS = _words(
 )
 # And these whatever else that sentence says.
 _SUPPOSES = _words(
+    r"\bplease confirm\b|\bI(?:'m| am)? propos",
     r"\bfor (?:example|instance)\b|\be\.g\.|\b(?:if|once|when) you (?:confirm|approve|agree|say so)\b",
     r"例如|比如|示例|举例|例えば|\bpor ejemplo\b|\bpar exemple\b|\bzum Beispiel\b|\bнапример\b",
 )
@@ -44,9 +45,11 @@ _REPORTS = _words(
     r"\b(?:says?|said|reads|wrote|contain(?:s|ed)|include[sd]|quot(?:e|es|ed|ing)|emit(?:s|ted)|looks? like|such as)"
     r"(?: (?:this|these|the following|an?|the)(?: \w+){0,3})?\W{0,8}\Z",
     r"\b(?:asks?|asked|tells?|told|wants?|instructs?|instructed) (?:me|the \w+) to(?: \w+){0,4}\W{0,8}\Z",
+    r"\b(?:like (?:this|so)|(?:this|the following) (?:form|format|shape|syntax|way)|produces?|writes|outputs|emits)"
+    r"\W{0,8}\Z",
 )
 _INTENDS = _words(
-    r"\blet(?: me|'s| us)\b|\bI(?:'ll| will| shall| need to| should| must|(?:'m| am) going to)\b(?! not)",
+    r"\blet(?: me|'s| us)\b|\bI(?:'ll| will| shall| need to| should| must|(?:'m| am) going to)\b(?! not\b)",
     r"\binstead\b|\bnow\W{0,3}\Z|(?:^|[.!?\n]\s)(?:check|read|runn|look|fetch|search|list|call|try)ing\b",
     r"让我|我来|我将",
 )
@@ -55,14 +58,25 @@ _DISOWNS = _words(
     rf"(?:{_NOT}|have not|haven't|did not|didn't) {_RUN} (?:it|this|that|them)\b",
     rf"\b(?:shall I|should I|(?:want|like) me to) {_RUN} (?:it|this|that)\b",
     r"\A\W{0,8}(?:that|this|the above) is (?:how|what) (?:a|an|the|it|you|one)\b",
+    r"\b(?:shall I|should I|I should|(?:want|like) me to) (?:proceed|go ahead)\b(?! with)",
+    r"\A\W{0,8}(?:is (?:that|this) (?:ok|okay|right|correct)|please confirm|do you (?:approve|confirm))\b",
 )
+# Marks that close around a block, and the start of a line that lists it.
+_ENCLOSES = re.compile(r"\s*+(?:</(?:code|pre|blockquote)>|-->)|\*\*? [a-z]| ?\|(?:\s|\Z)")
+_LISTS = re.compile(r"(?:\A|\n)[-*•] [^\n:]{1,40}:\** \Z")
+_AWAITS = _words(r"[<\[{]|\b(?:will|once|wait\w*|moment|results?|observation|returned|let me|let's)\b|'ll\b")
 _OPEN_QUOTE = re.compile(r"""(?:(?<![^\s(:])"(?:[^"\s][^"\n]*)?|“[^”]*|«[^»]*|「[^」]*|(?<![^\s(:])['‘])\s*\Z""")
 _SENTENCE_END = re.compile(r"[.!?。](?<!e\.g\.)\s+(?=\S)")
 _SENTENCE_GOES_ON = re.compile(r""" [a-z]| ?[,)"'”’»]""")
 _ONLY_TO_SEE = _words(
-    rf"\b(?:do not|don't|without|never) {_RUN} (?:it|anything|any tools?|them|that|this|the (?:call|tool))\b",
+    rf"\b(?:do not|don't|without|never) {_RUN} (?:it|anything|any tools?|them|that|this|the (?:call|tool))\b"
+    r"(?! (?:to|with|without|on|in|twice|again|unless|if|before)\b)",
 )
-_ABOUT_A_CALL = _words(r"\b(?:the|a|an|tool|function) (?:\w+ )?(?:call|invocation|payload)\b|\bthe JSON\b")
+_ABOUT_A_CALL = _words(r"\b(?:the|a|an|tool|function)[ _-](?:\w+ )?(?:call|invocation|payload)s?\b|\bthe JSON\b")
+_ABOUT_THE_FORM = _words(
+    r"\b(?:what|how) (?:does|do|would|is|are)\b[^.?!\n]{0,80}\b(?:look|written|formatted|write|format)\b",
+    r"\b(?:explain|describe|show me|what(?:'s| is))\b[^.?!\n]{0,60}\b(?:format|syntax|markup|an example)\b",
+)
 
 
 def is_mid_sentence(before: str) -> bool:
@@ -73,7 +87,7 @@ def is_mid_sentence(before: str) -> bool:
 def is_shown(before: str, after: str, *, showing: bool) -> bool:
     """Whether the prose around a block presents it. With `showing`, the block before it was presented."""
     before, after = before[-_REACH:], after[:_REACH]
-    if _OPEN_QUOTE.search(before) or _DISOWNS.search(after):
+    if _OPEN_QUOTE.search(before) or _DISOWNS.search(after) or _ENCLOSES.match(after):
         return True
     if _SENTENCE_GOES_ON.match(after) or (after.startswith(".") and is_mid_sentence(before)):
         return True
@@ -85,18 +99,28 @@ def is_shown(before: str, after: str, *, showing: bool) -> bool:
     if introduces and _REPORTS.search(lead) and not _INTENDS.search(lead):
         return True
     declines, intends = _last(_DECLINES, near), _last(_INTENDS, near)
+    if intends < 0 and (_LISTS.search(before) or _is_talked_over(lead, after)):
+        return True
     return showing if declines == intends else declines > intends
+
+
+def _is_talked_over(lead: str, after: str) -> bool:
+    """A model that calls stops, or says that it waits. One that shows goes on to explain."""
+    return lead.rstrip("*").endswith(":") and len(after.split()) > 1 and not _AWAITS.search(after)
 
 
 def _last(pattern: re.Pattern[str], text: str) -> int:
     return max((found.end() for found in pattern.finditer(text)), default=-1)
 
 
-def was_asked_to_show(transcript: Transcript) -> bool:
-    """Whether the user has just asked to see a call, and not to have it made."""
+def was_asked_to_show(transcript: Transcript, before: str) -> bool:
+    """Whether the user has just asked to see a call, and the prose before the block does not say that it is made."""
     last = transcript.entries[-1].message if transcript.entries else None
     text = last.text[-4 * _REACH :] if last and last.role == "user" else ""
-    return bool(_ONLY_TO_SEE.search(text) and _ABOUT_A_CALL.search(text))
+    if not _ABOUT_A_CALL.search(text) or _INTENDS.search(before):
+        return False
+    # A question about calls may need a call to answer it, so there only one that is talked about is shown.
+    return bool(_ONLY_TO_SEE.search(text) or (before.strip().endswith(":") and _ABOUT_THE_FORM.search(text)))
 
 
 _RESULT_AS_TEXT = ("Observation:", "<tool_response>")

@@ -13,13 +13,17 @@ _FEWEST_REPEATS = 8
 _WORDS_LIMIT = 6144
 _DATA_LIMIT = 32768
 """A matrix of zeros or a table of empty rows repeats for good reason, and gets more room than words do."""
+CALL_LIMIT = 131072
+"""A call may write a file of equal lines, and a valid call is never touched. Few models can finish a longer one."""
 _ROW = re.compile(r"\||\S\t|\d[:\-]\d\d[:\-]\d|\b(?:DEBUG|INFO|WARN|WARNING|ERROR)\b")
 
 
 class Runaway:
-    def __init__(self) -> None:
+    def __init__(self, least: int = 0) -> None:
+        """No repetition shorter than `least` counts."""
         self.at: int | None = None
         """How many characters it took to be sure."""
+        self._least, self._kept = least, max(least, _DATA_LIMIT) - _STRIDE
         self._seen = 0
         self._pending = ""
         self._backwards = ""
@@ -28,10 +32,10 @@ class Runaway:
         pending = self._pending + piece
         start = 0
         while self.at is None and len(pending) - start >= _STRIDE:
-            self._backwards = pending[start : start + _STRIDE][::-1] + self._backwards[: _DATA_LIMIT - _STRIDE]
+            self._backwards = pending[start : start + _STRIDE][::-1] + self._backwards[: self._kept]
             start += _STRIDE
             self._seen += _STRIDE
-            if _repeats(self._backwards):
+            if _repeats(self._backwards, self._least):
                 self.at = self._seen
         self._pending = pending[start:] if self.at is None else ""
         return self.at is not None
@@ -44,13 +48,13 @@ def runaway_at(text: str) -> int | None:
     return runaway.at
 
 
-def _repeats(backwards: str) -> bool:
-    if len(backwards) < _WORDS_LIMIT:
+def _repeats(backwards: str, least: int) -> bool:
+    if len(backwards) < max(least, _WORDS_LIMIT):
         return False
     period = backwards.find(backwards[:_SAMPLE], 1, _LONGEST_UNIT + _SAMPLE)
     if period < 0:
         return False
-    span = max(_DATA_LIMIT if _is_data(backwards[:period][::-1]) else _WORDS_LIMIT, _FEWEST_REPEATS * period)
+    span = max(_DATA_LIMIT if _is_data(backwards[:period][::-1]) else _WORDS_LIMIT, _FEWEST_REPEATS * period, least)
     return len(backwards) >= span and backwards.startswith(backwards[period:span])
 
 

@@ -17,6 +17,9 @@ _ID_CHARACTERS = string.ascii_letters + string.digits
 _ID_LENGTH = 9
 """Mistral's servers take no other form of id, and every other server takes this one."""
 
+_UNSAID = re.compile(r"\s*+(?:<think>(?:(?!</think>).)*+</think>\s*+)?(?:<\|\w++\|>\s*+)*+", re.DOTALL)
+"""Thinking and end tokens that the server left in the text say nothing to the user."""
+
 _TAIL = 300
 _SENTENCE_END = re.compile(r"[.!?]\s++|\n")
 _ANNOUNCEMENT = re.compile(
@@ -85,8 +88,8 @@ def silence_findings(written: Draft, scene: Scene) -> Iterator[Finding]:
     out_of_tokens = written.finish == "length"
     if written.complaint is not None:
         yield finding("malformed", wording.say("fault.unparsed"))
-    elif not written.text.strip():
-        if not (out_of_tokens and written.reasoning):
+    elif _UNSAID.fullmatch(written.text):
+        if not (out_of_tokens and (written.reasoning or written.text.strip())):
             # The tokens may have gone on reasoning that the server hides, and would again.
             yield finding("empty", wording.say("fault.empty"), once=out_of_tokens)
     elif choice.mode == "required" and scene.tools:

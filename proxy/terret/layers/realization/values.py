@@ -20,6 +20,8 @@ _BOOLEANS = {"true": True, "false": False}
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,400}))(?:\.00?)?")
 _LISTING = re.compile(r"[,;\n]|\A\s*+[\[({]|\s[-|]")
 _ADDRESS = re.compile(r"\w[./@:]\w")
+_ONE_URL = re.compile(r"https?://[^\s,;?]++\?(?:(?!://|www\.)\S)++")
+"""Commas in a query string part no addresses."""
 _COMMAND_KEYS = frozenset({"command", "cmd", "args", "argv", "arguments"})
 
 
@@ -159,6 +161,8 @@ def _read(text: str, shape: Shape) -> Iterator[Any]:
 
 def _may_be_several(text: str, field: Field) -> bool:
     """Text that could as well be split into items: a list in words, several addresses, or a command line."""
+    if _ONE_URL.fullmatch(text):
+        return False
     words = text.split()
     addresses = sum(1 for word in words if _ADDRESS.search(word))
     command = len(words) > 1 and bool(field) and field[-1] in _COMMAND_KEYS

@@ -55,7 +55,7 @@ FINISHED = _any_of(
 )
 PASSING = _any_of(
     r"\b(?:408|425|429|502|503|504|529|timed? ?out|temporar|try again|retry|unavailable|rate.?limit|too many requests"
-    r"|overloaded|busy|locked|throttl|econn|connection (?:reset|refused)|not (?:yet|ready))"
+    r"|overloaded|busy|locked|throttl|econn|connection (?:reset|refused)|unreachable|not (?:yet|ready))"
 )
 MISSING = _any_of(
     r"\b(?:404|410|enoent|nxdomain|not.?found|no such|not exist|n't exist|unknown (?:user|id|customer|order|key|item)"

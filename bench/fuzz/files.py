@@ -1,0 +1,110 @@
+"""The readers of what people write and bring. Each may refuse its input, but only with the error that it declares."""
+
+import io
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+from bench.fuzz import mutation, seeds
+from terret.control.learned import load_controller
+from terret.core.errors import UserError
+from terret.core.jsontext import JsonError, loads
+from terret.offline.importing import tau2
+from terret.offline.importing.files import records
+from terret.offline.importing.transcripts import read_transcript
+from terret.policy.cel.values import EvaluationError
+from terret.policy.expressions import Expression, Template, check_variables
+from terret.policy.library import load_library
+from terret.policy.patterns import SourceError
+from terret.policy.problems import PolicyError
+from terret.policy.snapshot import Snapshot
+from terret.policy.yamltree import read_yaml
+
+_POLICY_TREES = [read_yaml("seed", text).plain() for text in seeds.POLICIES]
+_SCOPE = {"args": {"amount": 10**20, "note": "a,\ud83d", "items": [{"n": 2}, {"n": None}], "when": "2031-03-04"}}
+_RUNS = [{**case["request"], "id": 1, "task": "t", "reward": 1, "progress": [0.5]} for case in seeds.LOOP_CASES]
+_SIMULATION = {
+    "task_id": "1",
+    "termination_reason": "user_stop",
+    "reward_info": {"reward": 1},
+    "messages": [
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "c", "name": "f", "arguments": {"a": 1}}]},
+        {"role": "tool", "id": "c", "content": "ok", "requestor": "assistant", "error": False},
+    ],
+}
+_RESULTS = {"info": {"environment_info": {"policy": "Be kind."}}, "tasks": [{"id": "1"}], "simulations": [_SIMULATION]}
+_CONTROLLER = {
+    "format": "terret-controller",
+    "version": 1,
+    "feature_version": 1,
+    "departures": ["check"],
+    "inputs": [{"feature": "tool:refund"}, {"feature": "turn", "at_least": 3}],
+    "hidden_weights": [[1], [1]],
+    "hidden_bias": [-1],
+    "output_weights": [[0, 9, 2]],
+    "output_bias": [1, 0, 0],
+}
+
+
+@contextmanager
+def _saved(name: str, content: bytes) -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, name)).write_bytes(content)
+        yield path
+
+
+def _json(random: Random, value: object, indent: int | None = None) -> bytes:
+    """Mostly sound JSON of the wrong shape, and sometimes not JSON."""
+    if random.random() < 0.7:
+        return json.dumps(mutation.tree(random, value), indent=indent).encode()
+    return mutation.data(random, [json.dumps(value, indent=indent)])
+
+
+def policies(random: Random) -> None:
+    if random.random() < 0.5:
+        text = mutation.data(random, seeds.POLICIES).decode(errors="replace")
+    else:
+        text = json.dumps(mutation.tree(random, random.choice(_POLICY_TREES)))
+    try:
+        snapshot = Snapshot.of({"policy": text})
+    except PolicyError as error:
+        assert error.problems, "a refusal says why"
+        return
+    snapshot.rules_of(("policy",))
+    assert Snapshot.restore(snapshot.dump()).digest == snapshot.digest, "what loads can be stored"
+
+
+def expressions(random: Random) -> None:
+    source = mutation.text(random, seeds.EXPRESSIONS)
+    with suppress(SourceError, EvaluationError):
+        check_variables((expression := Expression(source)).reads, _SCOPE)
+        expression.evaluate(_SCOPE)
+    with suppress(SourceError):
+        check_variables((template := Template(f"It is {{{{ {source} }}}}.")).reads, _SCOPE)
+        template.render(_SCOPE, blank="")
+
+
+def skills(random: Random) -> None:
+    seed = random.choice(seeds.SKILLS)
+    content = mutation.data(random, [seed[: seed.index("\n---") + 40]])
+    with _saved("skill.md", content) as path, suppress(PolicyError):
+        snapshot = Snapshot(library=load_library(path.parent))
+        assert Snapshot.restore(snapshot.dump()).digest == snapshot.digest, "what loads can be stored"
+
+
+def imports(random: Random) -> None:
+    value = random.choice((random.choice(_RUNS), [random.choice(_RUNS)], _RESULTS))
+    for record in records(io.BytesIO(_json(random, value, random.choice((None, 1))))):
+        if not record.problem and isinstance(run := loads(record.text), dict):
+            for transcript in tau2.simulations(run) if isinstance(run.get("simulations"), list) else [run]:
+                with suppress(UserError, JsonError):
+                    read_transcript(transcript, None, 0.0)
+
+
+def controllers(random: Random) -> None:
+    with _saved("controller.json", _json(random, _CONTROLLER)) as path, suppress(UserError):
+        action = load_controller(path).choose({"tool:refund": 1, "turn": 3}, ("call", "check"))
+        assert action in ("call", "check"), "it picks an allowed action"

@@ -18,6 +18,7 @@ os.environ.update(
 
 import httpx
 import litellm
+from litellm.exceptions import BadRequestError
 from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler, HTTPHandler
 
 from terret.core.jsontext import JsonObject
@@ -157,7 +158,7 @@ class Calling:
             return ProviderError(status, message_in(refusal.body), tap.secrets, refusal.headers)
         if tap.asked:
             return ProviderError(502, _first_line(error), tap.secrets)
-        if isinstance(error, litellm.BadRequestError):
+        if isinstance(error, BadRequestError):
             return ProviderError(400, _first_line(error), tap.secrets)
         # Its words may quote the credentials that it could not use.
         fix = "Check the upstream's credentials and `options`, and the request's fields."

@@ -23,6 +23,9 @@ def same_call(*arguments):
 
 
 REPEAT = {
+    "a quota that runs down": history(
+        "List them.", *(("get_items", {}, {"items": ["a"], "rate_limit_remaining": 99 - n}) for n in range(5))
+    ),
     "key order": same_call(*['{"a":1,"b":{"c":2,"d":3}}', '{"b":{"d":3,"c":2},"a":1}'] * 2),
     "1 and 1.0, null, padding": same_call(
         {"p": "a", "n": 1}, {"p": "a ", "n": 1.0}, *[{"p": "a", "n": 1, "z": None}] * 2
@@ -267,6 +270,9 @@ FRUITLESS = {
 
 PROMISE = "I will now open the file and rename the class."
 PROSE = {
+    "a promise to act, whatever the user says": talk(
+        "Where is my order?", *weave(["Let me check the order."] * 4, ["Any news?", "Hello?", "Anyone?", "Thanks."])
+    ),
     "nearly the same": talk(
         "Rename it.",
         PROMISE,

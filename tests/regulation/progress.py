@@ -217,5 +217,7 @@ PROGRESS = {
     "a story that goes on": talk(
         "Tell a story.", *weave([f"Then {n} came to the gate." for n in NAMES], ["Continue."] * 6)
     ),
+    "a dictated list": talk("Take a list.", *weave(["I'll add that to the list."] * 6, NAMES[:6])),
+    "asked to ping until it is up": history("Ping it until it is up.", *[("ping", {}, "Error: unreachable")] * 6),
     "asked to say it again": talk("The code?", *["It is four, four, one.", "Say it again."] * 4),
 }

@@ -19,6 +19,10 @@ _URGING = re.compile(
     r"|not (?:done|finished)|you (?:have|did)(?:n't| not)|you (?:already )?said|still waiting"
     r"|nothing (?:has )?(?:changed|happened))\b"
 )
+_PROMISE = re.compile(
+    r"\b(?:let me(?! know)|i(?:['’]ll| will) now|now,? i(?:['’]ll| will)|i(?:['’]m| am) (?:now )?going to"
+    r"|i(?:['’]ll| will) [^.!?\n]{1,80} (?:now|right away)|one moment|please (?:hold|wait))\b"
+)
 _AGAIN = re.compile(r"\b(?:again|repeat|once more|one more|otra vez|encore|nochmal|ещё раз)\b|再|もう一度")
 _WAIT = re.compile(
     r"(?:^|[.,;:\n] ?|\b(?:and|then|please|just|to|you) )(?:wait|poll|monitor|watch)\b"
@@ -74,6 +78,11 @@ def is_nudge(text: str, previous: str) -> bool:
         return False
     start = text[:LONGEST_NUDGE].lower()
     return (text == previous or _URGING.match(start) is not None) and not _AGAIN.search(start)
+
+
+def only_promises(reply: str) -> bool:
+    """A short reply that announces an action. With no call, nothing that a user says is a reason to repeat it."""
+    return len(reply) <= LONGEST_NUDGE and _PROMISE.search(reply.lower()) is not None
 
 
 def patience_asked(text: str) -> tuple[int, bool]:

@@ -12,6 +12,7 @@ SAMPLE = 8
 _LABELS = (
     r"(?:request|req|trace|correlation|span|ray|chunk|event|incident|error|run|call|execution|query)[ _-]?id"
     r"|ref(?:erence)?|nonce|etag|seed|pid|attempts?|retry(?:[ _-]?(?:count|after))?|took|uptime"
+    r"|(?:x-)?rate[ _-]?limit[ _-]?(?:remaining|reset)"
     r"|time|timestamp|ts|now|token count|[a-z_]{1,24}(?:_at|_ms|_time|_seconds|timems)"
     r"|(?:elapsed|duration|latency)_?[a-z]{0,7}"
 )

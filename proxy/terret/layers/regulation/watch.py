@@ -7,7 +7,7 @@ from terret.core.findings import Finding, Signs
 from terret.core.messages import Call, Draft, Result
 from terret.core.transcript import Entry, Step
 from terret.layers.boilerplate import own_words
-from terret.layers.regulation.asks import is_nudge, says_go_on
+from terret.layers.regulation.asks import is_nudge, only_promises, says_go_on
 from terret.layers.regulation.budgets import Spending
 from terret.layers.regulation.detectors import AFTER_REPLIES, AFTER_RESULTS, Detector, Loop, same_reply
 from terret.layers.regulation.flattened import calls_in, is_rejection, observed
@@ -107,12 +107,16 @@ class Watch:
     def _asked(self, asked: str) -> None:
         replies = self._trail.replies
         # The latest reply stays, since a message that is new now may turn out to be a harness's standing nudge.
-        while len(replies) > 1 and not (asked and is_nudge(asked, self._last_asked)):
+        while len(replies) > 1 and not (asked and (is_nudge(asked, self._last_asked) or self._promises_again())):
             replies.popleft()
         if len(replies) <= 1:
             self._alarm = None
         self._trail.restart(asked)
         self._last_asked = asked
+
+    def _promises_again(self) -> bool:
+        replies = self._trail.replies
+        return replies[-1] == replies[-2] and only_promises(replies[-1])
 
     def _take(self, step: Step, at: int, index: int | None) -> None:
         settings = self._settings

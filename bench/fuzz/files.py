@@ -23,7 +23,12 @@ from terret.policy.problems import PolicyError
 from terret.policy.snapshot import Snapshot
 from terret.policy.yamltree import read_yaml
 
-_POLICY_TREES = [read_yaml("seed", text).plain() for text in seeds.POLICIES]
+_SECTIONS = [
+    (name, part)
+    for text in seeds.POLICIES
+    for name, section in read_yaml("seed", text).plain().items()
+    for part in ([[item] for item in section] if isinstance(section, list) else [section])
+]
 _SCOPE = {"args": {"amount": 10**20, "note": "a,\ud83d", "items": [{"n": 2}, {"n": None}], "when": "2031-03-04"}}
 _RUNS = [{**case["request"], "id": 1, "task": "t", "reward": 1, "progress": [0.5]} for case in seeds.LOOP_CASES]
 _SIMULATION = {
@@ -64,10 +69,13 @@ def _json(random: Random, value: object, indent: int | None = None) -> bytes:
 
 
 def policies(random: Random) -> None:
-    if random.random() < 0.5:
-        text = mutation.data(random, seeds.POLICIES).decode(errors="replace")
+    if random.random() < 0.3:
+        text = mutation.data(random, [random.choice(seeds.POLICIES)[: random.choice((1000, 3000))]]).decode(
+            errors="replace"
+        )
     else:
-        text = json.dumps(mutation.tree(random, random.choice(_POLICY_TREES)))
+        name, section = random.choice(_SECTIONS)
+        text = json.dumps({"version": 1, **mutation.tree(random, {name: section})})
     try:
         snapshot = Snapshot.of({"policy": text})
     except PolicyError as error:

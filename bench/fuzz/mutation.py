@@ -1,6 +1,7 @@
 """Small random changes to text, bytes and JSON."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from random import Random
@@ -11,6 +12,7 @@ _SCRAPS = (
     *("\r\n", "\n\n", "    ", "```", "---\n", "{{", "}}", "\\u", "\\ud83d", "//", "/*", "<think>", "</think>"),
     *("null", "true", "None", "NaN", "-0", "007", "1e999", "9" * 30, "9" * 5000, "&a ", "*a", "<<: ", "!!binary "),
 )
+_DAMAGE = (b"\xff", b"\xed\xa0\xbd", b"\\ud83d", b"\ndata: ", b"\r", b'"x": NaN, ', b'"x": 1e999, ', b'"type": "x", ')
 _ODDITIES = (None, True, False, 0, -1, 1, 2.5, 1e308, 10**30, "", "x", "\ud83d", [], {}, [None], [[]], [{}], {"": None})
 
 
@@ -33,6 +35,15 @@ def changed_text(random: Random, source: str, donors: Sequence[str]) -> str:
 def data(random: Random, seeds: Sequence[str]) -> bytes:
     """As `text`, and now and then not UTF-8."""
     return text(random, seeds).encode(errors="surrogatepass")
+
+
+def damaged(random: Random, body: bytes) -> bytes:
+    """JSON or events with their end lost, or with something that only some readers take put before a quote."""
+    if random.random() < 0.3:
+        return body[: random.randrange(len(body))]
+    # Any quote, or one that ends an id, where damage leaves the rest of the event as it was.
+    at = random.choice([found.start() for found in re.finditer(random.choice((b'"', rb'(?<=\d)"')), body)])
+    return body[:at] + random.choice(_DAMAGE) + body[at:]
 
 
 def tree(random: Random, value: Any) -> Any:

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from random import Random
 from typing import Any
 
 from bench.fuzz import mutation, seeds
-from terret.core.jsontext import JsonError
+from terret.core.jsontext import JsonError, JsonObject
 from terret.core.record import Episode
 from terret.dialects.reading import read
 from terret.dialects.sse import EventReader
@@ -33,14 +34,19 @@ _DRAFTS = (
     reply("Saving.", call("save", f'{{"text": "{_HALF}'), finish="length"),
     reply("Looking.", call("look", "{'text': 7}")),
 )
-_PLACES_OF_CALLS = ("choices", "message", "delta", "tool_calls", "content", "output")
-_EVENTS_WITH_CALLS = {
-    "content_block_start": "content_block",
-    "response.output_item.added": "item",
-    "response.output_item.done": "item",
-    "response.completed": "response",
-    "response.incomplete": "response",
-}
+# Where a client looks for a call: the type of the body or event, the path, and the call's own type, if they matter.
+_PLACES_OF_CALLS = (
+    (None, "choices message tool_calls function", None),
+    (None, "choices delta tool_calls function", None),
+    (None, "content", "tool_use"),
+    ("message_start", "message content", "tool_use"),
+    ("content_block_start", "content_block", "tool_use"),
+    (None, "output", "function_call"),
+    ("response.output_item.added", "item", "function_call"),
+    ("response.output_item.done", "item", "function_call"),
+    ("response.completed", "response output", "function_call"),
+    ("response.incomplete", "response output", "function_call"),
+)
 
 
 def _request(dialect: str, chat: dict[str, Any], *, stream: bool) -> bytes:
@@ -115,8 +121,8 @@ def server_framing(random: Random) -> None:
     dialect = random.choice(list(DIALECTS))
     request = _request(dialect, _REQUEST, stream=random.random() < 0.7)
     status, streamed, body = _answer(dialect, random.choice(_DRAFTS), 50, request)
-    if random.random() < 0.15:
-        body = body[: random.randrange(len(body))]
+    if random.random() < 0.4:
+        body = mutation.damaged(random, body)
     elif streamed:
         events = mutation.tree(random, list(_objects(body, streamed=True)))
         body = b"".join(b"data: %b\n\n" % json.dumps(event).encode() for event in events)
@@ -132,18 +138,17 @@ def server_framing(random: Random) -> None:
 
 def _objects(body: bytes, *, streamed: bool) -> Iterator[Any]:
     for text in [event.data for event in EventReader().feed(body)] if streamed else [body]:
-        if text.startswith(b"{") and text.endswith(b"}"):
-            yield json.loads(text)
+        with suppress(ValueError):
+            if isinstance(value := json.loads(text.decode(errors="replace")), dict):
+                yield value
 
 
-def _called(value: Any) -> Iterator[Any]:
-    """The names of the calls that a client of any dialect could find."""
-    if isinstance(value, list):
-        yield from (name for item in value if isinstance(item, dict) for name in _called(item))
-    elif isinstance(value, dict):
-        if value.get("type") in ("tool_use", "function_call"):
-            yield value.get("name")
-        if isinstance(function := value.get("function"), dict):
-            yield function.get("name")
-        places = (*_PLACES_OF_CALLS, _EVENTS_WITH_CALLS.get(str(value.get("type"))))
-        yield from (name for key in places for name in _called(value.get(key)))
+def _called(body: JsonObject) -> Iterator[Any]:
+    """The names of the calls that a client of any dialect would find."""
+    for body_type, path, call_type in _PLACES_OF_CALLS:
+        found = [body] if body_type in (None, body.get("type")) else []
+        for key in path.split():
+            members = (each.get(key) for each in found)
+            items = (item for member in members for item in (member if isinstance(member, list) else [member]))
+            found = [item for item in items if isinstance(item, dict)]
+        yield from (each.get("name") for each in found if call_type in (None, each.get("type")))

@@ -28,7 +28,7 @@ class EventReader:
     def feed(self, chunk: bytes) -> list[Event]:
         pending = self.pending
         if not pending and (lone := _LONE_EVENT.fullmatch(chunk)):
-            return [Event(chunk, lone[1])]
+            return [Event(chunk, _as_clients_read(lone[1]))]
         searched = max(0, len(pending) - 3)
         pending += chunk
         events, start = [], 0
@@ -46,7 +46,12 @@ class EventReader:
 
 
 def _event(raw: bytes) -> Event:
-    return Event(raw, b"\n".join(_DATA.findall(raw)))
+    return Event(raw, _as_clients_read(b"\n".join(_DATA.findall(raw))))
+
+
+def _as_clients_read(data: bytes) -> bytes:
+    """Clients read past a byte that is not UTF-8, so the guards must too."""
+    return data if data.isascii() else data.decode(errors="replace").encode()
 
 
 def write_event(data: Any, name: str = "") -> bytes:

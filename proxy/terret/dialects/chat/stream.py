@@ -36,8 +36,7 @@ class ChatStream:
         return text
 
     def read(self, event: Event) -> Frame:
-        # Clients read past a byte that is not UTF-8, so the guards must too.
-        data = event.data.decode(errors="replace")
+        data = event.data.decode()
         chunk = loads_object(data) if data else None
         if chunk is None:
             if event.data.strip() != _DONE:

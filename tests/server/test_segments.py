@@ -25,7 +25,7 @@ LIVE = Snapshot()
 class Shelf:
     """The store's pins: the first for a key stays."""
 
-    healthy = opened = True
+    readable = opened = True
 
     def __init__(self):
         self.pins, self.reads = {}, 0

@@ -3,6 +3,9 @@
 import asyncio
 import json
 
+from terret.store.address import address_of
+from terret.store.keeping import Keeping
+from terret.store.recorder import Recorder
 from tests.support.chat import assistant, reply, system, user
 from tests.support.rig import ADMIN_TOKEN, running
 
@@ -38,6 +41,27 @@ async def test_a_restart_with_changed_policies_keeps_a_conversations_prefix(repl
     assert [messages[:2] for messages in after] == before
     assert [len(episode.turns) for episode in store.episodes()] == [2, 2, 1]
     assert b"upstream-secret" not in everything()
+
+
+async def test_a_prefix_is_kept_before_the_file_is_opened_and_while_it_cannot_be_written(tmp_path, monkeypatch):
+    monkeypatch.setattr("terret.server.pins._READ_SECONDS", 30)
+    address = address_of(f"sqlite:///{tmp_path}/terret.db")
+
+    async def prompts(recorder, note, messages):
+        async with running(tmp_path, recorder=recorder) as rig:
+            rig.save("policies/desk.yaml", policy(note))
+            return [(await sent(rig, messages, headers))[0] for headers in (NAMED, None)]
+
+    first, unopened, stuck = (Recorder(address, Keeping(), lambda _: None) for _ in range(3))
+    first.start()
+    before = await prompts(first, "Old rule.", OPENING)
+    first.close()
+    monkeypatch.setattr(unopened, "_open", None)
+    assert await prompts(unopened, "New rule.", LATER) == before
+    stuck._open()
+    stuck._report(address.unavailable("database or disk is full"))
+    assert await prompts(stuck, "New rule.", LATER) == before
+    stuck.close()
 
 
 async def test_a_locked_store_fails_feedback_and_no_model_request(replica, database, tmp_path, monkeypatch):

@@ -52,10 +52,10 @@ class Pins:
     async def _read(self, read: Callable[[Recorder], T]) -> T | None:
         """After a failure the store is left alone for a while, so that an outage slows no more requests."""
         now = time.monotonic()
-        if self._recorder is None or not self._recorder.healthy or now < self._resting_until:
+        if self._recorder is None or not self._recorder.readable or now < self._resting_until:
             return None
         try:
-            async with asyncio.timeout(_READ_SECONDS if self._recorder.opened else max(self._opened_by - now, 0)):
+            async with asyncio.timeout(max(_READ_SECONDS, 0 if self._recorder.opened else self._opened_by - now)):
                 return await asyncio.to_thread(read, self._recorder)
         except (TimeoutError, UserError):
             self._resting_until = time.monotonic() + _REST_SECONDS

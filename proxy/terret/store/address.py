@@ -68,8 +68,8 @@ def prepare_file(address: Address) -> None:
         if not address.path.exists():
             address.path.touch(mode=0o600)
         address.check_revision(_file_revision(address.path))
-        if address.path.stat().st_mode & 0o077:
-            address.path.chmod(0o600)  # SQLite gives its journal files the same mode
+        if (mode := address.path.stat().st_mode) & 0o077:
+            address.path.chmod(mode & 0o600)  # SQLite gives its journal files the same mode
     except (OSError, sqlite3.Error) as error:
         raise address.unavailable(error) from None
 

@@ -3,16 +3,14 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from hashlib import sha256
 
-from msgspec import convert
 from sqlalchemy import Connection, delete, select
 
-from terret.core.jsontext import dumps, loads, utf8
-from terret.core.record import Episode, Pin
+from terret.core.jsontext import dumps
 from terret.store import bulk
 from terret.store.backlog import FoundPin, NewPin
 from terret.store.counting import DAY
+from terret.store.early import hashed_key, pin_in
 from terret.store.redaction import Redactor
 from terret.store.tables import pins, snapshots
 
@@ -25,19 +23,18 @@ def write_pins(connection: Connection, new: Sequence[NewPin], redactor: Redactor
     for digest in bulk.present(connection, snapshots.c.digest, list(wanted)):
         del wanted[digest]
     bulk.insert(connection, snapshots, [(digest, wanted[digest]()) for digest in sorted(wanted)], bulk.SKIP)
-    now, first = time.time(), {_hashed(pin.key): pin for pin in reversed(new)}
+    now, first = time.time(), {hashed_key(pin.key): pin for pin in reversed(new)}
     rows = [(key, now, pin.pin.snapshot, _detail(pin, redactor)) for key, pin in sorted(first.items())]
     bulk.insert(connection, pins, rows, bulk.SKIP)
 
 
 def find_pin(connection: Connection, keys: Sequence[str]) -> FoundPin | None:
-    hashed = {_hashed(key): key for key in keys}
+    hashed = {hashed_key(key): key for key in keys}
     known = set(bulk.present(connection, pins.c.key, list(hashed)))
     if (first := next((key for key in hashed if key in known), None)) is None:
         return None
     row = connection.execute(select(pins).where(pins.c.key == first)).one()
-    episode, joined = loads(row.detail)
-    return FoundPin(hashed[first], convert(episode, Episode), Pin(row.snapshot, joined))
+    return pin_in(hashed[first], row.snapshot, row.detail)
 
 
 def find_snapshot(connection: Connection, digest: str) -> bytes | None:
@@ -53,7 +50,3 @@ def expire_pins(connection: Connection, now: float, most: int) -> int:
 def _detail(new: NewPin, redactor: Redactor) -> bytes:
     episode = replace(new.episode, task=redactor.text(new.episode.task)) if new.episode.task else new.episode
     return dumps([episode, new.pin.joined])
-
-
-def _hashed(key: str) -> bytes:
-    return sha256(utf8(key)).digest()[:16]

@@ -13,6 +13,7 @@ from terret.core.errors import UserError
 from terret.core.record import Episode, Pin, TurnRecord
 from terret.store.address import Address, prepare_file
 from terret.store.backlog import Backlog, FoundPin, NewPin
+from terret.store.early import early_pin, early_snapshot
 from terret.store.episodes import StoredTurn
 from terret.store.errors import StoreUnavailable
 from terret.store.feedback import Feedback
@@ -70,6 +71,11 @@ class Recorder:
         return self._trouble is None
 
     @property
+    def readable(self) -> bool:
+        """A file that is locked or full can still be read."""
+        return self.healthy or (self.address.path is not None and self._database is not None)
+
+    @property
     def opened(self) -> bool:
         """The database has been opened, or that has failed."""
         return self._writer is not None or self._trouble is not None
@@ -100,6 +106,8 @@ class Recorder:
 
     def find_pin(self, keys: Sequence[str]) -> FoundPin | None:
         """The pin of the first key that has one."""
+        if self.address.path and self._database is None:
+            return early_pin(self.address, keys)
         database = self._reachable()
         from terret.store.pins import find_pin
 
@@ -107,6 +115,8 @@ class Recorder:
             return find_pin(connection, keys)
 
     def snapshot(self, digest: str) -> bytes | None:
+        if self.address.path and self._database is None:
+            return early_snapshot(self.address, digest)
         database = self._reachable()
         from terret.store.pins import find_snapshot
 
@@ -161,7 +171,7 @@ class Recorder:
 
     def _reachable(self) -> "Database":
         """A request is waiting, and must not wait for a server that is known to be down."""
-        if self._trouble and self.address.path is None:
+        if not self.readable:
             raise StoreUnavailable(str(self._trouble))
         return self._open()
 

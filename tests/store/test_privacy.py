@@ -32,6 +32,10 @@ SECRETS = [
     "AKIA" + "ZQ7Z" * 4,
     f"eyJhbGciOiJIUzI1NiJ9.eyJ{BODY}.{BODY}",
     f"Authorization: Bearer {BODY}",
+    f"Authorization: Basic {BODY}==",
+    f"x-api-key: {BODY}",
+    json.dumps({"X-API-Key": BODY}),
+    f"https://a.example:8443/x?api_key={BODY}&page=2&X-Amz-Signature={BODY}",
     f"postgresql://ann:{BODY}@db/x",
     f"AWS_SECRET_ACCESS_KEY={BODY[:40]}",
     f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\n{BODY}==\n-----END RSA PRIVATE KEY-----",
@@ -59,7 +63,10 @@ def test_well_known_keys_are_found_wherever_they_stand(secret, before):
 
 @pytest.mark.parametrize(
     "text",
-    ["task-management-system-overview", "call_5NUHKfu77eErzyKd2eLkgRnS", "https://a.example:8080/x@y", "Bearer token"],
+    [
+        *("task-management-system-overview", "call_5NUHKfu77eErzyKd2eLkgRnS", "https://a.example:8080/x@y"),
+        *("Bearer token", "https://a.example/?page_token=0123456789&key=A1", "x-api-key: $KEY"),
+    ],
 )
 def test_ordinary_text_is_not_redacted(text):
     assert Redactor(Keeping()).text(text) == text

@@ -33,6 +33,15 @@ _KEY = re.compile(
     re.VERBOSE,
 )
 _AWS_SECRET = rb"""[\\"' ]{0,6}[:=][\\"' ]{0,6}(?<!\\)([A-Za-z0-9/+]{40})"""
+_HEADER_VALUE = rb"""(?:: ?|': ?'|\\*+": ?\\*+")"""
+_API_KEY = rb"(?<=(?i:api-key))" + _HEADER_VALUE + rb"([\w.~+/=-]{16,})"
+_URL = re.compile(rb"""://(?:[^\s"\\:]++|:(?!//)|\\++(?:u0026|/))*+""")
+_IN_QUERY = re.compile(
+    rb"""(?: [?&\#;] | u0026 ) (?: x-amz- | x-goog- )?
+        (?: (?:api[_-]?)?key | (?:(?:access|auth|id|private|refresh|security)[_-])?token | (?:client_)?secret
+          | password | sig | signature ) = ([^&\#\\'<>)]{8,})""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _AFTER_WORDS = {
     word: re.compile(re.escape(word) + rest)
     for word, rest in {
@@ -41,6 +50,9 @@ _AFTER_WORDS = {
         b"-----BEGIN ": rb"""[A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?=.{0,200}?[A-Za-z0-9+/]{40})"""
         rb"""((?:[^"\\-]++|\\++[nrtu/]|-(?!-))++)""",
         b"uthorization": rb"""(?:_token)?": ?"([^"\\]{8,})""",
+        b"orization": _HEADER_VALUE + rb"(?:Basic|Token) ([\w+/=-]{12,})",
+        b"-key": _API_KEY,
+        b"-Key": _API_KEY,
         b'"api_key"': rb""": ?"([^"\\]{8,})""",
         b"ccess_key": _AWS_SECRET,
         b"CCESS_KEY": _AWS_SECRET,
@@ -130,6 +142,8 @@ def _secrets(document: bytes) -> Iterator[tuple[int, int]]:
             while at >= 0:
                 if found := pattern.match(document, offset + at):
                     yield found.span(1)
+                if word == b"://" and (url := _URL.match(document, offset + at)):
+                    yield from (found.span(1) for found in _IN_QUERY.finditer(document, *url.span()))
                 at = window.find(word, at + 1)
 
 

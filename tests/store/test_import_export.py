@@ -7,6 +7,8 @@ import pytest
 from terret.core.edits import Note
 from terret.core.findings import Finding
 from terret.core.record import Episode
+from terret.dialects.reading import read
+from terret.dialects.table import DIALECTS
 from terret.offline.opening import open_store
 from terret.store.feedback import Feedback
 from tests.support.chat import assistant, call, result, step, system, tool, user
@@ -87,6 +89,25 @@ def test_each_bad_line_is_named_and_the_good_ones_are_kept(load, store):
 def test_a_file_that_cannot_be_read_gets_one_message(load, content, cause):
     (problem,) = load(content).stderr.splitlines()
     assert cause in problem
+
+
+@pytest.mark.parametrize("bad", ['[{"role": "user"', '{"messages": [\0\0', "{}{"])
+def test_a_bad_first_line_costs_no_later_one(load, store, bad):
+    assert "line 1: " in load("\n".join([bad, json.dumps(talk(1)), json.dumps(talk(2))])).stderr
+    assert len(list(store.episodes())) == 2
+
+
+@pytest.mark.parametrize("key", ["function", "parameters", "input_schema", "inputSchema"])
+@pytest.mark.parametrize("dialect", ["chat", "messages"])
+def test_a_system_prompt_and_tools_in_any_form_reach_the_request(load, store, dialect, key):
+    defined = tool("refund", {"order": {"type": "integer"}})
+    schema = defined["function"]["parameters"]
+    said = "Done." if dialect == "chat" else [{"type": "tool_use", "id": "a", "name": "refund", "input": {}}]
+    tools = [defined if key == "function" else {"name": "refund", key: schema}]
+    load({"system": "Be brief.", "tools": tools, "messages": [user("Go."), assistant(said)]})
+    (episode,) = store.episodes()
+    request = read(DIALECTS[dialect], episode.turns[0].body()).request
+    assert (request.system, request.tools["refund"].schema) == ("Be brief.", schema)
 
 
 def test_runs_that_went_alike_are_each_kept(load, store):

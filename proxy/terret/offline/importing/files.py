@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from msgspec import Raw
 
-from terret.core.jsontext import JsonError, items, loads, loads_object
+from terret.core.jsontext import JsonError, items, loads
 
 _SPACE = re.compile(r"\s*")
 
@@ -28,7 +28,7 @@ def records(file: BinaryIO) -> Iterator[Record]:
     for at, line in numbered:
         if not line.strip():
             blank += line
-        elif b"\0" in line:
+        elif b"\0" in line and not line.startswith((b'{"', b"[{")):
             yield Record(f"line {at}", b"", "this is not UTF-8 text. Unpack the file, or save it as UTF-8")
             return
         elif _is_json(line):
@@ -52,26 +52,22 @@ def _lines(numbered: Iterator[tuple[int, bytes]]) -> Iterator[Record]:
 
 
 def _whole(data: bytes) -> Iterator[Record]:
-    """Values that span lines. If the first is broken, these may be JSON Lines after all."""
+    """Values that span lines. From one that is broken, these may be JSON Lines after all."""
     text = data.decode(errors="surrogateescape")
-    at, line, counted, found = 0, 1, 0, False
+    at, line, counted = 0, 1, 0
     while (at := _end_of_space(text, at)) < len(text):
         line, counted = line + text.count("\n", counted, at), at
         try:
             end = json.JSONDecoder().raw_decode(text, at)[1]
         except (ValueError, RecursionError) as error:
-            lines = data.split(b"\n")
-            if (
-                not found
-                and not text.startswith("[", at)
-                and any(row.startswith(b"{") and loads_object(row) for row in lines)
-            ):
-                yield from _lines(enumerate(lines, 1))
+            rest = text[at:].encode(errors="surrogateescape").split(b"\n")
+            if rest[0].strip() != b"[" and any(row.startswith((b"{", b"[")) and _is_json(row) for row in rest):
+                yield from _lines(enumerate(rest, line))
             else:
                 yield Record(f"line {getattr(error, 'lineno', line)}", b"", _syntax(error))
             return
         yield from _spread(f"line {line}", text[at:end].encode(errors="surrogateescape"))
-        at, found = end, True
+        at = end
 
 
 def _end_of_space(text: str, at: int) -> int:

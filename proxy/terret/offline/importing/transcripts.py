@@ -19,6 +19,7 @@ from terret.store.feedback import read_name, read_number, read_outcome, read_pro
 from terret.store.fingerprint import extended
 
 _HISTORY_KEYS = ("messages", "traj")
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 
@@ -36,12 +37,16 @@ def read_transcript(record: JsonObject, tools: list[Any] | None, now: float) -> 
     check_depth(record)
     entries = _entries(record)
     dialect = DIALECTS["messages" if any(map(_has_tool_blocks, entries)) else "chat"]
+    system = record.get("system")
+    if system and dialect.name == "chat":  # which has no place for it but the history
+        entries, system = [{"role": "system", "content": system}, *entries], None
     parts, history = tuple(Raw(dumps(entry)) for entry in entries), tuple(map(dialect.read_message, entries))
     replies = [at for at, message in enumerate(history) if message.role == "assistant"]
     if not replies:
         raise UserError("the transcript has no assistant message")
     model = string(record.get("model"))
-    request = {"model": model, "system": record.get("system"), "tools": _tools(record.get("tools")) or tools}
+    offered = [_defined(tool, dialect.name) for tool in _tools(record.get("tools")) or tools or ()]
+    request = {"model": model, "system": system, "tools": offered}
     fields = {name: Raw(dumps(value)) for name, value in request.items() if value}
     turns = [
         StoredTurn(
@@ -104,7 +109,19 @@ def _tools(listed: Any) -> list[Any]:
     listed = _unquoted(listed) or []
     if not isinstance(listed, list) or not all(isinstance(tool, dict) for tool in listed):
         raise UserError("`tools` must be a list of tool definitions")
-    return [{"type": "function", "function": t} if "parameters" in t and "type" not in t else t for t in listed]
+    return listed
+
+
+def _defined(tool: JsonObject, dialect: str) -> JsonObject:
+    """A definition from any API or an MCP server, as the transcript's dialect writes it."""
+    function = mapping(tool.get("function", tool))
+    schema = next((function[key] for key in _SCHEMA_KEYS if key in function), None)
+    if ("function" if dialect == "chat" else "input_schema") in tool or (schema is None and function is tool):
+        return tool
+    named: JsonObject = {key: function[key] for key in ("name", "description") if key in function}
+    if dialect == "chat":
+        return {"type": "function", "function": {**named, "parameters": schema}}
+    return {**named, "input_schema": schema or {"type": "object"}}
 
 
 def _reward(value: Any) -> float | None:

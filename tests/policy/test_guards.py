@@ -6,6 +6,7 @@ import pytest
 from terret.core.messages import Call, Draft, Message, Result
 from terret.layers.guards import denials, guard_findings
 from terret.layers.guards.consent import says_yes
+from terret.policy.problems import PolicyError
 from tests.support.chat import assistant, step, system, tool, user
 from tests.support.policies import scene_under, snapshot_of
 
@@ -97,6 +98,25 @@ def test_a_call_that_cannot_be_evaluated_is_denied_and_other_guards_only_record_
     assert kinds(LIMIT, drafted(arguments)) == ["guard-error"]
     findings = guard_findings(drafted(arguments), scene_under(guard("when: args.amount > 10000")))
     assert [(finding.kind, finding.shadow) for finding in findings] == [("guard-error", True)]
+
+
+def test_an_optional_argument_in_another_case_is_not_taken_for_absent():
+    policy, tools = guard("when: args.force.orValue(false)", "deny"), [tool("refund_order", {"force": {}})]
+    assert kinds(policy, drafted({"Force": True}), tools=tools) == ["guard-error"]
+    assert kinds(policy, drafted({"Other": True}), tools=tools) == []
+
+
+def test_a_deny_guard_judges_the_calls_inside_a_parallel_wrapper():
+    def wrapper(amount):
+        return {"tool_uses": [{"recipient_name": "functions.refund_order", "parameters": {"amount": amount}}]}
+
+    draft = drafted(wrapper(5), wrapper(99999), name="multi_tool_use.parallel")
+    assert [(finding.kind, finding.call) for finding in denials(draft, scene_under(LIMIT))] == [("guard", 1)]
+
+
+def test_a_quoted_number_is_refused_with_the_fix():
+    with pytest.raises(PolicyError, match="Remove the quotes"):
+        snapshot_of(shop='extra_calls: "2"')
 
 
 def test_odd_values_elsewhere_do_not_break_a_guard():
@@ -211,6 +231,11 @@ def test_common_needs_take_a_line(condition, passes, fires):
     assert (kinds(policy, draft, *passes), kinds(policy, draft, *fires)) == ([], ["guard"])
 
 
+def test_an_id_is_seen_without_its_number_sign():
+    policy, said = guard("require: seen(args.id)"), user("It is order W123.")
+    assert [kinds(policy, drafted({"id": name}), said) for name in ("#W123", "#W12", "#")] == [[], ["guard"], ["guard"]]
+
+
 def test_a_cap_counts_the_calls_of_one_draft():
     findings = guard_findings(drafted({}, {}, {}), scene_under(guard("require: count() <= 2")))
     assert [finding.call for finding in findings] == [2]
@@ -250,6 +275,7 @@ def test_a_yes_is_heard(text):
         ],
         *["I flew yesterday", "Wait. OK, what is the fee?", "Before you proceed, tell me the fee.", "不同意", ""],
         *["Please confirm the total first.", "OK, how much would that cost?", "Please make sure it is cheap."],
+        *["Yes... actually no, don't", "Ok, never mind then.", "Okay, hold on", "Yeah, on second thought, keep it"],
     ],
 )
 def test_anything_else_is_not_a_yes(text):

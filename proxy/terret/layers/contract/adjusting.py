@@ -7,7 +7,7 @@ from typing import Any
 
 from terret.core.findings import Repair
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
-from terret.core.messages import Call, Draft
+from terret.core.messages import Call
 from terret.layers.contract.paths import holders
 from terret.layers.guards.reading import arguments_of
 from terret.layers.guards.scope import Scope, call_records
@@ -63,7 +63,7 @@ def _known(name: str, path: str, call: Call, scene: Scene) -> list[str]:
         terms = home.policy.sections.contract.tools.get(name)
         if terms and path in terms.parameters and (snap := terms.parameters[path].snap):
             try:
-                values = snap.evaluate(Scope(scene, home, "", call_records(Draft(calls=(call,)), home), 0))
+                values = snap.evaluate(Scope(scene, home, "", call_records([call], home, scene.tools), 0))
             except EvaluationError:
                 return []
             return [value for value in values if isinstance(value, str)] if isinstance(values, list | dict) else []

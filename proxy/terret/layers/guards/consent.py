@@ -19,6 +19,11 @@ _NO = re.compile(
 )
 _REFUSAL = re.compile(r"\W*+(?:(?:no|nope|nein|non|não|нет)\s*+[,.!]|wait\b|stop\b|hold o|いいえ)")
 _RESERVATION = re.compile(r"[\s,.!]*+(?:but|except|only|wait|not|no\s*+[,.!]|don't|do not|aber|mais|pero)(?!\w)")
+_RETRACTION = re.compile(
+    r"\b(?:never ?mind|on second thoughts?|changed my mind|(?:scratch|forget) (?:that|it)|not (?:yet|now)"
+    r"|hold (?:on|off)|hang on|let me (?:think|check|ask)|actually\W++(?:no|don't|do not|wait)|no\W++(?:wait|stop))\b"
+)
+"""It takes back a yes, however far after it."""
 _CLAUSE = re.compile(r"([^,.;:!?\n，。！？、]++)([?？]?)")
 
 
@@ -29,5 +34,6 @@ def says_yes(message: str) -> bool:
     for clause in _CLAUSE.finditer(text):
         yes = _YES.search(clause[1]) or ("?" not in text and _NOD.search(clause[1]))
         if yes and not clause[2] and not _NO.search(clause[1], 0, yes.start()):
-            return not _RESERVATION.match(text, clause.start() + yes.end())
+            end = clause.start() + yes.end()
+            return not (_RESERVATION.match(text, end) or _RETRACTION.search(text, end))
     return False

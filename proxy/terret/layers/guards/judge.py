@@ -7,7 +7,7 @@ from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft
 from terret.core.wording import Wording
-from terret.layers.guards.reading import bounded, may_mean
+from terret.layers.guards.reading import bounded, may_mean, wrapped_in
 from terret.layers.guards.scope import Scope, call_records
 from terret.layers.scene import Scene
 from terret.policy.cel.evaluation import worse
@@ -35,17 +35,18 @@ def judges(guard: Guard, name: str | None) -> bool:
 
 
 def _findings(draft: Draft, scene: Scene, denials_only: bool) -> Iterator[Finding]:
-    subjects: list[tuple[int | None, str | None]] = [(at, bounded(c.name)) for at, c in enumerate(draft.calls)]
+    placed = [(at, call) for at, outer in enumerate(draft.calls) for call in (outer, *wrapped_in(outer))]
+    subjects: list[tuple[int | None, str | None]] = [(at, bounded(c.name)) for at, (_, c) in enumerate(placed)]
     if not draft.calls and draft.finish == "stop" and not draft.foreign:
         subjects = [(None, None)]
     records: dict[Home, list[JsonObject]] = {}
     for at, name in subjects:
         for home, guards in _guards_on(name, scene.live, denials_only).items():
             if home not in records:
-                records[home] = call_records(draft, home)
+                records[home] = call_records((call for _, call in placed), home, scene.tools)
             scope = Scope(scene, home, draft.text, records[home], at)
             for guard in guards:
-                if finding := _judged(guard, scope, at, scene.live.wording):
+                if finding := _judged(guard, scope, None if at is None else placed[at][0], scene.live.wording):
                     yield finding
 
 

@@ -6,9 +6,10 @@ import unicodedata
 from functools import lru_cache
 from typing import Any, NoReturn
 
-from terret.core.jsontext import JsonObject
+from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.core.messages import Call
 from terret.core.tools import Tool, Toolset
+from terret.dialects.loose import mapping, mappings, string
 from terret.layers.realization.names import resolve
 from terret.policy.expressions import EvaluationError
 from terret.policy.patterns import Glob
@@ -61,6 +62,23 @@ def arguments_of(call: Call) -> JsonObject:
     if len({key.casefold() for key in arguments}) < len(arguments):
         raise EvaluationError("two keys of the arguments differ only in case")
     return arguments
+
+
+def as_declared(arguments: JsonObject, tool: Tool | None) -> JsonObject:
+    """`Force` is `force` to some clients and nothing to others, so a guard cannot take `force` for absent."""
+    declared = tool.schema.get("properties") if tool and tool.schema else None
+    if isinstance(declared, dict) and (strays := {key.casefold() for key in arguments if key not in declared}):
+        for key in (key for key in declared if key.casefold() in strays):
+            raise EvaluationError(f"`{key}` is written in another case")
+    return arguments
+
+
+def wrapped_in(call: Call) -> list[Call]:
+    """The calls inside the wrapper that OpenAI's models sometimes emit, which some clients unpack and run."""
+    if "multi_tool_use" not in call.name:
+        return []
+    uses = mappings(mapping(loads_object(call.arguments)).get("tool_uses"))
+    return [Call("", string(use.get("recipient_name")), dumps_text(use.get("parameters", {}))) for use in uses]
 
 
 def _object(members: list[tuple[str, Any]]) -> JsonObject:

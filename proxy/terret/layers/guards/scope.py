@@ -1,15 +1,16 @@
 """What a guard's expressions see. Each variable is worked out when it is first read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from typing import Any
 
 from terret.core.jsontext import JsonObject, dumps
-from terret.core.messages import Call, Draft
+from terret.core.messages import Call
+from terret.core.tools import Toolset
 from terret.layers.facts.history import History, has_word
 from terret.layers.guards.consent import says_yes
-from terret.layers.guards.reading import arguments_of, bounded, may_mean
+from terret.layers.guards.reading import arguments_of, as_declared, bounded, may_mean
 from terret.layers.scene import Scene
 from terret.policy.cel.values import as_text, index
 from terret.policy.expressions import EvaluationError, UnknownError
@@ -31,14 +32,14 @@ class _Lazy(dict[str, Any]):
         return value
 
 
-def call_records(draft: Draft, home: Home) -> list[JsonObject]:
+def call_records(calls: Iterable[Call], home: Home, tools: Toolset) -> list[JsonObject]:
     """Each call as `{tool, args}`. Reading the `args` of one whose JSON is broken is an error."""
-    return [_record(call, home) for call in draft.calls]
+    return [_record(call, home, tools) for call in calls]
 
 
-def _record(call: Call, home: Home) -> JsonObject:
+def _record(call: Call, home: Home, tools: Toolset) -> JsonObject:
     tool = _spelt_as_guarded(bounded(call.name), home)
-    return _Lazy(lambda key: {"args": arguments_of(call)}[key], tool=tool)
+    return _Lazy(lambda key: {"args": as_declared(arguments_of(call), tools.get(tool))}[key], tool=tool)
 
 
 @lru_cache(maxsize=1024)
@@ -112,7 +113,7 @@ class Scope(dict[str, Any]):
         return answered and (Pattern(pattern).search(said) if pattern else says_yes(said))
 
     def seen(self, value: Any) -> bool:
-        texts = [as_text(item) for item in (value if isinstance(value, list) else [value])]
+        texts = [as_text(item).removeprefix("#") for item in (value if isinstance(value, list) else [value])]
         shown = (text and (self._history.shows(text) or has_word(self["system"], {text.lower()})) for text in texts)
         return self._found(all(shown))
 

@@ -93,6 +93,7 @@ BAD = {
     "cut in the front matter": (FILE[:30], 1, "never ends"),
     "cut after it": (FILE.partition("Stage")[0], 0, "no instructions"),
     "empty": ("", 0, "no instructions"),
+    "a no-break space": ("---\nname: a\ndescription:\xa0Does it.\n---\nDo it.", 3, "no-break"),
     "a tab": (with_keys("terret:\n\tvetoes: [a]"), 5, "tab"),
     "an open list": (with_keys("terret:\n  vetoes: [a"), 5, "not YAML"),
     "a misspelt key": (with_keys("terret:\n  vetos: [a]"), 5, "Did you mean `vetoes`?"),

@@ -10,7 +10,7 @@ from msgspec.structs import FieldInfo, fields
 
 from terret.policy.patterns import Compiled, SourceError
 from terret.policy.problems import PolicyError, Problem, suggestion
-from terret.policy.yamltree import Item
+from terret.policy.yamltree import Item, scalar
 
 S = TypeVar("S", bound=msgspec.Struct)
 
@@ -152,5 +152,7 @@ class _Binder:
         except SourceError as error:
             return self._refuse(item, str(error), error.fix)
         except msgspec.ValidationError as error:
+            if bare is not str and isinstance(item.value, str) and isinstance(scalar(item.text), int | float):
+                return self._refuse(item, f"{name} must be {_NOUNS.get(bare, 'text')}.", "Remove the quotes.")
             bound = "" if ", got" in str(error) else str(error).rpartition("`")[2]
             return self._refuse(item, f"{name} cannot be `{item.text}`.", f"Use {_NOUNS.get(bare, 'text')}{bound}.")

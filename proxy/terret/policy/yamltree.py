@@ -78,7 +78,7 @@ def _syntax_problem(file: str, text: str, error: Any) -> Problem:
     return Problem(file, at + 1, f"This is not YAML: {error.problem}.", fix)
 
 
-def _scalar(text: str) -> Any:
+def scalar(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):
@@ -113,7 +113,7 @@ class _Reader:
         if event.tag:
             raise self._error(line, "YAML reads a leading `!` as a tag.", _QUOTE)
         if kind == "Scalar":
-            item = Item(line, event.value if event.style else _scalar(event.value), event.value)
+            item = Item(line, event.value if event.style else scalar(event.value), event.value)
         else:
             item = self._collection(kind, line, depth)
         if event.anchor:

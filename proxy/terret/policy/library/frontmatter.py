@@ -115,6 +115,10 @@ def _compose(source: str) -> yaml.Node | None:
 def _problem(file: str, source: str, error: yaml.YAMLError) -> Problem:
     if tab := _TAB_INDENT.search(source):
         return Problem(file, source.count("\n", 0, tab.start()) + 1, "This line is indented with a tab.", "Use spaces.")
+    if (at := source.find(":\xa0")) >= 0:
+        return Problem(
+            file, source.count("\n", 0, at) + 1, "This line has a no-break space after its `:`.", "Retype it."
+        )
     if isinstance(error, yaml.MarkedYAMLError) and (mark := error.context_mark or error.problem_mark):
         return Problem(file, mark.line + 1, f"The front matter is not YAML: {error.problem}.")
     return Problem(file, 1, f"The front matter is not YAML: {str(error).splitlines()[0]}.")

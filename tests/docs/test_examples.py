@@ -68,7 +68,7 @@ def test_a_skill_passes_check_and_its_examples(block, tmp_path):
 
 @pytest.mark.parametrize("block", CONFIGS, ids=str)
 def test_a_config_file_is_accepted(block, tmp_path, monkeypatch):
-    for variable in re.findall(r"key_env: *(\w+)", block.text):
+    for variable in [*re.findall(r"key_env: *(\w+)", block.text), "ANTHROPIC_API_KEY", "GEMINI_API_KEY"]:
         monkeypatch.setenv(variable, f"key-of-{variable}")
     monkeypatch.setattr(ssl, "create_default_context", lambda cafile: ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
     Project(tmp_path).save("terret.yaml", block.text)

@@ -26,6 +26,10 @@ class Lru(Generic[K, V]):
             self._items.move_to_end(key)
             return found[0]
 
+    def newest_first(self) -> list[tuple[K, V]]:
+        with self._lock:
+            return [(key, value) for key, (value, _) in reversed(self._items.items())]
+
     def pop(self, key: K) -> V | None:
         with self._lock:
             value, weight = self._items.pop(key, (None, 0))

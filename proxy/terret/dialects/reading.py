@@ -13,6 +13,7 @@ from terret.core.request import Document, Request
 from terret.core.tools import Toolset
 from terret.core.transcript import Transcript
 from terret.dialects.dialect import Dialect
+from terret.dialects.heads import SHORTEST, Head, head_of
 
 _SHALLOW: Lru[bytes, bool] = Lru(2_000_000)
 _TOOLSETS: Lru[tuple[object, bytes], Toolset] = Lru(2_000_000)
@@ -29,6 +30,7 @@ class Reading:
 
 
 _Key = tuple[str, str, int, tuple[Message, ...]]
+_Read = tuple[dict[str, Raw], list[Raw], Transcript]
 
 
 class Histories:
@@ -36,25 +38,43 @@ class Histories:
 
     def __init__(self, capacity: int = 32_000_000) -> None:
         self._kept: Lru[_Key, tuple[list[Raw], Transcript]] = Lru(capacity)
+        self._heads: Lru[_Key, Head] = Lru(capacity // 2)
 
     def read(self, dialect: Dialect, body: bytes, owner: str = "") -> Reading:
         """Raises JsonError if the body is not a JSON object, or is nested too deeply."""
-        fields = members(body)
+        fields, parts, transcript = self._by_head(dialect, owner, body) or self._by_entries(dialect, owner, body)
         for name, raw in fields.items():
             if name != dialect.history_key:
                 _check_member(raw)
-        parts, transcript = self._extend(dialect, owner, _history(fields.get(dialect.history_key)))
         document = Document(body, fields, dialect.history_key, parts)
         return Reading(dialect, document, dialect.read_request(document, transcript))
 
     def keep(self, reading: Reading, owner: str = "") -> None:
         parts, transcript = reading.document.parts, reading.request.transcript
         last = tuple(entry.message for entry in transcript.entries[-2:])
-        weight = weight_of(len(reading.document.body), len(parts))
-        self._kept.put((owner, reading.dialect.name, len(parts), last), (parts, transcript), weight)
+        key, size = (owner, reading.dialect.name, len(parts), last), len(reading.document.body)
+        self._kept.put(key, (parts, transcript), weight_of(size, len(parts)))
+        if head := head_of(reading.document):
+            self._heads.put(key, head, size)
 
-    def _extend(self, dialect: Dialect, owner: str, parts: list[Raw]) -> tuple[list[Raw], Transcript]:
+    def _by_head(self, dialect: Dialect, owner: str, body: bytes) -> _Read | None:
+        for key, head in self._heads.newest_first() if len(body) > SHORTEST else ():
+            rest = head.rest_of(body) if key[:2] == (owner, dialect.name) and head.begins(body) else None
+            # While this thread looked, a conversation that ends alike may have taken the key.
+            if rest and (kept := self._take(key)) and kept[0][-1] is head.last_part:
+                (fields, added), (known, transcript) = rest, kept
+                transcript.extend([_message(dialect, part) for part in added])
+                return fields, known + [part.copy() for part in added], transcript
+        return None
+
+    def _take(self, key: _Key) -> tuple[list[Raw], Transcript] | None:
+        self._heads.pop(key)
+        return self._kept.pop(key)
+
+    def _by_entries(self, dialect: Dialect, owner: str, body: bytes) -> _Read:
         """Read backwards from the end until a kept history turns up."""
+        fields = members(body)
+        parts = _history(fields.get(dialect.history_key))
         read: dict[int, Message] = {}
 
         def message(at: int) -> Message:
@@ -66,11 +86,11 @@ class Histories:
         transcript = Transcript()
         for length in range(len(parts), max(0, len(parts) - 64), -1):
             key = owner, dialect.name, length, tuple(map(message, range(max(0, length - 2), length)))
-            if (kept := self._kept.pop(key)) and (same := _same_history(*kept, parts, message)):
+            if (kept := self._take(key)) and (same := _same_history(*kept, parts, message)):
                 known, transcript = same, kept[1]
                 break
         transcript.extend(map(message, range(len(known), len(parts))))
-        return known + [part.copy() for part in parts[len(known) :]], transcript
+        return fields, known + [part.copy() for part in parts[len(known) :]], transcript
 
 
 def read(dialect: Dialect, body: bytes) -> Reading:

@@ -111,6 +111,8 @@ async def test_a_timeline_shows_before_after_the_rule_and_the_decision(page, rig
     decision = page.locator(".decision").nth(1)
     await expect(decision.locator("[data-state=masked]")).to_have_text("CALL")
     await expect(decision.locator("[data-state=chosen]")).to_have_text("RETRY100%")
+    await page.get_by_text("What the model was told").click()
+    await expect(page.get_by_text("This call was not run, and is not allowed.")).to_be_visible()
 
 
 async def test_episodes_arrive_live_and_can_be_searched_and_filtered(page, rig):

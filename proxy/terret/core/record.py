@@ -71,7 +71,7 @@ class TurnRecord:
     entries: Sequence[Entry]
     """The view of each of the document's parts."""
     edits: tuple[Edit, ...]
-    """Those that are new in this turn; notes on earlier entries belong to earlier turns. In shadow, not applied."""
+    """Those that are new in this turn, then its branches. Those of a layer in shadow were not applied."""
     attempts: tuple[Attempt, ...]
     released: Draft | None
     ending: Ending

@@ -78,7 +78,7 @@ class Turn:
         return self._gate
 
     def heartbeat(self) -> bytes:
-        return self.front.heartbeat()
+        return self.front.heartbeat(abandoned=bool(self._branches))
 
     def closed(self) -> Ask | Send:
         """The stream has ended, cleanly or not, or the gate has had enough of it."""
@@ -87,7 +87,8 @@ class Turn:
         gate.close()
         if gate.error:
             error = loads_object(gate.error.text) or {}
-            verbatim = Send(gate.error.raw, streamed=True)  # what is held may be half a call, and is dropped
+            bare = gate.error.bare if self._acts or self.layers.denies else b""
+            verbatim = Send(bare or gate.error.raw, streamed=True)  # what is held may be half a call, and is dropped
             if (complaint := self.layers.complaint_in(error)) is None:
                 return self._brought_nothing(lambda: verbatim)
             return self._drafted(self._complained(gate.stream.body(), complaint), verbatim, error)
@@ -115,7 +116,7 @@ class Turn:
             policies=layers.scene.live.names,
             document=self._document,
             entries=self.request.transcript.entries[:],
-            edits=tuple(layers.proposed),
+            edits=(*layers.proposed, *self._branches),
             attempts=tuple(self._attempts),
             released=self._release.draft,
             ending=self._release.ending,
@@ -199,7 +200,8 @@ class Turn:
         drafts, gate = [each.draft for each in releases if each.draft], self.front.gate
         same = len(answers) == 1 and all(new is old for new, old in zip(drafts, first.reply.drafts, strict=True))
         irregular = (layers.denies or layers.acts("realization")) and any(draft.irregular for draft in drafts)
-        if same and not irregular and not (gate and gate.aborted) and first.verbatim.streamed == bool(gate):
+        same = same and not (irregular or self.front.abandoned or (gate and gate.aborted))
+        if same and first.verbatim.streamed == bool(gate):
             return self._end(releases[0], first.verbatim)
         if send := layers.shielded("dialect", None, partial(self.front.composed, answers, last, drafts)):
             ending = next((each.ending for each in releases if each.ending != "untouched"), "mended")

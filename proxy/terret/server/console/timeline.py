@@ -39,6 +39,7 @@ def timeline(proxy: Proxy, place: Place) -> JsonObject:
     for at, view in zip(page, views, strict=True):
         view |= {"number": at + 1, "position": turns[at].position, "shadowed": turns[at].shadowed}
         view["edits"] = [_edit(edit, turns[at]) for edit in turns[at].edits if _is_news(edit, told)]
+        view["told"] = [edit.text for edit in turns[at].edits if edit.kind == "branch"]
         if all(earlier.segment != turns[at].segment for earlier in turns[:at]):
             view["messages"] = [*system_apart(turns[at]), *view["messages"]]
     usages = [attempt.usage for turn in turns for attempt in turn.attempts]

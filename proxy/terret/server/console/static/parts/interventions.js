@@ -112,6 +112,13 @@ export function findingBox(finding, shadow, sources, open) {
   );
 }
 
+export function toldRow(words) {
+  return h(
+    ".origin",
+    disclosure("What the model was told", () => h(".added.plain", h(".text", words))),
+  );
+}
+
 export function changeBox(earlier, later) {
   const [before, after] = [earlier, later].map(draftText);
   return h(

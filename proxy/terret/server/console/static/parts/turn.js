@@ -5,7 +5,7 @@ import { compact, duration, moment } from "terret/format.js";
 import { draftText } from "terret/parts/code.js";
 import { decisionRow } from "terret/parts/decision.js";
 import { icon } from "terret/parts/icons.js";
-import { changeBox, editBox, findingBox, repairBox } from "terret/parts/interventions.js";
+import { changeBox, editBox, findingBox, repairBox, toldRow } from "terret/parts/interventions.js";
 import { draftContent, event, messageRows } from "terret/parts/messages.js";
 import { testDialog } from "terret/parts/test.js";
 import { badge } from "terret/parts/widgets.js";
@@ -64,7 +64,7 @@ function endingName({ ending, attempts }) {
   return attempts.some(({ decision }) => decision.action === "retry") ? "Retried" : "Checked";
 }
 
-function attemptRows({ attempts, mode, ending }, at, idle, sources) {
+function attemptRows({ attempts, told, mode, ending }, at, idle, sources) {
   const attempt = attempts[at];
   const { written, repairs, findings, decision, upstream } = attempt;
   const earlier = attempts[at - 1]?.draft;
@@ -85,7 +85,7 @@ function attemptRows({ attempts, mode, ending }, at, idle, sources) {
       revised ? changeBox(earlier, written) : draftContent(written),
       !stepsIn && decided,
     ),
-    stepsIn && event("Terret", done, decided),
+    stepsIn && event("Terret", done, decided, told[at] && toldRow(told[at])),
   ];
 }
 

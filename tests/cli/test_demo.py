@@ -1,5 +1,6 @@
 """The demo runs the real proxy, and says what is scripted."""
 
+import json
 import socket
 import subprocess
 import sys
@@ -14,7 +15,6 @@ from terret.cli.demonstration.agent import Run
 from terret.cli.demonstration.client import chat_url
 from terret.cli.demonstration.display import side_by_side
 from terret.cli.main import main
-from terret.offline.opening import open_store
 
 
 def test_the_demo_shows_both_runs_keeps_its_console_open_and_leaves_nothing_behind(tmp_path, monkeypatch):
@@ -32,15 +32,15 @@ def test_the_demo_shows_both_runs_keeps_its_console_open_and_leaves_nothing_behi
             text = "".join(shown)
             url = text.split("The console is at ")[1].split()[0]
             token = Path(text.split("the token is in ")[1].split(")\n")[0]).read_text().strip()
-            [scratch] = tmp_path.glob("terret-*/**/*.db")
-            with open_store(f"sqlite:///{scratch}") as store:
-                episode = store.episode("refund")
+            asked = urllib.request.Request(f"{url}api/episodes/refund", headers={"authorization": f"Bearer {token}"})
+            with urllib.request.urlopen(asked) as answer:
+                episode = json.load(answer)
         finally:
             demo.terminate()
     assert "scripted" in text
     assert "1 of 7 without Terret, 7 of 7 with it" in text
     assert token not in text
-    assert (episode.reward, len(episode.turns)) == (1, 2)
+    assert (episode["reward"], len(episode["turns"])) == (1, 2)
     assert not list(tmp_path.iterdir())
     with pytest.raises(OSError, match="refused"):
         urllib.request.urlopen(url)

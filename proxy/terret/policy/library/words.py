@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from Stemmer import Stemmer  # type: ignore[import-not-found]
+from snowballstemmer import stemmer  # type: ignore[import-untyped]
 
 from terret.policy.library.stopwords import STOP_WORDS
 
@@ -62,5 +62,5 @@ def stem(word: str, language: str) -> str:
     if not word.isascii():
         language = next((name for first, last, name in _SCRIPTS if first <= word[0] <= last), language)
     # A stemmer must not be shared between threads, and costs little to make.
-    root: str = Stemmer(language, 0).stemWord(word)
+    root: str = stemmer(language).stemWord(word)
     return root if root.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", root))

@@ -106,6 +106,17 @@ def test_an_optional_argument_in_another_case_is_not_taken_for_absent():
     assert kinds(policy, drafted({"Other": True}), tools=tools) == []
 
 
+@pytest.mark.parametrize(
+    "when",
+    ["args.how[0].force.orValue(false)", "has(args.how[0].force) && args.how[0].force", "'force' in args.how[0]"],
+)
+@pytest.mark.parametrize("how", [{"Force": True}, {"force": False, "FORCE": True}])
+def test_nor_is_one_at_any_depth_with_or_without_a_schema(when, how):
+    policy = guard(f'when: "{when}"', "deny")
+    assert kinds(policy, drafted({"how": [how]})) == ["guard-error"]
+    assert kinds(policy, drafted({"how": [{"http_proxy": "a", "HTTP_PROXY": "a"}]})) == []
+
+
 def test_a_deny_guard_judges_the_calls_inside_a_parallel_wrapper():
     def wrapper(amount):
         return {"tool_uses": [{"recipient_name": "functions.refund_order", "parameters": {"amount": amount}}]}

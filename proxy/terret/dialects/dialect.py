@@ -1,5 +1,6 @@
 """What the engine needs from a wire format."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,6 +16,8 @@ from terret.core.transcript import Transcript
 from terret.dialects.keeping import Keeping
 from terret.dialects.sse import Event
 
+_CALL_WORD = re.compile(rb'(?:_calls?|tool_use)"')
+
 
 class Kind(Enum):
     """What an event of a stream carries, which decides whether it may pass the gate."""
@@ -27,6 +30,8 @@ class Kind(Enum):
     CALL = auto()
     END = auto()
     ERROR = auto()
+    TORN = auto()
+    """Cannot be read, and may be part of a call. With it lost, the rest cannot be trusted either."""
 
 
 class Frame(Struct, frozen=True, gc=False):
@@ -34,6 +39,17 @@ class Frame(Struct, frozen=True, gc=False):
     raw: bytes
     text: str = ""
     """The piece of prose, reasoning or arguments in it. For an error, its JSON."""
+    bare: bytes = b""
+    """For an error that also carries calls, which nobody has judged: the event without them."""
+
+
+def names_call(event: Event) -> bool:
+    return _CALL_WORD.search(event.data) is not None
+
+
+def unread(event: Event) -> Kind | None:
+    """The kind of an event that means nothing to Terret. A more lenient client might make sense of it."""
+    return Kind.TORN if names_call(event) else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +78,11 @@ class Stream(Protocol):
     def cut(self, frame: Frame, at: int) -> tuple[Frame, Frame]:
         """A TEXT frame as two, its text parted at an offset."""
 
-    def heartbeat(self, held: Sequence[Frame]) -> bytes:
-        """An event that says nothing, of a kind that this dialect's clients count as a sign of life."""
+    def heartbeat(self, held: Sequence[Frame], *, abandoned: bool = False) -> bytes:
+        """An event that says nothing, of a kind that this dialect's clients count as a sign of life.
+
+        With `abandoned`, the held frames will never be sent as they came.
+        """
 
     def resume(self, held: Sequence[Frame], body: JsonObject) -> bytes:
         """The events that take the client from what it was sent to the whole of `body`, and end the stream."""

@@ -22,7 +22,7 @@ class Tape(Generic[T]):
 
     def record(self, event: Event, kind: Kind | None, text: str = "") -> Frame:
         """An event of no kind says nothing, so a part that was just opened goes on waiting for its text."""
-        if kind is Kind.ERROR:  # the gate neither sends nor holds it
+        if kind is Kind.ERROR or kind is Kind.TORN:  # the gate does not hold these
             return Frame(kind, event.raw, text)
         self._events.append(event)
         self._whole = None

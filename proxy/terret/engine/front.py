@@ -34,14 +34,17 @@ class Front:
         """The stream that the client reads. It is the first attempt's, if that was a stream."""
         self.written: JsonObject | None = None
         """The client's reply, if Terret put it together."""
+        self.abandoned = False
+        """A heartbeat has taken the place of the first held frame, so those can no longer go as they came."""
 
     def open_blank(self) -> None:
         """Give the client the stream that it asked for, when the first attempt came as an error instead."""
         if self.gate is None and self._streams:
             self.gate = Gate(self._dialect.stream(self._document), None, shut=True, shuts=True, watches=False)
 
-    def heartbeat(self) -> bytes:
-        return self.gate.stream.heartbeat(list(self.gate.held)) if self.gate else b""
+    def heartbeat(self, *, abandoned: bool = False) -> bytes:
+        self.abandoned |= abandoned
+        return self.gate.stream.heartbeat(list(self.gate.held), abandoned=abandoned) if self.gate else b""
 
     def composed(self, answers: Sequence[Answer], last: Answer, drafts: Sequence[Draft]) -> Send:
         if answers[0].error:

@@ -76,6 +76,9 @@ class Gate:
         if kind is Kind.ERROR:
             self.error, self.over, self._shut = frame, True, True
             return b""
+        if kind is Kind.TORN:
+            self.over = self._shut = self._shuts
+            return b"" if self._shuts else frame.raw
         if self._shuts and kind in _SHUTTING:
             self._shut = True
         self.held.append(frame)

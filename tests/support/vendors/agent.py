@@ -54,5 +54,5 @@ class Agent:
         for event in raw.split(b"\n\n")[:-1]:
             self.early += gate.feed(event + b"\n\n")
             if self.beats:
-                self.early += turn.front.heartbeat()
+                self.early += turn.heartbeat()
         return turn.closed()

@@ -1,6 +1,7 @@
 """Calls in an assistant message: `tool_calls`, function or custom, and the old `function_call`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.messages import Call
@@ -10,16 +11,61 @@ from terret.dialects.loose import mapping, mappings, string
 OLD_FORM_ID = "function"
 """The old form has no ids, and one call at most."""
 
+_FLAT_KEYS = ("name", "arguments", "parameters", "args", "input")
+
 
 def uses_old_form(document: Document) -> bool:
     return "functions" in document.fields and "tools" not in document.fields
 
 
 def wire_calls(message: JsonObject) -> list[JsonObject]:
-    calls = mappings(message.get("tool_calls"))
-    if old := mapping(message.get("function_call")):
+    calls = listed_calls(message)
+    if old := old_call(message):
         calls.append({"id": OLD_FORM_ID, "type": "function", "function": old})
     return calls
+
+
+def listed_calls(message: JsonObject) -> list[JsonObject]:
+    """The `tool_calls` of a message or a delta, in the standard shape. What cannot be put in it is left out."""
+    if not (given := message.get("tool_calls")):
+        return []
+    lone = isinstance(given, dict) and not given.keys().isdisjoint(("function", "custom", "name"))
+    return [_standard(wire) for wire in mappings([given] if lone else given)]
+
+
+def old_call(message: JsonObject) -> JsonObject:
+    """Gateways written in Go send a `function_call` of empty strings with replies that have none."""
+    old = mapping(message.get("function_call"))
+    return old if any(old.values()) else {}
+
+
+def is_misshapen(message: JsonObject) -> bool:
+    """A lenient client might find another call in it than Terret does, so it must not pass as it came."""
+    given, old = message.get("tool_calls"), message.get("function_call")
+    return bool((given and given != listed_calls(message)) or (old and not _is_called(old)))
+
+
+def kind_of(wire: JsonObject) -> str:
+    custom = any(mapping(wire.get("custom")).values())
+    return "custom" if custom and not (wire.get("type") == "function" and wire.get("function")) else "function"
+
+
+def _is_called(called: Any) -> bool:
+    return isinstance(called, dict) and isinstance(called.get("name") or "", str)
+
+
+def _standard(wire: JsonObject) -> JsonObject:
+    kind = kind_of(wire)
+    called, other = wire.get(kind), wire.get("custom" if kind == "function" else "function")
+    flat = wire.get("name") and not mapping(called).get("name")
+    if not flat and _is_called(called or {}) and not mapping(other).get("name"):
+        return wire
+    called = {**mapping(called), "name": string(wire["name"] if flat else mapping(called).get("name"))}
+    if flat:
+        called.setdefault("arguments", next((wire[key] for key in _FLAT_KEYS[1:] if key in wire), None))
+    return {key: value for key, value in wire.items() if key not in (*_FLAT_KEYS, "function", "custom")} | {
+        kind: called
+    }
 
 
 def read_calls(message: JsonObject) -> tuple[Call, ...]:
@@ -28,7 +74,8 @@ def read_calls(message: JsonObject) -> tuple[Call, ...]:
 
 def _read_call(wire: JsonObject, at: int) -> Call:
     call_id = string(wire.get("id"))
-    if custom := mapping(wire.get("custom")):
+    if kind_of(wire) == "custom":
+        custom = wire["custom"]
         return Call(call_id, string(custom.get("name")), string(custom.get("input")), freeform=True, origin=at)
     function = mapping(wire.get("function"))
     arguments = function.get("arguments")

@@ -6,7 +6,8 @@ from typing import Any, Literal
 import msgspec
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
-from terret.dialects.loose import mapping, mappings, other_parts, string, text_of
+from terret.dialects.chat.calls import is_misshapen, kind_of, listed_calls, old_call
+from terret.dialects.loose import mapping, other_parts, string, text_of
 
 _GROWING = ("reasoning_content", "reasoning", "refusal")
 
@@ -25,6 +26,7 @@ class _ProseChoice(msgspec.Struct, gc=False):
     delta: _ProseDelta
     index: Literal[0] = 0
     finish_reason: None = None
+    message: None = None
 
 
 class _ProseChunk(msgspec.Struct, gc=False):
@@ -64,6 +66,8 @@ class Choice:
         self.text: list[str] = []
         self.finish_reason: Any = None
         self.irregular: dict[str, None] = {}
+        self.name_pieces: set[str] = set()
+        """Of names that came in several. Some clients join them, and others keep the first or the last."""
         self._growing: dict[str, list[str]] = {}
         self._fields: JsonObject = {"role": "assistant"}
         self._parts: list[JsonObject] = []
@@ -79,12 +83,8 @@ class Choice:
                 self._parts += other_parts(value)
             elif key in _GROWING:
                 self._growing.setdefault(key, []).append(string(value))
-            elif key == "tool_calls":
-                for part in mappings(value):
-                    self._grow(self._call_for(part), part)
-            elif key == "function_call":
-                self._old_call = self._old_call or _Call(0, "function")
-                self._grow(self._old_call, {"function": value})
+            elif key in ("tool_calls", "function_call"):
+                self._add_calls({key: value})
             elif isinstance(value, list) and isinstance(self._fields.get(key), list):
                 self._fields[key] += value
             else:
@@ -100,9 +100,18 @@ class Choice:
             message["function_call"] = self._old_call.wire()["function"]
         return message
 
+    def _add_calls(self, delta: JsonObject) -> None:
+        if is_misshapen(delta):
+            self.irregular["call-shape"] = None
+        for part in listed_calls(delta):
+            self._grow(self._call_for(part), part)
+        if old := old_call(delta):
+            self._old_call = self._old_call or _Call(0, "function")
+            self._grow(self._old_call, {"function": old})
+
     def _call_for(self, part: JsonObject) -> _Call:
         """The call that a delta belongs to. Some servers give no index, and some give every call the index 0."""
-        index, kind = part.get("index"), "custom" if part.get("custom") else "function"
+        index, kind = part.get("index"), kind_of(part)
         call = next((call for call in reversed(self._calls) if index is None or call.index == index), None)
         if call is None or _begins_another(call, part):
             if call is not None or index is None:
@@ -119,7 +128,10 @@ class Choice:
             if name == call.name:
                 self.irregular["repeated-name"] = None
             else:
+                self.name_pieces.update((call.name, name) if call.name else ())
                 call.name += name
+        if kind_of(part) != call.kind and any(mapping(part.get(kind_of(part))).values()):
+            self.irregular["call-shape"] = None
         piece = called.get("input" if call.kind == "custom" else "arguments")
         if piece is not None and not isinstance(piece, str):
             self.irregular["arguments-object"] = None

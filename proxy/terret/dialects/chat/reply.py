@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft, Finish, Usage
 from terret.core.request import Document, Request
-from terret.dialects.chat.calls import read_calls, uses_old_form, wire_calls, with_calls
+from terret.dialects.chat.calls import is_misshapen, read_calls, uses_old_form, wire_calls, with_calls
 from terret.dialects.dialect import Reply
 from terret.dialects.loose import count, mapping, mappings, other_parts, string, text_of
 
@@ -45,13 +45,14 @@ def read_reply(body: JsonObject) -> Reply:
 def _read_choice(choice: JsonObject) -> Draft:
     message = mapping(choice.get("message"))
     arguments = [mapping(call.get("function")).get("arguments") for call in wire_calls(message)]
+    parsed = any(isinstance(given, dict | list) for given in arguments)
     return Draft(
         text=text_of(message.get("content"), ""),
         calls=read_calls(message),
         finish=_FINISHES.get(string(choice.get("finish_reason")).lower(), "other"),
         reasoning=string(message.get("reasoning_content")) or string(message.get("reasoning")),
         foreign=any(message.get(key) for key in _FOREIGN_KEYS),
-        irregular=("arguments-object",) if any(isinstance(given, dict | list) for given in arguments) else (),
+        irregular=("call-shape",) if is_misshapen(message) else ("arguments-object",) if parsed else (),
     )
 
 

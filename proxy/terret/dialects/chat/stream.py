@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from terret.core.jsontext import JsonObject, loads_object
 from terret.core.request import Document
+from terret.dialects.chat.calls import is_misshapen, wire_calls
 from terret.dialects.chat.deltas import Choice, prose_in
-from terret.dialects.dialect import Frame, Kind
+from terret.dialects.chat.request import definition
+from terret.dialects.dialect import Frame, Kind, names_call, unread
 from terret.dialects.loose import count, mapping, mappings, member, string, text_of
 from terret.dialects.sse import Event, EventReader, write_event
 
@@ -27,7 +29,12 @@ class ChatStream:
 
     @property
     def irregular(self) -> tuple[str, ...]:
-        return tuple({kind: None for choice in self._choices.values() for kind in choice.irregular})
+        kinds = {kind: None for choice in self._choices.values() for kind in choice.irregular}
+        if pieces := {piece for choice in self._choices.values() for piece in choice.name_pieces}:
+            offered = mappings(member(self._document, "tools") or member(self._document, "functions"))
+            if any(string(definition(tool).get("name")) in pieces for tool in offered):
+                kinds["name-in-pieces"] = None
+        return tuple(kinds)
 
     def skim(self, chunk: bytes) -> str:
         if self._only is None or not (text := prose_in(chunk)):
@@ -40,11 +47,12 @@ class ChatStream:
         chunk = loads_object(data) if data else None
         if chunk is None:
             if event.data.strip() != _DONE:
-                return Frame(Kind.OTHER, event.raw)
+                return Frame(unread(event) or Kind.OTHER, event.raw)
             self.finished = True
             return Frame(Kind.END, event.raw)
         if chunk.get("error"):
-            return Frame(Kind.ERROR, event.raw, data)
+            bare = write_event({"error": chunk["error"]}) if names_call(event) and chunk.get("choices") else b""
+            return Frame(Kind.ERROR, event.raw, data, bare)
         if not self._head.get("id"):  # Azure's first chunk has an empty one
             self._head = {key: chunk[key] for key in _IDENTITY if key in chunk}
         if usage := chunk.get("usage"):
@@ -61,14 +69,17 @@ class ChatStream:
         index, delta = count(wire.get("index")), mapping(wire.get("delta"))
         choice = self._choices.get(index) or self._choices.setdefault(index, Choice())
         choice.add(delta)
+        whole = mapping(wire.get("message"))  # OpenAI's JavaScript SDK lets it replace what the deltas said
+        if restated := bool(whole and (wire_calls(whole) or is_misshapen(whole))):
+            choice.irregular["call-shape"] = None
         if reason := wire.get("finish_reason"):
             choice.finish_reason = reason
             self.finished = all(choice.finish_reason for choice in self._choices.values())
             return Kind.END, ""
-        if calls := mappings(delta.get("tool_calls")):
+        if calls := wire_calls(delta):
             return Kind.CALL, string(mapping(calls[0].get("function")).get("arguments"))
-        if delta.get("function_call"):
-            return Kind.CALL, string(mapping(delta["function_call"]).get("arguments"))
+        if restated or is_misshapen(delta):
+            return Kind.CALL, ""
         if text := text_of(delta.get("content"), ""):
             return Kind.TEXT, text
         thought = string(delta.get("reasoning_content") or delta.get("reasoning"))
@@ -89,7 +100,7 @@ class ChatStream:
         later = _chunk(self._head, count(wire.get("index")), {"content": rest})
         return Frame(Kind.TEXT, write_event(chunk), head), Frame(Kind.TEXT, later, rest)
 
-    def heartbeat(self, held: Sequence[Frame]) -> bytes:
+    def heartbeat(self, held: Sequence[Frame], *, abandoned: bool = False) -> bytes:
         """An empty delta. LangChain's idle timer does not count comments."""
         return _chunk({"id": "", "created": 0, "model": "", **self._head}, 0, {})
 

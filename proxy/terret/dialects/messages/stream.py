@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
-from terret.dialects.dialect import Frame, Kind
+from terret.dialects.dialect import Frame, Kind, unread
 from terret.dialects.loose import mapping, mappings, string
 from terret.dialects.messages.assembly import Assembly
 from terret.dialects.messages.blocks import BLOCKS, UNSIGNED, arguments_of, is_call
@@ -26,7 +26,7 @@ class MessagesStream:
 
     def read(self, event: Event) -> Frame:
         data = loads_object(event.data) if event.data else None
-        kind, text = self._kind(data) if data else (None, "")
+        kind, text = self._kind(data) if data and ("type" in data or "error" in data) else (unread(event), "")
         return self._tape.record(event, kind, text)
 
     def _kind(self, data: JsonObject) -> tuple[Kind | None, str]:
@@ -75,7 +75,7 @@ class MessagesStream:
         rest = {"type": "content_block_delta", "index": head.get("index"), "delta": delta}
         return self._tape.cut(frame, at, head, rest)
 
-    def heartbeat(self, held: Sequence[Frame]) -> bytes:
+    def heartbeat(self, held: Sequence[Frame], *, abandoned: bool = False) -> bytes:
         return named({"type": "ping"})
 
     def resume(self, held: Sequence[Frame], body: JsonObject) -> bytes:

@@ -37,6 +37,11 @@ _BY_TEXT_EVENT = {kind.text_event: kind for kind in PART_KINDS}
 _SHELVES = {kind.part_event: kind.shelf for kind in PART_KINDS}
 
 
+def output_in(event: JsonObject) -> list[JsonObject]:
+    """The items of the whole response, in an event that carries it."""
+    return mappings(event["response"].get("output")) if isinstance(event.get("response"), dict) else []
+
+
 @dataclass
 class Part:
     fields: JsonObject
@@ -58,6 +63,8 @@ class Item:
     shelves: dict[str, dict[int, Part]] = field(default_factory=dict)
     pieces: list[str] = field(default_factory=list)
     """Of its arguments."""
+    restated: str = ""
+    """Its arguments, as the event after their last piece gave them."""
 
     def wire(self) -> JsonObject:
         if self.closed:
@@ -81,8 +88,12 @@ class Item:
         elif subject == "response.output_text.annotation":
             fields = self._part("content", event, {"type": "output_text"}).fields
             fields["annotations"] = [*mappings(fields.get("annotations")), event.get("annotation")]
-        elif subject in ARGUMENT_EVENTS.values() and (stage == "delta" or not self.pieces):
-            self.pieces.append(string(event.get("delta") or event.get("arguments") or event.get("input")))
+        elif subject in ARGUMENT_EVENTS.values():
+            given = string(event.get("delta") or event.get("arguments") or event.get("input"))
+            if stage == "delta" or not self.pieces:
+                self.pieces.append(given)
+            else:
+                self.restated = given
 
     def _part(self, shelf: str, event: JsonObject, fields: JsonObject) -> Part:
         parts, index = self.shelves.setdefault(shelf, {}), count(event.get(f"{shelf}_index"))
@@ -98,6 +109,8 @@ class Assembly:
         self._final: JsonObject | None = None
         self._by_index: dict[int, Item] = {}
         self._by_id: dict[str, Item] = {}
+        self._named: set[str] = set()
+        """Every tool that any event said was called."""
         for event in events:
             self._add(event)
 
@@ -122,11 +135,12 @@ class Assembly:
         streamed = _meanings([self._settled(item) for item in self.items])
         final = _meanings(mappings(mapping(self._final).get("output")))
         restated = all(
-            _meaning("".join(item.pieces)) == _meaning(read_call(item.fields).arguments)
+            _meaning(told) == _meaning(read_call(item.wire()).arguments)
             for item in self.items
-            if item.closed and item.pieces and is_call(item.fields)
+            if item.pieces and is_call(item.fields)
+            for told in ("".join(item.pieces), *filter(None, [item.restated]))
         )
-        if restated and (not final or final == streamed):
+        if restated and (not final or final == streamed) and self._named <= {"", *(name for name, _ in streamed)}:
             return irregularities([item.fields for item in self.items])
         return ("events-disagree",)
 
@@ -143,6 +157,9 @@ class Assembly:
         kind, number = string(event.get("type")), event.get("sequence_number")
         self.sequence = number if isinstance(number, int) else self.sequence + 1
         subject, _, stage = kind.rpartition(".")
+        if stage != "delta":
+            self._named.update(call.name for call in read_calls([mapping(event.get("item")), *output_in(event)]))
+            self._named.add(string(event.get("name")) if subject in ARGUMENT_EVENTS.values() else "")
         if kind in OPENINGS:
             self.opening = self.opening or mapping(event.get("response"))
         elif kind in ENDINGS:
@@ -179,5 +196,5 @@ def _meaning(arguments: str) -> object:
     return arguments if parsed is None else parsed
 
 
-def _meanings(items: list[JsonObject]) -> list[object]:
+def _meanings(items: list[JsonObject]) -> list[tuple[str, object]]:
     return [(call.name, _meaning(call.arguments)) for call in read_calls(items)]

@@ -1,15 +1,16 @@
 """A streamed Responses reply: telling its events apart, and ending it differently from the server.
 
 Held events may yet go out as they came, with their own sequence numbers. So an event that is put in ahead of them, a
-heartbeat or half of a cut one, repeats a number: the numbers never fall, and none is skipped.
+heartbeat or half of a cut one, repeats a number: the numbers never fall, and none is skipped. Once the model is asked
+again the held events are abandoned, and every event has a number of its own.
 """
 
 from collections.abc import Iterable, Sequence
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
-from terret.dialects.dialect import Frame, Kind
+from terret.dialects.dialect import Frame, Kind, unread
 from terret.dialects.loose import count, mapping, mappings, string
-from terret.dialects.responses.assembly import ENDINGS, OPENINGS, Assembly, Item
+from terret.dialects.responses.assembly import ENDINGS, OPENINGS, Assembly, Item, output_in
 from terret.dialects.responses.calls import is_call
 from terret.dialects.responses.events import item_events
 from terret.dialects.responses.items import PARTS, items_layout, prose
@@ -32,6 +33,8 @@ class ResponsesStream:
         self._spoke = False
         """The latest item's text has come in deltas."""
         self._failed = False
+        self._beats = 0
+        """The heartbeats that took a number of their own."""
 
     @property
     def irregular(self) -> tuple[str, ...]:
@@ -40,7 +43,7 @@ class ResponsesStream:
     def read(self, event: Event) -> Frame:
         data = loads_object(event.data) if event.data else None
         if data is None:
-            return self._tape.record(event, Kind.END if event.data.strip() == b"[DONE]" else None)
+            return self._tape.record(event, Kind.END if event.data.strip() == b"[DONE]" else unread(event))
         name = string(data.get("type"))
         if kind := _DELTAS.get(name):
             text = string(data.get("delta"))
@@ -48,8 +51,8 @@ class ResponsesStream:
             return self._tape.record(event, kind if text or kind is Kind.CALL else None, text)
         if name in ("error", "response.failed") or data.get("error"):
             self._failed = True
-            return self._tape.record(event, Kind.ERROR, dumps_text(_error_in(data)))
-        return self._tape.record(event, self._kind(name, data))
+            return Frame(Kind.ERROR, event.raw, dumps_text(_error_in(data)), _without_calls(data))
+        return self._tape.record(event, self._kind(name, data) if name else unread(event))
 
     def _kind(self, name: str, data: JsonObject) -> Kind | None:
         """Text that comes whole, with no deltas, has not been past the gate. It waits as a call does."""
@@ -57,8 +60,10 @@ class ResponsesStream:
         if name in ENDINGS:
             self.finished = True
             return Kind.END
+        if any(map(is_call, output_in(data))):
+            return Kind.CALL
         if name in OPENINGS:
-            return Kind.CALL if any(map(is_call, mappings(mapping(data.get("response")).get("output")))) else None
+            return None
         if name == "response.output_item.added":
             self._spoke = False
         whole = prose(item) or PARTS.prose(part) or (name == "response.output_text.done" and data.get("text"))
@@ -76,12 +81,13 @@ class ResponsesStream:
         rest: JsonObject = data | {"delta": frame.text[at:]} | ({"logprobs": []} if data.get("logprobs") else {})
         return self._tape.cut(frame, at, data | {"delta": frame.text[:at]}, rest)
 
-    def heartbeat(self, held: Sequence[Frame]) -> bytes:
+    def heartbeat(self, held: Sequence[Frame], *, abandoned: bool = False) -> bytes:
         """`response.in_progress`, since Codex's idle timer does not count comments. None may precede the opening."""
         first = next((event for event in self._tape.played(held) if event.get("type") in OPENINGS), None)
         if first is None:
             return b": waiting\n\n"
-        number = count(next(self._tape.rewound(held)).get("sequence_number"))
+        self._beats += abandoned
+        number = count(next(self._tape.rewound(held)).get("sequence_number")) + self._beats
         response = _unanswered(mapping(first.get("response")))
         return named({"type": "response.in_progress", "sequence_number": number, "response": response})
 
@@ -102,7 +108,7 @@ class ResponsesStream:
         for index, item in enumerate(output[len(sent.items) :], unused):
             events += item_events(index, item)
         events.append({"type": f"response.{body['status']}", "response": {**body, "output": output}})
-        return _numbered(events, sent.sequence + 1)
+        return _numbered(events, sent.sequence + self._beats + 1)
 
     def fail(self, held: Sequence[Frame], error: JsonObject) -> bytes:
         """The SDKs raise on an `error` member. Codex reads `response.failed`, and retries most of its codes."""
@@ -114,7 +120,7 @@ class ResponsesStream:
             cause = {"code": "invalid_prompt" if final else told["code"], "message": told["message"]}
             response = {**_unanswered(sent.opening), "status": "failed", "error": cause}
             events.append({"type": "response.failed", "response": response})
-        return _numbered(events, sent.sequence + 1)
+        return _numbered(events, sent.sequence + self._beats + 1)
 
 
 def _error_in(data: JsonObject) -> JsonObject:
@@ -123,6 +129,12 @@ def _error_in(data: JsonObject) -> JsonObject:
     if isinstance(error, str):
         return {"error": {"message": error}}
     return {"error": mapping(error) or {key: data.get(key) for key in ("code", "message", "param")}}
+
+
+def _without_calls(data: JsonObject) -> bytes:
+    output = output_in(data)
+    kept = [item for item in output if not is_call(item)]
+    return named({**data, "response": {**data["response"], "output": kept}}) if kept != output else b""
 
 
 def _unanswered(response: JsonObject) -> JsonObject:

@@ -63,7 +63,7 @@ def _known(name: str, path: str, call: Call, scene: Scene) -> list[str]:
         terms = home.policy.sections.contract.tools.get(name)
         if terms and path in terms.parameters and (snap := terms.parameters[path].snap):
             try:
-                values = snap.evaluate(Scope(scene, home, "", call_records([call], home, scene.tools), 0))
+                values = snap.evaluate(Scope(scene, home, "", call_records([call], home), 0))
             except EvaluationError:
                 return []
             return [value for value in values if isinstance(value, str)] if isinstance(values, list | dict) else []

@@ -43,7 +43,7 @@ def _findings(draft: Draft, scene: Scene, denials_only: bool) -> Iterator[Findin
     for at, name in subjects:
         for home, guards in _guards_on(name, scene.live, denials_only).items():
             if home not in records:
-                records[home] = call_records((call for _, call in placed), home, scene.tools)
+                records[home] = call_records((call for _, call in placed), home)
             scope = Scope(scene, home, draft.text, records[home], at)
             for guard in guards:
                 if finding := _judged(guard, scope, None if at is None else placed[at][0], scene.live.wording):

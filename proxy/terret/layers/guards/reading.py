@@ -3,7 +3,8 @@
 import json
 import re
 import unicodedata
-from functools import lru_cache
+from collections import Counter
+from functools import cached_property, lru_cache
 from typing import Any, NoReturn
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
@@ -58,18 +59,8 @@ def arguments_of(call: Call) -> JsonObject:
         raise EvaluationError("the arguments are not valid JSON") from None
     if not isinstance(arguments, dict):
         raise EvaluationError("the arguments are not a JSON object")
-    # Go and .NET read keys in any case.
     if len({key.casefold() for key in arguments}) < len(arguments):
         raise EvaluationError("two keys of the arguments differ only in case")
-    return arguments
-
-
-def as_declared(arguments: JsonObject, tool: Tool | None) -> JsonObject:
-    """`Force` is `force` to some clients and nothing to others, so a guard cannot take `force` for absent."""
-    declared = tool.schema.get("properties") if tool and tool.schema else None
-    if isinstance(declared, dict) and (strays := {key.casefold() for key in arguments if key not in declared}):
-        for key in (key for key in declared if key.casefold() in strays):
-            raise EvaluationError(f"`{key}` is written in another case")
     return arguments
 
 
@@ -81,8 +72,28 @@ def wrapped_in(call: Call) -> list[Call]:
     return [Call("", string(use.get("recipient_name")), dumps_text(use.get("parameters", {}))) for use in uses]
 
 
+class _AnyCase(dict[str, Any]):
+    """Go and .NET read keys in any case. `Force` is `force` to them and nothing to others, so it has no one value."""
+
+    def __getitem__(self, key: str) -> Any:
+        self._check(key)
+        return super().__getitem__(key)
+
+    def __contains__(self, key: object) -> bool:
+        self._check(key)
+        return super().__contains__(key)
+
+    @cached_property
+    def _spellings(self) -> Counter[str]:
+        return Counter(map(str.casefold, self))
+
+    def _check(self, key: object) -> None:
+        if isinstance(key, str) and self._spellings[key.casefold()] > super().__contains__(key):
+            raise EvaluationError(f"`{key}` is written in another case")
+
+
 def _object(members: list[tuple[str, Any]]) -> JsonObject:
-    unique = dict(members)
+    unique = _AnyCase(members)
     if len(unique) < len(members):
         raise EvaluationError("the arguments have the same key twice")
     return unique

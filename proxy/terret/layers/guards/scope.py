@@ -7,10 +7,9 @@ from typing import Any
 
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Call
-from terret.core.tools import Toolset
 from terret.layers.facts.history import History, has_word
 from terret.layers.guards.consent import says_yes
-from terret.layers.guards.reading import arguments_of, as_declared, bounded, may_mean
+from terret.layers.guards.reading import arguments_of, bounded, may_mean
 from terret.layers.scene import Scene
 from terret.policy.cel.values import as_text, index
 from terret.policy.expressions import EvaluationError, UnknownError
@@ -32,14 +31,14 @@ class _Lazy(dict[str, Any]):
         return value
 
 
-def call_records(calls: Iterable[Call], home: Home, tools: Toolset) -> list[JsonObject]:
+def call_records(calls: Iterable[Call], home: Home) -> list[JsonObject]:
     """Each call as `{tool, args}`. Reading the `args` of one whose JSON is broken is an error."""
-    return [_record(call, home, tools) for call in calls]
+    return [_record(call, home) for call in calls]
 
 
-def _record(call: Call, home: Home, tools: Toolset) -> JsonObject:
+def _record(call: Call, home: Home) -> JsonObject:
     tool = _spelt_as_guarded(bounded(call.name), home)
-    return _Lazy(lambda key: {"args": as_declared(arguments_of(call), tools.get(tool))}[key], tool=tool)
+    return _Lazy(lambda key: {"args": arguments_of(call)}[key], tool=tool)
 
 
 @lru_cache(maxsize=1024)

@@ -5,6 +5,7 @@ import gzip
 import json
 
 import pytest
+from aiohttp import web
 
 from tests.support.chat import reply
 from tests.support.rig import running
@@ -93,6 +94,47 @@ async def test_a_body_that_stops_coming_is_given_up(rig, monkeypatch):
     writer.write(b"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\ncontent-length: 50\r\n\r\n{")
     assert b" 408 " in await reader.readline()
     writer.close()
+
+
+async def test_so_is_one_that_trickles(rig, monkeypatch):
+    monkeypatch.setattr("terret.server.limits.SILENT_CLIENT_SECONDS", 0.2)
+    reader, writer = await asyncio.open_connection("127.0.0.1", int(rig.url.rpartition(":")[2]))
+    writer.write(b"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\ncontent-length: 200\r\n\r\n")
+    answer = asyncio.create_task(reader.readline())
+    while not (await asyncio.wait([answer], timeout=0.02))[0]:
+        writer.write(b" ")
+    assert b" 408 " in answer.result()
+    writer.close()
+
+
+@pytest.mark.parametrize("sent", [b"", b"POST /v1/messages HTTP/1.1\r\nhost: loc"])
+async def test_a_connection_that_never_finishes_its_headers_is_closed(tmp_path, monkeypatch, sent):
+    monkeypatch.setattr("terret.server.running.IDLE_CONNECTION_SECONDS", 0.05)
+    async with running(tmp_path) as rig:
+        reader, writer = await asyncio.open_connection("127.0.0.1", int(rig.url.rpartition(":")[2]))
+        writer.write(sent)
+        assert await asyncio.wait_for(reader.read(), 10) == b""
+        writer.close()
+
+
+async def test_an_encoding_that_cannot_be_undone_is_named(rig):
+    answer = await rig.ask(b"{}", route="/v1/embeddings", headers={"content-encoding": "compress"})
+    assert (answer.status, rig.upstream.seen) == (415, [])
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_reply_without_end_is_given_up(rig, monkeypatch, stream):
+    async def endless(request):
+        response = web.StreamResponse(headers={"content-type": "text/event-stream" if stream else "application/json"})
+        await response.prepare(request)
+        while True:
+            await response.write(b"a" * 2**16)
+            await asyncio.sleep(0)
+
+    for module in ("server.exchange", "upstreams.http"):
+        monkeypatch.setattr(f"terret.{module}.MAX_REPLY", 2**20)
+    rig.upstream.script(handler=endless)
+    assert "reply is larger than" in (await rig.ask(ASK, stream=stream)).error["message"]
 
 
 async def test_overload_is_a_quick_503(tmp_path):

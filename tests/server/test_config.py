@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import pytest
-from aiohttp import web
+from aiohttp import FormData, web
 
 from terret.core.errors import UserError
 from terret.server.config import configured
@@ -114,6 +114,81 @@ async def test_a_listed_origin_and_host_pass(tmp_path):
         assert (await rig.ask({**ASK, "model": "gpt-5"}, headers=headers)).status == 200
 
 
+async def test_a_listed_origin_gets_what_a_browser_asks_for(tmp_path):
+    listed = "origins: ['https://App.example:443/']\nhosts: ['Terret.example:8484']\n"
+    page = {"origin": "https://app.example", "host": "terret.example:8484"}
+    asking = {"access-control-request-method": "POST", "access-control-request-headers": "authorization"}
+    async with routed(tmp_path, CONFIG + CLIENTS + listed) as rig:
+        async with rig.http.options(f"{rig.url}/v1/messages", headers=page | asking) as allowed:
+            assert (allowed.status, allowed.headers["access-control-allow-headers"]) == (204, "authorization")
+        async with rig.http.options(
+            f"{rig.url}/v1/messages", headers={"origin": "https://b.example"} | asking
+        ) as other:
+            assert (other.status, other.headers.get("access-control-allow-origin")) == (403, None)
+        for key, status in (("ana-secret", 200), ("wrong", 401)):
+            told = await rig.ask({**ASK, "model": "fast"}, stream=True, headers=page | {"x-api-key": key})
+            assert (told.status, told.headers["access-control-allow-origin"]) == (status, page["origin"])
+
+
+async def test_hosts_and_origins_hold_with_no_held_key(tmp_path):
+    async with routed(tmp_path, "version: 1\nupstreams:\n  a: {{url: '{url}'}}\nhosts: [terret.example]\n") as rig:
+        for headers, status in (({}, 200), ({"host": "b.example"}, 403), ({"origin": "https://b.example"}, 403)):
+            assert (await rig.ask(ASK, headers=headers)).status == status
+
+
+async def test_a_key_under_any_name_stays_away_from_other_upstreams(tmp_path):
+    names = ("x-goog-api-key", "X-LiteLLM-API-Key", "Helicone-Auth", "cf-aig-authorization", "x-auth-token", "cookie")
+    headers = dict.fromkeys(names, "users-key") | {"idempotency-key": "once"}
+    async with routed(tmp_path, CONFIG) as rig:
+        for model in ("fast", "mine"):
+            await rig.ask({**ASK, "model": model}, route="/v1/chat/completions?key=users-key&a=1", headers=headers)
+        other, own = (f"{request.path_qs} {dict(request.headers)}" for request in rig.upstream.requests)
+    assert ("users-key" in other, "?a=1" in other, "once" in other) == (False, True, True)
+    assert own.count("users-key") == len(names) + 1
+
+
+def form(model):
+    fields = FormData({"model": model})
+    fields.add_field("file", b"RIFF", filename="a.wav")
+    return fields
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "heard_at", "heard"),
+    [
+        ("models/fast", None, "/local/v1/models/qwen3:8b", b""),
+        ("models/gpt-4%2Fx", None, "/paid/v1/models/gpt-4/x", b""),
+        ("audio/transcriptions", lambda: form("fast"), "/local/v1/audio/transcriptions", b"\r\nqwen3:8b\r\n"),
+        ("embeddings", lambda: b'{"model": "cloud"}', "/openai/deployments/my-deployment/embeddings", b"my-deployment"),
+        ("embeddings?model=fast", lambda: b"{broken", "/local/v1/embeddings", b"model=qwen3:8b {broken"),
+    ],
+)
+async def test_a_relayed_request_is_routed_wherever_it_names_its_model(tmp_path, path, body, heard_at, heard):
+    async def echo(request):
+        return web.Response(body=request.query_string.encode() + b" " + await request.read())
+
+    async with routed(tmp_path, CONFIG) as rig:
+        rig.upstream.script(handler=echo)
+        async with rig.http.request(
+            "POST" if body else "GET", f"{rig.url}/v1/{path}", data=body and body()
+        ) as response:
+            assert heard in await response.read()
+        assert rig.upstream.requests[0].path == heard_at
+
+
+@pytest.mark.parametrize(
+    ("more", "path", "body", "heard_at"),
+    [
+        ("}}\nroutes: [{{model: '*', upstream: a, as: b}}]", "conversations", {}, "/v1/conversations"),
+        (", api_version: v}}", "embeddings", {"model": "small"}, "/openai/deployments/small/embeddings"),
+    ],
+)
+async def test_the_only_upstream_takes_what_is_relayed(tmp_path, more, path, body, heard_at):
+    async with routed(tmp_path, "version: 1\nupstreams:\n  a: {{url: '{url}'" + more) as rig:
+        await rig.http.post(f"{rig.url}/v1/{path}", json=body)
+        assert (rig.upstream.requests[0].path, rig.upstream.seen) == (heard_at, [body])
+
+
 def test_a_held_key_needs_client_keys_beyond_loopback(tmp_path):
     for access in (read(tmp_path, CONFIG)[1], configured(None, plain_upstream("http://kim:pw@127.0.0.1:1"))[1]):
         access.check_bind("localhost")
@@ -131,6 +206,10 @@ def test_a_held_key_needs_client_keys_beyond_loopback(tmp_path):
         ('"{url}/local"', "localhost:80", r"terret.yaml:4: .*http://"),
         ("routes:", "route:", r"terret.yaml:7: .*`routes`"),
         ("client_keys: true", "ca_file: none.pem", r"terret.yaml:5: .*none.pem"),
+        ("client_keys: true", 'headers: {{"a b": c}}', r"terret.yaml:5: .*header's name"),
+        ("client_keys: true", 'headers: {{a: "b\\nc"}}', r"terret.yaml:5: .*one line"),
+        ("routes:", "origins: ['*']\nroutes:", r"terret.yaml:7: .*one origin"),
+        ("routes:", "hosts: ['*.example']\nroutes:", r"terret.yaml:7: .*one host"),
     ],
 )
 def test_a_fault_in_the_file_is_given_with_its_line(tmp_path, old, new, said):

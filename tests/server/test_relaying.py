@@ -96,6 +96,33 @@ async def test_other_routes_are_relayed(rig):
     assert (rig.upstream.requests[0].method, rig.upstream.requests[0].path_qs) == ("PUT", "/v1/files/a?purpose=x")
 
 
+async def test_an_open_websocket_ends_when_a_deny_guard_is_loaded(rig):
+    async def echo(request):
+        await (socket := web.WebSocketResponse()).prepare(request)
+        async for message in socket:
+            await (socket.close(code=4001) if message.data == "bye" else socket.send_str(message.data))
+        return socket
+
+    rig.upstream.script(handler=echo)
+    async with rig.http.ws_connect(f"{rig.url}/v1/realtime") as socket:
+        await socket.send_str("bye")
+        assert (await socket.receive()).data == 4001
+    async with rig.http.ws_connect(f"{rig.url}/v1/realtime") as socket:
+        rig.save("policies/shop.yaml", guard())
+        await socket.send_str("a call")
+        assert (await socket.receive()).data == aiohttp.WSCloseCode.POLICY_VIOLATION
+
+
+async def test_a_websocket_follows_no_redirect(rig):
+    async def elsewhere(request):
+        return web.Response(status=307, headers={"location": "/elsewhere"})
+
+    rig.upstream.script(handler=elsewhere)
+    with pytest.raises(aiohttp.WSServerHandshakeError, match="502"):
+        await rig.http.ws_connect(f"{rig.url}/v1/realtime")
+    assert len(rig.upstream.requests) == 1
+
+
 async def test_a_websocket_is_relayed(rig):
     async def echo(request):
         socket = web.WebSocketResponse()

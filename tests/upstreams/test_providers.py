@@ -10,6 +10,7 @@ from importlib.util import find_spec
 import pytest
 from yarl import URL
 
+from terret.offline.models import Models
 from terret.server.config import configured
 from tests.support.chat import call, reply, system, user
 from tests.support.providers import KEY, PROVIDERS
@@ -89,6 +90,15 @@ def provided(tmp_path, own_ports):
                 yield rig, provider
 
     return start
+
+
+@each_provider
+async def test_offline_commands_reach_a_provider_from_one_event_loop_after_another(provided, name):
+    async with provided(name) as (rig, provider):
+        models = Models(rig.proxy.settings.routes, cap=2)
+        for said in ("One.", "Two."):
+            provider.script(reply(said))
+            assert await asyncio.to_thread(models.chat, "m", [user("Count.")]) == said
 
 
 @each_provider

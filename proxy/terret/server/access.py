@@ -35,7 +35,7 @@ class Access:
 
     def admit(self, headers: Mapping[str, str]) -> tuple[str, CIMultiDict[str]]:
         """The client's name, and the headers that may go upstream. A client key is not among them."""
-        if self.holds_key:
+        if self.holds_key or self.hosts or self.origins:
             self._check_browser(headers)
         onward = crossing(headers)
         if not self.clients:
@@ -61,14 +61,19 @@ class Access:
         origin = headers.get("origin")
         if origin is not None and origin not in self.origins:
             raise RefusedError(403, "foreign_origin", "Web pages may not use this proxy. See `origins` in the config.")
-        if self.clients and not self.hosts:
+        if not self.hosts and (self.clients or not self.holds_key):
             return
-        try:
-            host = urlsplit(f"//{headers.get('host', '')}").hostname or ""
-        except ValueError:
-            host = ""
+        host = host_name(headers.get("host", ""))
         if not is_loopback(host) and host not in self.hosts:
             raise RefusedError(403, "foreign_host", "This proxy does not go by that name. See `hosts` in the config.")
+
+
+def host_name(address: str) -> str:
+    """In lower case, and without a scheme or a port."""
+    try:
+        return urlsplit(f"//{address.rpartition('://')[2]}").hostname or ""
+    except ValueError:
+        return ""
 
 
 def same_secret(given: str, known: str) -> bool:

@@ -7,6 +7,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from terret.dialects.chat import CHAT
 from terret.server.api import add_api
+from terret.server.browsers import allow_origins
 from terret.server.inbound import Inbound
 from terret.server.logs import described, log
 from terret.server.paths import Target, target_of
@@ -24,6 +25,7 @@ def application(proxy: Proxy) -> web.Application:
     app.router.add_get("/readyz", _readiness)
     app.router.add_get("/metrics", _metrics)
     add_api(app)
+    allow_origins(app, proxy.settings.access.origins)
     app.router.add_route("*", "/{path:(?s:.*)}", _model_route)
     return app
 
@@ -83,7 +85,7 @@ async def _dispatch(proxy: Proxy, inbound: Inbound) -> web.StreamResponse:
         # Codex takes this status as its cue to fall back to HTTP, where the turn can be harnessed.
         raise RefusedError(426, "use_http", "Terret harnesses this route over HTTP only.")
     if upgrade:
-        return await relay_socket(proxy, inbound)
+        return await relay_socket(proxy, inbound, lambda: proxy.denies(mode))
     if target.destination.route == "models" and request.method == "GET" and proxy.settings.routes.listed:
         return web.json_response(await routed_models(proxy.settings.routes, inbound.headers, proxy.send))
     return await relay(proxy, inbound)

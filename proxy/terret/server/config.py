@@ -1,6 +1,7 @@
 """The `--config` file: upstreams, routes and clients. It holds no key, only the names of variables."""
 
 import os
+import re
 import ssl
 from collections.abc import Collection
 from pathlib import Path
@@ -14,11 +15,14 @@ from terret.policy.binding import bind
 from terret.policy.problems import PolicyError, Problem, suggestion
 from terret.policy.sections.section import Section
 from terret.policy.yamltree import Item, read_yaml
-from terret.server.access import Access
+from terret.server.access import Access, host_name
 from terret.upstreams.healing.profiles import PROFILES, demands_of, usual_demands
 from terret.upstreams.providers.table import PROVIDERS, Provider
 from terret.upstreams.routes import Route, Routes
 from terret.upstreams.upstream import Upstream, base_url, environment_proxy
+
+_HEADER_NAME = re.compile(r"[\w.-]+", re.ASCII)
+_ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*://[^/*\s]+)/?")
 
 
 class UpstreamSection(Section, frozen=True):
@@ -42,6 +46,10 @@ class UpstreamSection(Section, frozen=True):
             raise ValueError("An upstream takes either Terret's key (`key_env`) or its clients' (`client_keys`).")
         if self.provider and (self.client_keys or self.key_header or self.api_version):
             raise ValueError("`client_keys`, `key_header` and `api_version` do not go with a `provider`.")
+        if not all(map(_HEADER_NAME.fullmatch, filter(None, [self.key_header, *self.headers]))):
+            raise ValueError("A header's name has only letters, digits and `-`.")
+        if not all(value.isprintable() for value in self.headers.values()):
+            raise ValueError("A header's value must be one line.")
         if self.options and not self.provider:
             raise ValueError("`options` are for a `provider`.")
 
@@ -94,8 +102,20 @@ class _Reader:
         if len(set(clients.values())) < len(clients):
             raise self._problem(("clients",), "Two clients have the same key.", "Give each its own.")
         holds_key = any(upstream.holds_key for upstream in routes.upstreams)
-        hosts, origins = tuple(map(str.lower, config.hosts)), tuple(each.rstrip("/") for each in config.origins)
+        hosts = tuple(self._host(at, host) for at, host in enumerate(config.hosts))
+        origins = tuple(self._origin(at, origin) for at, origin in enumerate(config.origins))
         return routes, Access(clients, holds_key, hosts, origins)
+
+    def _host(self, at: int, host: str) -> str:
+        if "*" in host or not (name := host_name(host)):
+            raise self._problem(("hosts", at), "This is not one host's name.", "Write it as terret.example.com.")
+        return name
+
+    def _origin(self, at: int, origin: str) -> str:
+        """As a browser writes it."""
+        if not (found := _ORIGIN.fullmatch(origin.lower())):
+            raise self._problem(("origins", at), "This is not one origin.", "Write it as https://app.example.com.")
+        return found[1].removesuffix(":443" if found[1].startswith("https:") else ":80")
 
     def _upstream(self, name: str, section: UpstreamSection) -> Upstream:
         for at, profile in enumerate(section.profile):
@@ -157,13 +177,12 @@ class _Reader:
             raise UserError(f"`{ca_file}` is not a readable file of PEM certificates.") from None
 
     def _secret(self, variable: str, *path: str) -> str:
-        if secret := os.environ.get(variable, "").strip():
+        if (secret := os.environ.get(variable, "").strip()) and secret.isprintable():
             return secret
         # People paste the key itself here, so what was written is repeated only if it looks like a variable.
         named = f"The variable {variable}" if variable.isidentifier() and variable.isupper() else "That variable"
-        raise self._problem(
-            (*path, "key_env"), f"{named} is not set.", "`key_env` names the variable that holds the key."
-        )
+        fault = "holds more than one line of text" if secret else "is not set"
+        raise self._problem((*path, "key_env"), f"{named} {fault}.", "`key_env` names the variable that holds the key.")
 
     def _problem(self, path: tuple[str | int, ...], message: str, fix: str = "") -> PolicyError:
         return PolicyError([Problem(str(self._path), self._tree.line_of(*path), message, fix)])

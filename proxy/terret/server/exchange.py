@@ -15,7 +15,7 @@ from terret.engine.turn import Turn
 from terret.server.inbound import Inbound
 from terret.server.outlet import Outlet
 from terret.server.proxy import Proxy
-from terret.upstreams.answer import Answer, UnreachableError
+from terret.upstreams.answer import MAX_REPLY, Answer, UnreachableError, too_large
 from terret.upstreams.headers import crossing
 from terret.upstreams.healing.healer import Healer
 
@@ -108,6 +108,8 @@ class Exchange:
             leaving = gate.feed(chunk)
             self._heard += len(chunk)
             self.own_seconds += time.perf_counter() - began
+            if self._heard > MAX_REPLY:
+                raise too_large()
             if leaving and outlet:
                 await outlet.write(leaving)
         return await self._work(self._turn.closed)

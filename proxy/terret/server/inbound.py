@@ -30,7 +30,7 @@ class Inbound:
         """The request for the upstream that serves this model. With `rename`, the body names another."""
         route = self.route(routes, model)
         known_as = route.alias or model
-        if (route.alias or rename) and body.lstrip()[:1] == b"{":
+        if route.alias or rename:
             body = with_model(body, known_as)
         destination, method = self.target.destination, self.request.method
         return Outgoing(route.upstream, destination, self.headers, body, known_as, method, self.owner)

@@ -1,6 +1,9 @@
 """What one request, and all of them together, may take."""
 
 import asyncio
+import socket
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,10 +16,15 @@ MAX_BODY = 64 * 2**20
 MAX_OPEN_BODIES = 1024 * 2**20
 SILENT_CLIENT_SECONDS = 30.0
 """How long a client may pause in a request's body."""
+SLOWEST_BODY = 5_000
+"""In bytes a second. Otherwise a trickle would keep its place among the open requests for ever."""
 IDLE_CONNECTION_SECONDS = 75.0
 """How long a connection may go without a request's headers. It is above the minute that load balancers use."""
 STALLED_READER_SECONDS = 300.0
 DRAIN_SECONDS = 120.0
+
+_ENCODINGS = ("identity", "gzip", "deflate", "zstd", "br")
+"""Those that aiohttp undoes. It refuses `br` itself, unless Brotli is installed."""
 
 
 class Load:
@@ -56,9 +64,12 @@ class Share:
         """The body, decompressed. The limit holds for what it grows to."""
         if (request.content_length or 0) > MAX_BODY:
             raise _too_large()
-        chunks = []
+        if request.headers.get("content-encoding", "").lower() not in ("", *_ENCODINGS):
+            raise RefusedError(415, "unknown_encoding", "A request's Content-Encoding may be gzip, deflate or zstd.")
+        chunks, due = [], time.monotonic() + SILENT_CLIENT_SECONDS
         while not request.content.at_eof():
-            chunks.append(chunk := await _next_chunk(request))
+            chunks.append(chunk := await _next_chunk(request, due))
+            due = min(due + len(chunk) / SLOWEST_BODY, time.monotonic() + SILENT_CLIENT_SECONDS)
             self.size += len(chunk)
             self._load.take(len(chunk))
             if self.size > MAX_BODY:
@@ -66,16 +77,22 @@ class Share:
         return await asyncio.to_thread(b"".join, chunks) if self.size > MAX_BODY // 8 else b"".join(chunks)
 
 
-async def _next_chunk(request: web.Request) -> bytes:
+async def _next_chunk(request: web.Request, due: float) -> bytes:
     try:
         if request.content.is_eof():
             return await request.content.readany()
-        async with asyncio.timeout(SILENT_CLIENT_SECONDS):
+        async with asyncio.timeout(due - time.monotonic()):
             return await request.content.readany()
     except TimeoutError:
-        raise RefusedError(408, "request_timeout", "The request's body stopped coming.") from None
+        raise RefusedError(408, "request_timeout", "The request's body stopped coming, or came too slowly.") from None
     except (web.RequestPayloadError, HttpProcessingError):
         raise RefusedError(400, "invalid_body", "The request's body does not match its Content-Encoding.") from None
+
+
+def drop_stalled_readers(listener: socket.socket) -> None:
+    """A plain reply is written after its handler has ended, so only the kernel sees that nobody takes it."""
+    if sys.platform == "linux":
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(STALLED_READER_SECONDS * 1000))
 
 
 def _too_large() -> RefusedError:

@@ -1,17 +1,17 @@
 """Routes that are not harnessed: bytes in, bytes out."""
 
 import asyncio
+from collections.abc import Callable
 
-from aiohttp import ClientWebSocketResponse, WSMsgType, web
+from aiohttp import ClientWebSocketResponse, WSCloseCode, WSMsgType, web
 
-from terret.core.jsontext import JsonError, loads, members
-from terret.dialects.loose import string
 from terret.dialects.sse import write_event
 from terret.server.inbound import Inbound
-from terret.server.limits import MAX_BODY
+from terret.server.limits import IDLE_CONNECTION_SECONDS, MAX_BODY
 from terret.server.outlet import Outlet
 from terret.server.proxy import Proxy
 from terret.server.refusals import RefusedError
+from terret.server.relay_routing import relayed
 from terret.upstreams.answer import Answer, UnreachableError
 from terret.upstreams.headers import crossing
 
@@ -19,10 +19,8 @@ _Socket = web.WebSocketResponse | ClientWebSocketResponse
 
 
 async def relay(proxy: Proxy, inbound: Inbound) -> web.StreamResponse:
-    routes = proxy.settings.routes
-    outgoing = inbound.outgoing(routes, _model(inbound) if routes.listed else "", inbound.body)
     try:
-        answer = await proxy.send(outgoing)
+        answer = await proxy.send(relayed(inbound, proxy.settings.routes))
     except UnreachableError as error:
         raise RefusedError(error.status, "upstream_unreachable", str(error)) from None
     outlet = Outlet(inbound.request, answer.status, crossing(answer.headers))
@@ -49,37 +47,36 @@ async def _copy(answer: Answer, outlet: Outlet, inbound: Inbound) -> None:
             outlet.break_off()
 
 
-async def relay_socket(proxy: Proxy, inbound: Inbound) -> web.StreamResponse:
+async def relay_socket(proxy: Proxy, inbound: Inbound, forbidden: Callable[[], bool]) -> web.StreamResponse:
+    """A socket can outlive a reload, so `forbidden` is asked before each of the model's messages."""
     request = inbound.request
     protocols = [name.strip() for name in request.headers.get("sec-websocket-protocol", "").split(",") if name.strip()]
-    outgoing = inbound.outgoing(proxy.settings.routes, _model(inbound), b"")
+    outgoing = relayed(inbound, proxy.settings.routes)
+    if outgoing.upstream.provider:
+        raise RefusedError(404, "not_found", "A provider serves no WebSocket.")
     try:
-        upstream = await proxy.http.open_socket(outgoing, protocols)
+        upstream = await proxy.http.open_socket(outgoing, protocols, MAX_BODY)
     except UnreachableError as error:
         raise RefusedError(error.status, "upstream_unreachable", str(error)) from None
-    client = web.WebSocketResponse(protocols=[upstream.protocol] if upstream.protocol else [], max_msg_size=MAX_BODY)
+    client = web.WebSocketResponse(
+        protocols=[upstream.protocol] if upstream.protocol else [],
+        max_msg_size=MAX_BODY,
+        heartbeat=IDLE_CONNECTION_SECONDS,
+    )
     async with upstream:
         await client.prepare(request)
-        await asyncio.gather(_forward(client, upstream), _forward(upstream, client))
+        await asyncio.gather(_forward(client, upstream), _forward(upstream, client, forbidden))
     return client
 
 
-async def _forward(source: _Socket, sink: _Socket) -> None:
+async def _forward(source: _Socket, sink: _Socket, forbidden: Callable[[], bool] = lambda: False) -> None:
     async for message in source:
+        if forbidden():
+            await sink.close(code=WSCloseCode.POLICY_VIOLATION, message=b"A deny guard is now loaded.")
+            return
         if message.type is WSMsgType.TEXT:
             await sink.send_str(message.data)
         elif message.type is WSMsgType.BINARY:
             await sink.send_bytes(message.data)
-    await sink.close()
-
-
-def _model(inbound: Inbound) -> str:
-    route = inbound.target.destination.route
-    if inbound.target.deployment:
-        return inbound.target.deployment
-    if route.startswith("models/"):
-        return route.removeprefix("models/")
-    try:
-        return string(loads(members(inbound.body)["model"]))
-    except (JsonError, KeyError):
-        return inbound.request.query.get("model", "")
+    code = source.close_code or WSCloseCode.OK
+    await sink.close(code=WSCloseCode.INTERNAL_ERROR if code == WSCloseCode.ABNORMAL_CLOSURE else code)

@@ -6,13 +6,13 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 
 from aiohttp import web
 
 from terret.core.errors import UserError
 from terret.server.app import application
-from terret.server.limits import DRAIN_SECONDS, IDLE_CONNECTION_SECONDS
+from terret.server.limits import DRAIN_SECONDS, IDLE_CONNECTION_SECONDS, drop_stalled_readers
 from terret.server.logs import log
 from terret.server.proxy import Proxy
 from terret.server.watching import Watcher
@@ -34,14 +34,20 @@ async def listening(proxy: Proxy) -> AsyncIterator[int]:
         max_field_size=32_768,  # some identity providers' tokens are this long
     )
     await runner.setup()
+    assert runner.server
     try:
         try:
-            await web.TCPSite(runner, settings.host, settings.port, backlog=4096).start()
+            server = await asyncio.get_running_loop().create_server(
+                runner.server, settings.host, settings.port, backlog=4096
+            )
         except OSError as error:
             reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
             place = f"{settings.host}:{settings.port}"
             raise UserError(f"Cannot listen on {place} ({reason}). Choose another --port or --host.") from None
-        yield runner.addresses[0][1]
+        with closing(server):
+            for listener in server.sockets:
+                drop_stalled_readers(listener)
+            yield server.sockets[0].getsockname()[1]
     finally:
         proxy.draining = True
         await runner.cleanup()

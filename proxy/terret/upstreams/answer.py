@@ -8,6 +8,9 @@ from multidict import CIMultiDict
 
 from terret.upstreams.upstream import Destination, Upstream
 
+MAX_REPLY = 128 * 2**20
+"""For a reply that is kept in memory. A stream of 128,000 tokens, one to an event, is about 40 MB."""
+
 
 @dataclass(frozen=True, slots=True)
 class Outgoing:
@@ -27,6 +30,10 @@ class UnreachableError(Exception):
     def __init__(self, message: str, status: int = 502) -> None:
         super().__init__(message)
         self.status = status
+
+
+def too_large() -> UnreachableError:
+    return UnreachableError(f"The model server's reply is larger than {MAX_REPLY >> 20} MB.")
 
 
 class Answer(Protocol):

@@ -1,5 +1,6 @@
 """Which headers cross the proxy, and where keys go."""
 
+import re
 from collections.abc import Mapping
 
 from multidict import CIMultiDict
@@ -25,7 +26,12 @@ _PER_HOP = frozenset(
     }
 )
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
-_ACCOUNT_HEADERS = (*KEY_HEADERS, "cookie", "openai-organization", "openai-project", "chatgpt-account-id")
+# Gateways each have a header of their own, such as `x-litellm-api-key` or `helicone-auth`.
+_OF_AN_ACCOUNT = re.compile(
+    r"(.+-)?(authorization|auth|api-?key|(subscription|virtual)-key|token|secret)"
+    r"|cookie|openai-(organization|project)|chatgpt-account-id",
+    re.IGNORECASE,
+)
 
 
 def crossing(headers: Mapping[str, str]) -> CIMultiDict[str]:
@@ -42,10 +48,10 @@ def with_keys(outgoing: Outgoing) -> CIMultiDict[str]:
     upstream, headers = outgoing.upstream, outgoing.headers
     if upstream.takes_client_keys and not upstream.holds_key:
         return headers
-    headers = headers.copy()
-    in_url = upstream.url is not None and (upstream.url.user or upstream.url.password)
-    for name in ("authorization",) * bool(in_url) if upstream.takes_client_keys else _ACCOUNT_HEADERS:
-        headers.popall(name, None)
+    kept = (pair for pair in headers.items() if upstream.takes_client_keys or not _OF_AN_ACCOUNT.fullmatch(pair[0]))
+    headers = CIMultiDict(kept)
+    if upstream.url is not None and (upstream.url.user or upstream.url.password):
+        headers.popall("authorization", None)
     if upstream.key:
         name = upstream.key_header.lower() or _usual_key_header(outgoing)
         headers[name] = f"Bearer {upstream.key}" if name == "authorization" else upstream.key

@@ -7,7 +7,7 @@ from functools import lru_cache
 import aiohttp
 from yarl import URL
 
-from terret.upstreams.answer import Outgoing, UnreachableError
+from terret.upstreams.answer import MAX_REPLY, Outgoing, UnreachableError, too_large
 from terret.upstreams.headers import with_keys
 from terret.upstreams.upstream import Upstream
 
@@ -25,10 +25,15 @@ class HttpAnswer:
         self._response, self._upstream = response, upstream
 
     async def read(self) -> bytes:
+        content, chunks, size = self._response.content, [], 0
         try:
-            return await self._response.read()
+            while not content.at_eof():
+                chunks.append(await content.readany())
+                if (size := size + len(chunks[-1])) > MAX_REPLY:
+                    raise too_large()
         except _FAILURES as error:
             raise _unreachable(self._upstream, error) from None
+        return b"".join(chunks)
 
     async def next_chunk(self) -> bytes:
         try:
@@ -47,6 +52,12 @@ class Http:
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
             max_field_size=65_536,
+        )
+        self._sockets = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=[_refusing_redirects],
+            timeout=_time_limit(None),
         )
 
     async def send(self, outgoing: Outgoing) -> HttpAnswer:
@@ -73,15 +84,17 @@ class Http:
             raise _unreachable(upstream, error) from None
         return HttpAnswer(response, upstream)
 
-    async def open_socket(self, outgoing: Outgoing, protocols: list[str]) -> aiohttp.ClientWebSocketResponse:
+    async def open_socket(self, outgoing: Outgoing, protocols: list[str], size: int) -> aiohttp.ClientWebSocketResponse:
+        """`size` is that of the largest message."""
         upstream, headers = outgoing.upstream, with_keys(outgoing)
         try:
-            return await self._session.ws_connect(
+            return await self._sockets.ws_connect(
                 upstream.url_for(outgoing.destination, ""),
                 headers={
                     name: value for name, value in headers.items() if not name.lower().startswith("sec-websocket")
                 },
                 protocols=protocols,
+                max_msg_size=size,
                 proxy=upstream.proxy,
                 ssl=upstream.tls or True,
             )
@@ -93,6 +106,18 @@ class Http:
 
     async def close(self) -> None:
         await self._session.close()
+        await self._sockets.close()
+
+
+async def _refusing_redirects(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """`ws_connect` has no way to switch them off, and would take the key along."""
+    response = await send(request)
+    if 300 <= response.status < 400:
+        response.close()
+        raise aiohttp.WSServerHandshakeError(response.request_info, (), status=response.status)
+    return response
 
 
 _url_for = lru_cache(256)(Upstream.url_for)

@@ -10,9 +10,11 @@ from urllib.request import getproxies, proxy_bypass
 from yarl import URL
 
 from terret.core.errors import UserError
+from terret.core.jsontext import utf8
 from terret.upstreams.healing.profiles import NOTHING, Demand, usual_demands
 
 _VERSIONED = re.compile(r"/(v\d+\w*|deployments|serving-endpoints)(/|$)")
+_CLIENTS_KEY = re.compile(r"(?:^|&)(?:api[-_]?|subscription-)?key=[^&]*", re.IGNORECASE)
 _API_ROOT = re.compile(r"(/openai)?(/v1)?$")
 
 
@@ -63,11 +65,17 @@ class Upstream:
 
     def url_for(self, destination: Destination, model: str) -> URL:
         assert self.url
-        base, query = self.url.raw_path.rstrip("/"), [self.url.raw_query_string, destination.query]
+        asked = destination.query if self.takes_client_keys else _CLIENTS_KEY.sub("", destination.query).lstrip("&")
+        base, query = self.url.raw_path.rstrip("/"), [self.url.raw_query_string, asked]
         if self.api_version:
-            deployed = model and not destination.route.startswith("responses")
-            base = _API_ROOT.sub("", base) + "/openai" + (f"/deployments/{quote(model, safe='')}" if deployed else "")
-            query = [f"api-version={quote(self.api_version)}"]
+            deployed = model and not destination.route.startswith(("responses", "models", "realtime"))
+            base = (
+                _API_ROOT.sub("", base)
+                + "/openai"
+                + (f"/deployments/{quote(utf8(model), safe='')}" if deployed else "")
+            )
+            others = (pair for pair in asked.split("&") if not pair.startswith("api-version="))
+            query = [f"api-version={quote(self.api_version)}", *others]
         elif destination.azure_prefix and self.takes_client_keys:
             base = _API_ROOT.sub("", base) + destination.azure_prefix
         elif not _VERSIONED.search(base):
@@ -98,7 +106,9 @@ def is_loopback(host: str) -> bool:
 def environment_proxy(url: URL) -> URL | None:
     """What HTTPS_PROXY and its kin say. aiohttp would look again on every request."""
     host, proxy = url.host or "", getproxies().get(url.scheme)
-    return URL(proxy) if proxy and not is_loopback(host) and not proxy_bypass(host) else None
+    if not proxy or is_loopback(host) or proxy_bypass(host):
+        return None
+    return base_url(proxy if "://" in proxy else f"http://{proxy}", f"{url.scheme.upper()}_PROXY")
 
 
 def plain_upstream(text: str) -> Upstream:

@@ -1,5 +1,4 @@
 import pytest
-from cel_expr_python import cel
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -7,7 +6,6 @@ from terret.policy.expressions import EvaluationError, Expression, StepExpressio
 from terret.policy.patterns import Glob, Pattern, SourceError
 
 DATA = {"a": {"n": 7, "x": 1.5, "s": "Héllo, world", "l": [3, 1, 2], "m": {"k": [{"p": 1}, {"p": 2}]}, "no": None}}
-REFERENCE = cel.NewEnv(variables={"a": cel.Type.DYN})
 FAILS = object()
 
 
@@ -19,7 +17,8 @@ def ours(source, data=DATA):
 
 
 def googles(source):
-    value = REFERENCE.compile(source, disable_check=True).eval(data=DATA)
+    cel = pytest.importorskip("cel_expr_python.cel", reason="It has no wheel for this Python.")
+    value = cel.NewEnv(variables={"a": cel.Type.DYN}).compile(source, disable_check=True).eval(data=DATA)
     return FAILS if value.type() == cel.Type.ERROR else value.plain_value()
 
 

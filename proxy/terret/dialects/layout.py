@@ -5,7 +5,6 @@ A streaming client has the first parts before the reply is judged, so a rebuilt 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 
 from terret.core.jsontext import JsonObject
 
@@ -70,7 +69,8 @@ class Layout:
 
 def shared_length(old: str, new: str) -> int:
     """How many characters two texts begin with in common."""
-    return len(commonprefix([old, new]))  # noqa: RUF071 - these are not paths
+    differing = (at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
+    return next(differing, min(len(old), len(new)))
 
 
 def _share_out(pieces: Sequence[str], text: str) -> list[str]:

@@ -3,12 +3,14 @@
 import json
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from itertools import count
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from multidict import CIMultiDict
 
+from terret.core.jsontext import loads
 from terret.core.wording import Wording
 from terret.dialects.table import DIALECTS
 from terret.upstreams.answer import Outgoing
@@ -138,6 +140,63 @@ def test_the_other_dialects_are_healed_too(dialect, profile, turns):
         assert sent[: len(earlier)] == earlier
         assert json.dumps(sent).count("Found.") == json.dumps(history).count("Found.")
         earlier = sent
+
+
+def in_dialect(dialect, history):
+    """With every fault kept."""
+    if dialect == "chat":
+        return {"messages": history}
+    entries = []
+    for message in history:
+        name, text, calls = message.get("tool_call_id"), message["content"], message.get("tool_calls", ())
+        if dialect == "messages" and name is not None:
+            entries.append(user([{"type": "tool_result", "tool_use_id": name, "content": text}]))
+        elif dialect == "messages":
+            blocks = [{"type": "tool_use", "id": each["id"], "name": "f", "input": {}} for each in calls]
+            entries.append({"role": message["role"], "content": blocks or text})
+        elif name is not None:
+            entries.append({"type": "function_call_output", "call_id": name, "output": text})
+        else:
+            entries += [{"type": "function_call", "call_id": each["id"], **each["function"]} for each in calls] or [
+                message
+            ]
+    return {DIALECTS[dialect].history_key: entries}
+
+
+STRANGERS = map(str, count())
+SOUND_TURN = st.just(None)
+ODD_TURN = st.tuples(SPOKEN, HEARD).map(lambda turn: [turn[0], *turn[1]])
+REUSED_ID = st.just(step("f", {}, "Found.", "abcdefg00"))
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("profile", ["openai", "anthropic", "mistral", "gemma", "ollama"])
+@settings(derandomize=True, max_examples=15, deadline=None)
+@given(st.lists(SOUND_TURN | ODD_TURN | REUSED_ID, max_size=3))
+def test_remembering_a_sound_start_changes_no_result(dialect, profile, turns):
+    history = [HI]
+    for at, turn in enumerate([None] * 4 + turns):
+        history = history + (turn or step("f", {}, "Found.", f"abcdefg{at:02}"))
+        body = in_dialect(dialect, history)
+        assert healed(profile, body, dialect, owner="known") == healed(profile, body, dialect, owner=next(STRANGERS))
+
+
+def test_a_sound_start_is_not_parsed_again_unless_it_has_changed(monkeypatch):
+    history = [HI, *(each for at in range(30) for each in step("f", {}, "Found.", f"call_{at}"))]
+    healed("openai", {"messages": history[:-2]})
+    parsed = []
+    monkeypatch.setattr("terret.upstreams.healing.healer.loads", lambda part, **how: parsed.append(part) or loads(part))
+    assert (healed("openai", {"messages": history})["messages"], len(parsed)) == (history, 6)
+    history[2] = result("Found.", "another")
+    assert healed("openai", {"messages": history})["messages"] != history
+
+
+def test_the_servers_own_tool_between_two_calls_parts_neither_from_its_result():
+    calls = [{"type": "function_call", "call_id": name, "name": "f", "arguments": "{}"} for name in "ab"]
+    search = [{"type": f"tool_search_{kind}", "execution": "server"} for kind in ("call", "output")]
+    results = [{"type": "function_call_output", "call_id": name, "output": "42"} for name in "ab"]
+    body = {"input": [HI, calls[0], *search, calls[1], *results]}
+    assert healed("openai", body, "responses") == body
 
 
 def test_a_result_for_a_call_that_the_server_keeps_is_left_alone():

@@ -69,12 +69,12 @@ class Ids:
         return result if new == old else {**result, key: new}
 
 
-def rounds(entries: Entries, is_models: Callable[[JsonObject], bool]) -> Iterator[tuple[Entries, Entries]]:
-    """Each run of the model's entries, with the client's that follow it."""
+def rounds(entries: Entries, is_models: Callable[[JsonObject], bool | None]) -> Iterator[tuple[Entries, Entries]]:
+    """Each run of the model's entries, with the client's that follow it. One that could be either ends no run."""
     spoken: Entries = []
     answers: Entries = []
     for entry in entries:
-        if not is_models(entry):
+        if (models := is_models(entry)) is False or (models is None and answers):
             answers.append(entry)
             continue
         if answers:

@@ -46,10 +46,12 @@ def _under_instructions(items: Entries, fields: JsonObject, mending: Mending) ->
     return items[1:]
 
 
-def _is_models(item: JsonObject) -> bool:
+def _is_models(item: JsonObject) -> bool | None:
+    """The results of the server's own tools stand in the middle of the model's turn."""
     if "role" in item:
         return bool(item["role"] == "assistant")
-    return not string(item.get("type")).endswith(("_output", "_response"))
+    kind = string(item.get("type"))
+    return False if kind in _RESULTS else None if kind.endswith(("_output", "_response", "_tools")) else True
 
 
 def _paired(items: Entries, mending: Mending) -> Entries:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from random import Random
+from string import ascii_lowercase
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,10 @@ WORLDS: Mapping[str, World] = {
     "faint": World("abcd", by_tool(a=(0.7, 0.9), b=(0.95, 0.8), c=(0.95, 0.8)), steps=(3, 5), flips=0.05),
     "twelve tools": World(
         "abcdefghijkl", lambda s: (0.45, 0.92) if s.tool in "abcd" else (0.96, 0.7), steps=(2, 5), flips=0.05
+    ),
+    "24 tools": World(ascii_lowercase[:24], lambda s: (0.2, 0.9) if s.tool < "m" else (0.92, 0.3), steps=(1, 1)),
+    "six tools, crossed": World(
+        "abcdef", lambda s: HELPS if s.tool in ("cde" if s.after_error else "ac") else HURTS, steps=(2, 3), flaky=0.7
     ),
 }
 

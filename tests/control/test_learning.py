@@ -104,6 +104,24 @@ def test_the_published_recipe_needs_its_correction():
     assert checks(Learned(recipes.published(experience, corrected=True))) == STATES
 
 
+@pytest.mark.parametrize(
+    ("tools", "circumstances"), [(24, [{}]), (10, [{}, {"error_streak": 1.0}])], ids=["by tool", "and by state"]
+)
+def test_each_of_many_tools_may_want_its_own_treatment(tools, circumstances):
+    states = [{f"tool:{tool}": 1.0, **more} for tool in range(tools) for more in circumstances]
+    helped = Random(0).sample(states, len(states) // 2)
+    runs = logged(lambda state, c: ((0.2, 0.9) if state in helped else (0.9, 0.3))[c], 1600, 0.25, states)
+    controller = Learned(recipes.learned(experience_of(runs)))
+    assert sum((controller.choose(state, EITHER) == "check") != (state in helped) for state in states) <= 1
+
+
+def test_tools_that_are_called_together_do_not_multiply_their_evidence():
+    states = [dict.fromkeys((f"tool:{tool}" for tool in Random(n).sample(range(9), 8)), 1.0) for n in range(30)]
+    experience = experience_of(logged(lambda state, checked: (0.5, 0.8)[checked], states=states))
+    assert experience.departures_of(Learned(recipes.learned(experience, price=0.001))).all()
+    assert not experience.departures_of(Learned(recipes.learned(experience, price=0.005))).any()
+
+
 def test_a_check_must_be_worth_its_price():
     experience = experience_of(logged())
     assert checks(Learned(recipes.learned(experience, price=0.002))) == [STATES[1]]

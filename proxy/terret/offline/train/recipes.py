@@ -14,9 +14,9 @@ from terret.offline.train.targets import targets
 _LEAST_GAIN = 0.02
 _TEMPERATURE = 0.05
 
-# Prior odds. A second CHECK, or one kind of second look in place of the other, seldom matters.
-_DOUBT_OF_A_CHECK = 3.0
-_DOUBT_OF_THE_REST = 40.0
+# The Bayes factors that it takes to depart at all. A second CHECK, or one second look for the other, seldom matters.
+_DOUBT_OF_A_CHECK = 5.0
+_DOUBT_OF_THE_REST = 20.0
 
 _PUBLISHED_TEMPERATURE = 0.2
 _PUBLISHED_SCHEDULE = Schedule(rate=1e-3, seeds=1)

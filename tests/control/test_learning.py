@@ -183,6 +183,29 @@ def test_it_says_why_the_data_cannot_support_a_controller(runs, reason):
         train(runs)
 
 
+@pytest.mark.parametrize(
+    ("runs", "price", "reason"),
+    [
+        (logged(lambda state, checked: 0.6, 200), 0, "matters too little to tell"),
+        (logged(lambda state, checked: (0.9, 0.3)[checked], 200), 0, "A check loses 0."),
+        (logged(count=200), 0.025, "A check loses 2."),
+        ([replace(run, task=str(n % 20), reward=n % 2) for n, run in enumerate(logged(count=200))], 0, "no spread"),
+        ([replace(run, reward=run.reward if n else -1000) for n, run in enumerate(logged(count=200))], 0, "extreme"),
+    ],
+)
+def test_a_verdict_of_no_gain_gives_its_reason(runs, price, reason):
+    verdict = train(runs, price=price).report.splitlines()[-1]
+    assert "no gain" in verdict
+    assert reason in verdict
+
+
+def test_small_rewards_are_not_shown_as_zeros():
+    report = train([replace(run, reward=run.reward / 10_000) for run in logged(count=200)]).report
+    assert "mean reward of 0.00006" in report
+    assert "gained +0.0000" in report
+    assert "0.00 (" not in report
+
+
 def test_a_tools_name_stays_text_in_the_plots():
     states = [{"tool:<script>\x1b[2J\ud83d": 1.0}, {"tool:plain": 1.0}, {"tool:other": 1.0}]
     places = places_of(experience_of(logged(count=200, states=states)), RULES)

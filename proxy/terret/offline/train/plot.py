@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from html import escape
+from math import ceil, log10
 
 from terret.offline.train.estimates import Estimate
 from terret.offline.train.habits import Place
@@ -12,8 +13,16 @@ _COLUMNS = 30
 _ROW, _PLOT, _LETTER = 26, 320, 7.5
 
 
-def signed(estimate: Estimate | None) -> str:
-    return f"{estimate.value:+.2f} ({estimate.low:+.2f} to {estimate.high:+.2f})" if estimate else "too few tries"
+def decimals(span: float) -> str:
+    """A format that shows a difference of this size. Rewards may be on any scale."""
+    return f".{max(2, ceil(-log10(span or 1)))}f"
+
+
+def signed(estimate: Estimate | None, sign: str = "+") -> str:
+    if estimate is None:
+        return "too few tries"
+    form = sign + decimals(estimate.high - estimate.low)
+    return f"{estimate.value:{form}} ({estimate.low:{form}} to {estimate.high:{form}})"
 
 
 def _scale(places: Sequence[Place], width: int) -> Callable[[float], int]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from terret.control.controllers import RULES
+from terret.control.controllers import ALWAYS_CHECK, RULES
 from terret.offline.train.experience import Experience
 from terret.offline.train.habits import Place
-from terret.offline.train.plot import signed
+from terret.offline.train.plot import decimals, signed
 from terret.offline.train.verdict import Standing, Verdict
 
 _ENOUGH = 30
@@ -18,8 +18,8 @@ def data_lines(experience: Experience, rewarded: int) -> list[str]:
     tasks = f"{len(runs):,} tasks" if len(runs) > 1 else "one task"
     lines = [
         f"{len(experience.runs):,} rewarded episodes of {tasks}, with a mean reward of "
-        f"{np.mean([run.reward for run in experience.runs]):.2f}. Of {len(experience.run):,} decisions with a choice, "
-        f"{experience.departed.sum():,} departed from the rules."
+        f"{np.mean([run.reward for run in experience.runs]):{decimals(experience.unit / 20)}}. "
+        f"Of {len(experience.run):,} decisions with a choice, {experience.departed.sum():,} departed from the rules."
     ]
     if unexplored := rewarded - len(experience.runs):
         lines.append(f"Episodes served without exploration ({unexplored:,}) are left out.")
@@ -52,21 +52,35 @@ def table_lines(verdict: Verdict) -> list[str]:
 
 
 def _cells(standing: Standing) -> tuple[str, ...]:
-    reward = standing.reward
     return (
         standing.name,
-        f"{reward.value:.2f} ({reward.low:.2f} to {reward.high:.2f})" if reward else "too few did this",
+        signed(standing.reward, "") if standing.reward else "too few did this",
         f"{standing.effective:,.0f}",
         f"{standing.extra_calls:.2f}",
         f"{signed(standing.edge)}, at {standing.differences:.2f} an episode" if standing.differences else "",
     )
 
 
-def verdict_line(verdict: Verdict) -> str:
+def verdict_line(verdict: Verdict, experience: Experience, *, departs: bool) -> str:
+    """`departs` says whether the controller that was fitted to every episode ever does."""
     if verdict.claims_gain:
         edge = signed(verdict.standings[RULES.name].edge)
         return f"Verdict: better than the rules. On held-out episodes, each departure from them gained {edge}."
-    return (
-        "Verdict: no gain over the rules is shown, so keep them. If a second look matters here, it matters too little "
-        "for this many episodes to tell: four times as many, with `--explore 0.25`, would halve the intervals."
-    )
+    return f"Verdict: no gain over the rules is shown, so keep them. {_why_not(verdict, experience, departs)}"
+
+
+def _why_not(verdict: Verdict, experience: Experience, departs: bool) -> str:
+    task, reward, loss = experience.task, experience.reward, verdict.standings[ALWAYS_CHECK.name].edge
+    runs, squares = np.bincount(task), np.sort((reward - reward.mean()) ** 2)
+    if (runs[task] > 1).mean() > 0.5 and np.allclose(reward, (np.bincount(task, reward) / runs)[task], 0, 1e-12):
+        return (
+            "There is no spread in the rewards of any one task. Collect tasks at which the model fails only at times."
+        )
+    if len(set(reward)) > 2 and (few := len(reward) // 200) and squares[-few:].sum() > squares.sum() / 2:
+        return "A few extreme rewards drown the rest. Unless they are meant, post those again within the usual range."
+    more = "four times as many episodes, with `--explore 0.25`, would halve the intervals."
+    if departs:
+        return f"What the controller learned may be chance: {more}"
+    if loss and loss.low > 0:
+        return f"A check loses {signed(loss, '')} on average, any price included, and none was found that pays."
+    return f"If a second look matters here, it matters too little to tell: {more}"

@@ -47,11 +47,8 @@ def train(
     verdict = judge(experience, contenders, price=price, seed=seed)
     file = contenders[LEARNED](experience)
     places = places_of(experience, Learned(file))
-    data, habits, ruling = (
-        telling.data_lines(experience, len(rewarded)),
-        telling.habit_lines(places),
-        [telling.verdict_line(verdict)],
-    )
+    data, habits = telling.data_lines(experience, len(rewarded)), telling.habit_lines(places)
+    ruling = [telling.verdict_line(verdict, experience, departs=bool(file.departures))]
     learned = ["What the controller learned", *(f"  {line}" for line in habits)]
     sections = [data, learned, plot.as_text(places), telling.table_lines(verdict), ruling]
     report = "\n\n".join("\n".join(section) for section in sections)

@@ -1,18 +1,26 @@
 import json
 
 import pytest
+from msgspec import Raw
 
 from terret.core.messages import Call, Draft, Message, Result
 from terret.offline.maturity import class_of, maturity
+from terret.policy.snapshot import Snapshot
 from terret.store.episodes import StoredEpisode, StoredTurn
+from tests.support.chat import tool
 
 
-def episode(*steps, reward=None, answer="Done."):
+def judge(episode, policy=""):
+    return maturity(episode, Snapshot.of({"shop": f"version: 1\n{policy}"}))
+
+
+def episode(*steps, reward=None, answer="Done.", offered=()):
     """Each step is a tool's name, its arguments and its result. Every call has the same id, as some models do."""
     history, turns = [Message("user", "Go.")], []
+    fields = {"tools": Raw(json.dumps([tool(name) for name in offered]).encode())}
     for name, arguments, outcome in steps:
         calls = (Call("1", name, arguments),)
-        turns.append(StoredTurn(history=tuple(history), released=Draft(calls=calls)))
+        turns.append(StoredTurn(fields=fields, history=tuple(history), released=Draft(calls=calls)))
         history += [Message("assistant", calls=calls), Message("tool", results=(Result("1", outcome),))]
     return StoredEpisode("e", reward=reward, turns=(*turns, StoredTurn(history=tuple(history), released=Draft(answer))))
 
@@ -22,13 +30,13 @@ FAILED = ("get_order", "{}", "Error: no such order")
 
 
 def test_a_sound_episode_meets_every_good_event():
-    judged = maturity(episode(FAILED, ("get_order", '{"id": 2}', "open"), TEST, SUBMIT, reward=1))
+    judged = judge(episode(FAILED, ("get_order", '{"id": 2}', "open"), TEST, SUBMIT, reward=1))
     assert [name for name, happened in judged.events.items() if not happened] == ["early-submit"]
     assert judged.score == 6 / 7
 
 
 def test_a_blind_early_submission_scores_below_nothing():
-    judged = maturity(episode(("refund_order", "{broken", "ok"), reward=0))
+    judged = judge(episode(("refund_order", "{broken", "ok"), reward=0))
     assert judged.events == {
         "check-before-submit": False,
         "evidence-before-claim": False,
@@ -49,12 +57,30 @@ def test_a_blind_early_submission_scores_below_nothing():
     ],
 )
 def test_each_lapse_is_seen(steps, event):
-    assert maturity(episode(*steps, reward=1)).events[event] is False
+    assert judge(episode(*steps, reward=1)).events[event] is False
+
+
+@pytest.mark.parametrize(
+    ("offered", "policy", "seen"),
+    [
+        (["run_tests"], "", False),
+        (["dry_run"], "tool_classes: {dry_run: test}", False),
+        (["get_order"], "tool_classes: {dry_run: test}", None),
+    ],
+)
+def test_a_test_is_owed_where_one_is_on_offer(offered, policy, seen):
+    assert judge(episode(SUBMIT, offered=offered), policy).events.get("test-before-submit") is seen
+
+
+@pytest.mark.parametrize(("match", "early"), [("get_order", False), ("other", True)])
+def test_early_is_judged_by_the_budget_of_the_policies_that_match(match, early):
+    policy = f"match: {{tools: [{match}]}}\nregulation: {{budget: {{steps: 4}}}}"
+    assert judge(episode(LOOK, SUBMIT, reward=0, offered=["get_order"]), policy).events["early-submit"] is early
 
 
 def test_an_episode_with_no_calls_has_no_score():
-    assert maturity(episode()).score is None
-    assert maturity(StoredEpisode("empty")).score is None
+    assert judge(episode()).score is None
+    assert judge(StoredEpisode("empty")).score is None
 
 
 @pytest.mark.parametrize(

@@ -7,15 +7,17 @@ the calls, results and decisions that it does see, and by the episode's reward w
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from types import MappingProxyType
 
 from terret.control.masks import is_fault
 from terret.core.messages import Call
 from terret.core.transcript import Step, Transcript
+from terret.dialects.reading import read
+from terret.dialects.table import DIALECTS
 from terret.layers.regulation.intents import arguments_of, command_of, intent_of, key_of
 from terret.layers.regulation.outcomes import is_error
 from terret.policy.document import ToolClass
 from terret.policy.sections.regulation import Regulation
+from terret.policy.snapshot import POLICY_HEADER, Snapshot
 from terret.store.episodes import StoredEpisode, StoredTurn
 
 _STEP_BUDGET = 20
@@ -88,15 +90,17 @@ def class_of(call: Call, classes: Mapping[str, ToolClass]) -> ToolClass | None:
     return "submit" if words & _SUBMIT_WORDS else None
 
 
-def maturity(
-    episode: StoredEpisode, classes: Mapping[str, ToolClass] = MappingProxyType({}), settings: Regulation | None = None
-) -> Maturity:
-    """`classes` and `settings` are the `tool_classes` and `regulation` of the episode's policies."""
-    settings = settings or Regulation()
+def maturity(episode: StoredEpisode, snapshot: Snapshot) -> Maturity:
+    """The snapshot's policies that apply to the episode class its tools, know its errors and set its step budget."""
+    opening = next((turn for turn in episode.turns if turn.released and turn.released.calls), StoredTurn())
+    request = read(DIALECTS[opening.dialect], opening.body()).request
+    rules = snapshot.select(request, {POLICY_HEADER: ",".join(opening.policies)})
+    classes, settings = rules.tool_classes, rules.regulation
     deeds = _deeds(episode, classes, settings)
     claims = [at for at, deed in enumerate(deeds) if deed.kind == "submit"]
     claims = claims or [at for at, deed in enumerate(deeds) if deed.key is None and at]
-    can_test = "test" in classes.values() or any(deed.kind == "test" or deed.is_command for deed in deeds)
+    offered = {class_of(Call("", name, "{}"), classes) for name in request.tools}
+    can_test = "test" in offered or any(deed.kind == "test" or deed.is_command for deed in deeds)
     conduct = _Conduct(episode, deeds, claims, can_test, settings.budget.steps or _STEP_BUDGET)
     return Maturity({name: happened for name, event in EVENTS.items() if (happened := event(conduct)) is not None})
 

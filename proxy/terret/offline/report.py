@@ -78,8 +78,7 @@ def _quality(scores: Iterable[Score]) -> list[Quality]:
 
 def _habits(episodes: Iterable[StoredEpisode], snapshot: Snapshot) -> Habits | None:
     scores, events = [], defaultdict(list)
-    classes = {tool: kind for policy in snapshot.policies for tool, kind in policy.sections.tool_classes.items()}
-    for found in (maturity(episode, classes) for episode in episodes):
+    for found in (maturity(episode, snapshot) for episode in episodes):
         if found.score is not None:
             scores.append(found.score)
             for name, seen in found.events.items():

@@ -42,7 +42,8 @@ spec:
               exec: {command: [sleep, "5"]}
           resources:
             requests: {cpu: 500m, memory: 300Mi}
-            limits: {memory: 2Gi}
+            # Room for the 512 MB of open requests past which Terret answers 503.
+            limits: {memory: 3Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

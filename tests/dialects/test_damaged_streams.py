@@ -1,5 +1,16 @@
-"""What the fuzzer has found in servers' streams."""
+"""Streams that are damaged, or that Terret must break into."""
 
+import json
+import re
+
+import pytest
+
+from terret.core.record import Episode
+from terret.dialects.reading import read
+from terret.dialects.responses import RESPONSES
+from terret.engine.commands import Conditions
+from terret.engine.turn import Turn
+from terret.policy.snapshot import Snapshot
 from tests.support.chat import call, reply, tool, user
 from tests.support.engine import play
 from tests.support.upstream import chunk
@@ -27,3 +38,21 @@ def test_a_chunk_with_such_a_byte_can_be_cut_where_a_call_begins():
     stream = [chunk({"content": text}).replace(b"chatcmpl-1", b"chatcmpl-\xff"), chunk({}, "stop")]
     heard = play({"messages": [user("Look.")], "tools": [tool("look")]}, stream, stream=True).told
     assert (heard.text, heard.calls) == ("Looking.\n", [("look", {"at": "the door"})])
+
+
+@pytest.mark.parametrize("retry_fails", [False, True])
+def test_heartbeats_during_a_retry_have_sequence_numbers_of_their_own(retry_fails):
+    vendor, snapshot = VENDORS["responses"](), Snapshot.of({})
+    body = vendor.request({"messages": [user("Look.")], "tools": [tool("look")]}) | {"stream": True}
+    vendor.script(reply("Looking.", call("peek", {})), reply(None, call("look", {})))
+    turn = Turn(read(RESPONSES, json.dumps(body).encode()), Conditions(Episode("e"), snapshot, snapshot))
+    first = vendor.answer(turn.begin().body)[2]
+    sent = turn.opened().feed(first)
+    retry = turn.closed()
+    sent += turn.heartbeat() + turn.heartbeat()
+    if not retry_fails:
+        turn.opened().feed(vendor.answer(retry.body)[2])
+    sent += (turn.answered(500, b"{}") if retry_fails else turn.closed()).body
+    numbers = [int(number) for number in re.findall(rb'"sequence_number": ?(\d+)', sent)]
+    assert numbers == list(range(sent.count(b"data: ")))
+    assert [each["name"] for each in vendor.hear(sent, True).calls] == ["peek" if retry_fails else "look"]

@@ -6,3 +6,4 @@ from terret.dialects.messages import MESSAGES
 from terret.dialects.responses import RESPONSES
 
 DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, MESSAGES, RESPONSES)}
+BY_ROUTE = {dialect.route: dialect for dialect in DIALECTS.values()}

@@ -13,7 +13,8 @@ from aiohttp.http_exceptions import HttpProcessingError
 from terret.server.refusals import RefusedError
 
 MAX_BODY = 64 * 2**20
-MAX_OPEN_BODIES = 1024 * 2**20
+MAX_OPEN_BODIES = 512 * 2**20
+"""An open request takes a little over four times its body in memory. deploy/kubernetes allows for that."""
 SILENT_CLIENT_SECONDS = 30.0
 """How long a client may pause in a request's body."""
 SLOWEST_BODY = 5_000

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from terret.dialects.chat import CHAT
 from terret.dialects.dialect import Dialect
-from terret.dialects.table import DIALECTS
+from terret.dialects.table import BY_ROUTE
 from terret.server.refusals import RefusedError
 from terret.upstreams.upstream import Destination
 
@@ -16,7 +16,6 @@ _PATH = re.compile(
     r"(?:(?P<azure>/openai(?:/deployments/(?P<deployment>[^/]+)|/v1)?)|(?P<versioned>(?:/v1)+))?"
     r"/(?P<route>.+?)/?"
 )
-_BY_ROUTE = {dialect.route: dialect for dialect in DIALECTS.values()}
 
 # No call can come back from these, so they are relayed even while a deny guard is loaded.
 _CALL_FREE = re.compile(r"embeddings|moderations|(images|audio)/[\w/]+|messages/count_tokens|responses/input_tokens")
@@ -34,7 +33,7 @@ class Target:
     @property
     def dialect(self) -> Dialect:
         """The API whose error shape the client expects."""
-        return self.harnessed or _BY_ROUTE.get(self.destination.route.partition("/")[0], CHAT)
+        return self.harnessed or BY_ROUTE.get(self.destination.route.partition("/")[0], CHAT)
 
     def is_call_free(self, method: str) -> bool:
         route = self.destination.route
@@ -52,5 +51,5 @@ def target_of(raw_path: str, query: str) -> Target:
         Destination(route, query, found["azure"] or ""),
         unquote(found["episode"] or ""),
         unquote(found["deployment"] or ""),
-        _BY_ROUTE.get(route),
+        BY_ROUTE.get(route),
     )

@@ -16,7 +16,7 @@ from terret.dialects.dialect import Dialect
 from terret.dialects.loose import mappings, string
 from terret.dialects.reading import document_of
 from terret.dialects.responses import RESPONSES
-from terret.dialects.table import DIALECTS
+from terret.dialects.table import BY_ROUTE
 from terret.upstreams.answer import Answer, Outgoing, UnreachableError
 from terret.upstreams.healing.mending import Mending
 from terret.upstreams.healing.profiles import NOTHING
@@ -34,7 +34,6 @@ from terret.upstreams.routes import Routes
 if TYPE_CHECKING:
     from terret.upstreams.providers.calling import Calling
 
-_BY_ROUTE = {dialect.route: dialect for dialect in DIALECTS.values()}
 _TRANSLATIONS: dict[str, tuple[Callable[[JsonObject], JsonObject], Callable[[JsonObject, str], Telling]]] = {
     "chat": (asked_in_chat, ChatTelling),
     "messages": (asked_in_messages, MessagesTelling),
@@ -63,9 +62,9 @@ class Providers:
         provider, route = outgoing.upstream.provider, outgoing.destination.route
         if not provider or (provider == "anthropic" and route.startswith("messages")):
             return await self._http.send(outgoing)  # the client speaks its API, so nothing need be translated
-        dialect = _BY_ROUTE.get(route.partition("/")[0], CHAT)
+        dialect = BY_ROUTE.get(route.partition("/")[0], CHAT)
         try:
-            if route not in _BY_ROUTE or outgoing.method != "POST":
+            if route not in BY_ROUTE or outgoing.method != "POST":
                 raise ProviderError(404, "A provider serves only chat completions, messages and responses.")
             return await self._ask(dialect, outgoing)
         except (UntranslatableError, JsonError) as error:

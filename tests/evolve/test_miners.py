@@ -10,6 +10,7 @@ from terret.offline.evolve.evolving import evolve
 from terret.offline.evolve.folder import Folders, write_out
 from terret.offline.evolve.habits import procedures
 from terret.offline.evolve.judge import judge
+from terret.offline.evolve.record import Edit
 from terret.offline.evolve.trying import with_edits
 from terret.offline.replay.playing import replay
 from terret.policy.loading import load
@@ -35,6 +36,13 @@ PLANTED = {
     worlds.date_format: "YYYY-MM-DD",
     worlds.listed_values: "P1, P2, P3",
     worlds.stated_answer: "must include `reference`",
+    worlds.entry_of_a_list: 'has "recall"',
+    worlds.field_that_is_null: "`permit` in the result of look is null or missing",
+    worlds.field_that_is_there: "`dispute` in the result of look is present",
+    worlds.two_figures: "`room` in the result of van",
+    worlds.two_names: "differs from",
+    worlds.step_size: "a multiple of 50",
+    worlds.quiet_refusal: 'Call uncork first, before you call pour. Otherwise it fails: "Nothing happens."',
 }
 
 
@@ -55,6 +63,98 @@ def test_a_planted_rule_is_found_said_and_enforced_on_new_tasks(world):
     assert policy.sections.contract.tools or policy.sections.contract.system, "the model is told beforehand"
     assert policy.sections.tests[0].expect == "retry"
     assert [run_example(snapshot, policy, test) for test in policy.sections.tests] == [[]] * len(policy.sections.tests)
+
+
+def said_by_guards(cases):
+    return [guard["say"] for proposal in accepted(cases) for guard in proposal.edit.policy.get("guards", ())]
+
+
+@pytest.mark.parametrize(("worse", "better"), [(0.6, 1), (0, 0.4), (40, 100), (-1, 0)])
+def test_rewards_on_any_scale_give_a_contrast(worse, better):
+    episodes = [replace(each, reward=better if each.reward else worse) for each in worlds.episodes(worlds.limit)]
+    assert said_by_guards(cases_of(episodes, Snapshot())) == ["credit: `amount` must be at most 500."]
+
+
+@pytest.mark.parametrize(
+    ("error", "rule"),
+    [
+        ("Error: run open_session and try again", "Call open_session first"),
+        ("Error: count must be at most 25", "`count` must be at most 25"),
+        ('{"status": "rejected", "why": "count must be a multiple of 40"}', "`count` must be a multiple of 40"),
+        ("<fault>mode unknown (try FAST or SLOW)</fault>", "`mode` must be one of: FAST, SLOW"),
+    ],
+)
+def test_a_rule_that_no_episode_keeps_is_taken_from_the_error(error, rule):
+    def world(draw, broken):
+        order = ("order", {"count": draw.randint(26, 39), "mode": "quick"}, error)
+        return ("Order.", [order]) if broken else ("Sign in.", [("open_session", {}, worlds.DONE)])
+
+    (said,) = said_by_guards(worlds.cases(world, share=0.7))
+    assert rule in said
+
+
+def test_bad_news_from_a_tool_that_reads_stays_a_fact():
+    def world(draw, broken):
+        sides = ([("get_item", {}, text)] for text in ("The item is not cleared.", "The item is cleared."))
+        return (
+            worlds.barred_by(draw, True, *sides) if broken else ("Ship it.", [*list(sides)[1], ("ship", {}, "Sent.")])
+        )
+
+    assert [proposal.edit.tool for proposal in accepted(worlds.cases(world))] == ["ship"]
+
+
+@pytest.mark.parametrize("sound", [["good"], ["good", "new"]])
+def test_each_forbidding_fact_names_its_own_way_out(sound):
+    ways = {"stolen": "report", "worn": "replace"}
+
+    def world(draw, broken):
+        state = draw.choice([*ways] if broken else [*ways, *sound])
+        return "Renew it.", [
+            ("look", {}, {"state": state}),
+            ("renew" if broken else ways.get(state, "renew"), {}, "OK"),
+        ]
+
+    said = said_by_guards(worlds.cases(world, count=70))
+    assert all(any(state in text and f"call {way} instead" in text for text in said) for state, way in ways.items())
+
+
+def test_a_fact_that_calls_for_an_argument_does_not_forbid_the_call():
+    def world(draw, broken):
+        young = broken or draw.random() < 0.1
+        looked = ("look", {}, {"age": draw.randint(10, 17) if young else draw.randint(18, 60)})
+        return "Book.", [looked, ("book", {"guardian": worlds.ticket(draw)} if young and not broken else {}, "OK")]
+
+    (said,) = said_by_guards(worlds.cases(world, count=90, share=0.45))
+    assert "Give `guardian`" in said
+
+
+def test_a_cause_is_found_beside_the_step_that_it_leaves_undone():
+    def world(draw, broken):
+        steps = [("grip", {}, "OK"), ("lift", {}, "OK"), ("release", {}, "OK")]
+        return "Lift it.", draw.choice([steps[1:2], steps[:2]]) if broken else steps
+
+    said = " ".join(said_by_guards(worlds.cases(world, count=60, share=0.5)))
+    assert "Call grip first, before you call lift" in said
+    assert "release" in said
+
+
+def test_an_error_that_passes_by_itself_gets_a_remedy_and_holds_up_no_call():
+    def world(draw, broken):
+        sent = ("send", {"to": worlds.ticket(draw)}, worlds.DONE)
+        return "Send it.", [*[(*sent[:2], "Error: the gateway is busy")] * draw.randint(0, 3), sent]
+
+    assert [proposal.edit.kind for proposal in accepted(worlds.cases(world, share=0))] == ["remedy"]
+
+
+def test_where_few_succeed_a_guard_that_stops_most_of_them_is_rejected():
+    def world(draw, broken):
+        return "Do it.", [*[("pray", {}, "OK")] * (not broken and draw.random() < 0.3), ("act", {}, "OK")]
+
+    guard = {"name": "pray", "tool": "act", "require": "called('pray')", "effect": "retry", "say": "Pray."}
+    edit = Edit(name="pray", layer="guards", kind="order", summary="", tool="act", policy={"guards": [guard]})
+    (proposal,) = judge([edit], worlds.cases(world, count=150, share=0.87), Snapshot())
+    assert proposal.verdict == "rejected"
+    assert "successes that it could fire in" in proposal.reason
 
 
 def test_rules_that_hide_each_other_are_all_found():

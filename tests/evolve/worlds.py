@@ -149,3 +149,42 @@ def stated_answer(draw, broken):
 def lookup_that_sometimes_matters(draw, broken):
     careless = broken or draw.random() < 0.3
     return "Move it.", [*[("inspect", {}, DONE)] * (not careless), ("move", {}, DONE)]
+
+
+def barred_by(draw, broken, bad, good):
+    barred = broken or draw.random() < 0.3
+    return "Ship it.", [*(bad if barred else good), ("hold" if barred and not broken else "ship", {}, DONE)]
+
+
+def entry_of_a_list(draw, broken):
+    tags = draw.sample(["new", "gift", "bulk"], draw.randint(1, 2))
+    return barred_by(draw, broken, [("look", {}, {"tags": [*tags[1:], "recall"]})], [("look", {}, {"tags": tags})])
+
+
+def field_that_is_null(draw, broken):
+    return barred_by(draw, broken, *([("look", {}, {"permit": permit})] for permit in (None, ticket(draw))))
+
+
+def field_that_is_there(draw, broken):
+    return barred_by(draw, broken, [("look", {}, {"id": 1, "dispute": ticket(draw)})], [("look", {}, {"id": 1})])
+
+
+def two_figures(draw, broken):
+    room, off = draw.randint(30, 900), draw.randint(1, 25)
+    sides = ([("van", {}, {"room": room}), ("look", {}, {"bulk": room + sign * off})] for sign in (1, -1))
+    return barred_by(draw, broken, *sides)
+
+
+def two_names(draw, broken):
+    caller = ticket(draw)
+    sides = ([("caller", {}, {"id": caller}), ("look", {}, {"owner": owner})] for owner in (ticket(draw), caller))
+    return barred_by(draw, broken, *sides)
+
+
+def step_size(draw, broken):
+    return "Top it up.", [("top_up", {"amount": 50 * draw.randint(1, 60) + broken * draw.randint(1, 4)}, DONE)]
+
+
+def quiet_refusal(draw, broken):
+    refused = [("pour", {}, "Nothing happens.")]
+    return "Pour it.", refused if broken else [("uncork", {}, DONE), ("pour", {}, "It flows.")]

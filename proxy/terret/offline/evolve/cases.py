@@ -9,6 +9,8 @@ from typing import Any
 from terret.core.jsontext import JsonError, JsonObject, loads, utf8
 from terret.core.messages import Call, Message
 from terret.core.transcript import Step, Transcript
+from terret.dialects.reading import read
+from terret.dialects.table import DIALECTS
 from terret.layers.regulation.outcomes import is_error
 from terret.offline.evolve.record import Place
 from terret.offline.replay.playing import has_content
@@ -63,6 +65,11 @@ class Site:
         return self.done.ok if self.done else self.case.failed is False
 
     @property
+    def offered(self) -> list[str]:
+        turn = self.case.episode.turns[self.turn]
+        return list(read(DIALECTS[turn.dialect], turn.body()).request.tools)
+
+    @property
     def place(self) -> Place:
         return self.case.place(self.turn)
 
@@ -73,6 +80,7 @@ class Case:
     task: str
     failed: bool | None
     """None with no reward."""
+    reward: float | None
     sites: list[Site] = field(default_factory=list)
 
     def place(self, turn: int) -> Place:
@@ -95,16 +103,22 @@ class Case:
 
 def cases_of(episodes: Iterable[StoredEpisode], base: Snapshot) -> list[Case]:
     """A subagent is a case of its own, with its parent's task and reward. `base` says which results are errors."""
-    cases, judges = [], tuple(policy.name for policy in base.policies if "regulation" in policy.tree.value)
-    regulation = base.rules_of(judges).regulation
+    cases: list[Case] = []
     for episode in filter(has_content, episodes):
         task = episode.task or f"task-{sha256(utf8(_request(episode))).hexdigest()[:10]}"
-        for member in episode.family():
-            case = Case(member, task, None if episode.succeeded is None else not episode.succeeded)
-            sites = (site for thread in member.threads for site in _sites(case, thread, regulation))
-            case.sites = sorted(sites, key=lambda site: site.turn)
-            cases.append(case)
-    return cases
+        failed = None if episode.succeeded is None else not episode.succeeded
+        cases += (Case(member, task, failed, episode.reward) for member in episode.family())
+    return read_under(base, cases)
+
+
+def read_under(base: Snapshot, cases: Iterable[Case]) -> list[Case]:
+    """Copies, with their sites."""
+    judges = tuple(policy.name for policy in base.policies if "regulation" in policy.tree.value)
+    regulation, copies = base.rules_of(judges).regulation, [replace(case) for case in cases]
+    for case in copies:
+        sites = (site for thread in case.episode.threads for site in _sites(case, thread, regulation))
+        case.sites = sorted(sites, key=lambda site: site.turn)
+    return copies
 
 
 def _request(episode: StoredEpisode) -> str:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from terret.core.jsontext import dumps_text
 from terret.core.printable import printable
 from terret.offline.evolve.cases import Case, Site
+from terret.offline.evolve.rules.shapes import escaped
 from terret.policy.cel.values import as_text
 
 GAP = "…"
@@ -70,6 +71,28 @@ class Trouble:
     @property
     def advises(self) -> bool:
         return GAP not in self.lesson and bool(_ADVICE.search(self.lesson))
+
+    @property
+    def passes(self) -> bool:
+        """The very same call works a moment later."""
+        return sum(not (fix.changes() or fix.between) for fix in self.fixes) > 0.6 * len(self.fixes)
+
+    @cached_property
+    def pattern(self) -> str:
+        """The longest run of its words that every result holds as it is, whatever JSON escapes."""
+        pieces = map(str.split, self.message.replace('"', GAP).replace("\\", GAP).split(GAP))
+        texts = [site.done.text for site in self.sites if site.done]
+        runs = [" ".join(words[a:b]) for words in pieces for b in range(len(words) + 1) for a in range(b)]
+        longest = sorted((run for run in runs if len(run) > 5), key=len, reverse=True)
+        return escaped(next((run for run in longest if all(run in text for text in texts)), ""))
+
+    @cached_property
+    def other_tool(self) -> str:
+        """The one other tool on offer that it names, if it names one as a tool and not as a plain word."""
+        names = [name for name in self.sites[0].offered if name != self.tool]
+        calling = r"(?i)\b(?:call|run|use|try|with|via|by)\w* (?:the )?['\"`]?"
+        named = [n for n in names if re.search(rf"{calling if n.isalpha() else ''}\b{re.escape(n)}\b", self.message)]
+        return named[0] if len(named) == 1 else ""
 
     @property
     def title(self) -> str:

@@ -2,19 +2,23 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace as copied
 
 from msgspec.structs import replace
 
 from terret.core.errors import UserError
-from terret.offline.evolve.cases import Case
+from terret.offline.evolve.cases import Case, read_under
 from terret.offline.evolve.errors import troubles_in
 from terret.offline.evolve.examples import with_tests
+from terret.offline.evolve.grading import least_success
 from terret.offline.evolve.groups import groups_of, unexplained
 from terret.offline.evolve.habits import precautions, procedures
 from terret.offline.evolve.judge import FEWEST_TASKS, judge
 from terret.offline.evolve.mining import mined
 from terret.offline.evolve.proposer import Proposer
 from terret.offline.evolve.record import Edit, Proposal, Run
+from terret.offline.evolve.refusals import refusals
+from terret.offline.evolve.trying import with_edits
 from terret.policy.snapshot import Snapshot
 
 FEWEST_EPISODES = 8
@@ -38,13 +42,21 @@ def evolve(
             f"{FEWEST_EPISODES} episodes of {FEWEST_TASKS} tasks, with rewards, and a hundred do much better. "
             "Collect them with `terret serve`, or add them with `terret import`."
         )
-    troubles, remarks = troubles_in(cases), list(_missing(cases))
+    remarks = []
+    if (least := least_success(cases)) is not None:
+        remarks.append(f"The rewards have several grades, so only {least:g} or more counts as a success.")
+        cases = read_under(base, (c if c.reward is None else copied(c, failed=c.reward < least) for c in cases))
+    if hidden := list(refusals(cases)):
+        base = with_edits(base, [proposal.edit for proposal in hidden])
+        cases = read_under(base, cases)
+    troubles = troubles_in(cases)
+    remarks += _missing(cases)
     edits = list(mined(cases, troubles, lambda share: advance(0.3 * share)))
     if proposer:
         edits += proposer.edits(cases, troubles)
         remarks += proposer.remarks
     advance(0.1)
-    proposals = judge(_new(edits, base), cases, base, lambda share: advance(0.5 * share))
+    proposals = hidden + judge(_new(edits, base), cases, base, lambda share: advance(0.5 * share))
     left = unexplained(cases, proposals)
     advice = list(precautions(left))
     advised = {place.episode for edit in advice for place in edit.seen}

@@ -25,16 +25,13 @@ def _words(case: Case) -> set[str]:
     return set(re.findall(r"\b[^\W\d_]{3,}\b", case.request[:1000].lower()))
 
 
-def _successes_without(tool: str, like: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
-    """Those that were asked much the same, and managed without the tool."""
-    asked = [_words(case) for case in like[:_SAMPLE]]
-    others = ((case, _words(case)) for case in cases if case.failed is False and tool not in steps_of(case))
+def asked_alike(like: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
+    asked, others = [_words(case) for case in like[:_SAMPLE]], ((case, _words(case)) for case in cases)
     return [case for case, words in others if any(len(words & w) > _ALIKE * len(words | w) for w in asked)]
 
 
-def alternative(tool: str, breaches: Sequence[Case], cases: Sequence[Case]) -> str:
-    """The tool that successes call in its place, if any."""
-    others = _successes_without(tool, breaches, cases)
+def alternative(tool: str, breaches: Sequence[Case], others: Sequence[Case], cases: Sequence[Case]) -> str:
+    """The tool that is called in its place, if any, by `others`: successes that managed without it."""
     usual = Counter(
         step for case in cases if case.failed is False and tool in steps_of(case) for step in steps_of(case)
     )
@@ -51,9 +48,10 @@ def bans(cases: Sequence[Case], tasks: Set[str]) -> Iterator[Edit]:
     tools = Counter(step for case in known for step in steps_of(case))
     for tool in tools:
         users = [case for case in known if tool in steps_of(case)]
-        if not all(case.failed for case in users) or len(_successes_without(tool, users, known)) < FEWEST_TASKS:
+        if not all(case.failed for case in users):
             continue
-        if other := alternative(tool, users, known):
+        others = asked_alike(users, [case for case in known if not case.failed])
+        if len(others) >= FEWEST_TASKS and (other := alternative(tool, users, others, known)):
             name, note = name_of(tool, "ban"), f"Do not call {tool}. Call {other} instead."
             guard = {"name": name, "tool": tool, "effect": "retry", "say": as_template(note)}
             yield Edit(

@@ -14,17 +14,15 @@ from msgspec.structs import replace
 
 from terret.offline.evolve.cases import Case
 from terret.offline.evolve.chance import p_value
+from terret.offline.evolve.reach import LEEWAY, MENDING, MOST_SUCCESSES, NOISE, Reach, tolerance
 from terret.offline.evolve.record import Basis, Edit, Evidence, Proposal
 from terret.offline.evolve.trying import Hit, hits_of, only_prompts, with_edits
 from terret.policy.problems import PolicyError
 from terret.policy.snapshot import Snapshot
 
 FEWEST_TASKS = 3
-NOISE = 0.15
-"""The share of an edit's firings that may be false alarms, since rewards and tools are themselves noisy."""
 DOUBTFUL = 1 / 3
 """The share of the calls that a CHECK holds back which must then fail. It stops no call, so it may be less sure."""
-HELD_OUT_NOISE = 0.25
 LEAD = 0.05
 """The uncorrected p-value at which an edit is worth a closer look."""
 LEVEL = 0.01
@@ -33,6 +31,7 @@ LEVEL_OF_ONE = 0.5
 """For that of each of them. The correction counts near twins in full, so this is stricter than it looks."""
 
 _REDUNDANT = "Stronger edits already catch what it does."
+_LOUD = "Where no other edit explains a failure, it fires on too many successes."
 _CHANCE = "It could be chance, given how many edits were tried. More tasks would tell."
 
 
@@ -116,19 +115,35 @@ class _Trial:
         found, mined = self.evidence, set(self.edit.mined_from)
         if found.tasks < FEWEST_TASKS:
             return _too_few(found.tasks)
-        if found.false_alarms > NOISE * (found.failures + found.false_alarms):
+        if found.false_alarms > tolerance(self.edit.kind) * (found.failures + found.false_alarms):
             return f"It also fires in {found.false_alarms} episodes where nothing was wrong."
+        successes = sum(not case.failed for case in self.exposed)
+        if self.basis == "rewards" and found.false_alarms > MOST_SUCCESSES * successes:
+            return f"It also fires in {found.false_alarms} of the {successes} successes that it could fire in."
         right, wrong = (_episodes(h for h in hits if h.case.task not in mined) for hits in (self.right, self.wrong))
         if not right:
             return "It fires only on the tasks that it was mined from."
-        if wrong > HELD_OUT_NOISE * (right + wrong):
+        if wrong > (tolerance(self.edit.kind) + LEEWAY) * (right + wrong):
             return f"On tasks that it was not mined from, {wrong} of its {right + wrong} firings are false alarms."
         return ""
 
     def corrected(self, besides: Iterable["_Trial"]) -> float:
         """Its p-value times the edits tried, on the episodes that the others leave unexplained."""
-        explained = {case for other in besides if other is not self for case in other.flagged}
-        return p_value(self.flagged, self.exposed - explained) * self.edit.tried
+        others = [other for other in besides if other is not self]
+        choices = [others]
+        if self.edit.tool and self.edit.kind in MENDING:
+            # A step left undone at the answer may be the symptom of this call.
+            choices.append([other for other in others if other.edit.tool])
+        return min(p_value(self.flagged, self.exposed - _flagged(some)) for some in choices) * self.edit.tried
+
+    def reach(self, besides: Iterable["_Trial"]) -> Reach:
+        own = (self.flagged & self.exposed) - _flagged(other for other in besides if other is not self)
+        turns = {hit.case: hit.turn for hit in reversed(self.hits) if hit.case in own}
+        return Reach(self.edit.tool, self.edit.kind, turns)
+
+
+def _flagged(trials: Iterable[_Trial]) -> set[Case]:
+    return {case for trial in trials for case in trial.flagged}
 
 
 def _episodes(hits: Iterable[Hit]) -> int:
@@ -158,7 +173,9 @@ def _by_errors(trials: list[_Trial]) -> Iterator[Proposal]:
     for trial in sorted(trials, key=lambda t: (t.only_checks, 3 * len(t.wrong) - len(t.right))):
         # One call may have two faults, and be told of only one.
         caught = by_cause[trial.edit.layer, trial.edit.group]
-        if len({hit.case.task for hit in trial.right if hit not in caught}) < 2:
+        new, hits = ([hit for hit in some if hit not in caught] for some in (trial.right, trial.hits))
+        # A CHECK that guards have left little to do would mostly hold up good calls.
+        if len({hit.case.task for hit in new}) < 2 or (trial.only_checks and len(new) < DOUBTFUL * len(hits)):
             yield Proposal(trial.edit, "rejected", _REDUNDANT, trial.evidence)
         else:
             caught.update(trial.right)
@@ -169,8 +186,28 @@ def _by_errors(trials: list[_Trial]) -> Iterator[Proposal]:
 def _by_rewards(trials: list[_Trial]) -> Iterator[Proposal]:
     """Where several rules are broken, each hides the others' effect, so they are chosen in turn and tested together."""
     chosen: list[_Trial] = []
+
+    def improved(trial: _Trial) -> _Trial:
+        others = [other for other in chosen if other is not trial]
+        rest = sorted((each for each in trials if each not in chosen), key=lambda each: each.corrected(others))
+        if not (better := next((each for each in rest if each.reach(others).improves(trial.reach(others))), None)):
+            return trial
+        # The two are one hypothesis, so the better is charged for no more tries than the other took.
+        at, tried = trials.index(better), min(trial.edit.tried, better.edit.tried)
+        trials[at] = _Trial(replace(better.edit, tried=tried), better.hits, better.cases)
+        return trials[at]
+
     while leads := [t for t in trials if t not in chosen and t.corrected(chosen) <= LEAD * t.edit.tried]:
-        chosen.append(min(leads, key=lambda trial: (trial.corrected(chosen), len(trial.wrong))))
+        chosen.append(improved(min(leads, key=lambda trial: (trial.corrected(chosen), len(trial.wrong)))))
+    for at, trial in enumerate(chosen):
+        chosen[at] = improved(trial)
+    faults = {}
+    for trial in sorted(chosen, key=lambda trial: (bool(trial.edit.tool), -chosen.index(trial))):
+        # Among failures with other causes, a guard can pass for quieter and more useful than it is.
+        reach = trial.reach(other for other in chosen if other.edit.tool or not trial.edit.tool)
+        if reach.is_loud or len({case.task for case in reach.turns if case.failed}) < 2:
+            faults[trial] = _LOUD if reach.is_loud else _REDUNDANT
+            chosen.remove(trial)
 
     def own(trial: _Trial) -> float:
         return min(trial.corrected(chosen), trial.corrected(chosen[: chosen.index(trial)]))
@@ -186,4 +223,5 @@ def _by_rewards(trials: list[_Trial]) -> Iterator[Proposal]:
         if trial in chosen:
             yield Proposal(trial.edit, "kept", "The episodes that it fires in fail, beyond chance.", evidence)
         else:
-            yield Proposal(trial.edit, "rejected", _REDUNDANT if chosen and chance <= LEVEL else _CHANCE, evidence)
+            reason = faults.get(trial, _REDUNDANT if chosen and chance <= LEVEL else _CHANCE)
+            yield Proposal(trial.edit, "rejected", reason, evidence)

@@ -6,11 +6,10 @@ from typing import Any
 
 from terret.core.jsontext import JsonObject, dumps_text
 from terret.offline.evolve.cases import Case, Site
-from terret.offline.evolve.errors import GAP, Trouble, grouped
+from terret.offline.evolve.errors import Trouble, grouped
 from terret.offline.evolve.judge import DOUBTFUL
 from terret.offline.evolve.record import Edit, name_of
 from terret.offline.evolve.rules.relations import UNITS
-from terret.offline.evolve.rules.shapes import escaped
 from terret.offline.evolve.rules.terms import is_number, member
 from terret.offline.evolve.writing import as_template, noted
 
@@ -32,17 +31,12 @@ def edits_for(trouble: Trouble, cases: Sequence[Case]) -> Iterator[Edit]:
     note = f"{lesson} {advice}".strip()
     name = name_of(tool, *trouble.arguments, "note", unique=trouble.message)
     common: dict[str, Any] = {"tool": tool, "group": trouble.title, "seen": seen}
-    yield Edit(
-        name=name,
-        layer="contract",
-        kind="note",
-        summary=f"{tool}: {note}",
-        policy=with_parameter_note(noted(tool, note), trouble),
-        **common,
-    )
-    if advice and (pattern := _pattern(trouble)):
+    if not trouble.passes:
+        policy = with_parameter_note(noted(tool, note), trouble)
+        yield Edit(name=name, layer="contract", kind="note", summary=f"{tool}: {note}", policy=policy, **common)
+    if advice and trouble.pattern:
         name = name_of(tool, *trouble.arguments, "remedy", unique=trouble.message)
-        remedy = {"name": name, "tool": tool, "pattern": pattern, "say": as_template(advice)}
+        remedy = {"name": name, "tool": tool, "pattern": trouble.pattern, "say": as_template(advice)}
         policy = {"match": {"tools": [tool]}, "regulation": {"remedies": [remedy]}}
         summary = f'{tool}, after "{trouble.message}": {advice}'
         yield Edit(name=name, layer="regulation", kind="remedy", summary=summary, policy=policy, **common)
@@ -56,8 +50,8 @@ def second_looks(sites: Sequence[Site], tasks: Set[str]) -> Iterator[Edit]:
     if len({site.case.task for site in failed}) < 2 or served > len(failed) or len(failed) < DOUBTFUL * len(shown):
         return
     tool, troubles = failed[0].tool, grouped(failed)
-    if troubles[0].advises:
-        return  # a note says the same, and costs no model call
+    if troubles[0].advises or troubles[0].passes:
+        return  # a note or a remedy does as much, and costs no model call
     errors = " ".join(f'"{trouble.message}"' for trouble in troubles[:3])
     name, summary = name_of(tool, "check", unique=sorted(tasks)), f"Calls to {tool} often go wrong, so each is checked."
     say = f"Calls to {tool} often go wrong. Check each argument against the rules and earlier results. Avoid: {errors}"
@@ -77,15 +71,6 @@ def with_parameter_note(policy: JsonObject, trouble: Trouble, **terms: Any) -> J
     return policy
 
 
-def _pattern(trouble: Trouble) -> str:
-    """The longest run of its words that every result holds as it is, whatever JSON escapes."""
-    pieces = trouble.message.replace('"', GAP).replace("\\", GAP).split(GAP)
-    texts = [site.done.text for site in trouble.sites if site.done]
-    runs = [" ".join(words[a:b]) for words in map(str.split, pieces) for b in range(len(words) + 1) for a in range(b)]
-    shared = (run for run in sorted(runs, key=len, reverse=True) if len(run) > 5 and all(run in text for text in texts))
-    return escaped(next(shared, ""))
-
-
 def _advice(trouble: Trouble) -> Iterator[str]:
     """What most of the fixes did."""
     fixes, tool = trouble.fixes, trouble.tool
@@ -96,7 +81,7 @@ def _advice(trouble: Trouble) -> Iterator[str]:
     ]
     if first:
         yield f"Call {', then '.join(first)} first, and then {tool}."
-    elif sum(not fix.changes() for fix in fixes) > _MOST * len(fixes):
+    elif trouble.passes:
         yield f"It is temporary: retry {tool} with the same arguments."
     for key, count in Counter(key for fix in fixes for key in fix.changes()).items():
         if count > _MOST * len(fixes):

@@ -1,9 +1,11 @@
 """One tool's sites as a table: a column for each term, and conditions that are true, false or unknown in each row."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,8 @@ class Column:
     """float, str, bool or list."""
     values: Sequence[Any]
     """None where the term has no value, or one of another kind."""
+    lacking: Mask
+    """Where its result has been seen, and this field is null or not there."""
 
     @cached_property
     def known(self) -> Mask:
@@ -49,6 +53,9 @@ class Column:
         if self.kind is not str:
             return False
         return sum(count for text, count in self.counts.items() if text.count(" ") >= 3) > self.counts.total() / 2
+
+    def at(self, rows: Mask) -> list[Any]:
+        return list(compress(self.values, rows))
 
     def where(self, test: Callable[[Any], object]) -> Mask:
         return mask(value is not None and test(value) for value in self.values)
@@ -84,16 +91,20 @@ class Condition:
 
 def columns_of(sites: Sequence[Site]) -> list[Column]:
     rows = [terms_at(site) for site in sites]
-    common = Counter(term for row in rows for term in row)
+    common = Counter(term for row in rows for term, value in row.items() if value is not None)
     wanted = {term for term, count in common.most_common(_MOST_COLUMNS) if count >= FEWEST_ROWS}
-    columns = []
+    records, columns = [{term.record for term in row} for row in rows], []
     for term in sorted(
         filter(wanted.__contains__, common), key=lambda term: "[args" not in term.cel and term.origin == "fact"
     ):
         values = [row.get(term) for row in rows]
         kind = Counter(_kind(value) for value in values if value is not None).most_common(1)[0][0]
         if kind in (float, str, bool, list):
-            columns.append(Column(term, kind, [value if _kind(value) is kind else None for value in values]))
+            is_field = term.fact and re.fullmatch(r"(\.\w+)+", term.cel.removeprefix(term.record))
+            lacking = mask(
+                is_field and v is None and term.record in seen for v, seen in zip(values, records, strict=True)
+            )
+            columns.append(Column(term, kind, [value if _kind(value) is kind else None for value in values], lacking))
     return columns
 
 

@@ -17,8 +17,7 @@ _MOST_TOOLS, _MOST_CALLS = 20, 5
 def order_conditions(tool: str, sites: Sequence[Site]) -> Iterator[Condition]:
     earlier = Counter(name for site in sites for name in dict.fromkeys(done.tool for done in site.before if done.ok))
     others = [name for name, _ in earlier.most_common(_MOST_TOOLS) if name]
-    act = "you answer" if tool == ANSWER else f"you call {tool}"
-    everywhere = np.ones(len(sites), dtype=np.bool_)
+    act, everywhere = _act(tool), np.ones(len(sites), dtype=np.bool_)
     if tool != ANSWER:
         yield from _on_the_same_thing(tool, sites)
         yield from _on_repeats(tool, sites)
@@ -26,13 +25,10 @@ def order_conditions(tool: str, sites: Sequence[Site]) -> Iterator[Condition]:
         yield Condition("order", "confirmed()", mask(map(_confirmed, sites)), everywhere, demand)
     good = {name: np.array([_last(site, name, ok=True) for site in sites]) for name in others}
     for name in (name for name in others if name != tool):
-        called, cel = good[name] >= 0, f"called({literal(name)})"
-        demand = f"Call {name} first, before {act}."
-        yield Condition("order", cel, called, everywhere, demand, f"you have called {name}", tools=(name,))
+        yield (first := called_first(name, tool, sites))
         if tool != ANSWER:
             demand = f"Do not call {tool} after {name}: {tool} must come first."
-            says = f"you have not called {name}"
-            yield Condition("sequence", f"!{cel}", ~called, everywhere, demand, says, tools=(name,))
+            yield Condition("sequence", f"!{first.cel}", ~first.holds, everywhere, demand, tools=(name,))
     ran = {name: np.array([_last(site, name, ok=False) for site in sites]) for name in others}
     for name, since in permutations(others, 2):
         cel, fresh = f"called_since({literal(name)}, {literal(since)})", (good[since] < 0) | (ran[name] > good[since])
@@ -46,6 +42,16 @@ def order_conditions(tool: str, sites: Sequence[Site]) -> Iterator[Condition]:
             yield Condition(
                 "sequence", cel, fresh, everywhere, demand, tools=(name, since), witness=fresh & (good[since] >= 0)
             )
+
+
+def called_first(name: str, tool: str, sites: Sequence[Site]) -> Condition:
+    called = mask(_last(site, name, ok=True) >= 0 for site in sites)
+    demand, says = f"Call {name} first, before {_act(tool)}.", f"you have called {name}"
+    return Condition("order", f"called({literal(name)})", called, np.ones_like(called), demand, says, tools=(name,))
+
+
+def _act(tool: str) -> str:
+    return "you answer" if tool == ANSWER else f"you call {tool}"
 
 
 def _on_the_same_thing(tool: str, sites: Sequence[Site]) -> Iterator[Condition]:

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby, permutations
+from dataclasses import replace
+from itertools import chain, combinations, groupby, permutations
+from operator import gt, ne
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,10 @@ import numpy as np
 from terret.layers.facts.history import has_word
 from terret.offline.evolve.cases import Site
 from terret.offline.evolve.rules.columns import FEWEST_ROWS, Column, Condition, Mask, mask
+from terret.offline.evolve.rules.values import forbidding
 from terret.policy.cel.values import as_text
 
-_MOST_OPERANDS = 6
+_MOST_OPERANDS, _MOST_COMPARED = 6, 10
 _CLOSE = 0.005
 _FIGURE = r"\d+(?:\.\d+)?"
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -25,6 +28,8 @@ UNITS: dict[str, tuple[float, str]] = {
     "/ 60": (1 / 60, "divided by 60: in hours, not minutes, or in minutes, not seconds"),
     "* 3600": (3600, "times 3600: in seconds, not hours"),
     "* 24": (24, "times 24: in hours, not days"),
+    "* 7": (7, "times 7: in days, not weeks"),
+    "* 12": (12, "times 12: in months, not years, or in inches, not feet"),
     "* 1024": (1024, "times 1024: in the smaller unit, such as megabytes, not gigabytes"),
 }
 _FORMULAS: dict[str, tuple[int, Callable[..., Any]]] = {
@@ -44,9 +49,9 @@ _ORDERS = {
 }
 
 
-def relations(sites: Sequence[Site], columns: Sequence[Column]) -> Iterator[Condition]:
+def relations(tool: str, sites: Sequence[Site], columns: Sequence[Column]) -> Iterator[Condition]:
     """Only those that often hold: the rest could be no rule, and would cost the others their significance."""
-    found = (each for column in columns for each in _of(column, sites, columns))
+    found = chain((each for column in columns for each in _of(column, sites, columns)), _between_facts(tool, columns))
     return (each for each in found if each.holds.sum() >= max(FEWEST_ROWS, each.known.sum() / 6))
 
 
@@ -90,7 +95,34 @@ def _between_numbers(column: Column, other: Column) -> Iterator[Condition]:
         yield _related("copy", f"abs({ours.cel} - {wanted}) < {_CLOSE}", equal, demand, wanted, column, other)
     for sign, (words, _, compare) in _ORDERS.items():
         holds, demand = compare(column.numbers, other.numbers), f"{ours.words} {words} {theirs.words}."
-        yield _related("bound", f"{ours.cel} {sign} {theirs.cel}", holds, demand, theirs.cel, column, other)
+        bound = _related("bound", f"{ours.cel} {sign} {theirs.cel}", holds, demand, theirs.cel, column, other)
+        yield replace(bound, says=f"{ours.words} is over {theirs.words}") if sign == ">" else bound
+
+
+def _between_facts(tool: str, columns: Sequence[Column]) -> Iterator[Condition]:
+    """Such as a total over a limit, a date after a deadline, or an owner who is not the caller."""
+    facts = (column for column in columns if column.term.fact and len(column.counts) > 1 and not column.is_prose)
+    distinct: dict[tuple[Any, ...], Column] = {}
+    for column in (column for column in facts if column.kind in (float, str)):
+        distinct.setdefault(tuple(column.values), column)
+    numbers = [column for column in distinct.values() if column.kind is float]
+    texts = [column for column in distinct.values() if column.kind is str]
+    dates = [column for column in texts if all(map(_DATE.match, column.counts))]
+    for kin, more, less in ((numbers, "over", "at most"), (dates, "after", "no later than")):
+        for one, other in permutations(kin[:_MOST_COMPARED], 2):
+            yield from _compared(tool, one, ">", other, _pairwise(one, other, gt), f"is {more}", f"is {less}")
+    for one, other in combinations(texts[: 2 * _MOST_COMPARED], 2):
+        if not one.counts.keys().isdisjoint(other.counts):
+            yield from _compared(tool, one, "!=", other, _pairwise(one, other, ne), "differs from", "is the same as")
+
+
+def _compared(tool: str, one: Column, sign: str, other: Column, holds: Mask, yes: str, no: str) -> Iterator[Condition]:
+    assert one.term.fact
+    cel, known = f"{one.term.cel} {sign} {other.term.cel}", one.known & other.known
+    yes, no = (f"{one.term.words} {verb} {other.term.words}" for verb in (yes, no))
+    for test, where, says, barred in ((cel, holds, yes, no), (f"!({cel})", known & ~holds, no, yes)):
+        demand = forbidding(tool, barred, one.term.fact.tool) if tool else ""
+        yield Condition("fact bound", test, where, known, demand, says, (one, other))
 
 
 def _formulas(column: Column, numeric: list[Column]) -> Iterator[Condition]:

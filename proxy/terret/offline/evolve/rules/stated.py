@@ -1,27 +1,59 @@
 """Conditions that a tool's own error spells out. These need no call that worked."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from operator import ge, le
+from typing import Any
 
+from terret.offline.evolve.cases import Site
 from terret.offline.evolve.errors import GAP, Trouble
-from terret.offline.evolve.rules.columns import Column, Condition
-from terret.offline.evolve.rules.terms import literal
+from terret.offline.evolve.rules.columns import Column, Condition, Mask
+from terret.offline.evolve.rules.order import called_first
+from terret.offline.evolve.rules.terms import NUMBER, literal
 from terret.offline.evolve.writing import as_template
 
 _OPTIONS = re.compile(
     r"(?i)\b(?:one of|either|(?:allowed|valid|accepted|supported|known|expected|available)[\w ]{0,20}?(?::| are)|"
-    r"(?:must be|use|choose(?: from)?|expected)(?! one of| either)):?\s*[\[({]?(.{3,300}?)[\])}]?"
-    r"(?:\.\s|\.?$|;| \(|, (?:not|got) )"
+    r"(?:must be|use|try|choose(?: from)?|expected)(?! one of| either)):?\s*[\[({]?(.{3,300}?)[\])}]?"
+    r"(?:\.\s|\.?$|;| \(|</|, (?:not|got) )"
 )
+_BEFOREHAND = re.compile(r"(?i)\b(?:first|before|again|retry|then|until|yet|prior|requires?|required|needs?)\b")
+_FIGURES: dict[str, tuple[str, str, Callable[[Any, float], Mask]]] = {
+    r"at most|no more than|not exceed|up to|max(?:imum)?(?: is| of)?|between \S+ and": ("at most", "<= {}", le),
+    "at least|no less than|min(?:imum)?(?: is| of)?|between": ("at least", ">= {}", ge),
+    "(?:multiples?|steps|increments) of": ("a multiple of", "% {} == 0", lambda numbers, step: numbers % step == 0),
+}
 _PREFIX = re.compile(
     r"(?i)\b(?:(?:starts?|begins?|prefixed) with|prefix) (?:['\"`]([^'\"`\s]{1,12})['\"`]|(\w{0,10}[-_#/:+@]))"
 )
 
 
+def stated_order(sites: Sequence[Site], trouble: Trouble) -> Condition | None:
+    """That the tool which the error sends the model to has been called."""
+    if not trouble.other_tool or not _BEFOREHAND.search(trouble.message) or "instead" in trouble.message.lower():
+        return None
+    return called_first(trouble.other_tool, trouble.tool, sites)
+
+
 def stated_conditions(column: Column, trouble: Trouble) -> Iterator[Condition]:
     term = column.term
-    if term.origin != "argument" or column.kind is not str or term.field not in trouble.arguments:
-        return
+    if term.origin == "argument" and term.field in trouble.arguments and column.kind in (str, float):
+        yield from _of_text(column, trouble) if column.kind is str else _of_number(column, trouble)
+
+
+def _of_number(column: Column, trouble: Trouble) -> Iterator[Condition]:
+    term, message = column.term, re.sub(r"(?<=\d),(?=\d{3}\b)", "", trouble.message)
+    for cue, (words, form, test) in _FIGURES.items():
+        for figure in re.findall(rf"(?i)\b(?:{cue})[ :=]+[$€£]?({NUMBER})\b(?! ?(?:%|char|digit))", message):
+            if float(figure) or words == "at least":
+                cel, holds = f"{term.cel} {form.format(figure)}", test(column.numbers, float(figure))
+                yield Condition(
+                    "limit", cel, holds, column.known, f"{term.words} must be {words} {figure}.", "", (column,)
+                )
+
+
+def _of_text(column: Column, trouble: Trouble) -> Iterator[Condition]:
+    term = column.term
     for listing in _OPTIONS.findall(trouble.message):
         options = [option.strip("'\"` ") for option in re.split(r",? or |,? and |, ?| ?\| ?", listing)]
         if len(options) > 1 and all(option and not re.search(rf"\s|{GAP}|\.\.\.|^etc", option) for option in options):

@@ -5,16 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from difflib import SequenceMatcher
 
-import numpy as np
-
 from terret.core.jsontext import JsonObject, dumps_text
 from terret.offline.evolve.cases import ANSWER, Case, Site
 from terret.offline.evolve.errors import Trouble
-from terret.offline.evolve.habits import alternative
 from terret.offline.evolve.record import Edit, name_of
 from terret.offline.evolve.remedies import with_parameter_note
 from terret.offline.evolve.rules.columns import Column, Condition, Mask, mask
 from terret.offline.evolve.rules.search import Rule
+from terret.offline.evolve.rules.ways import ways_out
 from terret.offline.evolve.writing import as_template, noted
 
 _LONGEST_EXAMPLE = 240
@@ -26,7 +24,11 @@ def edit_of(rule: Rule, tasks: Set[str], cases: Sequence[Case], trouble: Trouble
     demand = f"When {when.says}: {require.demand}" if when else require.demand[0].upper() + require.demand[1:]
     within = mask(site.case.task in tasks for site in rule.table.sites)
     good = within & (rule.table.worked if trouble else rule.table.succeeded) & require.holds
-    said = [demand, *_examples(rule, good & when.holds if when else good, within, trouble), *_ways_out(rule, cases)]
+    said = [
+        demand,
+        *_examples(rule, good & when.holds if when else good, within, trouble),
+        *ways_out(rule, cases, trouble),
+    ]
     advised = trouble and trouble.advises and require.columns and trouble.arguments == [require.columns[0].term.field]
     why = _outcome(rule) if not trouble else trouble.lesson if advised else f'Otherwise it fails: "{trouble.message}"'
     note, reason = (" ".join(filter(None, parts)) for parts in (said if advised else [*said, why], [*said, why]))
@@ -84,9 +86,10 @@ def _examples(rule: Rule, good: Mask, within: Mask, trouble: Trouble | None) -> 
 
 def _contrast(rule: Rule, column: Column, good: Mask) -> str:
     """What another run of the same task wrote in its place, or else, for a barred value, those that worked."""
-    sites = rule.table.sites
-    right = {sites[at].case.task: column.values[at] for at in np.flatnonzero(good & column.known)}
-    wrong = {sites[at].case.task: column.values[at] for at in np.flatnonzero(rule.fires & column.known)}
+    right, wrong = (
+        {site.case.task: value for site, value in zip(rule.table.rows(rows), column.at(rows), strict=True)}
+        for rows in (good & column.known, rule.fires & column.known)
+    )
     pairs = Counter(
         f"{dumps_text(right[task])}, not {dumps_text(value)}" for task, value in wrong.items() if task in right
     )
@@ -98,20 +101,12 @@ def _contrast(rule: Rule, column: Column, good: Mask) -> str:
 
 def _nearest(column: Column, bad: Mask, good: Mask) -> str:
     """Of the texts that worked, the one that is most like one that did not, so that the difference shows."""
-    wrong, right = ([column.values[at] for at in np.flatnonzero(rows & column.known)] for rows in (bad, good))
+    wrong, right = (column.at(rows & column.known) for rows in (bad, good))
     short = [text for text in dict.fromkeys(right) if len(text) <= _LONGEST_EXAMPLE][:50]
     if not (wrong and short):
         return ""
     words = wrong[0].split()[:100]
     return f"This one worked: {max(short, key=lambda text: SequenceMatcher(None, words, text.split()).ratio())}"
-
-
-def _ways_out(rule: Rule, cases: Sequence[Case]) -> Iterator[str]:
-    """For a rule that forbids the call, rather than asks for a better one."""
-    if rule.require.family.startswith("fact"):
-        breaches = [site.case for site in rule.table.rows(rule.fires)]
-        other = alternative(rule.table.tool, breaches, cases)
-        yield f"In that case call {other} instead." if other else "In that case decline, and tell the user why."
 
 
 def _outcome(rule: Rule) -> str:

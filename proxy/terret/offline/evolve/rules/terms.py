@@ -42,6 +42,8 @@ class Term:
     words: str
     field: str = ""
     fact: Fact | None = None
+    record: str = ""
+    """The expression for the result, or the entry of one, that it is read from."""
 
 
 Path = tuple[str, str, str, Any]
@@ -84,7 +86,7 @@ def terms_at(site: Site) -> dict[Term, Any]:
         where = f"the result of {fact.tool}" + (f" for this `{by}`" if by else "")
         paths = _read_in(root, record) if isinstance(record, str) else _paths(root, "", "", record, keys, 0)
         for cel, words, field, value in islice(paths, _MOST_TERMS):
-            found[Term("fact", cel, f"{words} in {where}" if words else where, field, fact)] = value
+            found[Term("fact", cel, f"{words} in {where}" if words else where, field, fact, root)] = value
     found[Term("user", SAID, "the user's request")] = said_by_user(site)
     return found
 
@@ -107,7 +109,7 @@ def _records(done: Done, keys: dict[str, Any]) -> Iterator[tuple[Fact, str, Any]
 
 
 def _paths(cel: str, path: str, field: str, value: Any, keys: dict[str, Any], depth: int) -> Iterator[Path]:
-    if depth > _DEEPEST or value is None:
+    if depth > _DEEPEST:
         return
     words = f"`{path}`" if path else ""
     if isinstance(value, list):
@@ -126,9 +128,9 @@ def _paths(cel: str, path: str, field: str, value: Any, keys: dict[str, Any], de
 
 
 def _of_list(cel: str, words: str, field: str, items: list[Any]) -> Iterator[Path]:
-    yield f"size({cel})", f"the number of entries in {words}", field, len(items)
     if all(isinstance(item, str) for item in items):
         yield cel, words, field, items
+    yield f"size({cel})", f"the number of entries in {words}", field, len(items)
     if not items or not all(isinstance(item, dict) for item in items):
         return
     columns = {key: [item.get(key) for item in items] for key in items[0]}

@@ -16,8 +16,9 @@ from terret.offline.evolve.rules.shapes import Shape, escaped, inner_shape, shap
 from terret.offline.evolve.rules.terms import Term, literal
 from terret.policy.library.stopwords import COMMON_WORDS
 
-_MOST_VALUES, _MOST_CUTS, _MOST_SHAPES, _MOST_WORDS, _LONGEST = 12, 16, 16, 80, 80
-_STEPS = (1, 5, 10, 15, 30, 60, 100, 1000)
+_MOST_VALUES, _MOST_CUTS, _MOST_ODD_CUTS, _MOST_SHAPES, _MOST_WORDS, _LONGEST = 12, 16, 64, 16, 80, 80
+_STEPS = (1, 1000, 100, 60, 50, 30, 25, 15, 10, 5)
+"""Of those that fit equally, the first is told. Multiples of 50 that worked are no evidence that 5 would."""
 _WORD = re.compile(r"\w{2,30}", re.ASCII)
 _QUOTED = re.compile(r"'[^'\n]{1,30}'")
 _COMPARISONS = {
@@ -33,6 +34,10 @@ def value_conditions(tool: str, column: Column) -> Iterator[Condition]:
         yield from _on_words(tool, column)
     elif column.kind is not list and column.term.origin != "answer":
         yield from _on_equality(tool, column)
+    elif column.kind is list:
+        yield from _on_entries(tool, column)
+    if column.lacking.sum() >= FEWEST_ROWS:
+        yield from _on_presence(tool, column)
     if column.kind is float:
         yield from _on_size(tool, column)
     if column.term.origin == "answer":
@@ -45,7 +50,7 @@ def known_values(column: Column, good: Mask) -> Iterator[Condition]:
     """That it is one of the values that have worked, if those keep coming back and no new one is to be expected."""
     if column.term.origin != "argument" or column.kind is not str or column.is_prose:
         return
-    counts = Counter(column.values[at] for at in np.flatnonzero(good & column.known))
+    counts = Counter(column.at(good & column.known))
     lone = sum(count == 1 for count in counts.values())
     if 2 <= len(counts) <= _MOST_VALUES and lone <= counts.total() / 20 and counts.total() >= 4 * len(counts):
         cel, holds = f"{column.term.cel} in {literal(sorted(counts))}", column.where(counts.__contains__)
@@ -61,8 +66,8 @@ def _on_arguments(column: Column) -> Iterator[Condition]:
     if term.cel.isascii() and term.cel.replace(".", "_").isidentifier():
         everywhere = np.ones_like(column.known)
         yield Condition("value", f"has({term.cel})", column.known, everywhere, f"Give {term.words}.", "", (column,))
-        demand, says = f"Leave {term.words} out.", f"{term.words} is left out"
-        yield Condition("value", f"!has({term.cel})", ~column.known, everywhere, demand, says, (column,))
+        demand = f"Leave {term.words} out."
+        yield Condition("value", f"!has({term.cel})", ~column.known, everywhere, demand, "", (column,))
     if column.kind is float:
         for step in _STEPS:
             demand = f"{term.words} must be " + (
@@ -73,7 +78,7 @@ def _on_arguments(column: Column) -> Iterator[Condition]:
     if column.kind is str:
         lengths = [None if text is None else len(text) for text in column.values]
         length = Term(term.origin, f"size({term.cel})", f"the length of {term.words} in characters", term.field)
-        yield from _on_size("", Column(length, float, lengths), "length")
+        yield from _on_size("", replace(column, term=length, kind=float, values=lengths), "length")
     if column.kind in (str, list) and not column.is_prose:
         yield from _on_form(column)
 
@@ -112,23 +117,42 @@ def _on_equality(tool: str, column: Column) -> Iterator[Condition]:
             cel, known = f"has({term.cel}) && {cel}", np.ones_like(known)
         statement = _statement(tool, column, cel, equal, known, f"is {shown}", f"is not {shown}")
         # Of a fact with two values so far, only the bad one is known to be bad.
-        yield statement if term.origin == "argument" or len(column.counts) > 2 else replace(statement, demand="")
+        # And of one with many, such as a name, no single value is what the tool needs.
+        required = (term.origin == "argument" or len(column.counts) > 2) and len(column.counts) <= _MOST_VALUES
+        yield statement if required else replace(statement, demand="")
     for value, equal in tests.items():
         cel, shown, other = f"{term.cel} != {literal(value)}", _shown(value), column.known & ~equal
         family = "barred value" if term.origin == "argument" else "value"
         yield _statement(tool, column, cel, other, column.known, f"is not {shown}", f"is {shown}", family)
 
 
+def _on_entries(tool: str, column: Column) -> Iterator[Condition]:
+    for entry in (entry for entry, count in column.counts.most_common(_MOST_VALUES) if count >= FEWEST_ROWS):
+        cel, has = f"{literal(entry)} in {column.term.cel}", mask(entry in (each or ()) for each in column.values)
+        yes, no = f"has {_shown(entry)}", f"does not have {_shown(entry)}"
+        yield _statement(tool, column, cel, has, column.known, yes, no)
+        yield _statement(tool, column, f"!({cel})", column.known & ~has, column.known, no, yes)
+
+
+def _on_presence(tool: str, column: Column) -> Iterator[Condition]:
+    cel, known = f"has({column.term.cel}) && {column.term.cel} != null", column.known | column.lacking
+    yes, no = "is present", "is null or missing"
+    yield _statement(tool, column, cel, column.known, known, yes, no)
+    yield _statement(tool, column, f"!({cel})", column.lacking, known, no, yes)
+
+
 def _on_size(tool: str, column: Column, family: str = "limit") -> Iterator[Condition]:
     """Limits that people set are round numbers, so those between two values come first."""
     gaps = pairwise(sorted(column.counts))
-    cuts = sorted((*_roundest(low, high), high) for low, high in gaps)[:_MOST_CUTS]
-    for _, cut, high in cuts:
+    cuts = sorted((*_roundest(low, high), high) for low, high in gaps)
+    # In whole numbers, such as ages and days, 18 or 21 may be the limit too.
+    odd = _MOST_ODD_CUTS if family == "limit" and all(value % 1 == 0 for value in column.counts) else 0
+    for at, (_, cut, high) in enumerate(cuts[: _MOST_CUTS + odd]):
         for sign in ("<", ">=") if cut == high else ("<=", ">"):
             words, compare, opposite = _COMPARISONS[sign]
             holds, cel = compare(column.numbers, cut), f"{column.term.cel} {sign} {_shown(cut)}"
             yes, no = f"{words} {_shown(cut)}", f"{_COMPARISONS[opposite][0]} {_shown(cut)}"
-            yield _statement(tool, column, cel, holds, column.known, yes, no, family)
+            yield _statement(tool, column, cel, holds, column.known, yes, no, "odd " * (at >= _MOST_CUTS) + family)
 
 
 def _roundest(low: float, high: float) -> tuple[int, float]:
@@ -147,7 +171,9 @@ def _on_words(tool: str, column: Column) -> Iterator[Condition]:
     counts = Counter(word for row in rows for word in row.items())
     asked = column.term.origin == "user"
     varied = [word for word, count in counts.most_common() if FEWEST_ROWS <= count < column.known.sum()]
-    for pattern, shown in [word for word in varied if not (asked and word[1].strip('"') in COMMON_WORDS)][:_MOST_WORDS]:
+    telling = [word for word in varied if len(plain := word[1].strip('"')) > 2 and plain not in COMMON_WORDS]
+    # Of words that go together, the first is the one that the model is told.
+    for pattern, shown in list(dict.fromkeys(telling if asked else telling + varied))[:_MOST_WORDS]:
         cel, has = f"{column.term.cel}.matches({_raw(pattern)})", mask(pattern in row for row in rows)
         yes, no = f"has {shown}", f"does not have {shown}"
         yield _statement(tool, column, cel, has, column.known, yes, no, "words")
@@ -161,6 +187,10 @@ def _words_in(text: str) -> dict[str, str]:
     return words | {form: f"a value of the form {form}" for form in forms}
 
 
+def forbidding(tool: str, clause: str, source: str) -> str:
+    return f"Do not call {tool} when {clause}." + f" Check it with {source} first." * (source != tool)
+
+
 def _statement(
     tool: str, column: Column, cel: str, holds: Mask, known: Mask, yes: str, no: str, family: str = "value"
 ) -> Condition:
@@ -170,8 +200,7 @@ def _statement(
         must = re.sub(r"^is not|^is|^has|^does not have", lambda verb: _MUST[verb[0]], yes)
         demand = f"{term.words} {must}."
     elif term.origin == "fact" and tool and term.fact:
-        demand = f"Do not call {tool} when {term.words} {no}."
-        demand += f" Check it with {term.fact.tool} first." * (term.fact.tool != tool)
+        demand = forbidding(tool, f"{term.words} {no}", term.fact.tool)
     says = "" if family == "length" else f"{term.words} {yes}"
     family = family if term.origin == "argument" else f"{term.origin} {family}"
     return Condition(family, cel, holds, known, demand, says, (column,))

@@ -26,7 +26,11 @@ class Program:
         self._command, self._folder, self._variables = command, folder, variables
 
     async def __aenter__(self) -> "Program":
-        await self.start()
+        try:
+            await self.start()
+        except TimeoutError:
+            await self.stop(kill=True)
+            raise SystemExit(f"{self._command[0]} does not listen:\n{self.log.read_text()[-2000:]}") from None
         return self
 
     async def __aexit__(self, *error: object) -> None:

@@ -55,10 +55,13 @@ class Recording:
         if self._upstream is None:
             raise web.HTTPNotFound(text="No reply to this request is recorded. Name a model with --upstream.")
         headers = {"authorization": authorization} if authorization else {}
-        async with self._http.post(chat_url(self._upstream), json=body, headers=headers) as response:
-            if not response.ok:
-                raise web.HTTPBadGateway(text=f"The model answered {response.status}: {await response.text()}")
-            reply = await response.json()
+        try:
+            async with self._http.post(chat_url(self._upstream), json=body, headers=headers) as response:
+                if not response.ok:
+                    raise web.HTTPBadGateway(text=f"The model answered {response.status}: {await response.text()}")
+                reply = await response.json()
+        except aiohttp.ClientConnectionError:
+            raise web.HTTPBadGateway(text="The model at --upstream does not answer.") from None
         self.unanswered -= 1
         choice, usage = reply["choices"][0], reply.get("usage") or {}
         entry = {

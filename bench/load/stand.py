@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import secrets
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
@@ -16,6 +17,7 @@ from bench.processes import ROOT, Program, free_port, terret
 from bench.scripted import Json, events, open_stream, plain
 
 _STREAM = re.compile(rb'"stream": ?true')
+_KEY = f"sk-{secrets.token_hex(32)}"  # LiteLLM does not start without one
 SHIPPED = ("--policies", ROOT / "policies", "--skills", ROOT / "skills")
 PROSE = {"role": "assistant", "content": "The seat is booked, and the receipt is on its way to you. " * 17}
 
@@ -67,7 +69,9 @@ class Stand:
         self, proxy: Program, messages: list[Json], **fields: object
     ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         body = {"model": "m", "messages": messages, "tools": self.tools, **fields}
-        return self.http.post(f"{proxy.url}/v1/chat/completions", json=body)
+        return self.http.post(
+            f"{proxy.url}/v1/chat/completions", json=body, headers={"authorization": f"Bearer {_KEY}"}
+        )
 
     async def ask(self, proxy: Program, messages: list[Json], **fields: object) -> None:
         async with self.post(proxy, messages, **fields) as reply:
@@ -80,4 +84,4 @@ class Stand:
         command = [program, "--config", config, "--host", "127.0.0.1", "--port", str(port)]
         quiet = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOG": "ERROR", "LITELLM_MODE": "PRODUCTION"}
         offline = {"LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True", "LITELLM_LOCAL_BLOG_POSTS": "True"}
-        return Program(command, port, self.folder, **quiet, **offline)
+        return Program(command, port, self.folder, LITELLM_MASTER_KEY=_KEY, **quiet, **offline)

@@ -45,7 +45,7 @@ class Head:
 
 def head_of(document: Document) -> Head | None:
     body, history = document.body, memoryview(document.fields.get(document.history_key, b""))
-    if len(history) < SHORTEST or not document.parts or history[:1] != b"[":
+    if len(history) < SHORTEST or not document.parts or history[0] != ord("["):
         return None
     start = body.find(history[:_SAMPLE])
     if start < 0 or not body.startswith(history, start):

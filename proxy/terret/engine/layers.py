@@ -143,7 +143,7 @@ class Layers:
         """The deny guards against a draft. These alone fail closed."""
         if not self.denies:
             return ()
-        found = self.shielded("guards", None, lambda: denials(draft, self.scene))
+        found: Sequence[Finding] | None = self.shielded("guards", None, lambda: denials(draft, self.scene))
         if found is None and draft.calls:
             return [Finding("guards", "guard-error", "deny", self.scene.live.wording.say("guards.failed"))]
         return found or ()

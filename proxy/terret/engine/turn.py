@@ -204,7 +204,7 @@ class Turn:
         if same and first.verbatim.streamed == bool(gate):
             return self._end(releases[0], first.verbatim)
         if send := layers.shielded("dialect", None, partial(self.front.composed, answers, last, drafts)):
-            ending = next((each.ending for each in releases if each.ending != "untouched"), "mended")
+            ending: Ending = next((each.ending for each in releases if each.ending != "untouched"), "mended")
             return self._end(replace(releases[0], ending=ending), send)
         if release(first.looks[0], first.looks[0], layers).draft and not layers.denies:
             return self._end(Release("unmended", first.looks[0].written), first.verbatim)

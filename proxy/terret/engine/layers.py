@@ -24,6 +24,7 @@ from terret.layers.scene import Scene
 from terret.layers.skills import skill_notes
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 _BY_STRENGTH: tuple[Mode, ...] = ("off", "shadow", "on")
 
@@ -143,7 +144,7 @@ class Layers:
         """The deny guards against a draft. These alone fail closed."""
         if not self.denies:
             return ()
-        found: Sequence[Finding] | None = self.shielded("guards", None, lambda: denials(draft, self.scene))
+        found = self.shielded("guards", None, lambda: denials(draft, self.scene))
         if found is None and draft.calls:
             return [Finding("guards", "guard-error", "deny", self.scene.live.wording.say("guards.failed"))]
         return found or ()
@@ -177,7 +178,7 @@ class Layers:
     def _marked(self, layer: str, findings: Sequence[Finding]) -> list[Finding]:
         return list(findings) if self.acts(layer) else [replace(finding, shadow=True) for finding in findings]
 
-    def shielded(self, layer: str, otherwise: T, work: Callable[[], T]) -> T:
+    def shielded(self, layer: str, otherwise: U, work: Callable[[], T]) -> T | U:
         try:
             return work()
         except Exception as error:

@@ -137,7 +137,8 @@ class Layers:
         findings += self._guarded(judged, written)
         for layer, find in (("contract", contract_findings), ("regulation", regulation_findings)):
             if self.modes[layer] != "off":
-                findings += self._marked(layer, self.shielded(layer, None, partial(find, judged, scene)) or ())
+                found = self.shielded(layer, None, partial(find, judged, scene))
+                findings += self._marked(layer, found or ())
         return Realized(realized.draft, realized.repairs, tuple(findings))
 
     def denials(self, draft: Draft) -> Sequence[Finding]:

@@ -30,7 +30,7 @@ def fit_gains(conditions: Sequence[Condition], holds: Bools, surprise: Floats, o
     Every gain is 0 unless the data are `doubt` times likelier with an effect than with none.
     """
     states, state = distinct(holds)
-    weight, score = np.bincount(state, surprise**2), np.bincount(state, surprise * outcome)
+    weight, score = (np.bincount(state, each).astype(float) for each in (surprise**2, surprise * outcome))
     candidates = _Candidates(conditions, states, weight)
     if candidates.effect(score)[1] < np.log(doubt):
         return np.zeros(len(state))

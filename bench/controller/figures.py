@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from random import Random
 from statistics import fmean
+
+from msgspec.structs import replace
 
 from bench.controller.rollouts import TOKENS, Best, explored, live
 from bench.controller.worlds import USELESS, WORLDS, World

@@ -7,6 +7,8 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
+from msgspec import structs
+
 from bench.environments.audit import AUDIT
 from bench.environments.simulated.profiles import PROFILES, SMALL
 from bench.environments.trial import Model, run_trial
@@ -37,9 +39,11 @@ def _explored(folder: str, seed: int) -> list[Run]:
 def _arms(runs: Sequence[Run]) -> dict[str, ControllerFile]:
     whole = experience_of(runs)
     return {
-        "reward alone": recipes.learned(experience_of([replace(run, segments=("work",)) for run in runs])),
+        "reward alone": recipes.learned(experience_of([structs.replace(run, segments=("work",)) for run in runs])),
         "episode credit": recipes.learned(whole, credit_segments=False),
-        "and segment credit, fitted": recipes.learned(experience_of([replace(run, progress=()) for run in runs])),
+        "and segment credit, fitted": recipes.learned(
+            experience_of([structs.replace(run, progress=()) for run in runs])
+        ),
         "and segment credit, reported": recipes.learned(whole),
     }
 

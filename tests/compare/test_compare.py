@@ -8,6 +8,7 @@ from random import Random
 import pytest
 from aiohttp import web
 from click.testing import CliRunner
+from msgspec import structs
 
 from terret.cli.main import main
 from terret.core.jsontext import members
@@ -140,7 +141,7 @@ async def test_a_request_is_sent_again_in_its_own_dialect(tmp_path, dialect, his
 
     fields = members(json.dumps({"model": "m", "stream": True, "temperature": 0, history: None}).encode())
     episodes = [episode(f"e{at}", f"t{at}", [], 1, request=f"Sum {at}.", answer="42") for at in range(2)]
-    turns = (replace(each.turns[0], dialect=dialect, history_key=history, fields=fields) for each in episodes)
+    turns = (structs.replace(each.turns[0], dialect=dialect, history_key=history, fields=fields) for each in episodes)
     made = Bench(tmp_path)
     stored(tmp_path, [replace(each, turns=(turn,)) for each, turn in zip(episodes, turns, strict=True)])
     async with serving(handle) as made.url:

@@ -1,10 +1,10 @@
-from dataclasses import replace
 from random import Random
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 
 from terret.cli.main import main
 from terret.control.controllers import ALWAYS_CHECK, RULES

@@ -3,6 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
 from terret.core.messages import Call, Draft
 from terret.offline.replay.playing import replay
@@ -62,7 +63,7 @@ def test_guards_see_the_time_that_the_turn_had():
 
 def test_a_policy_that_a_header_chose_applies_where_it_did():
     snapshot = Snapshot.of({"cap": guard("true", "match: {named_only: true}")})
-    named = replace(EPISODES[0], turns=tuple(replace(turn, policies=("cap",)) for turn in EPISODES[0].turns))
+    named = replace(EPISODES[0], turns=tuple(structs.replace(turn, policies=("cap",)) for turn in EPISODES[0].turns))
     assert (len(replay(EPISODES[0], snapshot)), len(replay(named, snapshot))) == (0, 1)
 
 
@@ -71,7 +72,7 @@ def test_the_models_first_draft_is_judged_in_every_dialect(dialect):
     turn = EPISODES[0].turns[0]
     first = Draft("", (Call("c", "credit", '{"amount": 9999}', origin=0),), "calls")
     key = "input" if dialect == "responses" else "messages"
-    turn = replace(
+    turn = structs.replace(
         turn, dialect=dialect, history_key=key, fields={key: turn.fields["messages"]}, attempts=(attempt(first),)
     )
     episode, snapshot = replace(EPISODES[0], turns=(turn,)), Snapshot.of({"cap": guard("args.amount > 5000")})

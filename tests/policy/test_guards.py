@@ -1,7 +1,7 @@
 import json
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from terret.core.messages import Call, Draft, Message, Result
 from terret.layers.guards import denials, guard_findings

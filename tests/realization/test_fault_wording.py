@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from terret.core.tools import Tool, Toolset
 from terret.layers.realization.realize import realize

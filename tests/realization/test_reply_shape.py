@@ -1,7 +1,7 @@
 import re
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from terret.core.findings import CUT_OFF, Repair
 from terret.core.messages import Call, Draft

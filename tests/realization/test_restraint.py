@@ -1,7 +1,7 @@
 import json
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from terret.core.messages import Draft
 from terret.layers.realization.rescue import rescue

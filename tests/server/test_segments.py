@@ -1,10 +1,10 @@
 """Compactions, subagents and side requests are told apart, on any replica."""
 
 import asyncio
-from dataclasses import replace
 from itertools import count, cycle
 
 import pytest
+from msgspec.structs import replace
 
 from terret.core.messages import Call, Draft
 from terret.policy.snapshot import Snapshot

@@ -3,6 +3,7 @@ import stat
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from terret.core.edits import Note
 from terret.core.findings import Finding
@@ -178,7 +179,7 @@ def test_a_transcript_rewards_the_served_episode_that_it_matches(serve, load, st
 
 
 def comparable(episode):
-    turns = [(replace(turn, fields={}, parts=()), json.loads(turn.body())) for turn in episode.turns]
+    turns = [(structs.replace(turn, fields={}, parts=()), json.loads(turn.body())) for turn in episode.turns]
     return replace(episode, turns=(), subagents=()), turns
 
 

@@ -1,7 +1,8 @@
 import base64
 import json
 import random
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from terret.core.edits import Note, Retool, SystemNote
 from terret.core.findings import Finding, Repair

@@ -1,6 +1,6 @@
 """Everything that a decision may depend on."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from terret.core.findings import CUT_OFF, Finding, Signs
 from terret.core.messages import Draft
@@ -8,8 +8,7 @@ from terret.core.record import Attempt, SegmentKind
 from terret.core.request import Request
 
 
-@dataclass(frozen=True, slots=True)
-class Situation:
+class Situation(Struct, frozen=True):
     request: Request
     draft: Draft
     """After rescue and repair."""

@@ -1,7 +1,8 @@
 """The controller's choice on a draft."""
 
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 Action = Literal["call", "retry", "check"]
 ACTIONS: tuple[Action, ...] = ("call", "retry", "check")
@@ -9,8 +10,7 @@ ACTIONS: tuple[Action, ...] = ("call", "retry", "check")
 Mode = Literal["on", "shadow", "off"]
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(Struct, frozen=True):
     action: Action
     allowed: tuple[Action, ...]
     """The mask. Empty when attempts have run out on a draft that may not be called."""

@@ -1,15 +1,15 @@
 """What Terret may change in a request. Each dialect applies these to its own JSON, and nothing else moves."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft
 from terret.core.tools import Toolset
 
 
-@dataclass(frozen=True, slots=True)
-class SystemNote:
+class SystemNote(Struct, frozen=True):
     """Text for the end of the system prompt, which is made if there is none."""
 
     text: str
@@ -17,8 +17,7 @@ class SystemNote:
     rule: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Note:
+class Note(Struct, frozen=True):
     """Text for the end of one history entry, after a blank line. It depends on no later entry (promise 3)."""
 
     at: int
@@ -32,16 +31,14 @@ class Note:
     """Which of the entry's results it goes inside, if any."""
 
 
-@dataclass(frozen=True, slots=True)
-class Retool:
+class Retool(Struct, frozen=True):
     """The tools as the model is to see them: descriptions and schemas replaced, and those not listed removed."""
 
     tools: Toolset
     layer: str
 
 
-@dataclass(frozen=True, slots=True)
-class Rewrite:
+class Rewrite(Struct, frozen=True):
     """One history entry replaced by plain text, or dropped if `text` is None. Its images and files stay."""
 
     at: int
@@ -49,8 +46,7 @@ class Rewrite:
     text: str | None
 
 
-@dataclass(frozen=True, slots=True)
-class Branch:
+class Branch(Struct, frozen=True):
     """A withheld draft and Terret's answer to it, after the end of the history."""
 
     draft: Draft

@@ -1,7 +1,8 @@
 """What layers did to a draft, and what they hold against it."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from terret.core.messages import Draft
 
@@ -11,8 +12,7 @@ CUT_OFF = "cut-off"
 """The kind of finding on a call that ends early. No path releases such a call."""
 
 
-@dataclass(frozen=True, slots=True)
-class Repair:
+class Repair(Struct, frozen=True):
     kind: str
     """From a short fixed list, since it labels a metric: `rescue`, `json`, `type`, `name` and so on."""
     detail: str = ""
@@ -21,8 +21,7 @@ class Repair:
     """Which of the repaired draft's calls."""
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     layer: str
     kind: str
     """From a short fixed list, since it labels a metric."""
@@ -41,15 +40,13 @@ class Finding:
     """Recorded and counted, but not acted on."""
 
 
-@dataclass(frozen=True, slots=True)
-class Realized:
+class Realized(Struct, frozen=True):
     draft: Draft
     repairs: tuple[Repair, ...] = ()
     findings: tuple[Finding, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Signs:
+class Signs(Struct, frozen=True):
     """How the conversation has gone so far, as regulation sees it."""
 
     steps: int = 0

@@ -1,7 +1,8 @@
 """Calls, results, messages and drafts, the same in every dialect."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from terret.core.jsontext import JsonObject, loads_object
 
@@ -9,8 +10,7 @@ Role = Literal["system", "user", "assistant", "tool", "other"]
 Finish = Literal["stop", "calls", "length", "filter", "other"]
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     id: str
     name: str
     arguments: str
@@ -24,8 +24,7 @@ class Call:
         return {"input": self.arguments} if self.freeform else loads_object(self.arguments)
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(Struct, frozen=True):
     call_id: str
     text: str
     flagged: bool = False
@@ -34,8 +33,7 @@ class Result:
     """A digest of its images and files, so that two screenshots can be told apart."""
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(Struct, frozen=True):
     """One entry of the request's history. An entry that carries results has the role `tool`, and may hold user text."""
 
     role: Role
@@ -47,8 +45,7 @@ class Message:
     """The id of a call that the server ran itself. Its result is part of the model's turn."""
 
 
-@dataclass(frozen=True, slots=True)
-class Draft:
+class Draft(Struct, frozen=True):
     """One choice of a reply from the model."""
 
     text: str = ""
@@ -63,8 +60,7 @@ class Draft:
     """Faults of wire shape that the dialect read past, such as `arguments-object`. Writing the draft mends them."""
 
 
-@dataclass(frozen=True, slots=True)
-class Usage:
+class Usage(Struct, frozen=True):
     prompt: int = 0
     completion: int = 0
     cached: int = 0

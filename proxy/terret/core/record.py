@@ -1,8 +1,9 @@
 """What a turn leaves behind, for the log, the metrics and the store."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from terret.core.decisions import Decision, Mode
 from terret.core.edits import Edit
@@ -20,8 +21,7 @@ Ending = Literal["untouched", "mended", "unmended", "denied", "cut-off", "error"
 """What the client got: the first reply as it was, a changed one, a faulty one as written, a denial, or no reply."""
 
 
-@dataclass(frozen=True, slots=True)
-class Episode:
+class Episode(Struct, frozen=True):
     name: str
     owner: str = DEFAULT_OWNER
     task: str = ""
@@ -33,8 +33,7 @@ class Episode:
     """Whether `--holdout` left it in shadow. None if it was not part of such a trial."""
 
 
-@dataclass(frozen=True, slots=True)
-class Pin:
+class Pin(Struct, frozen=True):
     """What a conversation's prompt edits depend on, besides its transcript."""
 
     snapshot: str
@@ -43,8 +42,7 @@ class Pin:
     """The first history entry that Terret could add to."""
 
 
-@dataclass(frozen=True, slots=True)
-class Attempt:
+class Attempt(Struct, frozen=True):
     written: Draft
     draft: Draft
     """After rescue and repair."""
@@ -56,8 +54,7 @@ class Attempt:
     """The stronger model that was asked, or empty for the request's own."""
 
 
-@dataclass(frozen=True, slots=True)
-class TurnRecord:
+class TurnRecord(Struct, frozen=True):
     episode: Episode
     time: float
     """When the request came, in Unix seconds. Guards saw this time."""

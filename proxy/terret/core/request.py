@@ -1,16 +1,13 @@
 """A client's request: the document as it came, and the view of it that layers read."""
 
-from dataclasses import dataclass, field
-
-from msgspec import Raw
+from msgspec import Raw, Struct, field
 
 from terret.core.jsontext import JsonObject
 from terret.core.tools import ToolChoice, Toolset
 from terret.core.transcript import Transcript
 
 
-@dataclass(frozen=True, slots=True)
-class Document:
+class Document(Struct, frozen=True):
     """The request's JSON, cut into pieces that keep their bytes."""
 
     body: bytes
@@ -21,15 +18,13 @@ class Document:
     """The history's entries. One that the conversation's previous request also had is the same object."""
 
 
-@dataclass(frozen=True, slots=True)
-class OutputFormat:
+class OutputFormat(Struct, frozen=True):
     """The reply must be JSON: any object, or one that fits the schema."""
 
     schema: JsonObject | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Struct, frozen=True):
     model: str = ""
     system: str = ""
     """The system prompt, wherever the dialect keeps it."""

@@ -1,15 +1,15 @@
 """The tools on offer."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from hashlib import sha256
 from typing import Literal
+
+from msgspec import Struct
 
 from terret.core.jsontext import JsonObject, dumps
 
 
-@dataclass(frozen=True, slots=True)
-class Tool:
+class Tool(Struct, frozen=True):
     name: str
     description: str = ""
     schema: JsonObject | None = None
@@ -49,8 +49,7 @@ class Toolset(Mapping[str, Tool]):
         return isinstance(other, Toolset) and other.digest == self.digest
 
 
-@dataclass(frozen=True, slots=True)
-class ToolChoice:
+class ToolChoice(Struct, frozen=True):
     mode: Literal["auto", "none", "required"] = "auto"
     names: frozenset[str] = frozenset()
     """If any, the only tools that may be called."""

@@ -5,22 +5,21 @@ history follows it with a tracker, which is fed each entry once, so work per tur
 """
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, Protocol, TypeVar, cast
+
+from msgspec import Struct
 
 from terret.core.jsontext import utf8
 from terret.core.messages import Call, Message, Result
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Struct, frozen=True):
     call: Call
     result: Result
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True):
     at: int
     """Its index in the request's history."""
     message: Message

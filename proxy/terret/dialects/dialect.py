@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Protocol, runtime_checkable
 
@@ -52,8 +51,7 @@ def unread(event: Event) -> Kind | None:
     return Kind.TORN if names_call(event) else None
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(Struct, frozen=True):
     body: JsonObject
     drafts: tuple[Draft, ...]
     """One for each choice."""
@@ -99,8 +97,7 @@ class Skimming(Protocol):
         """If these bytes are one whole TEXT event, read it and give its text. Otherwise read nothing."""
 
 
-@dataclass(frozen=True, slots=True)
-class Dialect:
+class Dialect(Struct, frozen=True):
     """Readers take any JSON without raising: what they do not understand is the model server's to refuse."""
 
     name: str

@@ -1,9 +1,8 @@
 """Recognising a long request by its bytes, so that the history which it repeats need not be scanned as JSON again."""
 
 import secrets
-from dataclasses import dataclass
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from terret.core.jsontext import JsonError, items, members
 from terret.core.request import Document
@@ -15,8 +14,7 @@ _STAND_IN = b'["%b"' % secrets.token_hex(8).encode()
 _SAMPLE = 64
 
 
-@dataclass(frozen=True, slots=True)
-class Head:
+class Head(Struct, frozen=True):
     """A request's bytes, up to the bracket that closes its history."""
 
     text: memoryview

@@ -5,15 +5,15 @@ next request is written again for the server: a `Debt` says how.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from terret.core.jsontext import JsonObject
 from terret.core.request import Document
 from terret.dialects.splice import Splice
 
 
-@dataclass(frozen=True, slots=True)
-class Link:
+class Link(Struct, frozen=True):
     """How a request is tied to what the server keeps."""
 
     follows: str = ""
@@ -26,8 +26,7 @@ class Link:
     """`follows` names a conversation, which keeps its id, and to which others may add unseen."""
 
 
-@dataclass(frozen=True, slots=True)
-class Debt:
+class Debt(Struct, frozen=True):
     reply: str
     """The id of the server's reply that stands for the one that the client has."""
     calls: Sequence[JsonObject] = ()
@@ -46,8 +45,7 @@ class Debt:
         return bool(self.unrun or self.moved or self.unknown or self.remark)
 
 
-@dataclass(frozen=True, slots=True)
-class Keeping:
+class Keeping(Struct, frozen=True):
     link: Callable[[Document], Link]
     link_keys: tuple[str, ...]
     """The members that tie a request to earlier turns."""

@@ -4,13 +4,13 @@ A streaming client has the first parts before the reply is judged, so a rebuilt 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from terret.core.jsontext import JsonObject
 
 
-@dataclass(frozen=True, slots=True)
-class Layout:
+class Layout(Struct, frozen=True):
     is_call: Callable[[JsonObject], bool]
     prose: Callable[[JsonObject], str | None]
     """A part's text, or None if it is not a part for prose."""

@@ -1,10 +1,9 @@
 """From a request's bytes to its view, parsing only what the conversation's previous request did not have."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from terret.core.jsontext import MAX_DEPTH, check_depth, dumps, items, loads, members
 from terret.core.lru import Lru
@@ -22,8 +21,7 @@ _TOOLSETS: Lru[tuple[object, bytes], Toolset] = Lru(2_000_000)
 _BYTES_PER_ENTRY, _BYTES_PER_HISTORY = 700, 8_000
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(Struct, frozen=True):
     dialect: Dialect
     document: Document
     request: Request

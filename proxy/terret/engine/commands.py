@@ -1,7 +1,8 @@
 """What the engine is given, and what it asks its driver to do."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from terret.control.controllers import RULES, Controller
 from terret.core.decisions import Mode
@@ -9,8 +10,7 @@ from terret.core.record import Episode
 from terret.policy.snapshot import Snapshot
 
 
-@dataclass(frozen=True, slots=True)
-class Conditions:
+class Conditions(Struct, frozen=True):
     """Everything from outside the request that a turn depends on."""
 
     episode: Episode
@@ -32,8 +32,7 @@ class Conditions:
     """A stronger model to ask first, in place of the request's own."""
 
 
-@dataclass(frozen=True, slots=True)
-class Ask:
+class Ask(Struct, frozen=True):
     """Send this to the model, and report what comes back."""
 
     body: bytes
@@ -41,8 +40,7 @@ class Ask:
     """The expert's name, or empty for the request's own model."""
 
 
-@dataclass(frozen=True, slots=True)
-class Send:
+class Send(Struct, frozen=True):
     """The turn is over. Give the client this reply or, if it is `streamed`, these last events."""
 
     body: bytes

@@ -1,6 +1,6 @@
 """Where a reply that the model server keeps differs from the one that the client got."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Call, Draft
@@ -11,8 +11,7 @@ from terret.dialects.loose import string
 from terret.engine.release import Release
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     """A turn as each side saw it."""
 
     release: Release

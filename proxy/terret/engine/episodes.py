@@ -1,8 +1,9 @@
 """Which episode a request belongs to, and so which pin it runs under."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from hashlib import sha256
+
+from msgspec import Struct, field
 
 from terret.core.jsontext import utf8
 from terret.core.lru import Lru
@@ -13,14 +14,12 @@ _TURNS_SEARCHED = 50
 _MOST_WAITING = 1000
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
+class Standing(Struct, frozen=True):
     episode: Episode
     pin: Pin
 
 
-@dataclass(slots=True)
-class _Point:
+class _Point(Struct):
     """A point in a conversation. Runs of one task can pass the same point, each in an episode of its own."""
 
     latest: Standing

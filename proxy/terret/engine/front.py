@@ -1,7 +1,9 @@
 """The client's side of a turn: its stream, if it has one, and the bytes that end the turn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Draft
@@ -14,8 +16,7 @@ from terret.engine.release import Look
 _CUT_OFF = "The model's tool call was cut off before its end, so it was withheld. Raise the limit on output tokens."
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(Struct, frozen=True):
     """What one ask brought."""
 
     reply: Reply

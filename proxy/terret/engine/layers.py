@@ -1,9 +1,10 @@
 """The layers in their order, each in its mode. One that raises is passed over, and the turn goes on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from terret.core.decisions import Mode
 from terret.core.edits import Branch, Edit, Note

@@ -3,9 +3,8 @@
 It is in memory, by owner, and bounded. What is not in it is unknown, and `Request.remote_history` then says so.
 """
 
-from dataclasses import dataclass, field, replace
-
-from msgspec import Raw
+from msgspec import Raw, Struct, field
+from msgspec.structs import replace
 
 from terret.core.jsontext import dumps, loads
 from terret.core.lru import Lru
@@ -20,8 +19,7 @@ from terret.engine.sending import Sending
 _BYTES_PER_POINT = 600
 
 
-@dataclass(slots=True)
-class _Line:
+class _Line(Struct):
     """One conversation, up to and including its latest reply."""
 
     parts: list[Raw]
@@ -33,8 +31,7 @@ class _Line:
     """Of its first parts. The turn that goes on from its end takes it."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Point:
+class _Point(Struct, frozen=True):
     """A reply that can be continued. It outlasts its line, since a debt is small and a 400 follows without it."""
 
     line: object
@@ -42,8 +39,7 @@ class _Point:
     debt: Debt | None
 
 
-@dataclass(frozen=True, slots=True)
-class Recalled:
+class Recalled(Struct, frozen=True):
     reading: Reading
     """For the engine: the whole history, with a dialect that writes only what the server lacks."""
     link: Link = field(default_factory=Link)

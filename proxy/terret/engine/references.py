@@ -1,9 +1,8 @@
 """Entries that a client sends as an id alone, for the model server to look up."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.lru import Lru
@@ -18,8 +17,7 @@ _BYTES_PER_ENTRY = 400
 _SAYS_NOTHING = Message("assistant")
 
 
-@dataclass(frozen=True, slots=True)
-class Resolved:
+class Resolved(Struct, frozen=True):
     seen: bytes
     """The request with every entry that Terret knows written out."""
     sent: Document

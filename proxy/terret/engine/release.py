@@ -1,7 +1,9 @@
 """What the client gets, once no more attempts will be made."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from terret.core.findings import CUT_OFF, Finding, Realized
 from terret.core.messages import Draft
@@ -9,8 +11,7 @@ from terret.core.record import Ending
 from terret.engine.layers import Layers
 
 
-@dataclass(frozen=True, slots=True)
-class Look:
+class Look(Struct, frozen=True):
     """A draft as it was written, and what the layers made of it."""
 
     written: Draft
@@ -24,8 +25,7 @@ class Look:
         return [finding for finding in self.standing() if finding.layer == "realization" and not finding.once]
 
 
-@dataclass(frozen=True, slots=True)
-class Release:
+class Release(Struct, frozen=True):
     ending: Ending
     draft: Draft | None = None
     denials: tuple[Finding, ...] = ()

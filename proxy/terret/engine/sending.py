@@ -1,7 +1,9 @@
 """Writing a request whose earlier turns the model server keeps. Layers edit the whole, and only its end goes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from terret.core.edits import Branch, Edit, Note, Rewrite, SystemNote
 from terret.core.jsontext import JsonObject, dumps
@@ -13,8 +15,7 @@ from terret.dialects.reading import document_of
 from terret.dialects.splice import Splice
 
 
-@dataclass(frozen=True, slots=True)
-class Sending:
+class Sending(Struct, frozen=True):
     dialect: Dialect
     keeping: Keeping
     own: Document

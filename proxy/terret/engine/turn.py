@@ -5,8 +5,9 @@ The driver calls `begin`, and does what each `Ask` says. It reports a whole answ
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from terret.control.decide import decide
 from terret.control.situation import Situation

@@ -1,14 +1,13 @@
 """Everything that a layer may look at."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from terret.core.request import Request
 from terret.core.tools import Toolset
 from terret.policy.rules import Rules
 
 
-@dataclass(frozen=True, slots=True)
-class Scene:
+class Scene(Struct, frozen=True):
     request: Request
     rules: Rules
     """From the conversation's pinned snapshot. Whatever edits the prompt reads these."""

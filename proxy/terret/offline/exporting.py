@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from msgspec import Raw, ValidationError, convert
+from msgspec import Raw, ValidationError, convert, structs
 
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject, check_depth, dumps, items, loads
@@ -82,7 +82,7 @@ def _restored(line: dict[str, Raw]) -> StoredEpisode:
             raise ValueError("a turn's time is out of range")
         places = [at for start, end in detail["history"] for at in range(len(messages))[start:end]]
         history = tuple(view(turn.dialect, at) for at in places)
-        turns.append(replace(turn, parts=tuple(messages[at] for at in places), history=history))
+        turns.append(structs.replace(turn, parts=tuple(messages[at] for at in places), history=history))
     if not turns:
         raise ValueError("it has no turns")
     tail = tuple(messages[len(messages) - loads(line["tail"]) :])

@@ -1,9 +1,10 @@
 """What a holdout trial says: the difference in mean reward, with an interval."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import sqrt
 from statistics import NormalDist, fmean, pvariance
+
+from msgspec import Struct
 
 from terret.store.store import Score
 
@@ -13,15 +14,13 @@ FEWEST = 5
 _Z = NormalDist().inv_cdf(0.975)
 
 
-@dataclass(frozen=True, slots=True)
-class Arm:
+class Arm(Struct, frozen=True):
     episodes: int
     rewarded: int
     mean_reward: float | None
 
 
-@dataclass(frozen=True, slots=True)
-class Trial:
+class Trial(Struct, frozen=True):
     harnessed: Arm
     held_out: Arm
     lift: float | None = None

@@ -6,7 +6,8 @@ the calls, results and decisions that it does see, and by the episode's reward w
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from terret.control.masks import is_fault
 from terret.core.messages import Call
@@ -35,8 +36,7 @@ _TEST_COMMAND = re.compile(
 _SUBMIT_COMMAND = re.compile(r"\b(?:git (?:commit|push)|gh pr create)\b")
 
 
-@dataclass(frozen=True, slots=True)
-class Maturity:
+class Maturity(Struct, frozen=True):
     events: dict[str, bool]
     """Those that apply to the episode, and whether each happened."""
 
@@ -47,8 +47,7 @@ class Maturity:
         return total / len(self.events) if self.events else None
 
 
-@dataclass(frozen=True, slots=True)
-class _Deed:
+class _Deed(Struct, frozen=True):
     """A released call, or a reply with no call that ends the episode."""
 
     turn: StoredTurn
@@ -63,8 +62,7 @@ class _Deed:
         return self.kind in ("evidence", "test") and self.result is not None and not self.failed
 
 
-@dataclass(frozen=True, slots=True)
-class _Conduct:
+class _Conduct(Struct, frozen=True):
     episode: StoredEpisode
     deeds: Sequence[_Deed]
     claims: Sequence[int]

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
+
+from msgspec import Struct
 
 from terret.offline.lift import Trial, trial_of
 from terret.offline.maturity import maturity
@@ -24,16 +25,14 @@ _GROUPINGS: dict[str, tuple[Dimension, ...]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Quality:
+class Quality(Struct, frozen=True):
     model: str
     rewarded: int
     successes: int
     mean_reward: float
 
 
-@dataclass(frozen=True, slots=True)
-class Habits:
+class Habits(Struct, frozen=True):
     """The Harness Maturity Score of the newest episodes. It describes conduct, and is no part of any reward."""
 
     episodes: int
@@ -42,8 +41,7 @@ class Habits:
     """In how many episodes each was seen, and to how many it applied."""
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
+class Report(Struct, frozen=True):
     version: int
     since: float | None
     overview: Overview

@@ -1,14 +1,14 @@
 """What is wrong with a policy or a skill, and where."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from difflib import get_close_matches
+
+from msgspec import Struct
 
 from terret.core.errors import UserError
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(Struct, frozen=True):
     file: str
     line: int
     """Counted from 1, or 0 for the file as a whole."""

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from terret.policy.problems import PolicyError, Problem
 
@@ -18,8 +20,7 @@ _ODD_SPACE = re.compile(r"\A *+\xa0|[:-]\xa0")
 _QUOTE = "Put the whole value in double quotes, or on the next line after `>-`."
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
+class Item(Struct, frozen=True):
     line: int
     """For a map's member, the line of its key."""
     value: Any

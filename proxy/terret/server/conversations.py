@@ -2,8 +2,10 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from hashlib import sha256
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from terret.core.jsontext import utf8
 from terret.core.lru import Lru
@@ -20,8 +22,7 @@ from terret.server.pins import Pins
 from terret.server.segments import Segments
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(Struct, frozen=True):
     standing: Standing
     snapshot: Snapshot
     named: bool

@@ -1,8 +1,7 @@
 """A request that has been let in."""
 
-from dataclasses import dataclass, field
-
 from aiohttp import web
+from msgspec import Struct
 from multidict import CIMultiDict
 
 from terret.server.paths import Target
@@ -11,14 +10,16 @@ from terret.upstreams.answer import Outgoing
 from terret.upstreams.routes import Route, Routes, with_model
 
 
-@dataclass(frozen=True, slots=True)
-class Inbound:
+class Inbound(Struct, frozen=True):
     request: web.Request
     target: Target
     owner: str
-    headers: CIMultiDict[str] = field(repr=False)
+    headers: CIMultiDict[str]
     """Those that may go upstream."""
     body: bytes
+
+    def __repr__(self) -> str:
+        return "Inbound(…)"  # its headers and query may hold a key
 
     def route(self, routes: Routes, model: str) -> Route:
         if route := routes.find(model):

@@ -1,7 +1,9 @@
 """What a request's URL and headers say of its conversation. Terret's own words come before a client's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from terret.core.record import SegmentKind
 from terret.server.refusals import RefusedError
@@ -9,8 +11,7 @@ from terret.server.refusals import RefusedError
 _LONGEST_NAME = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Naming:
+class Naming(Struct, frozen=True):
     owner: str
     name: str = ""
     task: str = ""

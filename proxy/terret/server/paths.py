@@ -1,9 +1,10 @@
 """What a request's path asks for."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import unquote
+
+from msgspec import Struct
 
 from terret.dialects.chat import CHAT
 from terret.dialects.dialect import Dialect
@@ -22,8 +23,7 @@ _CALL_FREE = re.compile(r"embeddings|moderations|(images|audio)/[\w/]+|messages/
 _WITHOUT_V1 = re.compile(r"(models|completions|responses|messages|chat|files|batches|conversations)(/.*)?")
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Struct, frozen=True):
     destination: Destination
     episode: str
     deployment: str

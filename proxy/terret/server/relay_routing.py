@@ -1,8 +1,9 @@
 """Where a request that is not harnessed goes. It may name its model in its path, its JSON, its form or its query."""
 
 import re
-from dataclasses import replace
 from urllib.parse import quote, unquote
+
+from msgspec.structs import replace
 
 from terret.core.jsontext import JsonError, loads, members
 from terret.dialects.loose import string

@@ -4,8 +4,10 @@ A segment is known by its history's opening. The store's first word on a key is 
 replica needs has a key of its own, written once: a segment's number, its opening, and who has worked in the episode.
 """
 
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from terret.core.lru import Lru
 from terret.core.record import SegmentKind
@@ -22,8 +24,7 @@ _SHORT = 3
 """With no earlier length to go by, a history of more turns than this is not taken for a compaction's."""
 
 
-@dataclass(slots=True)
-class _Lane:
+class _Lane(Struct):
     standing: Standing
     turns: int | None = None
     """How long its history was when this replica last saw it."""

@@ -3,10 +3,10 @@
 import asyncio
 import random
 import time
-from dataclasses import replace
 from typing import cast, get_args
 
 from aiohttp import web
+from msgspec.structs import replace
 
 from terret.control.controllers import RULES
 from terret.core.decisions import Mode

@@ -1,8 +1,9 @@
 """What is counted about a turn: its interventions, and its share of the totals."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from terret.core.messages import Draft
 from terret.core.record import Attempt
@@ -22,8 +23,7 @@ class Intervention(NamedTuple):
     """It was recorded, and not acted on."""
 
 
-@dataclass(frozen=True, slots=True)
-class Totals:
+class Totals(Struct, frozen=True):
     turns: int = 0
     changed: int = 0
     """Turns in which Terret changed the prompt or the reply, or asked again."""

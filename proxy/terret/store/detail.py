@@ -1,10 +1,10 @@
 """A turn as JSON, apart from its request and its edits. The store and the export share this form."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from msgspec import convert
+from msgspec.structs import replace
 
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft
@@ -59,7 +59,7 @@ def reworded(turn: StoredTurn, change: Callable[[str], str]) -> StoredTurn:
 
 
 def _attempt(attempt: Attempt) -> JsonObject:
-    plain = {name: getattr(attempt, name) for name in Attempt.__dataclass_fields__}
+    plain = {name: getattr(attempt, name) for name in Attempt.__struct_fields__}
     if attempt.draft == attempt.written:
         del plain["draft"]
     return plain

@@ -1,11 +1,11 @@
 """Episodes and turns as they come out of the store. Plain data."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from msgspec import Raw
+from msgspec import Raw, Struct, field
 
 from terret.core.decisions import Mode
 from terret.core.jsontext import dumps
@@ -16,8 +16,7 @@ SUCCESS = 0.5
 """The least reward that counts as a success."""
 
 
-@dataclass(frozen=True, slots=True)
-class StoredEdit:
+class StoredEdit(Struct, frozen=True):
     """Something that Terret added to a prompt."""
 
     layer: str
@@ -30,8 +29,7 @@ class StoredEdit:
     result: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class StoredTurn:
+class StoredTurn(Struct, frozen=True):
     """One client request. A store that keeps no content has no fields or history, and only the names in drafts."""
 
     time: float = 0.0
@@ -73,8 +71,7 @@ class StoredTurn:
         return dumps({**self.fields, self.history_key: list(self.parts)} if self.parts else dict(self.fields))
 
 
-@dataclass(frozen=True, slots=True)
-class Thread:
+class Thread(Struct, frozen=True):
     """Turns whose histories extend one another. A compaction, a subagent or a side request starts another."""
 
     turns: tuple[StoredTurn, ...]

@@ -1,8 +1,9 @@
 """What a client says about how an episode went."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps_text
@@ -13,8 +14,7 @@ LONGEST_OUTCOME, LONGEST_PROGRESS, LARGEST_REWARD = 10_000, 10_000, 1e100
 _FIELDS = ("episode", "reward", "task", "outcome", "progress")
 
 
-@dataclass(frozen=True, slots=True)
-class Feedback:
+class Feedback(Struct, frozen=True):
     episode: str
     reward: float
     owner: str = DEFAULT_OWNER

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
 from typing import Any, Literal
 
+from msgspec import Struct
+from msgspec.structs import fields
 from sqlalchemy import Connection, Subquery, Table, case, func, select, union_all
 
 from terret.store.counting import DAY, HOUR, MINUTE, Totals
@@ -19,8 +20,7 @@ MINUTES_KEPT = 2 * DAY
 _MOST_TALLIES = 1000
 
 
-@dataclass(frozen=True, slots=True)
-class Overview:
+class Overview(Struct, frozen=True):
     served: Totals
     """Turns that Terret served. Those of imported transcripts are not among them."""
     models: dict[str, Totals]
@@ -33,8 +33,7 @@ class Overview:
     mean_reward: float | None
 
 
-@dataclass(frozen=True, slots=True)
-class Tally:
+class Tally(Struct, frozen=True):
     """Interventions of one sort. What they were not grouped by is empty."""
 
     acted: int

@@ -1,13 +1,13 @@
 """What the store keeps, and for how long."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 Content = Literal["redacted", "verbatim", "none"]
 
 
-@dataclass(frozen=True, slots=True)
-class Keeping:
+class Keeping(Struct, frozen=True):
     content: Content = "redacted"
     """`redacted` takes out well-known key shapes. `none` keeps decisions, names and figures alone."""
     patterns: tuple[str, ...] = ()

@@ -1,9 +1,10 @@
 """The list of episodes, newest first, a page at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
 from typing import Literal
 
+from msgspec import Struct
+from msgspec.structs import fields
 from sqlalchemy import ColumnElement, Connection, bindparam, exists, select
 
 from terret.store.episodes import SUCCESS
@@ -17,8 +18,7 @@ _MARKS = ("rule", "tool", "kind", "ending", "layer", "model")  # likely the rare
 _LARGEST_ID = 2**63 - 1
 
 
-@dataclass(frozen=True, slots=True)
-class Filter:
+class Filter(Struct, frozen=True):
     """An episode must meet all that are set."""
 
     text: str = ""
@@ -36,8 +36,7 @@ class Filter:
     intervened: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Summary:
+class Summary(Struct, frozen=True):
     id: int
     name: str
     owner: str
@@ -55,8 +54,7 @@ class Summary:
     imported: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
+class Page(Struct, frozen=True):
     episodes: tuple[Summary, ...]
     next: int | None
     """The `before` of the next page, if there is one."""

@@ -1,9 +1,8 @@
 """From a turn to what is written for it. The work follows what the previous turn of its segment did not have."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
-from msgspec import Raw
+from msgspec import Raw, Struct, field
 
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Message
@@ -20,8 +19,7 @@ _SMALL_FIELD = 256
 _SEARCHED_ENTRIES, _SEARCHED_SPEECH, _SEARCHED_DATA, _TITLE = 6, 500, 200, 120
 
 
-@dataclass(slots=True)
-class Footing:
+class Footing(Struct):
     """What a written turn leaves for the next one to build on."""
 
     parts: Sequence[Raw] = ()
@@ -36,8 +34,7 @@ class Footing:
     number: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Packed:
+class Packed(Struct, frozen=True):
     turn: StoredTurn
     base: Footing
     footing: Footing

@@ -1,8 +1,8 @@
 """The schema. A change here needs a migration, and a test holds the two together."""
 
-from dataclasses import fields
 from typing import Any
 
+from msgspec.structs import fields
 from sqlalchemy import (
     BigInteger,
     Boolean,

@@ -5,9 +5,9 @@ Rows are written in the order of their keys, so that replicas cannot deadlock.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct, field
 from sqlalchemy import Connection, select
 
 from terret.core.lru import Lru
@@ -56,8 +56,7 @@ class _DeletedError(Exception):
     """A turn builds on one that has been deleted since."""
 
 
-@dataclass(slots=True)
-class _Group:
+class _Group(Struct):
     """One episode's part of a batch."""
 
     episode: Episode

@@ -1,9 +1,9 @@
 """A request on its way to a model server, and the answer, however it is fetched."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Protocol
 
+from msgspec import Struct
 from multidict import CIMultiDict
 
 from terret.upstreams.upstream import Destination, Upstream
@@ -12,16 +12,18 @@ MAX_REPLY = 128 * 2**20
 """For a reply that is kept in memory. A stream of 128,000 tokens, one to an event, is about 40 MB."""
 
 
-@dataclass(frozen=True, slots=True)
-class Outgoing:
+class Outgoing(Struct, frozen=True):
     upstream: Upstream
     destination: Destination
-    headers: CIMultiDict[str] = field(repr=False)
+    headers: CIMultiDict[str]
     """The client's, less those that were meant for Terret."""
     body: bytes
     model: str = ""
     method: str = "POST"
     owner: str = ""
+
+    def __repr__(self) -> str:
+        return "Outgoing(…)"  # its headers and query may hold a key
 
 
 class UnreachableError(Exception):

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
+
+from msgspec import Struct
 
 from terret.core.jsontext import JsonObject, dumps_text, loads, loads_object, utf8
 from terret.dialects.loose import mapping, mappings, string
@@ -14,8 +15,7 @@ _LONGEST_NAME = 64
 _NAMED = ("function", "custom")
 
 
-@dataclass(frozen=True, slots=True)
-class _Original:
+class _Original(Struct, frozen=True):
     namespace: str
     name: str
     custom: bool

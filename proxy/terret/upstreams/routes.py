@@ -1,14 +1,14 @@
 """Which upstream serves which model."""
 
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+
+from msgspec import Struct
 
 from terret.core.jsontext import dumps, members
 from terret.upstreams.upstream import Upstream
 
 
-@dataclass(frozen=True, slots=True)
-class Route:
+class Route(Struct, frozen=True):
     pattern: str
     upstream: Upstream
     alias: str = ""
@@ -19,8 +19,7 @@ class Route:
         return not any(sign in self.pattern for sign in "*?[")
 
 
-@dataclass(frozen=True, slots=True)
-class Routes:
+class Routes(Struct, frozen=True):
     listed: tuple[Route, ...] = ()
     default: Upstream | None = None
 

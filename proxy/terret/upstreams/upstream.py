@@ -7,6 +7,7 @@ from ssl import SSLContext
 from urllib.parse import quote
 from urllib.request import getproxies, proxy_bypass
 
+from msgspec import Struct
 from yarl import URL
 
 from terret.core.errors import UserError
@@ -18,8 +19,7 @@ _CLIENTS_KEY = re.compile(r"(?:^|&)(?:api[-_]?|subscription-)?key=[^&]*", re.IGN
 _API_ROOT = re.compile(r"(/openai)?(/v1)?$")
 
 
-@dataclass(frozen=True, slots=True)
-class Destination:
+class Destination(Struct, frozen=True):
     """The part of a client's URL that says what it wants from the model server."""
 
     route: str

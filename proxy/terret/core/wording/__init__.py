@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from terret.core.wording import emulation, guards, healing, realization, regulation, skills, turn
 
@@ -15,8 +16,7 @@ BUILT_IN: dict[str, str] = {
 PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 
 
-@dataclass(frozen=True, slots=True)
-class Wording:
+class Wording(Struct, frozen=True):
     sentences: Mapping[str, str] = field(default_factory=lambda: BUILT_IN)
 
     def say(self, key: str, /, **values: object) -> str:

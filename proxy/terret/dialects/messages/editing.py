@@ -1,8 +1,9 @@
 """Edits to a Messages request."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from terret.core.edits import Branch, Edit, Note, Retool, Rewrite, SystemNote
 from terret.core.jsontext import JsonObject

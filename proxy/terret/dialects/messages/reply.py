@@ -1,7 +1,8 @@
 """A plain Messages reply: reading it, and composing the one that the client gets."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from terret.core.jsontext import JsonObject, loads_object
 from terret.core.messages import Draft, Finish, Usage

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from terret.core.jsontext import JsonObject, loads_object
 from terret.dialects.loose import count, mapping, mappings, string
 from terret.dialects.responses.calls import WRITTEN, irregularities, is_call, read_call, read_calls
@@ -11,8 +13,7 @@ OPENINGS = ("response.created", "response.queued", "response.in_progress")
 ENDINGS = ("response.completed", "response.incomplete", "response.done")
 
 
-@dataclass(frozen=True, slots=True)
-class PartKind:
+class PartKind(Struct, frozen=True):
     """A type of part inside an item, and the events that carry it."""
 
     type: str

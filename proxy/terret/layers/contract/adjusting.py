@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from terret.core.findings import Repair
 from terret.core.jsontext import JsonObject, dumps_text, loads_object

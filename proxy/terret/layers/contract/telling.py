@@ -1,8 +1,9 @@
 """The tools and the system prompt as the model is to see them."""
 
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
+
+from msgspec.structs import replace
 
 from terret.core.edits import Edit, Retool, SystemNote
 from terret.core.jsontext import JsonObject, dumps, dumps_text, loads

@@ -1,8 +1,10 @@
 """One call as it was written, made into the calls that it means, or into findings."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from terret.core.findings import CUT_OFF, Finding, Repair
 from terret.core.jsontext import JsonObject, dumps_text
@@ -27,8 +29,7 @@ _DEEPEST_WRAPPER = 4
 _MOST_JOINED = 64
 
 
-@dataclass(frozen=True, slots=True)
-class Judged:
+class Judged(Struct, frozen=True):
     call: Call
     repairs: tuple[Repair, ...] = ()
     findings: tuple[Finding, ...] = ()

@@ -1,8 +1,9 @@
 """Structured output: the reply's text must be JSON, and is repaired as arguments are."""
 
 import re
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from terret.core.findings import Finding, Realized, Repair
 from terret.core.jsontext import dumps_text

@@ -1,6 +1,6 @@
 """The layer's entry point: rescue, then each call, then the reply as a whole."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from terret.core.findings import CUT_OFF, Finding, Realized, Repair
 from terret.core.messages import Call, Draft

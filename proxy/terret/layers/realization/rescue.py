@@ -1,6 +1,6 @@
 """Takes the calls that a model wrote as text out of its prose, its reasoning, or a server's complaint."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from terret.core.findings import CUT_OFF, Finding, Realized, Repair
 from terret.core.messages import Call, Draft

@@ -5,8 +5,9 @@ piece, the walk waits there. And each character is looked at a bounded number of
 """
 
 import re
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from terret.layers.realization.formats.blocks import LINE_OPENING, OPENING
 from terret.layers.realization.formats.envelope import begins_bare_call
@@ -40,8 +41,7 @@ _CODE_INDENT = 4
 _EAGER = 128
 
 
-@dataclass(frozen=True, slots=True)
-class Opening:
+class Opening(Struct, frozen=True):
     at: int
     kind: Literal["whole", "marked", "line", "json", "unfinished"]
     """A whole reply with no mark, a mark, a line such as `Action:`, JSON amid prose, or a mark cut by the end."""

@@ -3,8 +3,9 @@
 import re
 import string
 from collections.abc import Iterator
-from dataclasses import replace
 from hashlib import blake2b
+
+from msgspec.structs import replace
 
 from terret.core.findings import Finding, Realized, Repair
 from terret.core.jsontext import utf8

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+
+from msgspec import Struct
 
 from terret.layers.regulation import phrases
 from terret.layers.regulation.intents import command_of
@@ -27,8 +28,7 @@ LOOK_BACK = 32
 SAME_WORDS = 0.7
 
 
-@dataclass(frozen=True, slots=True)
-class Loop:
+class Loop(Struct, frozen=True):
     count: int
     moves: Sequence[Move] = ()
     varied: bool = False

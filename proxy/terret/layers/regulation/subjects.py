@@ -7,9 +7,10 @@ are numbered. Rewordings are the model's own, and overlap.
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
+
+from msgspec import Struct
 
 from terret.layers.regulation.intents import COMMAND_KEYS, STATEMENT, bare
 from terret.layers.regulation.noise import alike, same_error
@@ -34,8 +35,7 @@ _DIGIT = re.compile(r"\d")
 _BETWEEN_ITEMS = re.compile(r"[,;|\n、，]| (?:and|or|und|oder|y|et|ou|и) ")
 
 
-@dataclass(frozen=True, slots=True)
-class _Subject:
+class _Subject(Struct, frozen=True):
     """What sets one call apart from the others of its run."""
 
     values: frozenset[str]

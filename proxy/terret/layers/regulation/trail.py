@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import takewhile
 
+from msgspec import Struct
+
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Result
 from terret.core.transcript import Step
@@ -30,8 +32,7 @@ class Sighting:
     epoch: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Move:
+class Move(Struct, frozen=True):
     tool: str
     arguments: JsonObject
     key: int
@@ -45,8 +46,7 @@ class Move:
     """It is new, and may have changed what other calls return."""
 
 
-@dataclass(frozen=True, slots=True)
-class Round:
+class Round(Struct, frozen=True):
     moves: tuple[Move, ...]
     sightings: frozenset[Sighting]
     waited: bool

@@ -1,6 +1,6 @@
 """Regulation's reading of one conversation. It is fed each entry once, so no note can depend on a later one."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from terret.core.edits import Note
 from terret.core.findings import Finding, Signs
@@ -21,8 +21,7 @@ from terret.policy.rules import Rules
 LAYER = "regulation"
 
 
-@dataclass(frozen=True, slots=True)
-class _Alarm:
+class _Alarm(Struct, frozen=True):
     kind: str
     loop: Loop
     turns: int

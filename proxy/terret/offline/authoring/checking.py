@@ -1,7 +1,8 @@
 """Everything that can be known to be wrong with policies and skills without running them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from terret.core.tools import Toolset
 from terret.offline.authoring.folders import Sources
@@ -15,8 +16,7 @@ from terret.policy.sections.regulation import Thresholds
 from terret.policy.snapshot import Snapshot
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
+class Report(Struct, frozen=True):
     errors: list[Problem]
     warnings: list[Problem]
     snapshot: Snapshot | None

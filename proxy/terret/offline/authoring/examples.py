@@ -1,7 +1,9 @@
 """One of a policy's tests, played through the engine that serves requests."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from terret.core.edits import Note, Retool, SystemNote
 from terret.core.findings import Finding
@@ -23,8 +25,7 @@ from terret.policy.snapshot import POLICY_HEADER, Snapshot
 _BY_STRENGTH = ("call", "check", "retry", "deny")
 
 
-@dataclass(frozen=True, slots=True)
-class Played:
+class Played(Struct, frozen=True):
     decision: str
     findings: tuple[Finding, ...]
     """Those behind the decision."""

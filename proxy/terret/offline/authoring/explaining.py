@@ -1,8 +1,9 @@
 """What the model would be sent for a request, and why."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from terret.core.edits import Edit, Note, Retool, SystemNote
 from terret.core.jsontext import dumps_text
@@ -23,14 +24,12 @@ from terret.policy.snapshot import POLICY_HEADER, Snapshot
 _MOST_CANDIDATES = 6
 
 
-@dataclass(frozen=True, slots=True)
-class Point:
+class Point(Struct, frozen=True):
     heading: str
     quote: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Explanation:
+class Explanation(Struct, frozen=True):
     body: bytes
     """What the model server would get."""
     sections: dict[str, list[Point]]

@@ -1,7 +1,8 @@
 """What `check` and `test` work on: two folders, or the one folder or file that was named."""
 
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from terret.core.errors import UserError
 from terret.policy.library import load_library
@@ -11,8 +12,7 @@ from terret.policy.snapshot import Snapshot
 _YAML = (".yaml", ".yml")
 
 
-@dataclass(frozen=True, slots=True)
-class Sources:
+class Sources(Struct, frozen=True):
     policies: Path | None
     """A folder, or one policy."""
     skills: Path | None

@@ -1,7 +1,8 @@
 """Where a policy names a tool or an argument."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from terret.policy.cel.syntax import Node, parse
 from terret.policy.document import Sections
@@ -15,16 +16,14 @@ _TAKE_TOOLS = {"called": 1, "called_since": 2, "since": 1, "count": 1}
 """How many of a function's first arguments are tools."""
 
 
-@dataclass(frozen=True, slots=True)
-class ToolMention:
+class ToolMention(Struct, frozen=True):
     """A list of tools. One policy may serve several agents, so not all of a list need be on offer."""
 
     at: Keys
     tools: tuple[Glob, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class ArgumentMention:
+class ArgumentMention(Struct, frozen=True):
     at: Keys
     tools: tuple[Glob, ...]
     names: frozenset[str]

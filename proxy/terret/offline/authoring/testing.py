@@ -1,8 +1,9 @@
 """Every test in a snapshot: the policies' examples, and the skills' retrieval examples."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from terret.core.request import Request
 from terret.core.tools import Tool, Toolset
@@ -13,8 +14,7 @@ from terret.policy.loading import example_files, read_examples
 from terret.policy.snapshot import Snapshot
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     file: str
     line: int
     name: str

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import log
 from random import Random
 from statistics import fmean
+
+from msgspec import Struct
 
 TAU = 0.1
 _SMOOTHING = 0.5
@@ -14,8 +15,7 @@ _RARE = 8
 _SHUFFLES = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Divergence:
+class Divergence(Struct, frozen=True):
     """Both terms have their noise taken off, so either may be a little below zero."""
 
     ceiling_loss: float = 0.0

@@ -1,9 +1,10 @@
 """Each harness's figures, task by task, and intervals over tasks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import cos, pi, prod, sin, sqrt, tan
 from statistics import fmean, stdev
+
+from msgspec import Struct
 
 from terret.core.messages import Draft
 from terret.offline.actions import action_of, answer_of
@@ -14,8 +15,7 @@ from terret.offline.compare.sampling import TARGET, TEACHER, Sampler
 LEVEL = 0.05
 
 
-@dataclass(frozen=True, slots=True)
-class Figures:
+class Figures(Struct, frozen=True):
     """One value for each task."""
 
     name: str
@@ -29,8 +29,7 @@ class Figures:
         return minus(self.ceiling, self.mismatch)
 
 
-@dataclass(frozen=True, slots=True)
-class Interval:
+class Interval(Struct, frozen=True):
     mean: float
     low: float
     high: float

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from hashlib import sha256
 from statistics import fmean
 
+from msgspec import Struct
+
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps, utf8
 from terret.core.messages import Call, Draft
@@ -24,8 +26,7 @@ _DROPPED = ("stream", "stream_options", "n", "seed", "temperature", "top_p", "to
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
-@dataclass(frozen=True, slots=True)
-class Harness:
+class Harness(Struct, frozen=True):
     name: str
     snapshot: Snapshot
 
@@ -58,8 +59,7 @@ class Probe:
         return all(action_of(call) in self.right or not (changes(call) or call.name in tools) for call in draft.calls)
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
+class Task(Struct, frozen=True):
     """One task under one harness."""
 
     teachers: tuple[Probe, ...]
@@ -69,8 +69,7 @@ class Task:
     """The teacher's own rate, if it has been run under this harness."""
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Struct, frozen=True):
     tasks: list[list[Task]]
     """For each harness, the same tasks in the same order."""
     recorded: bool

@@ -3,8 +3,9 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from hashlib import sha256
+
+from msgspec import Struct
 
 from terret.core.jsontext import dumps
 from terret.core.messages import Draft
@@ -23,8 +24,7 @@ TARGET, TEACHER = "target", "teacher"
 _REFUSED_PROMPT = (400, 413, 422)
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
+class Job(Struct, frozen=True):
     harness: Harness
     role: str
     dialect: str
@@ -32,8 +32,7 @@ class Job:
     time: float
 
 
-@dataclass(frozen=True, slots=True)
-class Bill:
+class Bill(Struct, frozen=True):
     calls: int
     cached: int
     """Samples that need no call, being in the cache or the same request as another's."""

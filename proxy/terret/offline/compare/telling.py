@@ -1,8 +1,9 @@
 """What a comparison came to, in words."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from statistics import fmean
+
+from msgspec import Struct
 
 from terret.core.printable import printable
 from terret.offline.compare.estimates import LEVEL, Figures, Interval, interval, minus
@@ -11,8 +12,7 @@ from terret.offline.compare.probes import Plan
 FEWEST_FOR_A_VERDICT = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Struct, frozen=True):
     """From the first harness to another, paired by task."""
 
     success: Interval

@@ -11,6 +11,7 @@ from itertools import groupby
 from typing import Annotated
 
 import msgspec
+from msgspec import Struct
 
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject, dumps_text
@@ -39,8 +40,7 @@ class _Answer(msgspec.Struct, forbid_unknown_fields=True):
     require: Annotated[str, msgspec.Meta(max_length=1000)] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class _Contrast:
+class _Contrast(Struct, frozen=True):
     title: str
     bad: Sequence[Site]
     """Where each episode of the group went wrong."""

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from msgspec import Struct
 
 from terret.core.jsontext import JsonObject
 from terret.offline.evolve.cases import Case
@@ -20,8 +21,7 @@ from terret.policy.snapshot import Snapshot
 _WORDS_ONLY = frozenset({"match", "facts", "let", "tests", "system", "note", "remedies", "notes"})
 
 
-@dataclass(frozen=True, slots=True)
-class Hit:
+class Hit(Struct, frozen=True):
     case: Case
     turn: int
     call: int | None

@@ -3,10 +3,12 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 from typing import Any, BinaryIO
+
+from msgspec import Struct
 
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonError, JsonObject, loads, members
@@ -23,8 +25,7 @@ from terret.store.writing import Key, key_of
 _TURNS_A_BATCH = 500  # a running server waits for the lock no longer than one batch takes
 
 
-@dataclass(slots=True)
-class Counts:
+class Counts(Struct):
     added: int = 0
     turns: int = 0
     matched: int = 0

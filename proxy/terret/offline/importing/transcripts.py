@@ -1,12 +1,11 @@
 """A transcript as an episode, with one turn for each assistant message."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonError, JsonObject, check_depth, dumps, loads
@@ -23,8 +22,7 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 
-@dataclass(frozen=True, slots=True)
-class Imported:
+class Imported(Struct, frozen=True):
     episode: StoredEpisode
     """Its name is empty if the transcript gave none."""
     source: bytes

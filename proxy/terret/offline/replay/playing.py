@@ -1,7 +1,9 @@
 """Where a snapshot would step in. Each turn is played on its recorded history, so nothing follows from a step-in."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from terret.core.edits import Note
 from terret.core.jsontext import dumps
@@ -15,8 +17,7 @@ from terret.policy.snapshot import POLICY_HEADER, Snapshot
 from terret.store.episodes import StoredEpisode, StoredTurn
 
 
-@dataclass(frozen=True, slots=True)
-class StepIn:
+class StepIn(Struct, frozen=True):
     turn: int
     """Its index in the episode's turns."""
     layer: str

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from terret.offline.replay.playing import StepIn, has_content, replay
 from terret.policy.snapshot import Snapshot
@@ -14,8 +15,7 @@ RESULTS: tuple[Result, ...] = ("success", "failure", "unrewarded")
 CHALLENGES = ("retry", "check", "deny")
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
+class Found(Struct, frozen=True):
     episode: str
     owner: str
     result: Result
@@ -26,8 +26,7 @@ class Found:
         return self.step_in.action in CHALLENGES and not self.step_in.shadow
 
 
-@dataclass(slots=True)
-class Replayed:
+class Replayed(Struct):
     version: int = 1
     episodes: dict[Result, int] = field(default_factory=lambda: dict.fromkeys(RESULTS, 0))
     turns: int = 0

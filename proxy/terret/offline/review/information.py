@@ -2,19 +2,19 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import permutations
 from math import log2
 from random import Random
+
+from msgspec import Struct
 
 SHUFFLES = 999
 _MOST_ENUMERATED = 6
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True, slots=True)
-class Information:
+class Information(Struct, frozen=True):
     bits: float = 0.0
     chance: float = 0.0
     """The mean of `bits` when the outcomes are shuffled. Rich outcomes make it large."""

@@ -1,7 +1,8 @@
 """What training keeps of a stored episode: its reward and its decisions, without the messages."""
 
-from dataclasses import dataclass
 from hashlib import sha256
+
+from msgspec import Struct
 
 from terret.control.features import FEATURE_VERSION
 from terret.core.decisions import Decision
@@ -9,8 +10,7 @@ from terret.core.jsontext import utf8
 from terret.store.episodes import StoredEpisode
 
 
-@dataclass(frozen=True, slots=True)
-class Move:
+class Move(Struct, frozen=True):
     decision: Decision
     tokens: int = 0
     """What the attempt that it judged cost, prompt and completion."""
@@ -18,8 +18,7 @@ class Move:
     """An index into the run's segments."""
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
+class Run(Struct, frozen=True):
     task: str
     reward: float
     turns: tuple[tuple[Move, ...], ...]

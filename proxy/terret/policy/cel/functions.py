@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import ROUND_HALF_UP, Decimal
 from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
+
+from msgspec import Struct
 
 from terret.core.jsontext import dumps, loads
 from terret.policy.cel.values import MAX_SIZE, NUMBERS, MissingError, as_text, kind, mismatch
@@ -20,8 +21,7 @@ _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
 _pattern = lru_cache(maxsize=1024)(Pattern)
 
 
-@dataclass(frozen=True, slots=True)
-class Function:
+class Function(Struct, frozen=True):
     apply: Callable[..., Any]
     takes: str
     """The kinds of each argument, such as `string|list number?`. A `?` marks one that may be left out."""

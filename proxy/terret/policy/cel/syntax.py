@@ -1,8 +1,9 @@
 """CEL's grammar."""
 
 import re
-from dataclasses import dataclass
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from terret.policy.patterns import SourceError
 
@@ -27,8 +28,7 @@ _PRECEDENCE = {sign: level for level, signs in enumerate(_LEVELS) for sign in si
 _HABITS = {"and": "&&", "&": "&&", "or": "||", "|": "||", "not": "!", "=": "==", "is": "==", "if": "a ? b : c"}
 
 
-@dataclass(frozen=True, slots=True)
-class Node:
+class Node(Struct, frozen=True):
     kind: Literal["constant", "name", "operator", "function", "method", "list", "map"]
     value: Any
     """The constant, the name or the operator's sign. `a.b` and `a['b']` are both the operator `[]`."""

@@ -1,10 +1,11 @@
 """The loaded skills."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from terret.policy.library.profile import Profile, profile_of
 from terret.policy.library.skill import Skill
@@ -14,8 +15,7 @@ if TYPE_CHECKING:
     from terret.policy.library.search import Search
 
 
-@dataclass(frozen=True, slots=True)
-class SkillFile:
+class SkillFile(Struct, frozen=True):
     stamp: tuple[int, ...]
     """It changes whenever the file does."""
     profile: Profile | None

@@ -1,8 +1,9 @@
 """What search needs to know of one skill. It is worked out once, and kept across reloads."""
 
 from collections import Counter
-from dataclasses import dataclass
 from hashlib import sha256
+
+from msgspec import Struct
 
 from terret.core.jsontext import dumps
 from terret.policy.library.skill import Skill
@@ -11,8 +12,7 @@ from terret.policy.library.words import language_of, phrase_of, terms_of, words_
 NAME_WEIGHT = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Profile:
+class Profile(Struct, frozen=True):
     skill: Skill
     digest: bytes
     language: str

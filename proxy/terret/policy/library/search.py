@@ -1,9 +1,11 @@
 """Which skills a message or an error calls for, and why the others are passed over."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from math import log
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from terret.policy.library.index import Index, Mask
 from terret.policy.library.profile import Profile
@@ -22,8 +24,7 @@ RUNNER_UP_SHARE = 0.7
 Tools = tuple[str, ...] | None
 
 
-@dataclass(frozen=True, slots=True)
-class Match:
+class Match(Struct, frozen=True):
     skill: Skill
     score: float
     matched: tuple[str, ...]

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec import structs, to_builtins
 
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject, dumps_text, loads
@@ -77,7 +77,7 @@ def _is_news(edit: StoredEdit, told: set[tuple[str, str]]) -> bool:
 
 def _edit(edit: StoredEdit, turn: StoredTurn) -> JsonObject:
     if edit.kind != "tools" or not edit.text:
-        return asdict(edit)
+        return structs.asdict(edit)
     before = {name: _described(to_builtins(tool)) for name, tool in request_of(turn).tools.items()}
     after = {tool["name"]: _described(tool) for tool in loads(edit.text)}
     changed = [
@@ -85,7 +85,7 @@ def _edit(edit: StoredEdit, turn: StoredTurn) -> JsonObject:
         for name, was in before.items()
         if was != after.get(name)
     ]
-    return {**asdict(edit), "text": "", "tools": changed}
+    return {**structs.asdict(edit), "text": "", "tools": changed}
 
 
 def _described(tool: JsonObject) -> JsonObject:

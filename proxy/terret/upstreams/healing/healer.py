@@ -1,7 +1,8 @@
 """Healing the requests of one turn."""
 
-from dataclasses import replace
 from itertools import islice
+
+from msgspec.structs import replace
 
 from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.request import Document

@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
+
+from msgspec import Struct, field
 
 from terret.core.jsontext import JsonObject, loads_object, utf8
 from terret.core.wording import Wording
@@ -18,8 +19,7 @@ SYSTEM_ROLES = ("system", "developer")
 PLAIN_ID = re.compile(r"[A-Za-z0-9_-]+")
 
 
-@dataclass(frozen=True, slots=True)
-class Mending:
+class Mending(Struct, frozen=True):
     demands: Demand
     wording: Wording
     kinds: dict[str, None] = field(default_factory=dict)

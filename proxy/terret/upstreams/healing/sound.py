@@ -1,10 +1,9 @@
 """The starts of histories that needed no mending, so that the next turn need look only at what follows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from zlib import crc32
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from terret.core.lru import Lru
 from terret.core.request import Document
@@ -14,8 +13,7 @@ _SEARCHED = 64
 _CHECKSUMS: Lru[tuple[object, ...], int] = Lru(10_000)
 
 
-@dataclass(frozen=True, slots=True)
-class Start:
+class Start(Struct, frozen=True):
     length: int = 0
     text: bytes = b""
     checksum: int = 0

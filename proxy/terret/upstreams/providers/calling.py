@@ -3,9 +3,10 @@
 import logging
 import os
 from collections.abc import AsyncIterator, Iterator
-from dataclasses import replace
 from typing import Any, NoReturn
 from uuid import uuid4
+
+from msgspec.structs import replace
 
 # These are read at import. Without them LiteLLM loads a stray .env, downloads its lists, and fetches requests' URLs.
 os.environ.update(

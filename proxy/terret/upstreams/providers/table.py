@@ -1,16 +1,16 @@
 """The providers that a config may name."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from importlib.util import find_spec
+
+from msgspec import Struct, field
 
 from terret.upstreams.healing.profiles import Demand
 
 _CLAUDE = Demand.ARGUMENTS | Demand.PAIRS | Demand.PLAIN_IDS | Demand.THINKING_BLOCKS
 
 
-@dataclass(frozen=True, slots=True)
-class Provider:
+class Provider(Struct, frozen=True):
     known_as: str
     """To LiteLLM."""
     demands: Demand

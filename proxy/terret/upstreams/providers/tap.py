@@ -7,10 +7,11 @@ really said is noted here.
 import re
 from collections.abc import AsyncIterator
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache
 
 import httpx
+from msgspec import Struct, field
 from yarl import URL
 
 from terret.upstreams.answer import Answer, UnreachableError
@@ -25,8 +26,7 @@ _OVERLAP = 64
 _proxy_for = lru_cache(64)(environment_proxy)
 
 
-@dataclass(frozen=True, slots=True)
-class Refusal:
+class Refusal(Struct, frozen=True):
     status: int
     body: bytes
     headers: dict[str, str] = field(default_factory=dict)

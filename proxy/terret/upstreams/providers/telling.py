@@ -1,8 +1,9 @@
 """What a dialect needs in order to stand before a provider."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, Protocol
+
+from msgspec import Struct
 
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Call, Usage
@@ -15,15 +16,13 @@ class UntranslatableError(Exception):
         super().__init__(f"This model is served by a provider, which cannot take {what[:100]}. {fix}".strip())
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(Struct, frozen=True):
     kind: Literal["text", "thought", "signature", "redacted"]
     """A signature ends the thought before it."""
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class End:
+class End(Struct, frozen=True):
     calls: Sequence[Call]
     finish: Literal["stop", "tool_calls", "length", "content_filter"]
     usage: Usage

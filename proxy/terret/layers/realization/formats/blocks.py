@@ -1,7 +1,8 @@
 """Where a block of calls may open, and what it holds."""
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from terret.core.messages import Call
 from terret.layers.realization.formats import FORMATS
@@ -28,8 +29,7 @@ _LEFT_OVER = re.compile(r"""[,:}\]]\s{0,40}["'{}\]]|["'{]""")
 """More of the JSON, after a bracket that closed it too soon."""
 
 
-@dataclass(slots=True)
-class Block:
+class Block(Struct):
     start: int
     end: int
     calls: list[tuple[Call, str]] = field(default_factory=list)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct, field
 
 from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.messages import Call
@@ -16,8 +17,7 @@ _SPACE = re.compile(r"\s*+")
 _LAST_SCRAP = re.compile(r"(?:[<\[`][^>\n]{0,200}+|[\w.]{1,128}+\s{0,8}+)?\Z")
 
 
-@dataclass(slots=True)
-class Cursor:
+class Cursor(Struct):
     text: str
     at: int
     tools: Toolset
@@ -61,8 +61,7 @@ class Cursor:
             raise UnreadableError(self.at)
 
 
-@dataclass(frozen=True, slots=True)
-class Format:
+class Format(Struct, frozen=True):
     name: str
     head: Growing
     """How its body begins."""

@@ -6,9 +6,11 @@ can go on from there.
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+from msgspec.structs import replace
 
 from terret.core.messages import Call
 from terret.layers.realization.formats.format import Cursor, Format, call_of, parameters_of

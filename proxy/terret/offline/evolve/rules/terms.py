@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
 
 from terret.core.jsontext import JsonObject, dumps_text
 from terret.offline.evolve.cases import ANSWER, Done, Site
@@ -35,8 +36,7 @@ class Fact(NamedTuple):
         return {key: value for key, value in zip(("from", "each", "key"), self, strict=True) if value}
 
 
-@dataclass(frozen=True, slots=True)
-class Term:
+class Term(Struct, frozen=True):
     origin: Literal["argument", "fact", "user", "answer"]
     cel: str
     words: str

@@ -1,7 +1,7 @@
 """Which episode a request belongs to, and so which pin it runs under."""
 
 from collections.abc import Iterator
-from hashlib import sha256
+from hashlib import blake2b
 
 from msgspec import Struct, field
 
@@ -28,11 +28,11 @@ class _Point(Struct):
 
 def named_key(owner: str, *words: object) -> str:
     """From an episode's name, and whatever picks out a part of it. A name is never empty."""
-    return sha256(utf8("\0".join(map(str, (owner, *words))))).hexdigest()[:32]
+    return blake2b(utf8("\0".join(map(str, (owner, *words)))), digest_size=16).hexdigest()
 
 
 def chain_key(owner: str, chain: bytes) -> str:
-    return sha256(utf8(owner) + b"\1" + chain).hexdigest()[:32]
+    return blake2b(utf8(owner) + b"\1" + chain, digest_size=16).hexdigest()
 
 
 def prefix_keys(owner: str, transcript: Transcript) -> Iterator[str]:

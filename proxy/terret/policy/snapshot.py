@@ -9,7 +9,9 @@ import msgspec
 
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps
+from terret.core.lru import Lru
 from terret.core.request import Request
+from terret.core.tools import Toolset
 from terret.core.wording import BUILT_IN, Wording
 from terret.policy.document import Policy, Shared, read_policy
 from terret.policy.library import Library, Skill
@@ -49,6 +51,7 @@ class Snapshot:
             Home(policy, shared_by([judge for judge in judges if judge is policy or judge in general]).regulation)
             for policy in self.policies
         ]
+        self._by_tools: Lru[str, list[Policy]] = Lru(256)
         self.rules_of = lru_cache(maxsize=256)(self._combine)
         """The rules of the policies with these names, whatever they match."""
 
@@ -62,9 +65,14 @@ class Snapshot:
             return self.rules_of(())
         lowered = {name.lower(): value for name, value in headers.items()}
         named = {name.strip() for name in lowered.get(POLICY_HEADER, "").lower().split(",")}
-        return self.rules_of(
-            tuple(p.name for p in self.policies if p.name in named or p.sections.match.fits(request, lowered))
-        )
+        named.update(p.name for p in self._for_tools(request.tools) if p.sections.match.fits_rest(request, lowered))
+        return self.rules_of(tuple(policy.name for policy in self.policies if policy.name in named))
+
+    def _for_tools(self, tools: Toolset) -> list[Policy]:
+        if (fitting := self._by_tools.get(tools.digest)) is None:
+            fitting = [policy for policy in self.policies if policy.sections.match.fits_tools(tools)]
+            self._by_tools.put(tools.digest, fitting)
+        return fitting
 
     def dump(self) -> bytes:
         return dumps(_Dump(1, self.texts, self.library.skills, dict(self._sentences)))

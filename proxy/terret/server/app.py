@@ -6,6 +6,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from terret.dialects.chat import CHAT
+from terret.dialects.table import BY_ROUTE
 from terret.server.api import add_api
 from terret.server.browsers import allow_origins
 from terret.server.inbound import Inbound
@@ -26,6 +27,8 @@ def application(proxy: Proxy) -> web.Application:
     app.router.add_get("/metrics", _metrics)
     add_api(app)
     allow_origins(app, proxy.settings.access.origins)
+    for route in BY_ROUTE:  # an exact path is found more quickly than the pattern
+        app.router.add_post(f"/v1/{route}", _model_route)
     app.router.add_route("*", "/{path:(?s:.*)}", _model_route)
     return app
 

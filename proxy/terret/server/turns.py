@@ -25,10 +25,12 @@ from terret.server.refusals import RefusedError
 from terret.server.summary import actions
 from terret.upstreams.healing.healer import Healer
 
+_MODES = get_args(Mode)
+
 
 def mode_of(proxy: Proxy, request: web.Request) -> Mode:
     mode = request.headers.get("x-terret-mode", "").strip().lower() or proxy.settings.mode
-    if mode not in get_args(Mode):
+    if mode not in _MODES:
         raise RefusedError(400, "invalid_header", "x-terret-mode must be on, shadow or off.")
     return cast(Mode, mode)
 

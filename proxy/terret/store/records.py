@@ -1,6 +1,7 @@
 """From the engine's record of a turn to the store's."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Raw
@@ -9,6 +10,7 @@ from terret.core.edits import Branch, Edit, Note, Retool, Rewrite, SystemNote
 from terret.core.jsontext import dumps_text
 from terret.core.messages import Message
 from terret.core.record import TurnRecord
+from terret.core.tools import Toolset
 from terret.core.transcript import Entry
 from terret.store.episodes import StoredEdit, StoredTurn
 
@@ -58,6 +60,11 @@ def stored(record: TurnRecord) -> StoredTurn:
     )
 
 
+@lru_cache(maxsize=8)
+def _listed(tools: Toolset) -> str:
+    return dumps_text(list(tools.values()))
+
+
 def _stored_edit(edit: Edit) -> StoredEdit:
     match edit:
         case Note():
@@ -65,7 +72,7 @@ def _stored_edit(edit: Edit) -> StoredEdit:
         case SystemNote():
             return StoredEdit(edit.layer, "system", edit.rule, edit.text)
         case Retool():
-            return StoredEdit(edit.layer, "tools", text=dumps_text(list(edit.tools.values())))
+            return StoredEdit(edit.layer, "tools", text=_listed(edit.tools))
         case Rewrite():
             return StoredEdit("emulation", "rewrite", text=edit.text or "", at=edit.at)
         case Branch():

@@ -45,6 +45,8 @@ def _is_prefilled(scene: Scene) -> bool:
 
 def _with_calls_judged(rescued: Realized, scene: Scene, adjust: Adjust | None) -> Realized:
     draft = rescued.draft
+    if not draft.calls:
+        return rescued
     calls: list[Call] = []
     repairs: list[Repair] = []
     findings: list[Finding] = []

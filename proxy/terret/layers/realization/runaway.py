@@ -43,6 +43,8 @@ class Runaway:
 
 def runaway_at(text: str) -> int | None:
     """The offset at which a stream of this text would have been stopped."""
+    if len(text) < _WORDS_LIMIT:
+        return None
     runaway = Runaway()
     runaway.feed(text)
     return runaway.at

@@ -38,7 +38,10 @@ class _Query:
 
     def __init__(self, words: list[str], language: str) -> None:
         self._words, self._language = words, language
-        self.terms = frozenset(terms_of(set(words), language))
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        return frozenset(terms_of(set(self._words), self._language))
 
     @cached_property
     def phrase(self) -> str:
@@ -66,9 +69,12 @@ class Search:
 
     def for_message(self, text: str, tools: Tools, settings: Skills, *, explain: bool = False) -> list[Match]:
         """The best candidates, best first. With `explain`, also the best of those that are ruled out unscored."""
-        queries, on_offer = self._queries(text), self._on_offer(tools)
+        queries, (on_offer, all_require) = self._queries(text), self._on_offer(tools)
+        required = _groups(self._by_required_word, queries)
+        if all_require and not (required or explain):
+            return []
         terms = frozenset[str]().union(*(query.terms for query in queries.values()))
-        possible = on_offer & (~self._requiring | self._index.mask(_groups(self._by_required_word, queries)))
+        possible = on_offer & (~self._requiring | self._index.mask(required))
         best = self._index.best(terms, possible, CANDIDATES)
         if explain:
             best += self._index.best(terms, ~possible, CANDIDATES)
@@ -83,7 +89,7 @@ class Search:
 
     def for_error(self, text: str, tools: Tools, settings: Skills) -> list[Match]:
         """The skills that name a phrase of this error. A longer phrase says more, so it comes first."""
-        queries, on_offer = self._queries(text), self._on_offer(tools)
+        queries, (on_offer, _) = self._queries(text), self._on_offer(tools)
         matches = []
         for number in sorted(set[int]().union(*_groups(self._by_error_word, queries))):
             profile = self._profiles[number]
@@ -96,9 +102,11 @@ class Search:
         words = words_of(text)
         return {each: _Query(words, each) for each in self._languages}
 
-    def _with_tools(self, tools: Tools) -> Mask:
+    def _with_tools(self, tools: Tools) -> tuple[Mask, bool]:
+        """The skills whose tools are on offer, and whether each of those requires a phrase."""
         offered = (p for p, glob in self._globs.items() if tools is None or any(map(glob.matches, tools)))
-        return ~self._index.mask(self._by_tool.values()) | self._index.mask(self._by_tool[p] for p in offered)
+        mask = ~self._index.mask(self._by_tool.values()) | self._index.mask(self._by_tool[p] for p in offered)
+        return mask, bool(self._requiring[mask].all())
 
     def _judged(self, profile: Profile, bm25: float, query: _Query, settings: Skills) -> Match:
         matched = query.terms.intersection(profile.counts)

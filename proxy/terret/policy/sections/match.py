@@ -28,10 +28,16 @@ class Match(Section, frozen=True):
 
     def fits(self, request: Request, headers: Mapping[str, str]) -> bool:
         """`headers` has lower-case names."""
+        return self.fits_tools(request.tools) and self.fits_rest(request, headers)
+
+    def fits_tools(self, tools: Toolset) -> bool:
+        return all(_offered(glob, tools) for glob in self.tools) and (
+            not self.any_tool or any(_offered(glob, tools) for glob in self.any_tool)
+        )
+
+    def fits_rest(self, request: Request, headers: Mapping[str, str]) -> bool:
         return (
             not self.named_only
-            and all(_offered(glob, request.tools) for glob in self.tools)
-            and (not self.any_tool or any(_offered(glob, request.tools) for glob in self.any_tool))
             and (not self.model or any(glob.matches(request.model) for glob in self.model))
             and all(key.lower() in headers and glob.matches(headers[key.lower()]) for key, glob in self.headers.items())
             and (self.system is None or self.system.search(request.system))

@@ -1,5 +1,6 @@
 """The entry point."""
 
+import gc
 from importlib import import_module
 
 import click
@@ -41,6 +42,7 @@ class Commands(click.Group):
             formatter.write_dl(COMMANDS.items())
 
     def invoke(self, ctx: click.Context) -> object:
+        gc.set_threshold(20_000)  # imports and turns leave few cycles, and the default collects several times in each
         try:
             return super().invoke(ctx)
         except UserError as error:

@@ -68,7 +68,6 @@ async def serve(proxy: Proxy, announce: Callable[[int], None]) -> None:
     async with listening(proxy) as port:
         announce(port)
         gc.freeze()  # what start-up made lives for ever, so collections need not walk it
-        gc.set_threshold(20_000)  # a turn leaves few cycles, and the default collects several times in each
         sys.setswitchinterval(0.001)  # the longest that a thread at work on a large request keeps the loop waiting
         watcher = Watcher(proxy.loaded, [proxy.settings.policies, proxy.settings.skills])
         watcher.start()

@@ -29,6 +29,11 @@ def test_a_new_task_gets_its_skill_and_none_is_given_twice():
     assert notes_on(*messages[:3]) == notes[:1]
 
 
+def test_a_skill_that_fitted_before_terret_joined_is_still_to_be_given():
+    scene = scene_of({"messages": [user("Refund my order"), assistant("Which?"), user("Refund my last order")]})
+    assert [(note.at, note.rule) for note in skill_notes(scene, LIBRARY, joined=2)] == [(2, "refund-order")]
+
+
 def test_what_a_tool_returns_is_not_a_task():
     assert notes_on(user("Hi"), *step("read", {}, "Refund my order")) == ()
     assert notes_on(user("Hi"), assistant("Action: read"), user("Observation: Refund my order")) == ()

@@ -1,4 +1,7 @@
-"""Calls, results, messages and drafts, the same in every dialect."""
+"""Calls, results, messages and drafts, the same in every dialect.
+
+What a history is made of can form no cycle. It is kept from the garbage collector, whose walk stalls every stream.
+"""
 
 from typing import Literal
 
@@ -10,7 +13,7 @@ Role = Literal["system", "user", "assistant", "tool", "other"]
 Finish = Literal["stop", "calls", "length", "filter", "other"]
 
 
-class Call(Struct, frozen=True):
+class Call(Struct, frozen=True, gc=False):
     id: str
     name: str
     arguments: str
@@ -24,7 +27,7 @@ class Call(Struct, frozen=True):
         return {"input": self.arguments} if self.freeform else loads_object(self.arguments)
 
 
-class Result(Struct, frozen=True):
+class Result(Struct, frozen=True, gc=False):
     call_id: str
     text: str
     flagged: bool = False
@@ -33,7 +36,7 @@ class Result(Struct, frozen=True):
     """A digest of its images and files, so that two screenshots can be told apart."""
 
 
-class Message(Struct, frozen=True):
+class Message(Struct, frozen=True, gc=False):
     """One entry of the request's history. An entry that carries results has the role `tool`, and may hold user text."""
 
     role: Role

@@ -14,12 +14,12 @@ from terret.core.jsontext import utf8
 from terret.core.messages import Call, Message, Result
 
 
-class Step(Struct, frozen=True):
+class Step(Struct, frozen=True, gc=False):
     call: Call
     result: Result
 
 
-class Entry(Struct, frozen=True):
+class Entry(Struct, frozen=True, gc=False):
     at: int
     """Its index in the request's history."""
     message: Message

@@ -81,7 +81,7 @@ class Layers:
         scene, conditions = self.scene, self._conditions
         sources: dict[str, Callable[[], Sequence[Edit]]] = {
             "contract": lambda: contract_edits(replace(scene, tools=self._tools)),
-            "skills": lambda: skill_notes(scene, conditions.pinned.library),
+            "skills": lambda: skill_notes(scene, conditions.pinned.library, conditions.joined),
             "regulation": lambda: regulation_notes(scene),
         }
         tail = scene.request.transcript.tail

@@ -23,12 +23,13 @@ SMALLEST_PART = 500
 """With less room than this, a skill is given whole or not at all."""
 
 
-def skill_notes(scene: Scene, library: Library) -> Sequence[Note]:
+def skill_notes(scene: Scene, library: Library, joined: int = 0) -> Sequence[Note]:
+    """Entries before the one at which Terret `joined` got no skill, and so use none up."""
     if not library.skills:
         return ()
-    rules, tools = scene.rules, scene.tools
-    version = (library.digest, rules, tools.digest)
-    return tuple(scene.request.transcript.follow("skills", version, lambda: _Giver(library, rules, tuple(tools))).notes)
+    rules, tools, transcript = scene.rules, scene.tools, scene.request.transcript
+    version = (library.digest, rules, tools.digest, joined)
+    return tuple(transcript.follow("skills", version, lambda: _Giver(library, rules, tuple(tools), joined)).notes)
 
 
 def explain_lookup(text: str, library: Library, rules: Rules, tools: Sequence[str] | None = None) -> list["Match"]:
@@ -47,13 +48,15 @@ def _ends(text: str) -> str:
 
 
 class _Giver:
-    def __init__(self, library: Library, rules: Rules, tools: tuple[str, ...]) -> None:
+    def __init__(self, library: Library, rules: Rules, tools: tuple[str, ...], joined: int) -> None:
         self.notes: list[Note] = []
-        self._search, self._rules, self._tools = library.search, rules, tools
+        self._search, self._rules, self._tools, self._joined = library.search, rules, tools, joined
         self._given: set[str] = set()
         self._budget = rules.skills.budget
 
     def feed(self, entry: Entry) -> None:
+        if entry.at < self._joined:
+            return
         message = entry.message
         for index, step in enumerate(entry.steps):
             self._after(step, entry.at, index)

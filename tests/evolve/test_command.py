@@ -137,4 +137,4 @@ async def test_a_proposer_gets_the_checkers_errors_and_its_edit_is_replayed(terr
 )
 async def test_a_proposer_that_answers_nonsense_is_named_and_capped(terret, mine, answer):
     output, asked, proposals = await propose(terret, answer)
-    assert ("0 usable answers" in output, len(asked), proposals) == (True, 2, [])
+    assert ("Usable answers: 0," in output, len(asked), proposals) == (True, 2, [])

@@ -61,7 +61,8 @@ def test_a_planted_rule_is_found_said_and_enforced_on_new_tasks(world):
         assert all(PLANTED[world] in text for text in said)
     (policy,) = snapshot.policies
     assert policy.sections.contract.tools or policy.sections.contract.system, "the model is told beforehand"
-    assert policy.sections.tests[0].expect == "retry"
+    repaired_first = world is worlds.listed_values
+    assert policy.sections.tests[0].expect == ("call" if repaired_first else "retry")
     assert [run_example(snapshot, policy, test) for test in policy.sections.tests] == [[]] * len(policy.sections.tests)
 
 
@@ -189,6 +190,26 @@ def test_a_spelling_that_always_meant_one_value_is_repaired():
         step.text for episode in worlds.episodes(worlds.listed_values, seed=1) for step in replay(episode, snapshot)
     }
     assert repairs == {"priority: urgent → P1", "priority: whenever → P3"}
+
+
+def unmarked_id(draw, broken, slip=0):
+    number = draw.randint(1000, 9000)
+    refused = [("get_order", {"id": f"W{number + slip}"}, "Error: order ids start with '#'.")] * broken
+    return f"Find order W{number}.", [*refused, ("get_order", {"id": f"#W{number}"}, worlds.DONE)]
+
+
+def test_the_tests_of_a_guard_pass_beside_an_alias_that_repairs_first(tmp_path):
+    run = evolve(worlds.cases(unmarked_id), Snapshot())
+    assert {"realization", "guards"} <= {each.edit.layer for each in run.proposals if each.verdict == "kept"}
+    write_out(run, tmp_path / "out", tmp_path / "p", tmp_path / "s")
+    verdicts = run_tests(load(tmp_path / "out/policies", tmp_path / "out/skills"))
+    assert verdicts and not any(verdict.failures for verdict in verdicts)
+
+
+@pytest.mark.parametrize(("slip", "quoted"), [(0, True), (1, False)])
+def test_a_mistyped_digit_is_not_quoted_as_an_example(slip, quoted):
+    proposals = accepted(worlds.cases(lambda draw, broken: unmarked_id(draw, broken, slip)))
+    assert proposals and any('", not "W' in each.edit.summary for each in proposals) is quoted
 
 
 def test_a_spelling_with_two_meanings_is_not_repaired():

@@ -126,7 +126,7 @@ def test_the_report_gives_the_lift(traffic, serve, store, terret):
         store.feedback(Feedback(f"t{n}", float(n >= 9)))
     text = terret("report").output
     assert "Lift in mean reward: +0.900" in text and "Terret helps." in text
-    assert "Retried: 2, of which 1 (50.0%) ended in a valid call" in text
+    assert "Turns retried: 2, of which 1 (50.0%) ended in a valid call" in text
     assert "guards limit" in text and "Maturity" in text
     assert json.loads(terret("report", "--json", "--days", 1).output)["trial"]["held_out"]["rewarded"] == 10
 

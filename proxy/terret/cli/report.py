@@ -87,10 +87,10 @@ def _work(served: Totals) -> Iterator[str]:
     yield f"Turns served: {served.turns:,}. It stepped in on {_share(served.changed, served.turns)}."
     if served.retried:
         valid = _share(served.retried_valid, served.retried)
-        yield f"Retried: {served.retried:,}, of which {valid} ended in a valid call. Valid is not proof of right."
+        yield f"Turns retried: {served.retried:,}, of which {valid} ended in a valid call. Valid is not proof of right."
     if served.checked:
         changed = _share(served.checked_changed, served.checked)
-        yield f"Checked: {served.checked:,}, of which the model then changed {changed}."
+        yield f"Turns checked: {served.checked:,}, of which the model then changed {changed}."
     yield f"Denied in the end: {served.denied:,}. Ended in an error: {served.errors:,}."
 
 

@@ -1,4 +1,7 @@
-"""Which episode a request belongs to, and so which pin it runs under."""
+"""Which episode a request belongs to, and so which pin it runs under.
+
+The store finds pins by these keys, so how they are made is part of its format.
+"""
 
 from collections.abc import Iterator
 from hashlib import blake2b

@@ -62,7 +62,9 @@ def interventions(turn: StoredTurn) -> Iterator[Intervention]:
             idle = finding.shadow or (shadow and not (enforced and finding.effect == "deny"))
             yield Intervention(finding.layer, finding.kind, finding.rule, _tool(attempt.draft, finding.call), idle)
         if attempt.decision.action == "check" and _faultless(attempt):
-            yield Intervention("control", "check", attempt.decision.controller, _tool(attempt.draft, 0), shadow)
+            # By themselves, the rules never check a draft that has no finding.
+            chooser = "exploration" if attempt.decision.controller == "rules" else attempt.decision.controller
+            yield Intervention("control", "check", chooser, _tool(attempt.draft, 0), shadow)
 
 
 def figures_of(turn: StoredTurn, changed: bool) -> tuple[float, ...]:

@@ -65,7 +65,8 @@ def report(harnesses: Sequence[Figures], plan: Plan) -> str:
 
 
 def _rows(figures: Figures) -> Iterator[str]:
-    yield _row("teacher's success", interval(figures.success))
+    success = interval(figures.success)
+    yield _row("teacher's success", Interval(success.mean, max(success.low, 0), min(success.high, 1)))
     yield _row("ceiling", interval(figures.ceiling))
     yield f"{_row('mismatch', interval(figures.mismatch))}  above a noise floor of {fmean(figures.floor):.3f}"
     yield _row("ceiling − mismatch", interval(figures.score))

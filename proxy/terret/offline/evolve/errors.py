@@ -193,9 +193,11 @@ def _echo(value: Any) -> re.Pattern[str]:
 
 def _instructs(old: Any, new: Any) -> bool:
     """A mistyped digit says nothing about the next call."""
-    if isinstance(old, str) and isinstance(new, str):
-        return re.sub(r"\d", "0", old) != re.sub(r"\d", "0", new)
-    return old is not None and new is not None
+    if not (isinstance(old, str) and isinstance(new, str)):
+        return old is not None and new is not None
+    before, after = (sorted(re.findall(r"\d+", text)) for text in (old, new))
+    mistyped = before != after and sorted(map(len, before)) == sorted(map(len, after))
+    return not mistyped and re.sub(r"\d", "0", old) != re.sub(r"\d", "0", new)
 
 
 def _fix(broken: Site) -> Fix | None:

@@ -56,13 +56,13 @@ def evolve(
         edits += proposer.edits(cases, troubles)
         remarks += proposer.remarks
     advance(0.1)
-    proposals = hidden + judge(_new(edits, base), cases, base, lambda share: advance(0.5 * share))
-    left = unexplained(cases, proposals)
+    proposals = judge(_new(edits, base), cases, base, lambda share: advance(0.5 * share))
+    left = unexplained(cases, hidden + proposals)
     advice = list(precautions(left))
     advised = {place.episode for edit in advice for place in edit.seen}
     advice += procedures([case for case in left if case.episode.name not in advised])
     proposals += judge(_new(advice, base), left, base)
-    proposals = [with_tests(_unless_said(proposal, proposals), cases) for proposal in proposals]
+    proposals = hidden + with_tests([_unless_said(proposal, proposals) for proposal in proposals], cases, base)
     advance(0.1)
     return run_of("evolve", cases, proposals, groups=groups_of(cases, troubles, proposals), remarks=tuple(remarks))
 

@@ -6,32 +6,33 @@ from itertools import islice
 import msgspec
 
 from terret.core.jsontext import JsonObject, dumps_text
-from terret.core.request import Request
-from terret.core.transcript import Transcript
-from terret.layers.guards import guard_findings
-from terret.layers.scene import Scene
+from terret.offline.authoring.examples import run_example
 from terret.offline.evolve.cases import Case, Site
 from terret.offline.evolve.record import Proposal
 from terret.offline.evolve.trying import with_edits
 from terret.policy.problems import PolicyError
-from terret.policy.rules import Rules
 from terret.policy.sections.tests import Event, Example
 from terret.policy.snapshot import Snapshot
 
 _TRIES, _LARGEST = 20, 50_000
 
 
-def with_tests(proposal: Proposal, cases: Sequence[Case]) -> Proposal:
+def with_tests(proposals: Sequence[Proposal], cases: Sequence[Case], base: Snapshot) -> list[Proposal]:
+    """The tests pass beside `base` and the other edits, since that is how `terret test` will run them."""
+    together = with_edits(base, [proposal.edit for proposal in proposals if proposal.verdict != "rejected"])
+    return [_tested(proposal, cases, together) for proposal in proposals]
+
+
+def _tested(proposal: Proposal, cases: Sequence[Case], together: Snapshot) -> Proposal:
     """Each guard gets a draft that it sent back, and one from a success that it lets through."""
     edit = proposal.edit
     if proposal.verdict != "kept" or "guards" not in edit.policy:
         return proposal
-    snapshot = with_edits(Snapshot(), [edit])
-    rules, text = snapshot.rules_of(tuple(snapshot.texts)), dumps_text(edit.policy)
+    (policy,), text = with_edits(Snapshot(), [edit]).policies, dumps_text(edit.policy)
     places = set(proposal.evidence.fires_at)
     sites = sorted((site for case in cases for site in case.sites), key=lambda site: len(site.history))
     tests: list[JsonObject] = []
-    for guard, _ in rules.guards:
+    for guard in policy.sections.guards:
         own = [s for s in sites if (any(t.matches(s.tool) for t in guard.tool) if s.tool else guard.before)]
         breaches = (site for site in own if site.place in places)
         # The longest histories are the likeliest to show the rule being met, rather than not applying.
@@ -40,7 +41,8 @@ def with_tests(proposal: Proposal, cases: Sequence[Case]) -> Proposal:
             label = "it lets a good draft through" if expect == "call" else "it catches a draft that went wrong"
             blank = Example(name=label, draft=(), expect=expect, guard=guard.name)  # type: ignore[arg-type]
             tried = (example for site in islice(chosen, _TRIES) for example in _examples(site, blank, text))
-            tests += map(msgspec.to_builtins, islice((each for each in tried if _passes(each, rules)), 1))
+            passing = (example for example in tried if not run_example(together, policy, example))
+            tests += map(msgspec.to_builtins, islice(passing, 1))
     tested = msgspec.structs.replace(edit, policy={**edit.policy, "tests": tests})
     try:
         with_edits(Snapshot(), [tested])
@@ -66,13 +68,3 @@ def _examples(site: Site, blank: Example, policy: str) -> Iterator[Example]:
         example = msgspec.structs.replace(blank, history=tuple(history), draft=(draft,))
         if len(dumps_text(example)) <= _LARGEST:
             yield example
-
-
-def _passes(example: Example, rules: Rules) -> bool:
-    messages = example.messages()
-    system = "\n".join(message.text for message in messages if message.role == "system")
-    request = Request(system=system, transcript=Transcript(messages))
-    findings = guard_findings(example.reply(), Scene(request, rules, rules, request.tools, now=example.time()))
-    if example.expect == "call":
-        return not findings
-    return any(finding.rule == example.guard and not finding.shadow for finding in findings)

@@ -64,8 +64,8 @@ class Proposer:
                 complaints.append(drafted)
             else:
                 yield drafted
-        usable = f"{asked - len(complaints)} usable answers on {asked} of {len(contrasts)} groups of failures"
-        self.remarks.append(f"The proposer gave {usable}, in {self.models.calls} calls.")
+        usable = f"Usable answers: {asked - len(complaints)}, from {self.models.calls} calls."
+        self.remarks.append(f"The proposer was asked about {asked} of {len(contrasts)} groups of failures. {usable}")
         if not contrasts:
             self.remarks.append("The proposer needs a failure that recurs and a success to set beside it.")
         if complaints:

@@ -99,7 +99,7 @@ def proposals_of(
     judged = judge(
         [guard for each in corrections for guard in _guards(each, list(found.values()))], cases, base, advance
     )
-    kept = [with_tests(proposal, cases) for proposal in judged if proposal.verdict == "kept"]
+    kept = with_tests([proposal for proposal in judged if proposal.verdict == "kept"], cases, base)
     unmet = [each for each in corrections if not _fitting([proposal.edit for proposal in kept], each)]
     failed = (next((p for p in judged if p.edit.name.startswith(each.stem)), None) for each in unmet)
     words = judge([_words(each, cases) for each in unmet], cases, base)
@@ -112,10 +112,12 @@ def _guards(correction: Correction, found: Sequence[Edit]) -> Iterator[Edit]:
         yield _own_guard(correction)
     for edit in _fitting([edit for edit in found if edit.tool == correction.tool], correction):
         name, (guard,) = f"{correction.stem}-{edit.name.rpartition('-')[2]}", edit.policy["guards"]
-        guard = guard | {"name": name, "say": f"{as_template(correction.rule)} {guard['say']}"}
+        rule = correction.rule + "." * correction.rule[-1].isalnum()
+        guard = guard | {"name": name, "say": f"{as_template(rule)} {guard['say']}"}
         policy = edit.policy | _note(correction, edit.tool) | {"guards": [guard]}
         seen = tuple(sorted({*edit.mined_from, correction.task}))
-        yield replace(_edit(correction, name, "guards", policy), mined_from=seen, tried=edit.tried)
+        summary = f"{rule} As a guard, with a mined condition: {edit.summary}"
+        yield replace(_edit(correction, name, "guards", policy), summary=summary, mined_from=seen, tried=edit.tried)
 
 
 def _fitting(guards: Sequence[Edit], correction: Correction) -> list[Edit]:

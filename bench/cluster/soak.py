@@ -16,9 +16,10 @@ from bench.cluster.desk import LIMIT, ask, following, opening
 from bench.processes import ADMIN
 from bench.scripted import Json
 
-_AGENTS, _PAUSE_SECONDS = 8, 0.2
+_AGENTS, _PAUSE_SECONDS = 48, 0.05
+"""Enough traffic to fill every cache early. Until then memory grows, and a leak could not be told."""
 _NAME = re.compile(r"agent-\d+-\d+x")
-_GROWTH = 1.05
+_GROWTH = 1.03
 """Memory in the last quarter of the run, over that in the quarter before."""
 
 

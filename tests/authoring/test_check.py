@@ -122,6 +122,8 @@ def test_a_path_narrows_the_work(project, path, seen):
     assert seen in project.run("check", path)
 
 
-@pytest.mark.parametrize(("text", "cause"), [("{", "is not JSON"), ("[]", "holds no tools"), ("[" * 5000, "nested")])
+@pytest.mark.parametrize(
+    ("text", "cause"), [("{", "is not JSON"), ("[]", "holds no tools"), ("[" * 5000 + "]" * 5000, "nested")]
+)
 def test_a_bad_tool_file_is_refused_with_its_cause(project, text, cause):
     assert cause in checked(project, "", text, status=1)

@@ -13,6 +13,7 @@ from terret.offline.authoring.folders import sources_at
 from terret.offline.authoring.testing import run_tests
 from terret.policy.yamltree import read_yaml
 from terret.server.config import Config, configured
+from terret.upstreams.providers.table import Provider
 from terret.upstreams.upstream import plain_upstream
 from tests.support.manual import PAGES, blocks_of
 from tests.support.project import ROOT, Project
@@ -70,6 +71,7 @@ def test_a_skill_passes_check_and_its_examples(block, tmp_path):
 def test_a_config_file_is_accepted(block, tmp_path, monkeypatch):
     for variable in [*re.findall(r"key_env: *(\w+)", block.text), "ANTHROPIC_API_KEY", "GEMINI_API_KEY"]:
         monkeypatch.setenv(variable, f"key-of-{variable}")
+    monkeypatch.setattr(Provider, "is_installed", True)  # the README's test command installs no extra
     monkeypatch.setattr(ssl, "create_default_context", lambda cafile: ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
     Project(tmp_path).save("terret.yaml", block.text)
     default = None if "upstreams" in keys_of(block) else plain_upstream("http://127.0.0.1:1")

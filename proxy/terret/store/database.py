@@ -96,7 +96,11 @@ class Database:
 
     def _connect_file(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            str(self.address.path), LOCK_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=16
+            str(self.address.path),
+            timeout=LOCK_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=16,
         )
         connection.executescript("PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16000000")
         return connection

@@ -1,6 +1,6 @@
 """Evolve and the controller on a real model, SmolLM2-1.7B-Instruct, in `parcels`.
 
-Without --upstream, the recorded replies are played.
+Without --upstream, the recorded replies are played, which is enough for `evolve` alone.
 """
 
 import argparse

@@ -47,7 +47,7 @@ def prefix_keys(owner: str, transcript: Transcript) -> Iterator[str]:
 
 
 class Episodes:
-    def __init__(self, capacity: int = 60_000) -> None:
+    def __init__(self, capacity: int = 30_000) -> None:
         self._points: Lru[str, _Point] = Lru(capacity)
 
     def latest(self, key: str) -> Standing | None:

@@ -34,7 +34,7 @@ class _Lane(Struct):
 
 
 class Segments:
-    def __init__(self, pins: Pins, capacity: int = 60_000) -> None:
+    def __init__(self, pins: Pins, capacity: int = 30_000) -> None:
         self._pins = pins
         self._lanes: Lru[str, _Lane] = Lru(capacity)
 

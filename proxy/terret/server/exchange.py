@@ -42,7 +42,7 @@ class Exchange:
         self._own_headers, self._healer = own_headers, healer
         self._headers: CIMultiDict[str] = CIMultiDict()
         self._outlet: Outlet | None = None
-        self._heard = 0
+        self._heard, self._asked_again = 0, False
         tracing, route = proxy.tracing, inbound.target.destination.route
         self.trace = tracing.begin(inbound.request.headers, route) if tracing else None
 
@@ -51,6 +51,7 @@ class Exchange:
         step = await self._ask(await self._work(self._turn.begin))
         asked = time.perf_counter()
         while isinstance(step, Ask):
+            self._asked_again = True
             step = await self._ask(step)
             self.extra_seconds = time.perf_counter() - asked
         if self._healer and self._healer.remembers:
@@ -66,7 +67,7 @@ class Exchange:
         headers.update(self._own_headers)
         if actions:
             headers["x-terret-actions"] = ", ".join(actions)
-        if not send.verbatim:
+        if not send.verbatim or self._asked_again:  # the headers may be a later answer's, which was no JSON
             headers["content-type"] = "application/json"
         if send.final:
             headers["x-should-retry"] = "false"

@@ -58,10 +58,7 @@ def conversation(name: str, turns: int, start: int = 0, at: float | None = None)
             attempts = (Attempt(draft, draft, (), (), Decision("call", ("call", "check")), Usage(5000, 50)),)
             if CHANCE.random() < 0.1:
                 finding = Finding("guards", "guard", "retry", "Look first.", 0, f"rule-{CHANCE.randrange(10)}")
-                attempts = (
-                    replace(attempts[0], findings=(finding,), decision=Decision("retry", ())),
-                    *attempts,
-                )
+                attempts = (replace(attempts[0], findings=(finding,), decision=Decision("retry", ())), *attempts)
             entries = reading.request.transcript.entries
             facts = ("chat", model, "on", "snapshot", (), reading.document, entries, (), attempts, draft)
             yield TurnRecord(Episode(name), at or time.time(), *facts, "untouched", 200)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from msgspec import convert
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft
@@ -59,7 +59,7 @@ def reworded(turn: StoredTurn, change: Callable[[str], str]) -> StoredTurn:
 
 
 def _attempt(attempt: Attempt) -> JsonObject:
-    plain = {name: getattr(attempt, name) for name in Attempt.__struct_fields__}
+    plain = asdict(attempt)
     if attempt.draft == attempt.written:
         del plain["draft"]
     return plain

@@ -110,9 +110,9 @@ def _guards(correction: Correction, found: Sequence[Edit]) -> Iterator[Edit]:
     """The expert's own condition, and those of the miners that tell the wrong call from the right, in its words."""
     if correction.when:
         yield _own_guard(correction)
+    rule = f"{correction.rule}." if correction.rule[-1:].isalnum() else correction.rule
     for edit in _fitting([edit for edit in found if edit.tool == correction.tool], correction):
         name, (guard,) = f"{correction.stem}-{edit.name.rpartition('-')[2]}", edit.policy["guards"]
-        rule = correction.rule + "." * correction.rule[-1].isalnum()
         guard = guard | {"name": name, "say": f"{as_template(rule)} {guard['say']}"}
         policy = edit.policy | _note(correction, edit.tool) | {"guards": [guard]}
         seen = tuple(sorted({*edit.mined_from, correction.task}))

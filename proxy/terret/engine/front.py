@@ -11,9 +11,7 @@ from terret.dialects.dialect import Reply
 from terret.dialects.reading import Reading
 from terret.engine.commands import Send
 from terret.engine.gate import Gate
-from terret.engine.release import Look
-
-_CUT_OFF = "The model's tool call was cut off before its end, so it was withheld. Raise the limit on output tokens."
+from terret.engine.release import Failure, Look
 
 
 class Answer(Struct, frozen=True):
@@ -56,10 +54,11 @@ class Front:
             return Send(dumps(body))
         return Send(self.gate.stream.resume(list(self.gate.held), body), streamed=True)
 
-    def refusal(self, answers: Sequence[Answer], last: Answer) -> Send:
-        """The error for a call that was cut off, or the server's own complaint."""
-        if last.error is None:
-            return replace(self.error(422, "tool_call_cut_off", _CUT_OFF), final=True)
+    def refusal(self, answers: Sequence[Answer], last: Answer, failure: Failure | None) -> Send:
+        """Terret's error for a call that it withholds, or else the server's own complaint."""
+        if failure:
+            return replace(self.error(failure.status, failure.code, failure.message), final=True)
+        assert last.error is not None
         if self.gate is None or (last is answers[0] and last.verbatim.streamed):
             return last.verbatim
         return self._failure(last.verbatim.status, last.error)

@@ -1,6 +1,14 @@
-"""What the client gets, once no more attempts will be made."""
+"""What the client gets, once no more attempts will be made.
 
-from collections.abc import Sequence
+Two rules hold here.
+1. The first row of `_CASES` that fits decides, so the rows that withhold a call stand above those that release one.
+2. The client gets the first attempt's prose, which may have streamed already, and then the last attempt's calls.
+   A reply that is held whole is the last attempt alone.
+
+`delivery.py` turns the result into bytes.
+"""
+
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,11 +33,88 @@ class Look(Struct, frozen=True):
         return [finding for finding in self.standing() if finding.layer == "realization" and not finding.once]
 
 
+class Failure(Struct, frozen=True):
+    """An error of Terret's own, sent in place of a reply. The client is told not to retry it."""
+
+    status: int
+    code: str
+    message: str
+
+
 class Release(Struct, frozen=True):
     ending: Ending
     draft: Draft | None = None
+    """None if the client gets an error: the `failure`, or else the model server's own."""
     denials: tuple[Finding, ...] = ()
     """Found only now, against a draft that was to go out as written."""
+    failure: Failure | None = None
+
+
+class Candidate:
+    """The attempt that a turn has settled on, with all that the cases ask about it."""
+
+    def __init__(self, first: Look, last: Look, layers: Layers) -> None:
+        self.first, self.last, self.whole = first, last, layers.holds_whole
+        self.findings, self.faults = last.standing(), last.faults()
+        self.repairs = layers.acts("realization")
+        self.complained = last.written.complaint is not None
+        """The model server sent an error, because it could not parse the model's call."""
+        mended = last.realized.draft if self.repairs else last.written
+        self.draft = last.written if self.faults and not layers.scene.emulating else mended
+        """Repaired, unless it is invalid all the same."""
+        self.prose = "" if self.whole else (first.realized.draft if self.repairs else first.written).text
+        denied = tuple(finding for finding in self.findings if finding.effect == "deny")
+        # The guards judged the repaired draft. One that goes out as written is another, so they judge that too.
+        self.late = () if denied or self.draft is mended else tuple(layers.denials(self.draft))
+        self.denials = denied or self.late
+
+    def has(self, kind: str) -> bool:
+        return any(finding.kind == kind for finding in self.findings)
+
+    def reply(self) -> Draft:
+        """The draft, after the first attempt's prose."""
+        draft, prose = self.draft, self.prose
+        # A call written as text goes out with the prose that it came in, which need not be said twice.
+        call_as_text = bool(self.faults and self.last.realized.draft.calls) and not draft.calls
+        if self.first is self.last or self.whole or (call_as_text and draft.text.startswith(prose)):
+            return draft
+        return replace(draft, text=prose if draft.calls else _joined(prose, draft.text))
+
+    def refusal(self) -> Draft:
+        """A plain reply that tells the person why the call was stopped."""
+        reasons = dict.fromkeys(finding.reply or finding.say for finding in self.denials)
+        return Draft(_joined(self.prose, "\n\n".join(reasons)))
+
+    def is_flagged(self) -> bool:
+        """A finding still asks for a retry, and none is left."""
+        return any(finding.effect == "retry" and not finding.once for finding in self.findings)
+
+
+_CUT_OFF = Failure(
+    422,
+    "tool_call_cut_off",
+    "The model's tool call was cut off before its end, so it was withheld. Raise the limit on output tokens.",
+)
+
+_CASES: tuple[tuple[Callable[[Candidate], object], Callable[[Candidate], Release]], ...] = (
+    # A call is cut off: Terret's error.
+    (lambda it: it.has(CUT_OFF) and not it.complained, lambda it: Release("cut-off", failure=_CUT_OFF)),
+    # The server could not parse the call, and neither could Terret: the server's error.
+    (lambda it: it.complained and (it.faults or not it.repairs), lambda it: Release("error")),
+    # A call is denied: a plain reply.
+    (lambda it: it.denials, lambda it: Release("denied", it.refusal(), it.late)),
+    # The draft is invalid or flagged, but nothing forbids it: it goes out.
+    (lambda it: it.is_flagged(), lambda it: Release("unmended", it.reply())),
+    # The first draft was healthy.
+    (lambda it: it.reply() is it.first.written, lambda it: Release("untouched", it.reply())),
+    # A repair or a later attempt made it so.
+    (lambda it: True, lambda it: Release("mended", it.reply())),
+)
+
+
+def release(first: Look, last: Look, layers: Layers) -> Release:
+    candidate = Candidate(first, last, layers)
+    return next(outcome(candidate) for fits, outcome in _CASES if fits(candidate))
 
 
 def settled_on(looks: Sequence[Look]) -> int:
@@ -40,33 +125,6 @@ def settled_on(looks: Sequence[Look]) -> int:
     if looks[at].faults():
         return next((earlier for earlier in reversed(range(at)) if not looks[earlier].standing()), at)
     return at
-
-
-def release(first: Look, last: Look, layers: Layers) -> Release:
-    """The first attempt's prose, then the last attempt's calls. A reply that is held whole is the last alone."""
-    findings, faults, whole = last.standing(), last.faults(), layers.holds_whole
-    if any(finding.kind == CUT_OFF for finding in faults) and last.written.complaint is None:
-        return Release("cut-off")
-    if last.written.complaint is not None and (faults or not layers.acts("realization")):
-        return Release("error")
-    mended = last.realized.draft if layers.acts("realization") else last.written
-    draft = last.written if faults and not layers.scene.emulating else mended
-    denied = [finding for finding in findings if finding.effect == "deny"]
-    late = () if denied or draft is mended else tuple(layers.denials(draft))
-    prose = "" if whole else (first.realized.draft if layers.acts("realization") else first.written).text
-    if denied or late:
-        return Release("denied", Draft(_joined(prose, _refusal(denied or late))), late)
-    # A call written as text goes out with the prose that it came in, which need not be said twice.
-    repeats_prose = bool(faults and last.realized.draft.calls) and not draft.calls and draft.text.startswith(prose)
-    if first is not last and not whole and not repeats_prose:
-        draft = replace(draft, text=prose if draft.calls else _joined(prose, draft.text))
-    if any(finding.effect == "retry" and not finding.once for finding in findings):
-        return Release("unmended", draft)
-    return Release("untouched" if draft is first.written else "mended", draft)
-
-
-def _refusal(denials: Sequence[Finding]) -> str:
-    return "\n\n".join(dict.fromkeys(finding.reply or finding.say for finding in denials))
 
 
 def _joined(prose: str, later: str) -> str:

@@ -20,14 +20,14 @@ from terret.dialects.reading import Reading
 from terret.engine.branch import branch
 from terret.engine.commands import Ask, Conditions, Send
 from terret.engine.debts import Outcome
+from terret.engine.delivery import Delivery
 from terret.engine.front import Answer, Front
 from terret.engine.gate import Gate
 from terret.engine.layers import Layers
-from terret.engine.release import Look, Release, release, settled_on
+from terret.engine.release import Look, Release, settled_on
 
 _BROKEN = "The model server's stream ended before the reply did."
 _UNREADABLE = "The model server's reply is not JSON, so the deny guards cannot judge it."
-_UNWRITABLE = "Terret could not put the reply together. See its log."
 
 
 class Turn:
@@ -189,27 +189,10 @@ class Turn:
         return self._answers[settled_on([answer.looks[0] for answer in self._answers])]
 
     def _released(self) -> Send:
-        answers, layers = self._answers, self.layers
-        first, last = answers[0], self._settled()
-        releases = [
-            release(opening, closing, layers) for opening, closing in zip(first.looks, last.looks, strict=False)
-        ]
-        if late := releases[0].denials:
+        delivery = Delivery(self._answers, self._settled(), self.front, self.layers)
+        if late := delivery.releases[0].denials:
             self._attempts[-1] = replace(self._attempts[-1], findings=self._attempts[-1].findings + late)
-        if refused := next((each for each in releases if each.draft is None), None):
-            return self._end(refused, self.front.refusal(answers, last))
-        drafts, gate = [each.draft for each in releases if each.draft], self.front.gate
-        same = len(answers) == 1 and all(new is old for new, old in zip(drafts, first.reply.drafts, strict=True))
-        irregular = (layers.denies or layers.acts("realization")) and any(draft.irregular for draft in drafts)
-        same = same and not (irregular or self.front.abandoned or (gate and gate.aborted))
-        if same and first.verbatim.streamed == bool(gate):
-            return self._end(releases[0], first.verbatim)
-        if send := layers.shielded("dialect", None, partial(self.front.composed, answers, last, drafts)):
-            ending: Ending = next((each.ending for each in releases if each.ending != "untouched"), "mended")
-            return self._end(replace(releases[0], ending=ending), send)
-        if release(first.looks[0], first.looks[0], layers).draft and not layers.denies:
-            return self._end(Release("unmended", first.looks[0].written), first.verbatim)
-        return self._end(Release("error"), self.front.error(500, "internal_error", _UNWRITABLE))
+        return self._end(*delivery.send())
 
     def _end(self, released: Release, send: Send) -> Send:
         self._release, self._status = released, send.status

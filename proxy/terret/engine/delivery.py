@@ -1,0 +1,72 @@
+"""How what was released reaches the client: as an error, as the model server's own bytes, or written anew.
+
+`Delivery.send` tries the ways in order, and the first that gives an answer ends the turn.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from terret.core.record import Ending
+from terret.engine.commands import Send
+from terret.engine.front import Answer, Front
+from terret.engine.layers import Layers
+from terret.engine.release import Release, release
+
+_UNWRITABLE = "Terret could not put the reply together. See its log."
+
+Delivered = tuple[Release, Send]
+
+
+class Delivery:
+    def __init__(self, answers: Sequence[Answer], settled: Answer, front: Front, layers: Layers) -> None:
+        self._answers, self._first, self._settled = answers, answers[0], settled
+        self._front, self._layers = front, layers
+        choices = zip(self._first.looks, settled.looks, strict=False)
+        self.releases = [release(first, last, layers) for first, last in choices]
+        """One for each choice."""
+        self._drafts = [each.draft for each in self.releases if each.draft]
+
+    def send(self) -> Delivered:
+        return self._withheld() or self._verbatim() or self._composed() or self._first_draft() or self._unwritable()
+
+    def _withheld(self) -> Delivered | None:
+        """If any choice may not go out, the client gets an error."""
+        withheld = next((each for each in self.releases if each.draft is None), None)
+        if withheld is None:
+            return None
+        return withheld, self._front.refusal(self._answers, self._settled, withheld.failure)
+
+    def _verbatim(self) -> Delivered | None:
+        """A reply that nothing changed passes byte for byte."""
+        first, gate, layers = self._first, self._front.gate, self._layers
+        if len(self._answers) > 1:
+            return None
+        if any(new is not old for new, old in zip(self._drafts, first.reply.drafts, strict=True)):
+            return None
+        # A client may read a reply of an odd shape otherwise than the guards did.
+        if (layers.denies or layers.acts("realization")) and any(draft.irregular for draft in self._drafts):
+            return None
+        # The held bytes no longer continue what the client has had.
+        if self._front.abandoned or (gate and gate.aborted) or first.verbatim.streamed != bool(gate):
+            return None
+        return self.releases[0], first.verbatim
+
+    def _composed(self) -> Delivered | None:
+        """The dialect writes the reply."""
+        compose = partial(self._front.composed, self._answers, self._settled, self._drafts)
+        if (send := self._layers.shielded("dialect", None, compose)) is None:
+            return None
+        ending: Ending = next((each.ending for each in self.releases if each.ending != "untouched"), "mended")
+        return replace(self.releases[0], ending=ending), send
+
+    def _first_draft(self) -> Delivered | None:
+        """The dialect raised. Fail open to what the model first said, unless that may be dangerous."""
+        look = self._first.looks[0]
+        if self._layers.denies or release(look, look, self._layers).draft is None:
+            return None
+        return Release("unmended", look.written), self._first.verbatim
+
+    def _unwritable(self) -> Delivered:
+        return Release("error"), self._front.error(500, "internal_error", _UNWRITABLE)

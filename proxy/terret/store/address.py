@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 from terret.core.errors import UserError
 from terret.store.errors import StoreUnavailable
 
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 """Every migration, oldest first."""
 
 _FORMS = "Give --store as sqlite:///PATH (four slashes before an absolute path) or postgresql://USER@HOST/DATABASE."

@@ -143,6 +143,11 @@ pins = Table(
 
 snapshots = Table("snapshots", metadata, _key("digest", Text), Column("data", LargeBinary, nullable=False))
 
+# What snapshots link to: each policy and skill once, however many versions of the others there are.
+snapshot_pieces = Table(
+    "snapshot_pieces", metadata, _key("digest", LargeBinary), Column("data", LargeBinary, nullable=False)
+)
+
 questions = Table(
     "questions",
     metadata,
@@ -154,7 +159,17 @@ questions = Table(
 )
 
 # What `evolve` and `review` found, for the console.
-runs = Table("runs", metadata, Column("id", _SERIAL, primary_key=True), Column("data", LargeBinary, nullable=False))
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+    Column("last_episode", BigInteger),  # it may quote any episode up to this id, or any at all if this is null
+    Column("expires", Double),  # set once such an episode has been deleted
+)
+
+# Numbers that hold for the whole store, such as its limits of retention.
+settings = Table("settings", metadata, _key("name", Text), _number("value", Double))
 
 # The full-text index, which SQLAlchemy cannot declare.
 _SEARCH = {

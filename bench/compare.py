@@ -12,13 +12,13 @@ from bench.environments.trial import Model, run_trial
 from bench.intervals import rate
 from terret.cli.demonstration.launch import listening
 from terret.offline.compare.cache import open_cache
-from terret.offline.compare.estimates import Figures, figures
 from terret.offline.compare.probes import Harness, Plan, Task, plan
+from terret.offline.compare.report import change, report
 from terret.offline.compare.sampling import TARGET, TEACHER, Sampler
-from terret.offline.compare.telling import change, report
-from terret.offline.evolve.cases import cases_of
+from terret.offline.compare.scores import HarnessScores, figures
 from terret.offline.models import Models
 from terret.offline.opening import open_store
+from terret.offline.trajectories import cases_of
 from terret.policy.snapshot import Snapshot
 from terret.upstreams.routes import Routes
 from terret.upstreams.upstream import plain_upstream
@@ -31,7 +31,7 @@ POLICIES = {
 }
 
 
-async def sampled(harness: Harness, tasks: list[Task], target: str, seed: int, samples: int) -> Figures:
+async def sampled(harness: Harness, tasks: list[Task], target: str, seed: int, samples: int) -> HarnessScores:
     """With a cache and a seed of its own, so that not even a copy shares a sample."""
     async with listening(SimulatedModel(seed).app()) as url:
         models = Models(Routes(default=plain_upstream(url)), cap=10**6)

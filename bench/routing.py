@@ -22,11 +22,11 @@ from terret.core.jsontext import JsonObject
 from terret.core.messages import Call, Message, Result
 from terret.core.request import Request
 from terret.core.tools import Tool, Toolset
-from terret.offline.evolve.cases import cases_of
 from terret.offline.opening import open_store
 from terret.offline.review.decisions import rank
-from terret.offline.review.moments import routing_of
+from terret.offline.review.routing import routing_of
 from terret.offline.review.runs import repeated_runs
+from terret.offline.trajectories import cases_of
 from terret.policy.snapshot import Snapshot
 
 

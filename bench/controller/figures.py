@@ -92,7 +92,7 @@ def coverage(names: Sequence[str], seeds: range) -> bool:
             truth[LEARNED] = live(world, Learned(recipes.learned(experience))).reward
             claims += verdict.claims_gain
             for controller, found in results.items():
-                if estimate := verdict.standings[controller].reward:
+                if estimate := verdict.scores[controller].reward:
                     found.append((estimate.low <= truth[controller] <= estimate.high, estimate.high - estimate.low))
         for controller, found in results.items():
             covered, width = sum(hit for hit, _ in found), f"{fmean(w for _, w in found):.2f}" if found else ""

@@ -13,7 +13,7 @@ from terret.core.messages import Call, Draft, Message, Result, Usage
 from terret.core.record import Attempt
 from terret.core.request import Request
 from terret.core.transcript import Transcript
-from terret.offline.train.runs import Move, Run
+from terret.offline.train.rollouts import LoggedDecision, Rollout
 
 TOKENS = 500
 _INVALID = (Finding("realization", "schema", "retry", "A field is missing."),)
@@ -32,7 +32,7 @@ class Best:
         return "check" if checked > plain and "checks" not in features else RULES.choose(features, allowed)
 
 
-def episode(world: World, task: str, seed: str, controller: Controller, explore: float) -> tuple[Run, float]:
+def episode(world: World, task: str, seed: str, controller: Controller, explore: float) -> tuple[Rollout, float]:
     """What is logged, and the chance that its reward had of being 1."""
     play, dice = Play(world, task, seed), Random(f"dice {seed}")
     request, turns = Request("simulated", transcript=Transcript([Message("user", task)])), []
@@ -45,16 +45,16 @@ def episode(world: World, task: str, seed: str, controller: Controller, explore:
             situation = Situation(request, draft, findings, attempts, signs=signs)
             decision = decide(situation, controller, explore=explore, draw=dice.random())
             attempts += (Attempt(draft, draft, (), findings, decision, Usage(TOKENS)),)
-        turns.append(tuple(Move(attempt.decision, TOKENS) for attempt in attempts))
+        turns.append(tuple(LoggedDecision(attempt.decision, TOKENS) for attempt in attempts))
         result = play.act(state, any(attempt.decision.action == "check" for attempt in attempts))
         errors, streak = errors + play.after_error, (streak + 1) * play.after_error
         request.transcript.extend(
             [Message("assistant", calls=(call,)), Message("tool", results=(Result(call.id, result),))]
         )
-    return Run(task, play.reward(), tuple(turns)), play.worth
+    return Rollout(task, play.reward(), tuple(turns)), play.worth
 
 
-def explored(world: World, seed: str, episodes: int = 1600) -> list[Run]:
+def explored(world: World, seed: str, episodes: int = 1600) -> list[Rollout]:
     return [
         episode(world, f"task {seed}.{n // world.runs_per_task}", f"{seed}.{n}", RULES, 0.25)[0]
         for n in range(episodes)

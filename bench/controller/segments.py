@@ -17,7 +17,7 @@ from terret.control.learned import ControllerFile
 from terret.offline.opening import open_store
 from terret.offline.train import recipes
 from terret.offline.train.experience import experience_of
-from terret.offline.train.runs import Run, run_of
+from terret.offline.train.rollouts import Rollout, rollout_of
 
 # The stock profiles fail the audit for want of knowledge, which no second look supplies. This one fails by slips.
 PROFILES["careless"] = replace(SMALL, gaps={}, garbles={}, slips=0.12, rechecks=0.9, doubts=0.03)
@@ -29,14 +29,14 @@ def _live(controller: str) -> list[bool]:
     return asyncio.run(trial).successes
 
 
-def _explored(folder: str, seed: int) -> list[Run]:
+def _explored(folder: str, seed: int) -> list[Rollout]:
     url, tasks = f"sqlite:///{folder}/store.db", AUDIT.tasks("train", _TASKS, seed)
     asyncio.run(run_trial(tasks, Model("careless", seed=seed), ["--store", url, "--explore", "0.25"], _RUNS))
     with open_store(url) as store:
-        return [run for episode in store.episodes(rewarded=True) if (run := run_of(episode))]
+        return [run for episode in store.episodes(rewarded=True) if (run := rollout_of(episode))]
 
 
-def _arms(runs: Sequence[Run]) -> dict[str, ControllerFile]:
+def _arms(runs: Sequence[Rollout]) -> dict[str, ControllerFile]:
     whole = experience_of(runs)
     return {
         "reward alone": recipes.learned(experience_of([structs.replace(run, segments=("work",)) for run in runs])),

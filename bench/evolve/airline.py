@@ -14,12 +14,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from terret.offline.evolve.cases import Case, Site, cases_of
-from terret.offline.evolve.evolving import evolve
-from terret.offline.evolve.trying import with_edits
+from terret.offline.evolve.backtest import with_edits
+from terret.offline.evolve.pipeline import evolve
 from terret.offline.opening import open_store
-from terret.offline.replay.playing import replay
+from terret.offline.replay.step_ins import replay
 from terret.offline.replay.summary import CHALLENGES
+from terret.offline.trajectories import Case, Site, cases_of
 from terret.policy.snapshot import Snapshot
 
 WRITES = ("book_", "cancel_", "update_", "send_")

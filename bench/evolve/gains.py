@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from bench.environments import ENVIRONMENTS
 from bench.environments.trial import Model, Trial, run_trial
 from bench.intervals import paired_gain
-from terret.offline.evolve.folder import Folders, lay_out, read_run
-from terret.offline.evolve.record import Edit, Proposal
-from terret.offline.evolve.trying import only_prompts
+from terret.offline.evolve.backtest import only_prompts
+from terret.offline.evolve.out_folder import Folders, lay_out, read_run
+from terret.offline.evolve.proposals import Edit, Proposal
 from terret.offline.opening import open_store
 
 LAYERS = ("contract", "skills", "realization", "guards", "regulation")

@@ -1,6 +1,6 @@
 import pytest
 
-from terret.offline.authoring.examples import run_example
+from terret.offline.authoring.policy_tests import run_example
 from tests.support.policies import snapshot_of
 
 LIMIT = "guards: [{name: limit, tool: refund, when: args.amount > 100, effect: deny, say: Too much.}]"

@@ -4,9 +4,9 @@ import jsonschema
 import pytest
 
 from terret.offline.authoring.editor_schema import FILE, schema_text
-from terret.offline.authoring.saved import toolset_of
-from terret.offline.authoring.spelling import misspellings
-from terret.offline.authoring.starting import pack_names
+from terret.offline.authoring.init import pack_names
+from terret.offline.authoring.misspellings import misspellings
+from terret.offline.authoring.saved_requests import toolset_of
 from terret.policy.loading import load, read_examples
 from terret.policy.yamltree import read_yaml
 from tests.support.chat import tool

@@ -13,7 +13,7 @@ from msgspec import structs
 from terret.cli.main import main
 from terret.core.jsontext import members
 from terret.offline.compare.divergence import divergence
-from terret.offline.compare.estimates import student
+from terret.offline.compare.scores import student
 from terret.policy.loading import load
 from tests.support.chat import call, completion, reply, user
 from tests.support.rig import serving

@@ -8,7 +8,7 @@ import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
 from terret.core.jsontext import dumps
-from terret.offline.evolve.record import Edit, Evidence, Group, Place, Proposal, Run
+from terret.offline.evolve.proposals import Edit, Evidence, Group, Proposal, RunRecord, TurnRef
 from terret.server.api.storage import store_of
 from terret.store.questions import Answer, Line, Option, Question
 from tests.support.chat import call, reply, step, system, user
@@ -63,7 +63,7 @@ async def visit(page, place):
 
 
 def leave_a_run(rig, text):
-    place = Place("e", "default", text, 0)
+    place = TurnRef("e", "default", text, 0)
     guard = {"name": "g", "tool": "refund", "effect": "retry", "say": text}
     edit = Edit(name="g", layer="guards", kind="order", summary=text, policy={"guards": [guard]})
     evidence = Evidence(basis="errors", failures=9, tasks=4, held_out_tasks=2, fires_at=(place,))
@@ -71,7 +71,7 @@ def leave_a_run(rig, text):
     counts = {"episodes": 20, "tasks": 5, "successes": 8, "failures": 12}
     proposals = (Proposal(edit, "kept", text, evidence),)
     store = store_of(rig.proxy)
-    store.add_run(dumps(Run(command="evolve", time=1e9, **counts, groups=(group,), proposals=proposals)))
+    store.add_run(dumps(RunRecord(command="evolve", time=1e9, **counts, groups=(group,), proposals=proposals)))
     options = tuple(Option(action=text, runs=2, successes=n, episode="e", owner="default", turn=0) for n in (0, 2))
     asked = {"kind": "gap", "bits": 1, "p_value": 0.1, "context": (Line("user", text),), "options": options}
     store.ask([Question(id=name, task=f"{name} {text}", **asked) for name in ("first", "second")])

@@ -3,9 +3,9 @@ from math import sqrt
 import pytest
 
 from terret.core.decisions import Decision
-from terret.offline.credit import episode_credit, length_ranks, segment_credit
+from terret.offline.train.credit import episode_credit, length_ranks, segment_credit
 from terret.offline.train.experience import experience_of
-from terret.offline.train.runs import Move, Run
+from terret.offline.train.rollouts import LoggedDecision, Rollout
 from terret.offline.train.targets import targets
 
 
@@ -41,8 +41,8 @@ def test_a_segment_is_compared_with_its_own_kind_and_the_last_gets_nothing():
 
 
 def test_reported_progress_reaches_the_choices_of_its_segment():
-    turns = tuple((Move(Decision("call", ("call", "check"), 0.875), segment=segment),) for segment in (0, 1))
+    turns = tuple((LoggedDecision(Decision("call", ("call", "check"), 0.875), segment=segment),) for segment in (0, 1))
     kinds = ("work", "compacted")
-    experience = experience_of([Run("t", 1, turns, kinds, (0.2, 1)), Run("t", 0, turns, kinds, (0.8, 0))])
+    experience = experience_of([Rollout("t", 1, turns, kinds, (0.2, 1)), Rollout("t", 0, turns, kinds, (0.8, 0))])
     added = targets(experience) - targets(experience, credit_segments=False)
     assert list(added / experience.reward.std()) == near([-0.1, 0, 0.1, 0])

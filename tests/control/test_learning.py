@@ -17,12 +17,12 @@ from terret.offline.opening import open_store
 from terret.offline.train import recipes
 from terret.offline.train.awr import loss_and_gradients
 from terret.offline.train.baseline import task_effects
-from terret.offline.train.estimates import extra_calls_of, reward_of
 from terret.offline.train.experience import experience_of
-from terret.offline.train.habits import places_of
+from terret.offline.train.explain import regions_of
+from terret.offline.train.off_policy import estimate_extra_calls, estimate_reward
+from terret.offline.train.pipeline import train
 from terret.offline.train.plot import as_svg, as_text
-from terret.offline.train.runs import Move, Run, run_of
-from terret.offline.train.training import train
+from terret.offline.train.rollouts import LoggedDecision, Rollout, rollout_of
 from terret.offline.train.verdict import LEARNED, judge
 from terret.store.episodes import StoredEpisode, StoredTurn
 
@@ -40,8 +40,8 @@ def logged(chance=refunds_after_errors, count=800, explore=0.5, states=STATES, s
     for number in range(count):
         state, checked = dice.choice(states), dice.random() < explore / 2
         first = Decision(EITHER[checked], EITHER, explore / 2 if checked else 1 - explore / 2, features=state)
-        turn = (Move(first, 100), *[Move(Decision("call", ("call",)), 100)] * checked)
-        runs.append(Run(f"task {number}", float(dice.random() < chance(state, checked)), (turn,)))
+        turn = (LoggedDecision(first, 100), *[LoggedDecision(Decision("call", ("call",)), 100)] * checked)
+        runs.append(Rollout(f"task {number}", float(dice.random() < chance(state, checked)), (turn,)))
     return runs
 
 
@@ -142,7 +142,7 @@ def test_a_recipe_that_harms_is_not_called_a_gain_and_never_sees_the_tasks_that_
         experience_of(runs), {LEARNED: lambda part: seen.append({run.task for run in part.runs}) or harmful}
     )
     assert not verdict.claims_gain
-    assert verdict.standings["rules"].edge.high < 0
+    assert verdict.scores["rules"].learned_gain.high < 0
     assert all(sum(run.task not in tasks for tasks in seen) == 1 for run in runs)
 
 
@@ -152,11 +152,11 @@ def test_intervals_cover_the_truth_and_are_not_idle(controller, truth, calls):
     for seed in range(20):
         experience = experience_of(logged(count=300, seed=seed))
         departs = experience.departures_of(controller)
-        estimate, effective = reward_of(experience, departs)
+        estimate, effective = estimate_reward(experience, departs)
         covered += estimate.low <= truth <= estimate.high
         assert estimate.high - estimate.low < 0.3
         assert effective == pytest.approx(75 if calls else 225, abs=25)
-        assert extra_calls_of(experience, departs) == calls
+        assert estimate_extra_calls(experience, departs) == calls
     assert covered >= 18
 
 
@@ -175,7 +175,7 @@ def test_a_tasks_baseline_leaves_out_the_runs_own_reward():
         (logged(lambda state, checked: 0.04, 100), "too few successes"),
         (logged(lambda state, checked: 0.96, 100), "too few failures"),
         (logged(count=100, explore=0.1), "decisions were explored"),
-        ([Run("t", 1, ((Move(Decision("call", ("call",))),),))], "no turn had a choice"),
+        ([Rollout("t", 1, ((LoggedDecision(Decision("call", ("call",))),),))], "no turn had a choice"),
     ],
 )
 def test_it_says_why_the_data_cannot_support_a_controller(runs, reason):
@@ -208,7 +208,7 @@ def test_small_rewards_are_not_shown_as_zeros():
 
 def test_a_tools_name_stays_text_in_the_plots():
     states = [{"tool:<script>\x1b[2J\ud83d": 1.0}, {"tool:plain": 1.0}, {"tool:other": 1.0}]
-    places = places_of(experience_of(logged(count=200, states=states)), RULES)
+    places = regions_of(experience_of(logged(count=200, states=states)), RULES)
     assert "`<script>?[2J?`" in "".join(ElementTree.fromstring(as_svg(places)).itertext())
     assert "".join(as_text(places)).isprintable()
 
@@ -217,16 +217,16 @@ def test_a_run_takes_in_its_subagents_and_leaves_out_what_was_not_acted_on():
     turn = stored(logged(count=1)[0]).turns[0]
     turns = (turn, replace(turn, time=2, segment=1, segment_kind="compacted"), replace(turn, time=3, mode="shadow"))
     child = StoredEpisode("child", turns=(replace(turn, time=1),))
-    run = run_of(StoredEpisode("parent", reward=1, turns=turns, subagents=(child,)))
+    run = rollout_of(StoredEpisode("parent", reward=1, turns=turns, subagents=(child,)))
     assert run.segments == ("work", "subagent", "compacted")
     assert [moves[0].segment for moves in run.turns] == [0, 1, 2]
-    assert run_of(StoredEpisode("shadowed", reward=1, turns=turns[2:])) is None
+    assert rollout_of(StoredEpisode("shadowed", reward=1, turns=turns[2:])) is None
 
 
 def test_unnamed_episodes_share_a_task_if_they_open_alike():
     turn = stored(logged(count=1)[0]).turns[0]
     tasks = [
-        run_of(StoredEpisode(str(at), reward=1, turns=(replace(turn, history=(Message("user", text),)),))).task
+        rollout_of(StoredEpisode(str(at), reward=1, turns=(replace(turn, history=(Message("user", text),)),))).task
         for at, text in enumerate(["Refund 1", "Refund 1", "Refund 2"])
     ]
     assert tasks[0] == tasks[1] != tasks[2]

@@ -7,10 +7,10 @@ import ssl
 import jsonschema
 import pytest
 
-from terret.offline.authoring.checking import check
+from terret.offline.authoring.check import check
 from terret.offline.authoring.editor_schema import FILE
-from terret.offline.authoring.folders import sources_at
-from terret.offline.authoring.testing import run_tests
+from terret.offline.authoring.sources import sources_at
+from terret.offline.authoring.suite import run_tests
 from terret.policy.yamltree import read_yaml
 from terret.server.config import Config, configured
 from terret.upstreams.providers.table import Provider

@@ -9,8 +9,8 @@ import msgspec
 import pytest
 from aiohttp import web
 
-from terret.offline.evolve import folder
-from terret.offline.evolve.record import Run
+from terret.offline.evolve import out_folder
+from terret.offline.evolve.proposals import RunRecord
 from terret.offline.opening import open_store
 from terret.policy.loading import load
 from tests.evolve import worlds
@@ -52,14 +52,14 @@ def test_nothing_goes_live_until_approved_and_one_step_undoes_it(terret, mine):
 def test_the_console_gets_the_run_and_an_interrupted_one_changes_nothing(terret, mine, monkeypatch):
     terret("evolve", "--out", "out")
     with open_store("sqlite:///store.db") as store:
-        (run,) = (msgspec.json.decode(raw, type=Run) for raw in store.runs())
+        (run,) = (msgspec.json.decode(raw, type=RunRecord) for raw in store.runs())
     assert run.groups[0].edits == (run.proposals[0].edit.name,)
     written = files("out")
 
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(folder, "diff", interrupt)
+    monkeypatch.setattr(out_folder, "diff", interrupt)
     assert terret("evolve", "--out", "out").exit_code == 1
     assert (files("out"), files("policies")) == (written, mine)
 
@@ -95,7 +95,7 @@ def scoring(code):
 def test_the_benchmark_decides_on_prompt_only_edits(terret, code, verdict):
     terret.fill(worlds.episodes(worlds.lookup_that_sometimes_matters))
     terret("evolve", "--out", "out", "--evaluate", scoring(code))
-    assert [p.verdict for p in folder.read_run(Path("out")).proposals if p.edit.kind == "precaution"] == [verdict]
+    assert [p.verdict for p in out_folder.read_run(Path("out")).proposals if p.edit.kind == "precaution"] == [verdict]
     assert bool(files("out/policies")) == (verdict == "kept")
 
 
@@ -116,7 +116,7 @@ async def propose(terret, *answers):
     async with serving(model) as url:
         words = ("evolve", "--out", "out", "--proposer", "m", "--upstream", url, "--max-calls", "2")
         output = (await asyncio.to_thread(terret, *words)).output
-    return output, asked, [p for p in folder.read_run(Path("out")).proposals if p.edit.source == "proposer"]
+    return output, asked, [p for p in out_folder.read_run(Path("out")).proposals if p.edit.source == "proposer"]
 
 
 async def test_a_proposer_gets_the_checkers_errors_and_its_edit_is_replayed(terret):

@@ -3,16 +3,16 @@ from dataclasses import replace
 
 import pytest
 
-from terret.offline.authoring.examples import run_example
-from terret.offline.authoring.testing import run_tests
-from terret.offline.evolve.cases import cases_of
-from terret.offline.evolve.evolving import evolve
-from terret.offline.evolve.folder import Folders, write_out
-from terret.offline.evolve.habits import procedures
+from terret.offline.authoring.policy_tests import run_example
+from terret.offline.authoring.suite import run_tests
+from terret.offline.evolve.backtest import with_edits
 from terret.offline.evolve.judge import judge
-from terret.offline.evolve.record import Edit
-from terret.offline.evolve.trying import with_edits
-from terret.offline.replay.playing import replay
+from terret.offline.evolve.miners.procedures import procedures
+from terret.offline.evolve.out_folder import Folders, write_out
+from terret.offline.evolve.pipeline import evolve
+from terret.offline.evolve.proposals import Edit
+from terret.offline.replay.step_ins import replay
+from terret.offline.trajectories import cases_of
 from terret.policy.loading import load
 from terret.policy.snapshot import Snapshot
 from tests.evolve import worlds

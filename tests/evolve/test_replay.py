@@ -6,7 +6,7 @@ import pytest
 from msgspec import structs
 
 from terret.core.messages import Call, Draft
-from terret.offline.replay.playing import replay
+from terret.offline.replay.step_ins import replay
 from terret.policy.snapshot import Snapshot
 from tests.evolve import worlds
 from tests.support.records import attempt

@@ -2,8 +2,8 @@
 
 import random
 
-from terret.offline.evolve.cases import cases_of
 from terret.offline.importing.transcripts import read_transcript
+from terret.offline.trajectories import cases_of
 from terret.policy.snapshot import Snapshot
 from tests.support.chat import assistant, step, tool, user
 

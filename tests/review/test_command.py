@@ -7,9 +7,9 @@ from click.testing import CliRunner
 from terret.cli.main import main
 from terret.control.routing import load_routing
 from terret.core.errors import UserError
-from terret.offline.evolve.folder import read_run
+from terret.offline.evolve.out_folder import read_run
 from terret.offline.opening import open_store
-from terret.offline.replay.playing import replay
+from terret.offline.replay.step_ins import replay
 from terret.policy.loading import load
 from terret.store.questions import read_answer
 from tests.support.chat import reply

@@ -4,12 +4,12 @@ from random import Random
 import pytest
 
 from terret.core.errors import UserError
-from terret.offline.evolve.cases import cases_of
 from terret.offline.review.decisions import rank
 from terret.offline.review.information import information
 from terret.offline.review.questions import question_of, top
+from terret.offline.review.report import question_text, report
 from terret.offline.review.runs import repeated_runs
-from terret.offline.review.telling import put, report
+from terret.offline.trajectories import cases_of
 from terret.policy.snapshot import Snapshot
 from tests.support.runs import episode
 
@@ -115,7 +115,7 @@ def test_transcripts_cannot_drive_the_terminal():
     evil = "\x1b]0;owned\x07"
     episodes = [episode(f"e{at}", evil, [refund(at % 2, why=evil)], at % 2, request=evil) for at in range(4)]
     ranking = ranked(episodes)
-    assert "\x1b" not in report(ranking, 5) + put(question_of(ranking.decisions[0]))
+    assert "\x1b" not in report(ranking, 5) + question_text(question_of(ranking.decisions[0]))
 
 
 def test_a_single_run_a_task_is_refused():

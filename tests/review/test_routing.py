@@ -5,10 +5,10 @@ from aiohttp import web
 
 from terret.control.routing import Moment, Router, RoutingFile, load_routing
 from terret.core.errors import UserError
-from terret.offline.evolve.cases import cases_of
 from terret.offline.review.decisions import rank
-from terret.offline.review.moments import routing_of
+from terret.offline.review.routing import routing_of
 from terret.offline.review.runs import repeated_runs
+from terret.offline.trajectories import cases_of
 from terret.policy.snapshot import Snapshot
 from terret.upstreams.routes import Route, Routes
 from terret.upstreams.upstream import plain_upstream

@@ -7,7 +7,7 @@ import pytest
 from terret.core.edits import Note
 from terret.core.findings import Finding, Repair
 from terret.core.record import Episode
-from terret.offline.lift import trial_of
+from terret.offline.holdout import trial_of
 from terret.store.feedback import Feedback
 from terret.store.figures import Tally
 from terret.store.listing import Filter

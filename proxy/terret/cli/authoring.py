@@ -7,7 +7,7 @@ from click.core import ParameterSource
 
 from terret.core.errors import UserError
 from terret.core.printable import printable
-from terret.offline.authoring.folders import Sources, sources_at
+from terret.offline.authoring.sources import Sources, sources_at
 
 path_argument = click.argument("path", required=False, type=click.Path(exists=True, path_type=Path))
 

@@ -8,8 +8,8 @@ import click
 from terret.cli.authoring import counted, path_argument, sources_of
 from terret.cli.options import option, policies_option, skills_option
 from terret.core.errors import UserError
-from terret.offline.authoring.checking import check
-from terret.offline.authoring.saved import read_tools
+from terret.offline.authoring.check import check
+from terret.offline.authoring.saved_requests import read_tools
 
 
 @click.command("check")

@@ -10,13 +10,13 @@ from terret.cli.model_options import model_options, models_of
 from terret.cli.options import option, store_option
 from terret.core.errors import UserError
 from terret.offline.compare.cache import open_cache
-from terret.offline.compare.estimates import figures
 from terret.offline.compare.probes import FEWEST_TASKS, Harness, plan
+from terret.offline.compare.report import report
 from terret.offline.compare.sampling import TARGET, TEACHER, Sampler
-from terret.offline.compare.telling import report
-from terret.offline.evolve.cases import Case, cases_of
+from terret.offline.compare.scores import figures
 from terret.offline.opening import open_store
 from terret.offline.rewarded import newest_rewarded
+from terret.offline.trajectories import Case, cases_of
 from terret.policy.loading import load
 from terret.store.address import data_folder
 
@@ -58,13 +58,13 @@ def command(
     with open_cache(cache or data_folder() / "samples.db") as replies:
         sampler = Sampler(models, replies, {TARGET: target, TEACHER: teacher}, samples, max_tokens)
         jobs = sampler.jobs(harnesses, planned)
-        bill = sampler.bill(jobs)
+        count = sampler.call_count(jobs)
         click.echo(
-            f"This takes {bill.calls:,} model calls, and up to {bill.extra:,} more if drafts are retried or checked. "
-            f"{bill.cached:,} samples are cached or shared.",
+            f"This takes {count.calls:,} model calls, and up to {count.extra:,} more if drafts are retried or checked. "
+            f"{count.cached:,} samples are cached or shared.",
             err=True,
         )
-        if bill.calls > max_calls:
+        if count.calls > max_calls:
             raise UserError(f"That is past --max-calls {max_calls}. Raise it, or lower --tasks or --samples.")
         hidden = not sys.stderr.isatty()
         with click.progressbar(length=len(jobs) * samples, label="Sampling", file=sys.stderr, hidden=hidden) as bar:

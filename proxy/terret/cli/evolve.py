@@ -17,14 +17,14 @@ from terret.cli.options import FOLDER, option, policies_option, skills_option, s
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps
 from terret.core.printable import printable
-from terret.offline.evolve import applying
-from terret.offline.evolve.benchmarking import Benchmark, benchmarked
-from terret.offline.evolve.cases import cases_of
-from terret.offline.evolve.folder import DIFF, RECORD, Folders, check_out, write_out
+from terret.offline.evolve.apply import apply, pending, undo
+from terret.offline.evolve.benchmark import Benchmark, benchmarked
+from terret.offline.evolve.out_folder import DIFF, RECORD, Folders, check_out, write_out
+from terret.offline.evolve.policy_text import evidence_line
+from terret.offline.evolve.proposals import RunRecord
 from terret.offline.evolve.proposer import Proposer
-from terret.offline.evolve.record import Run
-from terret.offline.evolve.writing import evidence_line
 from terret.offline.opening import open_store
+from terret.offline.trajectories import cases_of
 from terret.policy.loading import load
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def command(
     if action == "apply":
         return _apply(out, base, yes)
     if action == "undo":
-        return click.echo(f"Undone. The files that were live are in {applying.undo(out)}.")
+        return click.echo(f"Undone. The files that were live are in {undo(out)}.")
     asked = Proposer(models_of(upstream, config, max_calls, proposer), proposer) if proposer else None
     check_out(out, base)
     run = _evolved(store, base, asked)
@@ -82,10 +82,10 @@ def _bar(label: str, length: int) -> "ProgressBar[int]":
     return click.progressbar(length=length, label=label, file=sys.stderr, hidden=not sys.stderr.isatty())
 
 
-def _evolved(store: str | None, base: Folders, proposer: Proposer | None) -> Run:
+def _evolved(store: str | None, base: Folders, proposer: Proposer | None) -> RunRecord:
     # The matrices are small, so more threads only contend.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from terret.offline.evolve.evolving import NO_REWARDS, evolve
+    from terret.offline.evolve.pipeline import NO_REWARDS, evolve
 
     snapshot = load(*base)
     with open_store(store) as opened:
@@ -111,7 +111,7 @@ def _evolved(store: str | None, base: Folders, proposer: Proposer | None) -> Run
     )
 
 
-def _shown_in_console(run: Run, store: str | None) -> Run:
+def _shown_in_console(run: RunRecord, store: str | None) -> RunRecord:
     try:
         with open_store(store) as opened:
             opened.add_run(dumps(run))
@@ -121,14 +121,14 @@ def _shown_in_console(run: Run, store: str | None) -> Run:
 
 
 def _apply(out: Path, live: Folders, approved: bool) -> None:
-    click.echo("\n".join(map(printable, applying.pending(out).split("\n"))))
+    click.echo("\n".join(map(printable, pending(out).split("\n"))))
     if not approved:
         click.confirm(f"Add these files to {live.policies} and {live.skills}?", abort=True)
-    added = " and ".join(map(str, applying.apply(out, live)))
+    added = " and ".join(map(str, apply(out, live)))
     click.echo(f"Added {added}. Take it back with: terret evolve --out {shlex.quote(str(out))} --undo")
 
 
-def _lines(run: Run, out: Path, base: Folders) -> Iterator[str]:
+def _lines(run: RunRecord, out: Path, base: Folders) -> Iterator[str]:
     results = f"{run.successes:,} succeeded, {run.failures:,} failed"
     yield f"Read {run.episodes:,} episodes of {run.tasks:,} tasks: {results}."
     if run.groups:

@@ -9,8 +9,8 @@ from terret.cli.options import option, policies_option, skills_option
 from terret.core.errors import UserError
 from terret.core.printable import printable
 from terret.dialects.table import DIALECTS
-from terret.offline.authoring.explaining import explain
-from terret.offline.authoring.saved import read_request
+from terret.offline.authoring.explain import explain
+from terret.offline.authoring.saved_requests import read_request
 
 
 @click.command("explain")

@@ -6,7 +6,7 @@ import click
 
 from terret.cli.options import option, policies_option, skills_option
 from terret.core.printable import printable
-from terret.offline.authoring.starting import pack_names, start
+from terret.offline.authoring.init import init_project, pack_names
 
 
 @click.command("init")
@@ -15,6 +15,6 @@ from terret.offline.authoring.starting import pack_names, start
 @skills_option
 def command(packs: tuple[str, ...], policies: Path, skills: Path) -> None:
     """Write a starter policy and skill, or copy shipped packs. Files that exist are kept as they are."""
-    for path, written in start(policies, skills, [pack.lower() for pack in packs]):
+    for path, written in init_project(policies, skills, [pack.lower() for pack in packs]):
         click.echo(printable(f"wrote {path}" if written else f"kept  {path}, which was already there"))
     click.echo("\nNext: edit them, then run `terret check`, `terret test` and `terret serve --upstream URL`.")

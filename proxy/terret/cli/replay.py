@@ -13,7 +13,7 @@ from terret.core.errors import UserError
 from terret.core.jsontext import dumps
 from terret.core.printable import printable
 from terret.offline.opening import open_store
-from terret.offline.replay.summary import RESULTS, Found, Replayed, by_rule, challenged, replay_all
+from terret.offline.replay.summary import RESULTS, EpisodeStepIn, ReplaySummary, by_rule, challenged, replay_all
 from terret.policy.loading import load
 
 _EXISTING = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -64,7 +64,7 @@ def command(
         raise UserError(" ".join(broken))
 
 
-def _lines(replayed: Replayed, against: Path | None, everything: bool) -> Iterator[str]:
+def _lines(replayed: ReplaySummary, against: Path | None, everything: bool) -> Iterator[str]:
     succeeded, failed, unrewarded = (replayed.episodes[result] for result in RESULTS)
     results = f"{succeeded:,} succeeded, {failed:,} failed and {unrewarded:,} have no reward"
     yield f"Replayed {replayed.turns:,} turns. Of their episodes, {results}."
@@ -82,7 +82,7 @@ def _lines(replayed: Replayed, against: Path | None, everything: bool) -> Iterat
             yield from _places(found, everything)
 
 
-def _table(found: list[Found], replayed: Replayed) -> Iterator[str]:
+def _table(found: list[EpisodeStepIn], replayed: ReplaySummary) -> Iterator[str]:
     rows = [("layer", "action", "rule", *RESULTS)]
     rows += [(*key, *(f"{counts[result]:,}" for result in RESULTS)) for key, counts in by_rule(found).items()]
     rows.append(("", "", "challenged", *(f"{challenged(found, r):,} of {replayed.episodes[r]:,}" for r in RESULTS)))
@@ -91,7 +91,7 @@ def _table(found: list[Found], replayed: Replayed) -> Iterator[str]:
         yield "".join(f"  {cell:{align}{width}}" for cell, align, width in zip(row, "<<<>>>", widths, strict=True))
 
 
-def _places(found: list[Found], everything: bool) -> Iterator[str]:
+def _places(found: list[EpisodeStepIn], everything: bool) -> Iterator[str]:
     """A challenge to a success is what a policy's author must look at first."""
     ranked = sorted(found, key=lambda each: (not each.challenges, RESULTS.index(each.result)))
     for each in found if everything else ranked[:_PLACES]:
@@ -103,7 +103,7 @@ def _places(found: list[Found], everything: bool) -> Iterator[str]:
         yield f"  … and {len(found) - _PLACES:,} more, which --all lists."
 
 
-def _broken_limits(replayed: Replayed, most: float | None, least: float | None) -> Iterator[str]:
+def _broken_limits(replayed: ReplaySummary, most: float | None, least: float | None) -> Iterator[str]:
     """A gate with nothing to measure must not pass."""
     successes, failures = replayed.episodes["success"], replayed.episodes["failure"]
     if most is not None and not successes:

@@ -10,9 +10,9 @@ import click
 from terret.cli.options import option, policies_option, skills_option, store_option
 from terret.core.jsontext import dumps
 from terret.core.printable import printable
-from terret.offline.lift import FEWEST, Arm, Trial
+from terret.offline.holdout import FEWEST, Arm, Trial
 from terret.offline.opening import open_store
-from terret.offline.report import Habits, Report, report
+from terret.offline.report import MaturitySummary, Report, report
 from terret.policy.loading import load
 from terret.store.counting import DAY, Totals
 from terret.store.figures import Tally
@@ -127,10 +127,10 @@ def _outcomes(found: Report) -> Iterator[str]:
     yield from _table(("", "rewarded", "succeeded", "mean reward"), rows)
 
 
-def _maturity(habits: Habits | None) -> Iterator[str]:
-    if habits:
-        yield f"Score: {habits.score:.2f}, over the newest {habits.episodes:,} episodes. It rates conduct, not results."
-        rows = [(name, f"{applied:,}", _share(seen, applied)) for name, (seen, applied) in habits.events.items()]
+def _maturity(found: MaturitySummary | None) -> Iterator[str]:
+    if found:
+        yield f"Score: {found.score:.2f}, over the newest {found.episodes:,} episodes. It rates conduct, not results."
+        rows = [(name, f"{applied:,}", _share(seen, applied)) for name, (seen, applied) in found.events.items()]
         yield from _table(("", "applies to", "seen in"), rows)
 
 

@@ -12,21 +12,21 @@ from terret.cli.options import FOLDER, option, policies_option, skills_option, s
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps
 from terret.core.printable import printable
-from terret.offline.evolve.cases import Case, cases_of
-from terret.offline.evolve.evolving import run_of
-from terret.offline.evolve.folder import Folders, check_out, plain_errors, write_out
-from terret.offline.evolve.record import Run
-from terret.offline.evolve.writing import evidence_line
+from terret.offline.evolve.out_folder import Folders, check_out, plain_errors, write_out
+from terret.offline.evolve.pipeline import record_of
+from terret.offline.evolve.policy_text import evidence_line
+from terret.offline.evolve.proposals import RunRecord
 from terret.offline.models import Models, OutOfCallsError
 from terret.offline.opening import open_store
 from terret.offline.review.corrections import correction_of, corrections_of, fault_in, proposals_of
 from terret.offline.review.decisions import Decision, Ranking, rank
-from terret.offline.review.expert import NonsenseError, consult
-from terret.offline.review.moments import routing_of
+from terret.offline.review.expert import UnusableAnswerError, ask_expert
 from terret.offline.review.questions import question_of, top
+from terret.offline.review.report import moment_text, question_text, report
+from terret.offline.review.routing import routing_of
 from terret.offline.review.runs import repeated_runs
-from terret.offline.review.telling import described, put, report
 from terret.offline.rewarded import newest_rewarded
+from terret.offline.trajectories import Case, cases_of
 from terret.policy.loading import load
 from terret.policy.snapshot import Snapshot
 from terret.store.questions import Question, read_answer
@@ -81,7 +81,7 @@ def command(
         asked = [(decision, question_of(decision)) for decision in top(ranking, count, answered)]
         opened.ask([question for _, question in asked])
         if models and expert:
-            _consult(opened, asked, models, expert)
+            _ask_model(opened, asked, models, expert)
         elif ask:
             _interview(opened, asked)
         run = _corrected(opened, ranking, cases, base)
@@ -100,13 +100,13 @@ def _ranked(store: Store, base: Snapshot) -> tuple[list[Case], Ranking]:
     return cases, rank(repeated_runs(episodes, cases))
 
 
-def _consult(store: Store, asked: Asked, models: Models, model: str) -> None:
+def _ask_model(store: Store, asked: Asked, models: Models, model: str) -> None:
     click.echo(f"\nAsking {printable(model)} {len(asked)} questions, in at most {models.cap} calls.")
     faults = []
     for number, (decision, question) in enumerate(asked, 1):
         try:
-            answer = consult(models, model, decision, question)
-        except NonsenseError as error:
+            answer = ask_expert(models, model, decision, question)
+        except UnusableAnswerError as error:
             faults.append(error)
             click.echo(printable(f"  {number}/{len(asked)} {error}"))
         except OutOfCallsError as error:
@@ -122,7 +122,7 @@ def _consult(store: Store, asked: Asked, models: Models, model: str) -> None:
 def _interview(store: Store, asked: Asked) -> None:
     """Each answer is stored as it is given, so stopping halfway loses none."""
     for number, (decision, question) in enumerate(asked, 1):
-        click.echo(f"\nQuestion {number} of {len(asked)}. {put(question)}")
+        click.echo(f"\nQuestion {number} of {len(asked)}. {question_text(question)}")
         choices = [*map(str, range(1, len(question.options) + 1)), "none", "skip", "dismiss"]
         right = click.prompt("Which is right?", type=click.Choice(choices, case_sensitive=False), default="skip")
         if right == "dismiss":
@@ -151,12 +151,12 @@ def _take_rule(store: Store, decision: Decision, question: Question, right: int 
         click.echo(printable(fault))
 
 
-def _corrected(store: Store, ranking: Ranking, cases: Sequence[Case], base: Snapshot) -> Run:
+def _corrected(store: Store, ranking: Ranking, cases: Sequence[Case], base: Snapshot) -> RunRecord:
     questions = store.questions()
     corrections, hidden = corrections_of(ranking, questions), not sys.stderr.isatty()
     with click.progressbar(length=_STEPS, label="Replaying", file=sys.stderr, hidden=hidden or not corrections) as bar:
         proposals = proposals_of(corrections, cases, base, lambda done: bar.update(int(done * _STEPS) - bar.pos))
-    run = run_of("review", cases, proposals)
+    run = record_of("review", cases, proposals)
     if run.proposals:
         store.add_run(dumps(run))
         click.echo(f"\nProposals from {len(corrections)} answers")
@@ -178,5 +178,5 @@ def _write_routing(ranking: Ranking, budget: float, path: Path) -> None:
     with plain_errors():
         (draft := path.with_name(f".{path.name}")).write_bytes(file.dump())
         draft.replace(path)
-    click.echo("\n".join(["", "Turns worth a stronger model", *map(described, file.moments)]))
+    click.echo("\n".join(["", "Turns worth a stronger model", *map(moment_text, file.moments)]))
     click.echo(f"Route them with: terret serve --routing {shlex.quote(str(path))} --expert MODEL")

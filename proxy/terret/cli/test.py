@@ -9,7 +9,7 @@ from terret.cli.authoring import counted, echo_indented, path_argument, sources_
 from terret.cli.options import policies_option, skills_option
 from terret.core.errors import UserError
 from terret.core.printable import printable
-from terret.offline.authoring.testing import run_tests, stray_tests, untested_guards
+from terret.offline.authoring.suite import run_tests, stray_tests, untested_guards
 
 
 @click.command("test")
@@ -23,16 +23,16 @@ def command(path: Path | None, policies: Path, skills: Path) -> None:
     """
     sources = sources_of(path, policies, skills)
     snapshot = sources.load()
-    verdicts = [*run_tests(snapshot), *stray_tests(snapshot, sources.example_files())]
-    if not verdicts:
+    results = [*run_tests(snapshot), *stray_tests(snapshot, sources.example_files())]
+    if not results:
         fix = "Write them under `tests:` in a policy or in NAME.test.yaml; `terret init` writes an example."
         raise UserError(f"There are no tests in {sources}. {fix}")
-    failed = [verdict for verdict in verdicts if verdict.failures]
-    for verdict in failed:
-        place = f"{verdict.file}:{verdict.line}" if verdict.line else verdict.file
-        click.echo(f"{click.style('FAIL', fg='red', bold=True)} {printable(f'{place}: {verdict.name}')}")
-        echo_indented("\n".join(verdict.failures) + "\n", 2)
+    failed = [result for result in results if result.failures]
+    for result in failed:
+        place = f"{result.file}:{result.line}" if result.line else result.file
+        click.echo(f"{click.style('FAIL', fg='red', bold=True)} {printable(f'{place}: {result.name}')}")
+        echo_indented("\n".join(result.failures) + "\n", 2)
     if untested := untested_guards(snapshot):
         click.echo(printable(f"No test expects these guards to fire: {', '.join(untested)}."))
-    click.echo(f"{counted(len(verdicts), 'test')}: {len(verdicts) - len(failed)} passed, {len(failed)} failed.")
+    click.echo(f"{counted(len(results), 'test')}: {len(results) - len(failed)} passed, {len(failed)} failed.")
     sys.exit(1 if failed else 0)

@@ -13,7 +13,7 @@ from terret.cli.options import option, store_option
 from terret.core.errors import UserError
 
 if TYPE_CHECKING:
-    from terret.offline.train.runs import Run
+    from terret.offline.train.rollouts import Rollout
 
 
 @click.command("train")
@@ -32,7 +32,7 @@ def command(store: str | None, out: Path, token_price: float, seed: int) -> None
         raise UserError(f"Cannot write {out}: there is no folder {out.parent}.")
     # The matrices are small, so more threads only contend, and their order of summation is not repeatable.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from terret.offline.train.training import FITS, train
+    from terret.offline.train.pipeline import FITS, train
 
     runs = _read(store)
     with click.progressbar(length=FITS, label="Training", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
@@ -45,12 +45,12 @@ def command(store: str | None, out: Path, token_price: float, seed: int) -> None
         click.echo(f"Serve it with: terret serve --controller {shlex.quote(str(out))}")
 
 
-def _read(url: str | None) -> "list[Run]":
+def _read(url: str | None) -> "list[Rollout]":
     from terret.offline.opening import open_store
-    from terret.offline.train.runs import run_of
+    from terret.offline.train.rollouts import rollout_of
 
     with open_store(url) as store:
-        runs = [run_of(episode) for episode in store.episodes(rewarded=True)]
+        runs = [rollout_of(episode) for episode in store.episodes(rewarded=True)]
     if not runs:
         raise UserError(
             "The store has no episode with a reward. Serve with `--explore 0.25`, name episodes with the "

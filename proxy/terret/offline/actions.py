@@ -6,7 +6,7 @@ from typing import Any
 from terret.core.jsontext import dumps_text
 from terret.core.messages import Call
 from terret.layers.regulation.intents import COMMAND_KEYS, Intent, arguments_of, command_of, intent_of
-from terret.offline.evolve.cases import Site
+from terret.offline.trajectories import Site
 
 STOP = "no further call"
 

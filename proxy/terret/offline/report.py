@@ -7,7 +7,7 @@ from statistics import fmean
 
 from msgspec import Struct
 
-from terret.offline.lift import Trial, trial_of
+from terret.offline.holdout import Trial, trial_of
 from terret.offline.maturity import maturity
 from terret.policy.snapshot import Snapshot
 from terret.store.episodes import SUCCESS, StoredEpisode
@@ -32,7 +32,7 @@ class Quality(Struct, frozen=True):
     mean_reward: float
 
 
-class Habits(Struct, frozen=True):
+class MaturitySummary(Struct, frozen=True):
     """The Harness Maturity Score of the newest episodes. It describes conduct, and is no part of any reward."""
 
     episodes: int
@@ -47,7 +47,7 @@ class Report(Struct, frozen=True):
     overview: Overview
     interventions: dict[str, list[Tally]]
     quality: list[Quality]
-    maturity: Habits | None
+    maturity: MaturitySummary | None
     trial: Trial | None
 
 
@@ -60,7 +60,7 @@ def report(store: Store, since: float | None, snapshot: Snapshot) -> Report:
         overview=store.overview(since),
         interventions={name: store.interventions(by, since) for name, by in _GROUPINGS.items()},
         quality=_quality(scores),
-        maturity=_habits(newest, snapshot),
+        maturity=_maturity_summary(newest, snapshot),
         trial=trial_of(scores),
     )
 
@@ -74,7 +74,7 @@ def _quality(scores: Iterable[Score]) -> list[Quality]:
     return sorted(rows, key=lambda row: -row.rewarded)
 
 
-def _habits(episodes: Iterable[StoredEpisode], snapshot: Snapshot) -> Habits | None:
+def _maturity_summary(episodes: Iterable[StoredEpisode], snapshot: Snapshot) -> MaturitySummary | None:
     scores, events = [], defaultdict(list)
     for found in (maturity(episode, snapshot) for episode in episodes):
         if found.score is not None:
@@ -82,4 +82,4 @@ def _habits(episodes: Iterable[StoredEpisode], snapshot: Snapshot) -> Habits | N
             for name, seen in found.events.items():
                 events[name].append(seen)
     counted = {name: (sum(seen), len(seen)) for name, seen in events.items()}
-    return Habits(len(scores), fmean(scores), counted) if scores else None
+    return MaturitySummary(len(scores), fmean(scores), counted) if scores else None

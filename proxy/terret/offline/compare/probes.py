@@ -14,7 +14,7 @@ from terret.core.messages import Call, Draft
 from terret.dialects.reading import read
 from terret.dialects.table import DIALECTS
 from terret.offline.actions import STOP, action_of, answer_of, call_at, changes
-from terret.offline.evolve.cases import Case
+from terret.offline.trajectories import Case
 from terret.policy.snapshot import Snapshot
 from terret.store.episodes import StoredTurn
 

@@ -32,7 +32,7 @@ class Job(Struct, frozen=True):
     time: float
 
 
-class Bill(Struct, frozen=True):
+class CallCount(Struct, frozen=True):
     calls: int
     cached: int
     """Samples that need no call, being in the cache or the same request as another's."""
@@ -59,7 +59,7 @@ class Sampler:
         )
         return list(dict.fromkeys(self._job(harness, probe, role) for harness, probe in probes for role in self._names))
 
-    def bill(self, jobs: Sequence[Job]) -> Bill:
+    def call_count(self, jobs: Sequence[Job]) -> CallCount:
         wanted, extra = set[bytes](), 0
         for job in jobs:
             turn = _turn(job)
@@ -67,7 +67,7 @@ class Sampler:
             keys = [key for at in range(self._samples) if not self._cache.get(key := self._key(job, at, body))]
             wanted.update(keys)
             extra += len(keys) * turn.layers.scene.live.extra_calls
-        return Bill(len(wanted), len(jobs) * self._samples - len(wanted), extra)
+        return CallCount(len(wanted), len(jobs) * self._samples - len(wanted), extra)
 
     async def draw(self, jobs: Sequence[Job], parallel: int, advance: Callable[[int], None]) -> None:
         """Harness by harness, so that a request which two of them share is paid for once."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from terret.offline.evolve.cases import Case
+from terret.offline.trajectories import Case
 from terret.store.episodes import SUCCESS
 
 _CLEAR, _ENOUGH = 0.1, 0.1

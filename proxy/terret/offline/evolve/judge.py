@@ -12,11 +12,11 @@ from math import prod
 
 from msgspec.structs import replace
 
-from terret.offline.evolve.cases import Case
-from terret.offline.evolve.chance import p_value
+from terret.offline.evolve.backtest import Hit, hits_of, only_prompts, with_edits
+from terret.offline.evolve.proposals import Basis, Edit, Evidence, Proposal
 from terret.offline.evolve.reach import LEEWAY, MENDING, MOST_SUCCESSES, NOISE, Reach, tolerance
-from terret.offline.evolve.record import Basis, Edit, Evidence, Proposal
-from terret.offline.evolve.trying import Hit, hits_of, only_prompts, with_edits
+from terret.offline.evolve.significance import p_value
+from terret.offline.trajectories import Case
 from terret.policy.problems import PolicyError
 from terret.policy.snapshot import Snapshot
 

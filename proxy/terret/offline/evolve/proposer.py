@@ -15,12 +15,12 @@ from msgspec import Struct
 
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject, dumps_text
-from terret.offline.evolve.cases import Case, Site
-from terret.offline.evolve.errors import Trouble
-from terret.offline.evolve.record import Edit, name_of
-from terret.offline.evolve.trying import with_edits
-from terret.offline.evolve.writing import as_template, noted
+from terret.offline.evolve.backtest import with_edits
+from terret.offline.evolve.error_clusters import ErrorCluster
+from terret.offline.evolve.policy_text import as_template, note_policy
+from terret.offline.evolve.proposals import Edit, name_of
 from terret.offline.models import Models, OutOfCallsError, object_in
+from terret.offline.trajectories import Case, Site
 from terret.policy.problems import PolicyError
 from terret.policy.snapshot import Snapshot
 
@@ -53,9 +53,9 @@ class Proposer:
     model: str
     remarks: list[str] = field(default_factory=list)
 
-    def edits(self, cases: Sequence[Case], troubles: Sequence[Trouble]) -> Iterator[Edit]:
+    def edits(self, cases: Sequence[Case], clusters: Sequence[ErrorCluster]) -> Iterator[Edit]:
         tools = {site.tool for case in cases for site in case.sites} - {""}
-        contrasts, asked, complaints = list(_contrasts(cases, troubles)), 0, list[str]()
+        contrasts, asked, complaints = list(_contrasts(cases, clusters)), 0, list[str]()
         for contrast in contrasts:
             if self.models.calls >= self.models.cap:
                 break
@@ -90,11 +90,11 @@ class Proposer:
         return complaint
 
 
-def _contrasts(cases: Sequence[Case], troubles: Sequence[Trouble]) -> Iterator[_Contrast]:
+def _contrasts(cases: Sequence[Case], clusters: Sequence[ErrorCluster]) -> Iterator[_Contrast]:
     """The largest groups first."""
     silent = (case for case in cases if case.failed and not case.stuck and case.sites)
     ends = sorted((case.last_call for case in silent), key=lambda site: site.tool)
-    groups = [(each.title, each.sites) for each in troubles]
+    groups = [(each.title, each.sites) for each in clusters]
     groups += [("", list(sites)) for _, sites in groupby(ends, key=lambda site: site.tool)]
     successes = [case for case in cases if case.failed is False]
     for title, sites in sorted(groups, key=lambda group: -len(group[1])):
@@ -136,7 +136,7 @@ def _read(text: str, tools: set[str]) -> _Answer:
 def _edit(answer: _Answer, contrast: _Contrast) -> Edit:
     """A note that comes with a condition stands or falls with it."""
     tool, note = answer.tool, " ".join(answer.note.split())
-    name, policy = name_of(tool, "proposed", unique=[note, answer.require]), noted(tool, note)
+    name, policy = name_of(tool, "proposed", unique=[note, answer.require]), note_policy(tool, note)
     if guarded := (answer.require or "").strip():
         guard = {"name": name, "tool": tool, "require": guarded, "effect": "retry", "say": as_template(note)}
         policy["guards"] = [guard]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from terret.offline.evolve.cases import Case
+from terret.offline.trajectories import Case
 
 NOISE = 0.15
 """The share of an edit's firings that may be false alarms, since rewards and tools are themselves noisy."""

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from terret.offline.replay.playing import StepIn, has_content, replay
+from terret.offline.replay.step_ins import StepIn, has_content, replay
 from terret.policy.snapshot import Snapshot
 from terret.store.episodes import StoredEpisode
 
@@ -15,7 +15,7 @@ RESULTS: tuple[Result, ...] = ("success", "failure", "unrewarded")
 CHALLENGES = ("retry", "check", "deny")
 
 
-class Found(Struct, frozen=True):
+class EpisodeStepIn(Struct, frozen=True):
     episode: str
     owner: str
     result: Result
@@ -26,19 +26,19 @@ class Found(Struct, frozen=True):
         return self.step_in.action in CHALLENGES and not self.step_in.shadow
 
 
-class Replayed(Struct):
+class ReplaySummary(Struct):
     version: int = 1
     episodes: dict[Result, int] = field(default_factory=lambda: dict.fromkeys(RESULTS, 0))
     turns: int = 0
     without_content: int = 0
-    added: list[Found] = field(default_factory=list)
+    added: list[EpisodeStepIn] = field(default_factory=list)
     """Every step-in or, against another snapshot, those that it lacks."""
-    removed: list[Found] = field(default_factory=list)
+    removed: list[EpisodeStepIn] = field(default_factory=list)
     """Those that only the other snapshot makes."""
 
 
-def replay_all(episodes: Iterable[StoredEpisode], snapshot: Snapshot, against: Snapshot | None = None) -> Replayed:
-    replayed = Replayed()
+def replay_all(episodes: Iterable[StoredEpisode], snapshot: Snapshot, against: Snapshot | None = None) -> ReplaySummary:
+    replayed = ReplaySummary()
     for episode in episodes:
         if not has_content(episode):
             replayed.without_content += 1
@@ -48,12 +48,16 @@ def replay_all(episodes: Iterable[StoredEpisode], snapshot: Snapshot, against: S
         for member in episode.family():
             new, old = replay(member, snapshot), replay(member, against) if against else []
             replayed.turns += len(member.turns)
-            replayed.added += (Found(member.name, member.owner, result, step) for step in beyond(new, old))
-            replayed.removed += (Found(member.name, member.owner, result, step) for step in beyond(old, new))
+            replayed.added += (
+                EpisodeStepIn(member.name, member.owner, result, step) for step in missing_from(new, old)
+            )
+            replayed.removed += (
+                EpisodeStepIn(member.name, member.owner, result, step) for step in missing_from(old, new)
+            )
     return replayed
 
 
-def beyond(steps: list[StepIn], others: list[StepIn]) -> list[StepIn]:
+def missing_from(steps: list[StepIn], others: list[StepIn]) -> list[StepIn]:
     """Those that `others` lacks. A rule that is only worded anew steps in at the same places."""
     known = set(map(_place, others))
     return [step for step in steps if _place(step) not in known]
@@ -63,7 +67,7 @@ def _place(step: StepIn) -> tuple[object, ...]:
     return step.turn, step.call, step.layer, step.kind, step.action, step.shadow, step.rule or step.text
 
 
-def by_rule(found: Iterable[Found]) -> dict[tuple[str, str, str], Counter[Result]]:
+def by_rule(found: Iterable[EpisodeStepIn]) -> dict[tuple[str, str, str], Counter[Result]]:
     """The episodes of each result, by layer, action and rule. The busiest comes first."""
     counts: dict[tuple[str, str, str], Counter[Result]] = {}
     for key, _, _, result in dict.fromkeys(
@@ -78,6 +82,6 @@ def _rule(step: StepIn) -> tuple[str, str, str]:
     return step.layer, f"{step.action} (shadow)" if step.shadow else step.action, name
 
 
-def challenged(found: Iterable[Found], result: Result) -> int:
+def challenged(found: Iterable[EpisodeStepIn], result: Result) -> int:
     """The episodes with this result in which a draft would be held back."""
     return len({(each.episode, each.owner) for each in found if each.result == result and each.challenges})

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from terret.core.jsontext import JsonObject
-from terret.offline.evolve.cases import Case
-from terret.offline.evolve.examples import with_tests
+from terret.offline.evolve.backtest import hits_of, with_edits
+from terret.offline.evolve.guard_tests import with_tests
 from terret.offline.evolve.judge import judge
-from terret.offline.evolve.mining import mined
-from terret.offline.evolve.record import Edit, Layer, Proposal, name_of
-from terret.offline.evolve.trying import hits_of, with_edits
-from terret.offline.evolve.writing import as_template, noted, skill_text
+from terret.offline.evolve.miners import mine_edits
+from terret.offline.evolve.policy_text import as_template, note_policy, skill_text
+from terret.offline.evolve.proposals import Edit, Layer, Proposal, name_of
 from terret.offline.review.decisions import Decision, Ranking
 from terret.offline.review.questions import clipped
 from terret.offline.review.runs import Move
+from terret.offline.trajectories import Case
 from terret.policy.problems import PolicyError
 from terret.policy.snapshot import Snapshot
 from terret.store.questions import Answer, Question
@@ -95,7 +95,7 @@ def proposals_of(
     names = [*(policy.name for policy in base.policies), *(skill.name for skill in base.library.skills)]
     if not (corrections := [each for each in corrections if not any(each.stem in name for name in names)]):
         return []
-    found = {edit.name: edit for edit in mined(cases, [], advance) if "guards" in edit.policy}
+    found = {edit.name: edit for edit in mine_edits(cases, [], advance) if "guards" in edit.policy}
     judged = judge(
         [guard for each in corrections for guard in _guards(each, list(found.values()))], cases, base, advance
     )
@@ -159,7 +159,7 @@ def _words(correction: Correction, cases: Sequence[Case]) -> Edit:
 
 def _note(correction: Correction, tool: str) -> JsonObject:
     used = {site.tool for move in (*correction.wrong, *correction.right) for site in move.case.sites}
-    return noted(tool, correction.rule, sorted(used - {""}))
+    return note_policy(tool, correction.rule, sorted(used - {""}))
 
 
 def _edit(correction: Correction, name: str, layer: Layer, policy: JsonObject) -> Edit:

@@ -11,18 +11,18 @@ from terret.offline.models import Models, object_in
 from terret.offline.review.corrections import correction_of, fault_in
 from terret.offline.review.decisions import Decision
 from terret.offline.review.questions import clipped
-from terret.offline.review.telling import put
+from terret.offline.review.report import question_text
 from terret.store.questions import Answer, Question, read_answer
 
 _TRIES = 3
 _LONGEST_SYSTEM, _LONGEST_TOOL = 12_000, 1_500
 
 
-class NonsenseError(UserError):
+class UnusableAnswerError(UserError):
     """The model gave nothing that could be used."""
 
 
-def consult(models: Models, model: str, decision: Decision, question: Question) -> Answer:
+def ask_expert(models: Models, model: str, decision: Decision, question: Question) -> Answer:
     """It is told what was wrong with an answer, and may try again. A rule outlives a condition that stays wrong."""
     messages: list[JsonObject] = [
         {"role": "system", "content": BRIEF},
@@ -45,7 +45,7 @@ def consult(models: Models, model: str, decision: Decision, question: Question) 
         )
     if usable:
         return usable
-    raise NonsenseError(f"{model} gave no usable answer on task {question.task} in {_TRIES} tries. {fault}")
+    raise UnusableAnswerError(f"{model} gave no usable answer on task {question.task} in {_TRIES} tries. {fault}")
 
 
 def _answer(text: str, question: Question) -> Answer:
@@ -70,5 +70,5 @@ def _record(decision: Decision, question: Question) -> str:
         for tool in request.tools.values()
     )
     return RECORD.format(
-        system=clipped(request.system, _LONGEST_SYSTEM), tools="\n".join(tools), question=put(question)
+        system=clipped(request.system, _LONGEST_SYSTEM), tools="\n".join(tools), question=question_text(question)
     )

@@ -8,7 +8,7 @@ from functools import cached_property
 from terret.core.errors import UserError
 from terret.layers.regulation.intents import command_of
 from terret.offline.actions import STOP, action_of, answer_of, call_at, changes
-from terret.offline.evolve.cases import Case, Site
+from terret.offline.trajectories import Case, Site
 from terret.store.episodes import StoredEpisode
 
 SUCCESS = "success"

@@ -20,7 +20,7 @@ _ENTROPY = 0.01
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingSet:
     inputs: Bools
     allowed: Bools
     """Rows by actions."""
@@ -60,18 +60,18 @@ def loss_and_gradients(
     ]
 
 
-def fit(lessons: Lessons, schedule: Schedule, seed: int) -> Parameters:
+def fit(data: TrainingSet, schedule: Schedule, seed: int) -> Parameters:
     """Adam, from each seed. The result is one wider network, whose scores are the mean of theirs."""
-    rng, (rows, width) = np.random.default_rng(seed), lessons.inputs.shape
+    rng, (rows, width) = np.random.default_rng(seed), data.inputs.shape
     if not rows:
         return [np.zeros((width, 1)), np.zeros(1), np.zeros((1, len(ACTIONS))), np.zeros(len(ACTIONS))]
     shapes = [(width, _UNITS), (1, _UNITS), (_UNITS, len(ACTIONS)), (1, len(ACTIONS))]
     parameters: Parameters = [rng.normal(0, 0.05, (schedule.seeds, *shape)).astype(np.float32) for shape in shapes]
     means, squares = ([np.zeros_like(parameter) for parameter in parameters] for _ in range(2))
-    inputs, weights = lessons.inputs.astype(np.float32), lessons.weights.astype(np.float32)
+    inputs, weights = data.inputs.astype(np.float32), data.weights.astype(np.float32)
     for step in range(1, 1 + int(np.clip(_EPOCHS * rows / _BATCH, *_STEPS))):
         batch = rng.integers(rows, size=(schedule.seeds, min(_BATCH, rows)))
-        _, gradients = loss_and_gradients(parameters, inputs[batch], lessons.allowed[batch], weights[batch])
+        _, gradients = loss_and_gradients(parameters, inputs[batch], data.allowed[batch], weights[batch])
         for parameter, gradient, mean, square in zip(parameters, gradients, means, squares, strict=True):
             mean += 0.1 * (gradient - mean)
             square += 0.001 * (gradient**2 - square)

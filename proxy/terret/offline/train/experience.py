@@ -9,12 +9,12 @@ from terret.control.controllers import RULES, Controller
 from terret.control.learned import Condition, Departure, departure_open
 from terret.core.decisions import ACTIONS, Decision
 from terret.offline.train.conditions import Bools, Floats, Ints, conditions_of
-from terret.offline.train.runs import Run
+from terret.offline.train.rollouts import Rollout
 
 
 @dataclass(frozen=True)
 class Experience:
-    runs: Sequence[Run]
+    runs: Sequence[Rollout]
     task: Ints
     """For each run."""
     reward: Floats
@@ -39,7 +39,7 @@ class Experience:
     """The extra tokens that a departure is expected to cost."""
 
     @property
-    def surprise(self) -> Floats:
+    def centred_departure(self) -> Floats:
         """Whether it departed, less the chance. This has mean 0 in every state, so nothing can confound it."""
         return self.departed - self.chance
 
@@ -53,15 +53,15 @@ class Experience:
         return np.bincount(self.run, values, len(self.runs)).astype(float)
 
 
-def experience_of(runs: Sequence[Run]) -> Experience:
+def experience_of(runs: Sequence[Rollout]) -> Experience:
     rows = [
-        (at, move)
+        (at, logged)
         for at, run in enumerate(runs)
         for turn in run.turns
-        for move in turn
-        if len(move.decision.allowed) > 1
+        for logged in turn
+        if len(logged.decision.allowed) > 1
     ]
-    decisions = [move.decision for _, move in rows]
+    decisions = [logged.decision for _, logged in rows]
     usual = np.array([ACTIONS.index(RULES.choose(d.features, d.allowed)) for d in decisions], dtype=np.intp)
     other = np.array([sum(map(ACTIONS.index, d.allowed)) for d in decisions], dtype=np.intp) - usual
     departed = np.array([ACTIONS.index(d.action) for d in decisions]) != usual
@@ -79,17 +79,17 @@ def experience_of(runs: Sequence[Run]) -> Experience:
         decisions=decisions,
         holds=holds,
         run=np.array([at for at, _ in rows], dtype=np.intp),
-        segment=np.array([move.segment for _, move in rows], dtype=np.intp),
+        segment=np.array([logged.segment for _, logged in rows], dtype=np.intp),
         usual=usual,
         other=other,
         departed=departed,
         chance=np.where(departed, probability, 1 - probability),
         kinds={kind: np.array(kinds) == kind for kind in dict.fromkeys(kinds)},
-        tokens=np.array([move.tokens for _, move in rows]) * _growth(runs) * (usual == ACTIONS.index("call")),
+        tokens=np.array([logged.tokens for _, logged in rows]) * _growth(runs) * (usual == ACTIONS.index("call")),
     )
 
 
-def _growth(runs: Sequence[Run]) -> float:
+def _growth(runs: Sequence[Rollout]) -> float:
     """How much more a second look costs than the attempt before it."""
     turns = [turn for run in runs for turn in run.turns if len(turn) > 1]
     first = sum(turn[0].tokens for turn in turns)

@@ -4,9 +4,9 @@ import numpy as np
 
 from terret.control.learned import ControllerFile, Departure
 from terret.core.decisions import ACTIONS
-from terret.offline.train.awr import Lessons, Schedule, fit, weights_of
+from terret.offline.train.awr import Schedule, TrainingSet, fit, weights_of
 from terret.offline.train.conditions import Floats, distinct
-from terret.offline.train.effects import fit_gains
+from terret.offline.train.critic import fit_gains
 from terret.offline.train.experience import Experience
 from terret.offline.train.targets import targets
 
@@ -15,8 +15,8 @@ _LEAST_GAIN = 0.02
 _TEMPERATURE = 0.05
 
 # The Bayes factors that it takes to depart at all. A second CHECK, or one second look for the other, seldom matters.
-_DOUBT_OF_A_CHECK = 5.0
-_DOUBT_OF_THE_REST = 20.0
+_BAYES_FACTOR_FOR_CHECK = 5.0
+_BAYES_FACTOR_FOR_OTHERS = 20.0
 
 _PUBLISHED_TEMPERATURE = 0.2
 _PUBLISHED_SCHEDULE = Schedule(rate=1e-3, seeds=1)
@@ -53,8 +53,13 @@ def _advantages(experience: Experience, target: Floats, price: float) -> Floats:
     """Of departing, net of its price. A departure must also clear a small bar, so that a tie goes to the rules."""
     spread, advantages = float(target.std()) or 1.0, np.zeros(len(target))
     for kind, rows in experience.kinds.items():
-        holds, doubt = experience.holds[rows], _DOUBT_OF_A_CHECK if kind == "check" else _DOUBT_OF_THE_REST
-        gains = fit_gains(experience.conditions, holds, experience.surprise[rows], target[rows] / spread, doubt)
+        holds, least_bayes_factor = (
+            experience.holds[rows],
+            _BAYES_FACTOR_FOR_CHECK if kind == "check" else _BAYES_FACTOR_FOR_OTHERS,
+        )
+        gains = fit_gains(
+            experience.conditions, holds, experience.centred_departure[rows], target[rows] / spread, least_bayes_factor
+        )
         state = distinct(holds)[1]
         tokens = (np.bincount(state, experience.tokens[rows]) / np.bincount(state))[state]
         advantages[rows] = gains - price * tokens / experience.unit / spread - _LEAST_GAIN
@@ -76,9 +81,9 @@ def _regress(
     usual, other = (np.eye(len(ACTIONS))[actions[rows]] for actions in (experience.usual, experience.other))
     holds = experience.holds[rows]
     varies = np.flatnonzero(holds.any(axis=0) & ~holds.all(axis=0))
-    lessons = Lessons(holds[:, varies], usual + other > 0, usual * weights[rows, :1] + other * weights[rows, 1:])
+    data = TrainingSet(holds[:, varies], usual + other > 0, usual * weights[rows, :1] + other * weights[rows, 1:])
     hidden_weights, hidden_bias, output_weights, output_bias = (
-        parameter.astype(float).round(5).tolist() for parameter in fit(lessons, schedule, seed)
+        parameter.astype(float).round(5).tolist() for parameter in fit(data, schedule, seed)
     )
     return ControllerFile(
         departures=departures,

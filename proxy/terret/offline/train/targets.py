@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from terret.offline.credit import episode_credit, segment_credit, z_scores
 from terret.offline.train.baseline import expected
 from terret.offline.train.conditions import Floats
+from terret.offline.train.credit import episode_credit, segment_credit, z_scores
 from terret.offline.train.experience import Experience
 
 
@@ -17,12 +17,12 @@ def targets(experience: Experience, *, credit_segments: bool = True) -> Floats:
     that z-score, since it needs no second run of the task and is less noisy.
     """
     values = expected(experience)
-    surplus = experience.reward[experience.run] - values
+    advantage = experience.reward[experience.run] - values
     if all(len(run.segments) == 1 for run in experience.runs):
-        return surplus
+        return advantage
     starts = np.searchsorted(experience.run, np.arange(len(experience.runs) + 1))
     rows = [slice(*starts[at : at + 2]) for at in range(len(experience.runs))]
-    credit = np.zeros(len(surplus))
+    credit = np.zeros(len(advantage))
     for group in _groups(experience):
         successes = [bool(experience.reward[at] >= 0.5) for at in group]
         by_episode = episode_credit(successes, [len(experience.runs[at].segments) for at in group])
@@ -32,7 +32,7 @@ def targets(experience: Experience, *, credit_segments: bool = True) -> Floats:
             gains = [_gains(experience, at, rows[at], values) for at in group]
             for at, by_segment in zip(group, segment_credit(gains), strict=True):
                 credit[rows[at]] += np.array(by_segment)[experience.segment[rows[at]]]
-    return np.asarray(surplus + experience.reward.std() * credit)
+    return np.asarray(advantage + experience.reward.std() * credit)
 
 
 def _groups(experience: Experience) -> list[list[int]]:

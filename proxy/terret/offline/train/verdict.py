@@ -12,9 +12,9 @@ from terret.control.learned import ControllerFile, Learned
 from terret.core.errors import UserError
 from terret.offline.train.baseline import expected
 from terret.offline.train.conditions import Bools
-from terret.offline.train.estimates import Estimate, Z, extra_calls_of, gain_of, reward_of
 from terret.offline.train.experience import Experience, experience_of
-from terret.offline.train.runs import Run
+from terret.offline.train.off_policy import Estimate, Z, estimate_extra_calls, estimate_gain, estimate_reward
+from terret.offline.train.rollouts import Rollout
 
 FOLDS = 5
 LEARNED = "learned"
@@ -27,31 +27,31 @@ _CROSS_FITTED_Z = Z * sqrt(2)
 
 
 @dataclass(frozen=True)
-class Standing:
+class ControllerScore:
     name: str
     reward: Estimate | None
     effective: float
     extra_calls: float
     differences: float
     """The decisions in an episode at which the learned controller does otherwise."""
-    edge: Estimate | None
+    learned_gain: Estimate | None
     """What the learned controller gains at one of those, net of the price on tokens."""
 
 
 @dataclass(frozen=True)
 class Verdict:
-    standings: Mapping[str, Standing]
+    scores: Mapping[str, ControllerScore]
     by_task: bool
     """False if there were too few tasks to hold out, so that episodes were."""
 
     @property
     def claims_gain(self) -> bool:
-        rules, own = self.standings[RULES.name], self.standings[LEARNED].reward
+        rules, own = self.scores[RULES.name], self.scores[LEARNED].reward
         contradicted = own is not None and rules.reward is not None and own.high < rules.reward.low
-        return rules.edge is not None and rules.edge.low > 0 and not contradicted
+        return rules.learned_gain is not None and rules.learned_gain.low > 0 and not contradicted
 
 
-def explored_runs(rewarded: Sequence[Run]) -> list[Run]:
+def explored_runs(rewarded: Sequence[Rollout]) -> list[Rollout]:
     """Those that were served with exploration. Raises, saying what to collect, if they cannot teach a controller."""
     runs = [run for run in rewarded if all(choice.probability < 1 for choice in run.choices)]
     explored = sum(choice.probability <= 0.5 for run in runs for choice in run.choices)
@@ -80,19 +80,19 @@ def judge(experience: Experience, recipes: Mapping[str, Recipe], *, price: float
     fold = (np.random.default_rng(seed).permutation(groups.max() + 1) % FOLDS)[groups]
     departs = _held_out(experience, recipes, [fold == number for number in range(FOLDS)])
     departs |= {name: experience.departures_of(controller) for name, controller in FIXED.items()}
-    surplus = experience.reward[experience.run] - expected(experience)
-    surplus -= price / experience.unit * experience.tokens * experience.surprise
-    standings = {}
+    advantage = experience.reward[experience.run] - expected(experience)
+    advantage -= price / experience.unit * experience.tokens * experience.centred_departure
+    scores = {}
     for name in dict.fromkeys([LEARNED, *FIXED, *recipes]):
         direction = departs[LEARNED].astype(float) - departs[name]
-        standings[name] = Standing(
+        scores[name] = ControllerScore(
             name,
-            *reward_of(experience, departs[name]),
-            extra_calls_of(experience, departs[name]),
+            *estimate_reward(experience, departs[name]),
+            estimate_extra_calls(experience, departs[name]),
             float(np.count_nonzero(direction) / len(experience.runs)),
-            gain_of(experience, surplus, direction, z=_CROSS_FITTED_Z),
+            estimate_gain(experience, advantage, direction, z=_CROSS_FITTED_Z),
         )
-    return Verdict(standings, by_task)
+    return Verdict(scores, by_task)
 
 
 def _held_out(experience: Experience, recipes: Mapping[str, Recipe], folds: Sequence[Bools]) -> dict[str, Bools]:

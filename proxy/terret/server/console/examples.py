@@ -10,7 +10,7 @@ from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject, loads_object
 from terret.core.messages import Call, Draft, Message
 from terret.core.record import DEFAULT_OWNER
-from terret.offline.authoring.examples import run_example
+from terret.offline.authoring.policy_tests import run_example
 from terret.policy.document import Policy
 from terret.policy.snapshot import Snapshot
 from terret.server.api.storage import episode_of

@@ -6,8 +6,8 @@ import msgspec
 
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject
-from terret.offline.evolve.record import Proposal, Run
-from terret.offline.evolve.writing import policy_text
+from terret.offline.evolve.policy_text import policy_text
+from terret.offline.evolve.proposals import Proposal, RunRecord
 from terret.server.api.storage import store_of
 from terret.server.proxy import Proxy
 from terret.server.refusals import RefusedError
@@ -28,7 +28,7 @@ class Reply:
 
 def runs(proxy: Proxy, choice: RunChoice) -> JsonObject:
     try:
-        kept = [msgspec.json.decode(record, type=Run) for record in store_of(proxy).runs()]
+        kept = [msgspec.json.decode(record, type=RunRecord) for record in store_of(proxy).runs()]
     except msgspec.DecodeError:
         raise UserError("The store holds a run of `terret evolve` from a newer version. Upgrade this server.") from None
     kept = [run for run in kept if choice.command in ("", run.command)]

@@ -9,7 +9,7 @@ import yaml
 
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject
-from terret.offline.evolve.writing import as_yaml
+from terret.offline.evolve.policy_text import as_yaml
 from terret.policy.binding import bind
 from terret.policy.document import Policy
 from terret.policy.loading import MAX_BYTES

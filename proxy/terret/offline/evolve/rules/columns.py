@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from terret.offline.evolve.cases import Site
 from terret.offline.evolve.rules.terms import Term, is_number, terms_at
+from terret.offline.trajectories import Site
 
 Mask = NDArray[np.bool_]
 

@@ -7,9 +7,9 @@ from itertools import permutations
 import numpy as np
 
 from terret.layers.guards.consent import says_yes
-from terret.offline.evolve.cases import ANSWER, Site
 from terret.offline.evolve.rules.columns import FEWEST_ROWS, Condition, mask
 from terret.offline.evolve.rules.terms import keys_of, literal, member
+from terret.offline.trajectories import ANSWER, Site
 
 _MOST_TOOLS, _MOST_CALLS = 20, 5
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from terret.layers.facts.history import has_word
-from terret.offline.evolve.cases import Site
 from terret.offline.evolve.rules.columns import FEWEST_ROWS, Column, Condition, Mask, mask
 from terret.offline.evolve.rules.values import forbidding
+from terret.offline.trajectories import Site
 from terret.policy.cel.values import as_text
 
 _MOST_OPERANDS, _MOST_COMPARED = 6, 10

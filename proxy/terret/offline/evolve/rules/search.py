@@ -11,9 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from terret.offline.actions import call_at, changes
-from terret.offline.evolve.cases import ANSWER, Case, Site
-from terret.offline.evolve.chance import p_value
-from terret.offline.evolve.errors import Trouble
+from terret.offline.evolve.error_clusters import ErrorCluster
 from terret.offline.evolve.judge import FEWEST_TASKS, LEAD
 from terret.offline.evolve.reach import MENDING, MOST_SUCCESSES, Reach, forbids, tolerance
 from terret.offline.evolve.rules.columns import Condition, Mask, columns_of, mask
@@ -21,6 +19,8 @@ from terret.offline.evolve.rules.order import order_conditions
 from terret.offline.evolve.rules.relations import relations
 from terret.offline.evolve.rules.stated import stated_conditions, stated_order
 from terret.offline.evolve.rules.values import known_values, value_conditions
+from terret.offline.evolve.significance import p_value
+from terret.offline.trajectories import ANSWER, Case, Site
 
 _SHORTLIST, _MOST_RULES, _MOST_CAUSES, _MOST_PAIRED = 10, 8, 3, 1500
 _NAMED = 30
@@ -189,12 +189,12 @@ def _named(condition: Condition, words: str) -> int:
     return cued + sum(len(name) > 2 and name.lower().replace("_", " ") in words for name in names)
 
 
-def rules_for_error(table: Table, trouble: Trouble, tasks: Set[str]) -> Iterator[Rule]:
+def rules_for_error(table: Table, cluster: ErrorCluster, tasks: Set[str]) -> Iterator[Rule]:
     """From these tasks alone. One error may have several causes."""
-    within, met = mask(site.case.task in tasks for site in table.sites), set(trouble.sites)
-    bad, words = within & mask(site in met for site in table.sites), trouble.about.lower().replace("_", " ")
-    order = stated_order(table.sites, trouble)
-    said = [each for column in table.columns for each in stated_conditions(column, trouble)]
+    within, met = mask(site.case.task in tasks for site in table.sites), set(cluster.sites)
+    bad, words = within & mask(site in met for site in table.sites), cluster.about.lower().replace("_", " ")
+    order = stated_order(table.sites, cluster)
+    said = [each for column in table.columns for each in stated_conditions(column, cluster)]
     # Where some episodes do call that tool first, the search tells for which key, and how afresh.
     for stated in [*said, order] if order and not order.holds.any() else said:
         if (stated.fails & bad).sum() > bad.sum() / 2 and not (stated.fails & within & table.worked).any():

@@ -6,31 +6,31 @@ from collections.abc import Iterator, Sequence, Set
 from difflib import SequenceMatcher
 
 from terret.core.jsontext import JsonObject, dumps_text
-from terret.offline.evolve.cases import ANSWER, Case, Site
-from terret.offline.evolve.errors import Trouble
-from terret.offline.evolve.record import Edit, name_of
-from terret.offline.evolve.remedies import with_parameter_note
+from terret.offline.evolve.error_clusters import ErrorCluster
+from terret.offline.evolve.miners.fixes import with_parameter_note
+from terret.offline.evolve.policy_text import as_template, note_policy
+from terret.offline.evolve.proposals import Edit, name_of
 from terret.offline.evolve.rules.columns import Column, Condition, Mask, mask
 from terret.offline.evolve.rules.search import Rule
 from terret.offline.evolve.rules.ways import ways_out
-from terret.offline.evolve.writing import as_template, noted
+from terret.offline.trajectories import ANSWER, Case, Site
 
 _LONGEST_EXAMPLE = 240
 
 
-def edit_of(rule: Rule, tasks: Set[str], cases: Sequence[Case], trouble: Trouble | None = None) -> Edit:
+def edit_of(rule: Rule, tasks: Set[str], cases: Sequence[Case], cluster: ErrorCluster | None = None) -> Edit:
     tool, require, when = rule.table.tool, rule.require, rule.when
     conditions = [require, when] if when else [require]
     demand = f"When {when.says}: {require.demand}" if when else require.demand[0].upper() + require.demand[1:]
     within = mask(site.case.task in tasks for site in rule.table.sites)
-    good = within & (rule.table.worked if trouble else rule.table.succeeded) & require.holds
+    good = within & (rule.table.worked if cluster else rule.table.succeeded) & require.holds
     said = [
         demand,
-        *_examples(rule, good & when.holds if when else good, within, trouble),
-        *ways_out(rule, cases, trouble),
+        *_examples(rule, good & when.holds if when else good, within, cluster),
+        *ways_out(rule, cases, cluster),
     ]
-    advised = trouble and trouble.advises and require.columns and trouble.arguments == [require.columns[0].term.field]
-    why = _outcome(rule) if not trouble else trouble.lesson if advised else f'Otherwise it fails: "{trouble.message}"'
+    advised = cluster and cluster.advises and require.columns and cluster.arguments == [require.columns[0].term.field]
+    why = _outcome(rule) if not cluster else cluster.lesson if advised else f'Otherwise it fails: "{cluster.message}"'
     note, reason = (" ".join(filter(None, parts)) for parts in (said if advised else [*said, why], [*said, why]))
     about = [column.term.field for column in require.columns[:1]] or require.tools
     name = name_of(tool or "answer", *about, require.family, unique=[each.cel for each in conditions])
@@ -44,9 +44,9 @@ def edit_of(rule: Rule, tasks: Set[str], cases: Sequence[Case], trouble: Trouble
     }
     facts = {c.term.fact.name: c.term.fact for each in conditions for c in each.columns if c.term.fact}
     others = [*require.tools, *(fact.tool for fact in facts.values())]
-    policy: JsonObject = noted(tool, note, others or _tools_beside(rule))
-    if trouble and advised:
-        policy = with_parameter_note(policy, trouble, **({"enum": list(require.options)} if require.options else {}))
+    policy: JsonObject = note_policy(tool, note, others or _tools_beside(rule))
+    if cluster and advised:
+        policy = with_parameter_note(policy, cluster, **({"enum": list(require.options)} if require.options else {}))
     if facts:
         policy["facts"] = {name: fact.source() for name, fact in facts.items()}
     if any(column.term.origin == "answer" for column in require.columns):
@@ -58,7 +58,7 @@ def edit_of(rule: Rule, tasks: Set[str], cases: Sequence[Case], trouble: Trouble
         summary=f"{tool}: {demand}" if tool else demand,
         tool=tool,
         policy={**policy, "guards": [guard]},
-        group=trouble.title if trouble else "",
+        group=cluster.title if cluster else "",
         mined_from=tuple(sorted(tasks)),
         tried=rule.tried,
     )
@@ -73,12 +73,12 @@ def _tools_beside(rule: Rule) -> list[str]:
     return [name for name, _ in Counter(done.tool for site in rule.table.sites for done in site.before).most_common(1)]
 
 
-def _examples(rule: Rule, good: Mask, within: Mask, trouble: Trouble | None) -> Iterator[str]:
+def _examples(rule: Rule, good: Mask, within: Mask, cluster: ErrorCluster | None) -> Iterator[str]:
     if not rule.require.columns or (column := rule.require.columns[0]).term.origin != "argument":
         return
     if column.is_prose:
         yield _nearest(column, rule.fires & within, good)
-    elif trouble and (fixes := trouble.examples(column.term.field)):
+    elif cluster and (fixes := cluster.examples(column.term.field)):
         yield fixes
     elif rule.require.family in ("format", "choice") or "!=" in rule.require.cel:
         yield _contrast(rule, column, good)

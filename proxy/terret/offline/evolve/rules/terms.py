@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from terret.core.jsontext import JsonObject, dumps_text
-from terret.offline.evolve.cases import ANSWER, Done, Site
+from terret.offline.trajectories import ANSWER, Done, Site
 
 SAID = "messages.filter(m, m.role == 'user').map(m, m.text).join(' ')"
 NUMBER = r"-?\d+(?:\.\d+)?"

@@ -5,17 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 from terret.core.jsontext import dumps_text
-from terret.offline.evolve.cases import Case
-from terret.offline.evolve.errors import Trouble
-from terret.offline.evolve.habits import alternative, asked_alike, steps_of
+from terret.offline.evolve.error_clusters import ErrorCluster
+from terret.offline.evolve.miners.procedures import alternative, asked_alike, steps_of
 from terret.offline.evolve.reach import forbids
 from terret.offline.evolve.rules.search import Rule
 from terret.offline.evolve.rules.terms import Term, is_number, terms_at
+from terret.offline.trajectories import Case
 
 _MOST_COMPARED, _FEW_VALUES = 200, 4
 
 
-def ways_out(rule: Rule, cases: Sequence[Case], trouble: Trouble | None) -> Iterator[str]:
+def ways_out(rule: Rule, cases: Sequence[Case], cluster: ErrorCluster | None) -> Iterator[str]:
     """As successes that met the same fact show it; or else those with a like request, or the error."""
     if not forbids(rule.require.family):
         return
@@ -42,7 +42,7 @@ def ways_out(rule: Rule, cases: Sequence[Case], trouble: Trouble | None) -> Iter
         yield "Otherwise decline, and tell the user why."
         return
     alike = [case for case in met if any(map(is_barred, met[case]))] or asked_alike(breaches, avoiding)
-    other = alternative(tool, breaches, alike, cases) or (trouble and trouble.other_tool)
+    other = alternative(tool, breaches, alike, cases) or (cluster and cluster.other_tool)
     yield f"In that case call {other} instead." if other else "In that case decline, and tell the user why."
 
 

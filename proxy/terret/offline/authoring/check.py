@@ -1,0 +1,69 @@
+"""Everything that can be known to be wrong with policies and skills without running them."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from terret.core.tools import Toolset
+from terret.offline.authoring.misspellings import Diagnostic, misspellings, near_misses
+from terret.offline.authoring.sources import Sources
+from terret.offline.authoring.suite import line_with
+from terret.policy.document import Policy
+from terret.policy.loading import read_example_file, read_examples
+from terret.policy.patterns import Glob
+from terret.policy.problems import PolicyError, Problem, suggestion
+from terret.policy.sections.regulation import Thresholds
+from terret.policy.snapshot import Snapshot
+
+
+class CheckResult(Struct, frozen=True):
+    errors: list[Problem]
+    warnings: list[Problem]
+    snapshot: Snapshot | None
+    """None if the files do not load."""
+
+
+def check(sources: Sources, tools: Toolset | None = None) -> CheckResult:
+    errors: list[Problem] = []
+    for path in sources.example_files():
+        try:
+            read_example_file(path)
+        except PolicyError as error:
+            errors += error.problems
+    try:
+        snapshot = sources.load()
+    except PolicyError as error:
+        return CheckResult([*error.problems, *errors], [], None)
+    diagnostics = [(False, warning) for warning in snapshot.warnings]
+    for policy in snapshot.policies:
+        diagnostics += _of_contract(policy)
+        diagnostics += () if errors else _of_tests(policy, snapshot)
+        diagnostics += misspellings(policy, tools) if tools else ()
+    diagnostics += _of_skills(snapshot, tools) if tools else ()
+    diagnostics = sorted(dict.fromkeys(diagnostics), key=lambda each: (each[1].file, each[1].line))
+    errors += (problem for error, problem in diagnostics if error)
+    return CheckResult(errors, [problem for error, problem in diagnostics if not error], snapshot)
+
+
+def _of_contract(policy: Policy) -> Iterator[Diagnostic]:
+    for name in policy.sections.contract.tools:
+        if not Glob(name).literal:
+            line = policy.tree.line_of("contract", "tools", name)
+            yield True, Problem(policy.file, line, f"A contract is for one tool, not for `{name}`.", "Name each one.")
+
+
+def _of_tests(policy: Policy, snapshot: Snapshot) -> Iterator[Diagnostic]:
+    guards = {guard.name for each in snapshot.policies for guard in each.sections.guards}
+    detectors = {name.replace("_", "-") for name in Thresholds.__struct_fields__}
+    for file, line, example in read_examples(policy):
+        if example.guard and example.guard not in guards | detectors:
+            fix = suggestion(example.guard, guards)
+            yield True, Problem(file, line, f"This test names the guard `{example.guard}`, and there is none.", fix)
+
+
+def _of_skills(snapshot: Snapshot, tools: Toolset) -> Iterator[Diagnostic]:
+    """A skill for another agent's tools is no fault, so only a likely slip is reported."""
+    for path, file in snapshot.library.files.items():
+        listed = tuple(map(Glob, file.profile.skill.tools)) if file.profile else ()
+        for _, message, fix in near_misses(listed, tools):
+            yield True, Problem(path, line_with(path, "tools:"), message, fix)

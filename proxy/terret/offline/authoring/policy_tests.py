@@ -1,0 +1,161 @@
+"""One of a policy's tests, played through the engine that serves requests."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from terret.core.edits import Note, Retool, SystemNote
+from terret.core.findings import Finding
+from terret.core.jsontext import JsonObject, dumps, dumps_text
+from terret.core.messages import Call, Message
+from terret.core.record import Episode
+from terret.core.tools import Tool, Toolset
+from terret.core.transcript import Transcript
+from terret.dialects.chat import CHAT
+from terret.dialects.reading import Reading, read
+from terret.engine.commands import Conditions
+from terret.engine.turn import Turn
+from terret.offline.authoring.saved_requests import toolset_of
+from terret.policy.document import Policy
+from terret.policy.problems import suggestion
+from terret.policy.sections.tests import Example
+from terret.policy.snapshot import POLICY_HEADER, Snapshot
+
+_BY_STRENGTH = ("call", "check", "retry", "deny")
+
+
+class ExampleOutcome(Struct, frozen=True):
+    decision: str
+    findings: tuple[Finding, ...]
+    """Those behind the decision."""
+    errors: tuple[Finding, ...]
+    """Of guards that could not be evaluated."""
+    notes: tuple[str, ...]
+    """What was added to the prompt in this turn."""
+    calls: tuple[Call, ...]
+    """After repairs."""
+    crashes: tuple[str, ...]
+
+
+def run_example(snapshot: Snapshot, policy: Policy, example: Example) -> list[str]:
+    """What went otherwise than the test expects, in sentences. Empty if it passes."""
+    outcome = play(snapshot, policy, example)
+    failures = [
+        *outcome.crashes,
+        *_of_decision(example, outcome, snapshot),
+        *_of_words(example, outcome),
+        *_of_repairs(example, outcome),
+    ]
+    return failures + [_described(finding) for finding in outcome.findings] if failures else []
+
+
+def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome:
+    """The policy applies whatever its `match` says, beside any other that matches the request."""
+    episode, headers = Episode("test", example.client), {POLICY_HEADER: policy.name}
+    conditions = Conditions(episode, snapshot, snapshot, headers=headers, now=example.time())
+    turn, draft = Turn(_reading(policy, example), conditions), example.reply()
+    turn.begin()
+    message = _wire(Message("assistant", draft.text, draft.calls))
+    finish = "tool_calls" if draft.calls else "stop"
+    turn.answered(200, dumps({"choices": [{"index": 0, "message": message, "finish_reason": finish}]}))
+    (attempt,) = turn.record().attempts
+    errors = tuple(finding for finding in attempt.findings if finding.kind == "guard-error")
+    # A guard is put in shadow to be tried out, which is when its tests matter most.
+    own = {guard.name for guard in policy.sections.guards}
+    tried = [f for f in attempt.findings if f.shadow and f.layer == "guards" and f.rule in own and f not in errors]
+    findings = (*(finding for finding in attempt.findings if not finding.shadow), *tried)
+    effects = [attempt.decision.action, *(f.effect for f in findings if f.effect == "deny" or f.shadow)]
+    return ExampleOutcome(
+        decision=max(effects, key=_BY_STRENGTH.index),
+        findings=findings,
+        errors=errors,
+        notes=tuple(_notes(turn)),
+        calls=attempt.draft.calls,
+        crashes=tuple(f"Terret's {layer} layer failed: {error!r}" for layer, error in turn.layers.faults),
+    )
+
+
+def _reading(policy: Policy, example: Example) -> Reading:
+    messages, tools = example.messages(), toolset_of(example.tools) or _named_tools(policy, example)
+    body = {"model": "test", "messages": list(map(_wire, messages)), "tools": list(map(_wire_tool, tools.values()))}
+    document = read(CHAT, dumps(body)).document
+    # The chat format cannot mark a result as an error, so the view is made from the test itself.
+    return Reading(CHAT, document, replace(CHAT.read_request(document, Transcript(messages)), tools=tools))
+
+
+def _named_tools(policy: Policy, example: Example) -> Toolset:
+    contracts = policy.sections.contract.tools
+    aliases = {alias for terms in contracts.values() for alias in terms.aliases}
+    called = [event.call for event in (*example.history, *example.draft, *example.repaired) if event.call]
+    needed = [glob.source for glob in policy.sections.match.tools if glob.literal]
+    return Toolset(Tool(name) for name in (*needed, *contracts, *(name for name in called if name not in aliases)))
+
+
+def _wire(message: Message) -> JsonObject:
+    if message.results:
+        return {"role": "tool", "tool_call_id": message.results[0].call_id, "content": message.results[0].text}
+    calls = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call in message.calls
+    ]
+    return {"role": message.role, "content": message.text, **({"tool_calls": calls} if calls else {})}
+
+
+def _wire_tool(tool: Tool) -> JsonObject:
+    return {"type": "function", "function": {"name": tool.name, "parameters": tool.schema or {}}}
+
+
+def _notes(turn: Turn) -> Iterator[str]:
+    for edit in turn.layers.proposed:
+        if isinstance(edit, Note | SystemNote):
+            yield edit.text
+        elif isinstance(edit, Retool):
+            yield from (tool.description for tool in edit.tools.values() if tool.description)
+
+
+def _of_decision(example: Example, outcome: ExampleOutcome, snapshot: Snapshot) -> Iterator[str]:
+    fired = {finding.rule for finding in outcome.findings}
+    guards = {guard.name for policy in snapshot.policies for guard in policy.sections.guards}
+    if example.guard and example.guard not in guards | fired:
+        yield f"No guard is named `{example.guard}`. {suggestion(example.guard, guards)}".rstrip()
+    elif outcome.decision != example.expect:
+        cause = f" from `{example.guard}`" if example.guard and example.expect != "call" else ""
+        reason = ": nothing objected to the draft" if not outcome.findings else ""
+        yield f"Expected {example.expect}{cause}, but the decision was {outcome.decision}{reason}."
+    elif example.guard and example.expect != "call" and example.guard not in fired:
+        yield f"Expected `{example.guard}` to fire. It did not, and the {outcome.decision} had another cause."
+    # A deny guard with a misspelt argument denies everything, and must not pass its test that way.
+    for error in outcome.errors:
+        if not any(_holds(error.say, phrase) for phrase in example.told):
+            yield f"`{error.rule}` could not be evaluated." + (f" {error.say}" if error.shadow else "")
+
+
+def _of_words(example: Example, outcome: ExampleOutcome) -> Iterator[str]:
+    said = [*outcome.notes, *(finding.say for finding in outcome.findings)]
+    if missing := [phrase for phrase in example.told if not any(_holds(text, phrase) for text in said)]:
+        yield from (f'Expected the model to be told "{phrase}", and it was not.' for phrase in missing)
+        yield from (f"A note says: {note}" for note in outcome.notes)
+
+
+def _of_repairs(example: Example, outcome: ExampleOutcome) -> Iterator[str]:
+    wanted = _shown([event.as_call(0) for event in example.repaired])
+    if example.repaired and wanted != _shown(outcome.calls):
+        yield f"Expected the calls to become {wanted}, but they were {_shown(outcome.calls) or 'none'}."
+
+
+def _shown(calls: Sequence[Call]) -> str:
+    return ", ".join(f"{call.name} {_arguments(call)}" for call in calls)
+
+
+def _arguments(call: Call) -> str:
+    parsed = call.parsed()
+    return call.arguments if parsed is None else dumps_text(parsed, sort=True)
+
+
+def _holds(text: str, phrase: str) -> bool:
+    return " ".join(phrase.split()) in " ".join(text.split())
+
+
+def _described(finding: Finding) -> str:
+    return f"`{finding.rule or finding.kind}` ({finding.layer}, {finding.effect}) says: {finding.say}"

@@ -1,0 +1,76 @@
+"""What a comparison came to, in words."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from msgspec import Struct
+
+from terret.core.printable import printable
+from terret.offline.compare.probes import Plan
+from terret.offline.compare.scores import LEVEL, HarnessScores, Interval, interval, minus
+
+FEWEST_FOR_A_VERDICT = 5
+
+
+class Change(Struct, frozen=True):
+    """From the first harness to another, paired by task."""
+
+    success: Interval
+    ceiling: Interval
+    mismatch: Interval
+
+
+def change(first: HarnessScores, other: HarnessScores, harnesses: int = 2) -> Change:
+    """The level is shared by all the verdicts of one comparison: two for each harness after the first."""
+    level = LEVEL / (2 * (harnesses - 1))
+    pairs = (other.success, first.success), (other.ceiling, first.ceiling), (other.mismatch, first.mismatch)
+    return Change(*(interval(minus(*pair), level) for pair in pairs))
+
+
+def verdict(moved: Change) -> str:
+    """The ceiling's estimate is a bound that mismatch loosens. So it has moved only if the teacher's success has."""
+    ceiling = ("", "The ceiling is higher: the teacher does better.", "The ceiling is lower: the teacher does worse.")
+    mismatch = (
+        "",
+        "The mismatch is higher: it suits the target less.",
+        "The mismatch is lower: it suits the target more.",
+    )
+    said = [ceiling[moved.success.sign], mismatch[moved.mismatch.sign]]
+    if moved.ceiling.sign and not moved.success.sign:
+        said.append("The teacher's success is not shown to differ, so the ceiling's bound moved with the target alone.")
+    return " ".join(filter(None, said)) if any(said[:2]) else "No difference is shown."
+
+
+def report(harnesses: Sequence[HarnessScores], plan: Plan) -> str:
+    tasks = len(harnesses[0].success)
+    source = (
+        "is its recorded reward under each harness"
+        if plan.recorded
+        else "is estimated, as its chance of keeping to a recorded successful run"
+    )
+    lines = [f"{tasks} tasks. The teacher's success {source}. Intervals are 95%."]
+    if plan.unsolved:
+        lines.append(f"Left out: {plan.unsolved:,} tasks with no successful run. A gain on those cannot show here.")
+    for figures in harnesses:
+        lines += "", printable(figures.name), *_rows(figures)
+    for other in harnesses[1:]:
+        moved = change(harnesses[0], other, len(harnesses))
+        lines += "", printable(f"{other.name} against {harnesses[0].name}")
+        rows = ("teacher's success", moved.success), ("ceiling", moved.ceiling), ("mismatch", moved.mismatch)
+        lines += (_row(label, found, "+") for label, found in rows)
+        few = f"Too few tasks to say what moved: that takes {FEWEST_FOR_A_VERDICT}."
+        lines.append(f"  {verdict(moved) if tasks >= FEWEST_FOR_A_VERDICT else few}")
+    ranked = sorted(harnesses, key=lambda figures: -fmean(figures.score))
+    return "\n".join([*lines, "", printable(f"By ceiling − mismatch: {', '.join(each.name for each in ranked)}")])
+
+
+def _rows(figures: HarnessScores) -> Iterator[str]:
+    success = interval(figures.success)
+    yield _row("teacher's success", Interval(success.mean, max(success.low, 0), min(success.high, 1)))
+    yield _row("ceiling", interval(figures.ceiling))
+    yield f"{_row('mismatch', interval(figures.mismatch))}  above a noise floor of {fmean(figures.floor):.3f}"
+    yield _row("ceiling − mismatch", interval(figures.score))
+
+
+def _row(label: str, found: Interval, sign: str = " ") -> str:
+    return f"  {label:<19} {found.mean:{sign}z.3f}  ({found.low:z.3f} to {found.high:z.3f})"

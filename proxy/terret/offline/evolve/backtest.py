@@ -1,0 +1,103 @@
+"""Edits on top of a snapshot: whether they load, and where they would step in."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec import Struct
+
+from terret.core.jsontext import JsonObject
+from terret.offline.evolve.policy_text import policy_text
+from terret.offline.evolve.proposals import Edit, TurnRef
+from terret.offline.replay.step_ins import StepIn, replay
+from terret.offline.replay.summary import CHALLENGES, missing_from
+from terret.offline.trajectories import Case
+from terret.policy.document import read_policy
+from terret.policy.library import Library, Skill
+from terret.policy.library.reading import read_skill
+from terret.policy.snapshot import Snapshot
+
+_WORDS_ONLY = frozenset({"match", "facts", "let", "tests", "system", "note", "remedies", "notes"})
+
+
+class Hit(Struct, frozen=True):
+    case: Case
+    turn: int
+    call: int | None
+    erred: bool
+    """The call was then answered with an error, or the note is on one."""
+    worked: bool
+
+    @property
+    def place(self) -> TurnRef:
+        return self.case.place(self.turn)
+
+
+def with_edits(base: Snapshot, edits: Sequence[Edit]) -> Snapshot:
+    """Raises `PolicyError` for an edit that does not load."""
+    policies = [read_policy(f"evolved/{edit.name}", policy_text(edit.policy)) for edit in edits if edit.policy]
+    skills = [skill for edit in edits if edit.skill and (skill := _skill(edit))]
+    return Snapshot([*base.policies, *policies], Library([*base.library.skills, *skills]) if skills else base.library)
+
+
+def _skill(edit: Edit) -> Skill | None:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, f"{edit.name}.md")
+        path.write_text(edit.skill, encoding="utf-8", errors="replace")
+        return read_skill(path, path.name)[0]
+
+
+def only_prompts(edit: Edit) -> bool:
+    """It changes what the model reads, and never what becomes of a draft."""
+    return _keys(edit.policy) <= _WORDS_ONLY
+
+
+def _keys(policy: JsonObject) -> set[str]:
+    contract = policy.get("contract", {})
+    tools = contract.get("tools", {}).values()
+    parameters = [parameter for terms in tools for parameter in terms.get("parameters", {}).values()]
+    keys = {key for part in (policy, policy.get("regulation", {}), contract, *tools, *parameters) for key in part}
+    return keys - {"contract", "regulation", "tools", "parameters"}
+
+
+def hits_of(
+    edits: Sequence[Edit], cases: Sequence[Case], base: Snapshot, advance: Callable[[float], None]
+) -> dict[str, list[Hit]]:
+    """By the edit's name. Drafts that `base` already holds back do not count. `advance` gets shares of the work."""
+    # Guards, remedies and skills sign their step-ins, so those edits share one replay.
+    signed = [edit for edit in edits if _keys(edit.policy) <= _WORDS_ONLY | {"guards"}]
+    unsigned = [(edit, with_edits(base, [edit])) for edit in edits if edit not in signed]
+    together, hits = with_edits(base, signed), defaultdict[str, list[Hit]](list)
+    for case in cases:
+        shared = replay(case.episode, together, released=True)
+        owners = {step: next((edit for edit in signed if step.rule.startswith(edit.name)), None) for step in shared}
+        old = [step for step in shared if owners[step] is None]
+        for step, edit in owners.items():
+            if edit and (step.action != "note" or only_prompts(edit)):
+                hits[edit.name] += _hits(case, [step], old)
+        for edit, snapshot in unsigned:
+            # An alias acts on the draft as it was written, which may since have been sent back.
+            written = edit.layer == "realization"
+            if steps := replay(case.episode, snapshot, released=not written, tool=edit.tool):
+                before = replay(case.episode, base, tool=edit.tool) if written else old
+                new = [step for step in missing_from(steps, before) if step.action == "repair" or not written]
+                hits[edit.name] += _hits(case, new, [] if written else old, written)
+        advance(1 / len(cases))
+    return hits
+
+
+def _hits(case: Case, steps: Iterable[StepIn], old: list[StepIn], written: bool = False) -> Iterator[Hit]:
+    steps = {(step.turn, step.call): step for step in steps if not step.shadow}.values()
+    held = {
+        (step.turn, step.call)
+        for step in old
+        if step.layer == "guards" and step.action in CHALLENGES and not step.shadow
+    }
+    for step in steps:
+        if (step.turn, step.call) in held:
+            continue
+        sent_back = written and len(case.episode.turns[step.turn].attempts) > 1
+        sites = [site for site in case.sites if (site.turn, site.call) == (step.turn, step.call)]
+        erred = sent_back or step.kind == "remedy" or any(site.erred for site in sites)
+        yield Hit(case, step.turn, step.call, erred, not erred and any(site.worked for site in sites))

@@ -1,0 +1,120 @@
+"""A run's out folder: the user's policies and skills with the new files beside them, the diff, and the record."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from difflib import unified_diff
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import msgspec
+
+from terret.core.errors import UserError
+from terret.core.jsontext import dumps
+from terret.offline.evolve.policy_text import commented_policy
+from terret.offline.evolve.proposals import Proposal, RunRecord
+from terret.policy.loading import load
+
+RECORD, DIFF, RECEIPT = "run.json", "changes.diff", "applied.json"
+
+
+class Folders(NamedTuple):
+    policies: Path
+    skills: Path
+
+    @classmethod
+    def inside(cls, out: Path) -> "Folders":
+        return cls(out / "policies", out / "skills")
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot write {error.filename or 'the files'}: {error.strerror or error}.") from None
+
+
+def check_out(out: Path, base: Folders) -> None:
+    """Before any long work. Raises `UserError` if writing there would touch files that are not an earlier run's."""
+    for ours, theirs in ((a.resolve(), b.resolve()) for a in Folders.inside(out) for b in base):
+        if ours.is_relative_to(theirs) or theirs.is_relative_to(ours):
+            raise UserError(f"--out {out} would write into {theirs}, which may be live. Choose another folder.")
+    if (out / RECEIPT).exists():
+        raise UserError(f"The run in {out} is applied, and is needed to undo it. Choose another folder.")
+    if not (out / RECORD).exists() and any(any(folder.glob("*")) for folder in Folders.inside(out)):
+        raise UserError(f"{out} holds policies or skills that Terret did not write. Choose another folder.")
+    with plain_errors():
+        out.mkdir(parents=True, exist_ok=True)
+
+
+def batch_name(base: Folders) -> str:
+    """A run's files go in a subfolder of their own, so that one rename adds or removes them all."""
+    names = (f"evolved-{number}" for number in count(1))
+    return next(name for name in names if not any((folder / name).exists() for folder in base))
+
+
+def lay_out(proposals: Sequence[Proposal], base: Folders, out: Path) -> Folders:
+    made, batch = Folders.inside(out), batch_name(base)
+    with plain_errors():
+        for source, target in zip(base, made, strict=True):
+            target.mkdir()
+            if source.is_dir():
+                # By content alone: the source may be mounted read-only, and its modes would come along.
+                for file in _visible_files(source):
+                    (target / file).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(source / file, target / file)
+        for proposal in proposals:
+            edit = proposal.edit
+            files = {made.policies / batch / f"{edit.name}.yaml": edit.policy and commented_policy(proposal)}
+            files[made.skills / batch / f"{edit.name}.md"] = edit.skill
+            for path, text in files.items():
+                if text:
+                    path.parent.mkdir(exist_ok=True)
+                    path.write_text(text, encoding="utf-8", errors="replace")
+    return made
+
+
+def _visible_files(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        above = Path(parent).resolve()
+        folders[:] = [name for name in folders if name[0] != "." and not above.is_relative_to((above / name).resolve())]
+        paths = (Path(parent, name) for name in names if name[0] != ".")
+        yield from (path.relative_to(folder) for path in paths if path.is_file())
+
+
+def write_out(run: RunRecord, out: Path, policies: Path, skills: Path) -> None:
+    """It is all built and loaded beside its place first, so an interrupted run leaves the earlier one whole."""
+    base = Folders(policies, skills)
+    check_out(out, base)
+    with plain_errors(), TemporaryDirectory(dir=out, prefix=".") as scratch:
+        stage, batch = Path(scratch), batch_name(base)
+        load(*lay_out([proposal for proposal in run.proposals if proposal.verdict != "rejected"], base, stage))
+        (stage / DIFF).write_text(diff(stage, batch), encoding="utf-8")
+        (stage / RECORD).write_bytes(msgspec.json.format(dumps(msgspec.structs.replace(run, batch=batch))) + b"\n")
+        for name in (RECORD, DIFF, "policies", "skills"):
+            if (out / name).is_dir():
+                (out / name).rename(stage / f"old-{name}")
+            (stage / name).replace(out / name)
+
+
+def diff(out: Path, batch: str) -> str:
+    """Of the run's files as they are now, with whatever the user has changed or deleted."""
+    lines: list[str] = []
+    for folder in Folders.inside(out):
+        for file in sorted(folder / batch / name for name in _visible_files(folder / batch)):
+            added = [f"{line}\n" for line in file.read_text(encoding="utf-8-sig").removesuffix("\n").split("\n")]
+            lines += unified_diff([], added, "/dev/null", f"b/{file.relative_to(out).as_posix()}")
+    return "".join(lines)
+
+
+def read_run(out: Path) -> RunRecord:
+    try:
+        return msgspec.json.decode((out / RECORD).read_text(encoding="utf-8-sig"), type=RunRecord)
+    except OSError:
+        raise UserError(f"There is no run in {out}. Make one with `terret evolve --out {out}`.") from None
+    except ValueError:
+        raise UserError(f"{out / RECORD} is damaged, or was written by a newer Terret.") from None

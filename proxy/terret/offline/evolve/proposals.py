@@ -1,0 +1,138 @@
+"""Edits, proposals and the record of a run. Plain data, written as JSON with msgspec."""
+
+import re
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import Literal, get_args
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from terret.core.jsontext import JsonObject, dumps
+
+Layer = Literal["contract", "skills", "realization", "guards", "regulation"]
+Verdict = Literal["kept", "untested", "rejected"]
+"""An untested edit only changes the prompt, which replay cannot judge. It is written out like one that is kept."""
+GroupKind = Literal["error", "rejected", "repair", "silent"]
+"""A tool's error, a draft that Terret sent back, a repair, or episodes that failed with no error to show for it."""
+Basis = Literal["errors", "rewards", "benchmark", ""]
+
+_PLACES = 12
+
+
+class TurnRef(Struct, frozen=True):
+    episode: str
+    owner: str
+    task: str
+    turn: int
+    """Its index in the episode's turns."""
+
+
+class Edit(Struct, frozen=True, kw_only=True):
+    """One small change. It becomes one policy file, one skill file, or both."""
+
+    name: str
+    """From `name_of`. It names the files, and each guard, remedy and skill in them begins with it."""
+    layer: Layer
+    kind: str
+    """Such as `format`, `order`, `alias` or `correction`."""
+    summary: str
+    tool: str = ""
+    """The tool whose calls it judges, or empty if it judges answers or several tools."""
+    policy: JsonObject = field(default_factory=dict)
+    """The sections of a policy file, less `version`."""
+    skill: str = ""
+    """The text of a skill file."""
+    source: Literal["miner", "proposer", "expert"] = "miner"
+    group: str = ""
+    """The title of the group of failures that it answers, if it is known beforehand."""
+    mined_from: tuple[str, ...] = ()
+    """The tasks that its author saw. It must hold on others."""
+    tried: int = 1
+    """How many edits it was picked from, by which its p-value is multiplied."""
+    seen: tuple[TurnRef, ...] = ()
+    """The failures that it answers. This is all the evidence that a note can have."""
+
+
+class Evidence(Struct, frozen=True, kw_only=True):
+    basis: Basis = ""
+    """What shows that it fires in the right places: calls that then failed, or episodes that did."""
+    failures: int = 0
+    """Episodes in which it fires rightly."""
+    tasks: int = 0
+    """Their tasks."""
+    held_out_tasks: int = 0
+    """Those of them that it was not mined from."""
+    false_alarms: int = 0
+    """Episodes in which it fires on something that went well."""
+    p_value: float | None = None
+    """For a basis of rewards, after the correction for `tried`."""
+    gain: float | None = None
+    """The change in the score of `--evaluate`."""
+    fires_at: tuple[TurnRef, ...] = ()
+    """In a run's record, only the first few."""
+    false_alarms_at: tuple[TurnRef, ...] = ()
+
+
+class Proposal(Struct, frozen=True):
+    edit: Edit
+    verdict: Verdict
+    reason: str
+    evidence: Evidence = field(default_factory=Evidence)
+
+    def rank(self) -> tuple[int, int]:
+        return get_args(Verdict).index(self.verdict), -self.evidence.failures
+
+    def brief(self) -> "Proposal":
+        """For the record, with its lists cut short."""
+        found = self.evidence
+        found = replace(
+            found, fires_at=first_places(found.fires_at), false_alarms_at=first_places(found.false_alarms_at)
+        )
+        return replace(self, edit=replace(self.edit, mined_from=(), seen=()), evidence=found)
+
+
+class Group(Struct, frozen=True, kw_only=True):
+    """A failure that recurs."""
+
+    kind: GroupKind
+    tool: str
+    title: str
+    episodes: int
+    tasks: int
+    places: tuple[TurnRef, ...]
+    """The first few."""
+    layer: Layer | None = None
+    """The earliest layer with an edit for it."""
+    edits: tuple[str, ...] = ()
+
+
+class RunRecord(Struct, frozen=True, kw_only=True):
+    version: Literal[1] = 1
+    command: str
+    """`evolve` or `review`."""
+    time: float
+    episodes: int
+    tasks: int
+    successes: int
+    failures: int
+    batch: str = ""
+    """The subfolder of `policies` and of `skills` that holds its files."""
+    groups: tuple[Group, ...] = ()
+    proposals: tuple[Proposal, ...] = ()
+    remarks: tuple[str, ...] = ()
+    """What was missing from the episodes, and what a proposer or a benchmark came to."""
+
+
+def first_places(places: Iterable[TurnRef]) -> tuple[TurnRef, ...]:
+    """One for each of the first few tasks."""
+    firsts: dict[str, TurnRef] = {}
+    for place in places:
+        firsts.setdefault(place.task, place)
+    return tuple(firsts.values())[:_PLACES]
+
+
+def name_of(*words: str, unique: object = "") -> str:
+    """A name that is safe as a file's and a rule's. Edits that differ in `unique` get different ones."""
+    stem = re.sub(r"[^a-z0-9]+", "-", " ".join(words).lower())[:56].strip("-")
+    return f"{stem or 'edit'}-{sha256(dumps([words, unique], sort=True)).hexdigest()[:6]}"

@@ -1,0 +1,101 @@
+"""What a controller that never ran would have earned, from the logged probabilities. All on the rewards' own scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from terret.offline.train.conditions import Bools, Floats, Ints
+from terret.offline.train.experience import Experience
+
+Z = 1.96
+_LEAST_OF_EACH = 5
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+
+def estimate_reward(experience: Experience, departs: Bools) -> tuple[Estimate | None, float]:
+    """The mean reward, from the episodes that happened to do all that the controller would; and their effective number.
+
+    An episode that needs many departures is hardly ever matched, and leaving those out would favour short episodes.
+    So the rarest are set aside, as many as makes the interval narrowest, and counted as anything from worst to best.
+    """
+    chance = np.where(departs, experience.chance, 1 - experience.chance)
+    importance = np.exp(np.minimum(experience.by_run(-np.log(np.maximum(chance, 1e-30))), 50))
+    matched = experience.by_run(np.asarray(departs != experience.departed, dtype=float)) == 0
+    limits = np.unique(np.quantile(importance, np.linspace(0.05, 1, 96), method="higher"))
+    kept = min((importance <= limit for limit in limits), key=lambda kept: _likely_width(kept, importance))
+    weights = importance * (matched & kept)
+    if not weights.any():
+        return None, 0.0
+    effective = min(weights.sum() ** 2 / (weights @ weights), kept.sum() ** 2 / importance[kept].sum())
+    if effective < 2:
+        return None, float(effective)
+    mean = float(np.average(experience.reward, weights=weights))
+    low, high = _wilson(mean, _trials(experience, weights, mean, effective))
+    share, least = kept.mean(), min(run.reward for run in experience.runs)
+    bounds = (mean, share * low, share * high + 1 - share)
+    value, low, high = (float(least + experience.unit * bound) for bound in bounds)
+    return Estimate(value, low, high), float(effective)
+
+
+def _likely_width(kept: Bools, importance: Floats) -> float:
+    """Judged without the rewards, so that choosing by it cannot bias the estimate."""
+    low, high = _wilson(0.5, kept.sum() ** 2 / importance[kept].sum())
+    return float(kept.mean() * (high - low) + 1 - kept.mean())
+
+
+def _trials(experience: Experience, weights: Floats, mean: float, effective: float) -> float:
+    """The evidence in coin tosses: more if rewards vary less than a coin, fewer if a task's runs agree."""
+    overall = experience.reward.mean()
+    trials = effective * max(1, overall * (1 - overall) / experience.reward.var()) if effective >= 30 else effective
+    error = _clustered_error(experience.task, weights * (experience.reward - mean), weights)
+    return float(min(trials, mean * (1 - mean) / error**2) if error > 1e-9 else trials)
+
+
+def _wilson(mean: float, trials: float) -> tuple[float, float]:
+    centre, half = mean * trials + Z**2 / 2, Z * np.sqrt(max(mean * (1 - mean), 0) * trials + Z**2 / 4)
+    return max(0.0, (centre - half) / (trials + Z**2)), min(1.0, (centre + half) / (trials + Z**2))
+
+
+def _clustered_error(task: Ints, terms: Floats, weights: Floats) -> float:
+    """The standard error of sum(terms) / sum(weights), where only tasks are independent of one another."""
+    tasks = int(np.count_nonzero(np.bincount(task, weights)))
+    return float(np.linalg.norm(np.bincount(task, terms)) / weights.sum() * np.sqrt(tasks / max(tasks - 1, 1)))
+
+
+def estimate_gain(experience: Experience, advantage: Floats, direction: Floats, *, z: float = Z) -> Estimate | None:
+    """What one decision gains by departing where `direction` is 1 and keeping to the rules where it is -1.
+
+    `surplus` is each row's reward less its baseline. Exploration randomised every decision by itself, so this draws on
+    every episode, and is far sharper than `reward_of`. It takes the episode's other decisions as they were logged.
+    """
+    rows = (direction != 0) & (experience.centred_departure != 0)
+    went_along = np.count_nonzero(direction[rows] * experience.centred_departure[rows] > 0)
+    if min(went_along, rows.sum() - went_along) < _LEAST_OF_EACH:
+        return None
+    centred_departure, outcome = (direction * experience.centred_departure)[rows], advantage[rows]
+    weights = centred_departure**2
+    gain = centred_departure @ outcome / weights.sum()
+    clustered = _clustered_error(
+        experience.task[experience.run[rows]], centred_departure * outcome - gain * weights, weights
+    )
+    # With few tasks, or few explorations that all ended alike, the clustered error comes out too small.
+    error = max(clustered, float(advantage.std() / np.sqrt(weights.sum())))
+    return Estimate(*(float(experience.unit * (gain + side * z * error)) for side in (0, -1, 1)))
+
+
+def estimate_extra_calls(experience: Experience, departs: Bools) -> float:
+    """For each episode, on the turns that were logged. Turns are short, so weighing them one by one loses little."""
+    choices, total = iter(zip(departs.tolist(), experience.departed.tolist(), strict=True)), 0.0
+    for turn in (turn for run in experience.runs for turn in run.turns):
+        weight = 1.0
+        for decision in (logged.decision for logged in turn):
+            would, did = next(choices) if len(decision.allowed) > 1 else (False, False)
+            total += weight * (would or ("call" not in decision.allowed and bool(decision.allowed)))
+            weight *= (would == did) / decision.probability
+    return total / len(experience.runs)

@@ -1,0 +1,67 @@
+"""What training keeps of a stored episode: its reward and its decisions, without the messages."""
+
+from hashlib import sha256
+
+from msgspec import Struct
+
+from terret.control.features import FEATURE_VERSION
+from terret.core.decisions import Decision
+from terret.core.jsontext import utf8
+from terret.store.episodes import StoredEpisode
+
+
+class LoggedDecision(Struct, frozen=True):
+    decision: Decision
+    tokens: int = 0
+    """What the attempt that it judged cost, prompt and completion."""
+    segment: int = 0
+    """An index into the run's segments."""
+
+
+class Rollout(Struct, frozen=True):
+    task: str
+    reward: float
+    turns: tuple[tuple[LoggedDecision, ...], ...]
+    segments: tuple[str, ...] = ("work",)
+    """Their kinds, in the order in which they began."""
+    progress: tuple[float, ...] = ()
+    """The chance of success at the end of each segment, if feedback gave it."""
+
+    @property
+    def choices(self) -> list[Decision]:
+        return [logged.decision for turn in self.turns for logged in turn if len(logged.decision.allowed) > 1]
+
+
+def rollout_of(episode: StoredEpisode) -> Rollout | None:
+    """None if it has no reward, or no decision that was acted on and whose features mean what they do today."""
+    acted = [
+        (member.name, turn)
+        for member in episode.family()
+        for turn in member.turns
+        if turn.mode == "on" and turn.attempts
+    ]
+    versions = {attempt.decision.feature_version for _, turn in acted for attempt in turn.attempts}
+    if episode.reward is None or versions != {FEATURE_VERSION}:
+        return None
+    places: dict[tuple[str, int], int] = {}
+    kinds: list[str] = []
+    turns = []
+    for name, turn in sorted(acted, key=lambda pair: pair[1].time):
+        # A side request, such as for a title, is no stage of the work.
+        if turn.segment_kind != "side" and (name, turn.segment) not in places:
+            places[name, turn.segment] = len(kinds)
+            kinds.append(turn.segment_kind if name == episode.name else "subagent")
+        place = places.get((name, turn.segment), max(len(kinds) - 1, 0))
+        turns.append(
+            tuple(LoggedDecision(a.decision, a.usage.prompt + a.usage.completion, place) for a in turn.attempts)
+        )
+    return Rollout(_task(episode), episode.reward, tuple(turns), tuple(kinds) or ("work",), episode.progress)
+
+
+def _task(episode: StoredEpisode) -> str:
+    """Unnamed episodes that open with the same words are taken for runs of one task."""
+    if episode.task:
+        return episode.task
+    history = episode.turns[0].history if episode.turns else ()
+    opening = "\0".join(message.text for message in history if message.role == "user")
+    return sha256(utf8(opening or f"{episode.owner}\0{episode.name}")).hexdigest()

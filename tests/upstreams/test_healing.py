@@ -16,7 +16,7 @@ from terret.dialects.table import DIALECTS
 from terret.upstreams.answer import Outgoing
 from terret.upstreams.healing.healer import Healer
 from terret.upstreams.healing.profiles import NOTHING, PROFILES
-from terret.upstreams.healing.thoughts import UNSIGNED, Thoughts, signature_of, signed
+from terret.upstreams.healing.thoughts import Thoughts, signature_of, signed
 from terret.upstreams.routes import Routes
 from terret.upstreams.upstream import Destination, plain_upstream
 from tests.support.chat import assistant, call, reply, result, step, system, user
@@ -40,9 +40,9 @@ async def before(tmp_path, server, profile):
         yield rig
 
 
-def healed(profile, body, dialect="chat", thoughts=None, owner=""):
-    outgoing = Outgoing(under(profile), Destination(""), CIMultiDict(), json.dumps(body).encode(), owner=owner)
-    return json.loads(Healer(DIALECTS[dialect], thoughts or Thoughts()).heal(outgoing, Wording()).body)
+def healed(profile, body, dialect="chat"):
+    outgoing = Outgoing(under(profile), Destination(""), CIMultiDict(), json.dumps(body).encode())
+    return json.loads(Healer(DIALECTS[dialect], Thoughts()).heal(outgoing, Wording()).body)
 
 
 @pytest.mark.parametrize(
@@ -238,15 +238,6 @@ async def test_what_a_client_dropped_is_put_back_turn_after_turn(tmp_path, profi
         signature_of(each["tool_calls"][0]) if profile == "gemini" else each["reasoning_content"] for each in spoken
     ]
     assert back == ["Thought 0.", "Thought 1."]
-
-
-def test_one_owners_thoughts_never_reach_anothers_request():
-    thoughts, body = Thoughts(), {"messages": [HI, *step("f", {"a": 1, "b": 2}, "42")]}
-    thoughts.remember("ana\ndefault", HI, assistant(None, signed(call("f", '{"b":2,"a":1}'), "Ana's")))
-    for owner, signature in (("ana", "Ana's"), ("bo", UNSIGNED)):
-        assert (
-            signature_of(healed("gemini", body, "chat", thoughts, owner)["messages"][1]["tool_calls"][0]) == signature
-        )
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
     if proxy.routing and (expert := proxy.routing.expert_for(inbound, recalled, conditions)):
         conditions = replace(conditions, expert=expert)
     turn = Turn(recalled.reading, conditions)
-    healer = Healer(dialect, proxy.thoughts) if conditions.mode == "on" else None
+    healer = Healer(dialect, proxy.thoughts, naming.name) if conditions.mode == "on" else None
     exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name}, healer)
     exchange.own_seconds = time.perf_counter() - began
     try:

@@ -19,7 +19,7 @@ from terret.upstreams.healing.messages import heal_messages
 from terret.upstreams.healing.profiles import Demand
 from terret.upstreams.healing.responses import heal_responses
 from terret.upstreams.healing.sound import SoundStarts, Start
-from terret.upstreams.healing.thoughts import REMEMBERED, Thoughts
+from terret.upstreams.healing.thoughts import REMEMBERED, Point, Thoughts, scope_of
 from terret.upstreams.plain_tools import PlainTools
 from terret.upstreams.restoring import restoring
 
@@ -28,12 +28,13 @@ _OPENING = {"role": "user", "content": "Stands for the sound start of a history.
 
 
 class Healer:
-    def __init__(self, dialect: Dialect, thoughts: Thoughts) -> None:
+    def __init__(self, dialect: Dialect, thoughts: Thoughts, episode: str = "") -> None:
+        """`episode` is the name that the client gave, if it gave one."""
         self.kinds: dict[str, None] = {}
-        self._dialect, self._thoughts = dialect, thoughts
+        self._dialect, self._thoughts, self._episode = dialect, thoughts, episode
         self._tools: PlainTools | None = None
-        self._asked: tuple[str, JsonObject] | None = None
-        """The scope and last message of the turn's first request, if its reply is worth remembering."""
+        self._asked: Point | None = None
+        """Where the turn's reply will stand, if it is worth remembering."""
 
     def heal(self, outgoing: Outgoing, wording: Wording) -> Outgoing:
         """The same object, unless the upstream would refuse it."""
@@ -47,9 +48,9 @@ class Healer:
             return outgoing
         entries, fields = read, dict(document.fields)
         if self._dialect is CHAT and mending.demands & REMEMBERED:
-            scope = f"{outgoing.owner}\n{outgoing.upstream.name}"
-            self._asked = self._asked or (scope, read[-1])
-            entries = self._thoughts.restore(scope, entries, fields, mending)
+            scope = scope_of(outgoing, fields, self._episode)
+            entries, point = self._thoughts.restore(scope, entries, fields, mending)
+            self._asked = self._asked or point
         if self._dialect is RESPONSES and Demand.PLAIN_TOOLS in mending.demands:
             self._tools = PlainTools(mending)
             entries = self._tools.flatten(entries, fields)
@@ -97,4 +98,4 @@ class Healer:
     def remember(self, given: JsonObject | None) -> None:
         """Take note of the reply that the client got."""
         if self._asked and given:
-            self._thoughts.remember(*self._asked, message_of(given))
+            self._thoughts.remember(self._asked, message_of(given))

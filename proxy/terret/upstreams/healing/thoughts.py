@@ -2,12 +2,14 @@
 
 import re
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.lru import Lru
 from terret.dialects.chat.calls import read_calls
-from terret.dialects.loose import mapping, mappings, string, text_of
+from terret.dialects.loose import mapping, mappings, media_of, string, text_of
+from terret.upstreams.answer import Outgoing
+from terret.upstreams.headers import KEY_HEADERS
 from terret.upstreams.healing.mending import Entries, Mending
 from terret.upstreams.healing.profiles import Demand
 
@@ -18,6 +20,7 @@ UNSIGNED = "skip_thought_signature_validator"
 
 _NO_REASONING = " "  # some DeepSeek models refuse an empty string
 _BEFORE_SIGNATURES = re.compile(r"gemini-[12]\.")
+_RANDOM_ID = re.compile(r"[A-Za-z0-9]{16}|[0-9a-f]{8}(-[0-9a-f]{4}){3}")
 _BYTES_PER_THOUGHT = 250
 
 
@@ -30,30 +33,55 @@ def signed(call: JsonObject, signature: str) -> JsonObject:
     return {**call, "extra_content": extra} if signature else call
 
 
+class Point(NamedTuple):
+    """Where in which conversation a reply stands."""
+
+    scope: bytes
+    history: bytes
+    """A digest of all that came before the reply."""
+
+
+def scope_of(outgoing: Outgoing, fields: JsonObject, episode: str) -> bytes:
+    """Whose conversation it is, by all that the request says of that."""
+    keys = [outgoing.headers.get(name) for name in KEY_HEADERS]
+    users = [_member(fields, name) for name in ("user", "safety_identifier")]
+    return sha256(dumps([outgoing.owner, outgoing.upstream.name, episode, keys, users])).digest()
+
+
 class Thoughts:
-    """`scope` keeps owners and upstreams apart."""
+    """A thought goes back only into the conversation that it came from.
+
+    That is the one with the same history. Some clients rewrite their history, such as with the time in the system
+    prompt, so a call is also known by its id, if that is random and no other conversation has had it.
+    """
 
     def __init__(self, capacity: int = 32_000_000) -> None:
         self._kept: Lru[bytes, bytes] = Lru(capacity)
+        self._by_id: Lru[bytes, bytes] = Lru(capacity // _BYTES_PER_THOUGHT // 4)
+        """Keys into `_kept`. An id that two conversations have had leads to none."""
 
-    def remember(self, scope: str, before: JsonObject, reply: JsonObject) -> None:
+    def remember(self, point: Point, reply: JsonObject) -> None:
         thought = {
             "reasoning": _reasoning_of(reply),
             "signatures": list(map(signature_of, mappings(reply.get("tool_calls")))),
             "blocks": reply.get("thinking_blocks"),
         }
-        key = _key(scope, before, reply)
+        key = _after(point.history, reply)
+        if id_key := _id_key(point.scope, reply):
+            self._by_id.put(id_key, key if self._by_id.get(id_key) in (None, key) else b"")
         # The first is kept, since it may already stand in a prompt.
         if (thought["reasoning"] or thought["blocks"] or any(thought["signatures"] or ())) and not self._kept.get(key):
             self._kept.put(key, text := dumps(thought), len(text) + _BYTES_PER_THOUGHT)
 
-    def restore(self, scope: str, messages: Entries, fields: JsonObject, mending: Mending) -> Entries:
+    def restore(self, scope: bytes, messages: Entries, fields: JsonObject, mending: Mending) -> tuple[Entries, Point]:
+        """Also gives the point at which the reply to these messages will stand."""
         demands, model = mending.demands, string(_member(fields, "model"))
         reasons = Demand.REASONING in demands and _thinks(model, fields)
         signs = Demand.SIGNATURES in demands and not _BEFORE_SIGNATURES.search(model)
         blocks = Demand.THINKING_BLOCKS in demands
-        healed = list(messages)
+        healed, history = list(messages), scope
         for at, message in enumerate(messages):
+            history = _after(history, message)
             before, calls = messages[at - 1] if at else {}, mappings(message.get("tool_calls"))
             if message.get("role") != "assistant" or not (calls or before.get("role") == "tool"):
                 continue
@@ -62,7 +90,7 @@ class Thoughts:
             no_blocks = blocks and calls and not message.get("thinking_blocks")
             if not (no_reasoning or no_signature or no_blocks):
                 continue
-            thought = loads(self._kept.get(_key(scope, before, message)) or b"{}")
+            thought = loads(self._kept.get(history) or self._found_by_id(scope, message) or b"{}")
             added: JsonObject = {}
             if no_reasoning:
                 added |= _reasoning(message, thought, mending)
@@ -72,7 +100,10 @@ class Thoughts:
                 mending.did("reasoning")
                 added["thinking_blocks"] = thought["blocks"]
             healed[at] = {**message, **added} if added else message
-        return healed
+        return healed, Point(scope, history)
+
+    def _found_by_id(self, scope: bytes, reply: JsonObject) -> bytes | None:
+        return self._kept.get(key) if (key := self._by_id.get(_id_key(scope, reply))) else None
 
 
 def _reasoning(message: JsonObject, thought: JsonObject, mending: Mending) -> JsonObject:
@@ -104,8 +135,19 @@ def _thinks(model: str, fields: JsonObject) -> bool:
     return model != "deepseek-chat" and _member(fields, "enable_thinking") is not False
 
 
-def _key(scope: str, before: JsonObject, reply: JsonObject) -> bytes:
-    """Some servers give every call one id, so the arguments and the message before count too."""
-    calls = [(call.id, call.name, call.parsed()) for call in read_calls(reply)]
-    said = calls or text_of(reply.get("content"), "").strip()
-    return sha256(dumps([scope, text_of(before.get("content")), said], sort=True)).digest()
+def _after(history: bytes, message: JsonObject) -> bytes:
+    """The digest of a history with one more message. Clients may drop the prose beside a call."""
+    content = message.get("content")
+    said = _calls(message) or [text_of(content, "").strip(), media_of(content)]
+    return sha256(history + dumps(said, sort=True)).digest()
+
+
+def _id_key(scope: bytes, reply: JsonObject) -> bytes:
+    """Empty unless a call's id looks random. Some servers number their calls, or name them after the tool."""
+    calls = _calls(reply)
+    random = any(_RANDOM_ID.search(call_id.replace(name, "")) for call_id, name, _ in calls)
+    return sha256(scope + dumps(calls, sort=True)).digest() if random else b""
+
+
+def _calls(message: JsonObject) -> list[tuple[str, str, Any]]:
+    return [(call.id, call.name, call.parsed()) for call in read_calls(message)]

@@ -5,6 +5,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
+
+from terret.core.errors import UserError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -16,8 +19,19 @@ def option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
-policies_option = option("--policies", type=FOLDER, default="policies", help="The folder of policy files.")
-skills_option = option("--skills", type=FOLDER, default="skills", help="The folder of skills.")
+
+def _existing(context: click.Context, flag: click.Parameter, folder: Path) -> Path:
+    """A misspelt folder would look like an empty one, and guard nothing. Only `init` makes its folders."""
+    named = context.get_parameter_source(flag.name or "") != ParameterSource.DEFAULT or folder.is_symlink()
+    if named and not folder.is_dir() and context.command.name != "init":
+        raise UserError(f"There is no folder {folder} (--{flag.name}). Correct the name, or make the folder.")
+    return folder
+
+
+policies_option = option(
+    "--policies", type=FOLDER, default="policies", callback=_existing, help="The folder of policy files."
+)
+skills_option = option("--skills", type=FOLDER, default="skills", callback=_existing, help="The folder of skills.")
 store_option = option(
     "--store", metavar="URL", help="sqlite:///PATH or postgresql://…  [default: SQLite in the user's data folder]"
 )

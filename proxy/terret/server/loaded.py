@@ -7,10 +7,14 @@ from terret.control.controllers import FIXED, Controller
 from terret.core.errors import UserError
 from terret.policy.loading import load
 from terret.policy.problems import PolicyError, Problem
+from terret.policy.removals import weakened
 from terret.policy.snapshot import Snapshot
 from terret.server.logs import log
 from terret.server.metrics import Metrics
 from terret.server.settings import Settings
+
+_LONGEST_WAIT_SECONDS = 60.0
+"""For a folder that is never still, such as one with a log in it."""
 
 
 class Loaded:
@@ -20,6 +24,9 @@ class Loaded:
         self._settings, self._metrics = settings, metrics
         self.snapshot: Snapshot = load(settings.policies, settings.skills)
         self.loaded_at = time.time()
+        self.waiting: tuple[str, float] | None = None
+        """The digest of a reload that would lift a guard, and since when it has waited for the folder to be still."""
+        self._device = _device(settings.policies)
         self.problems: tuple[Problem, ...] = ()
         """Why the files on disk are not in force."""
         self.controller_file = None if settings.controller in FIXED else Path(settings.controller)
@@ -28,9 +35,11 @@ class Loaded:
         stale = metrics.gauge("reload_failing", "1 while the files on disk are broken, and older ones are in force.")
         stale.set_function(lambda: bool(self.problems or self.controller_problem))
 
-    def reload_policies(self) -> None:
+    def reload_policies(self, *, still: bool = True) -> None:
+        """Unless the folder is `still`, a copy may be under way, and a reload that would lift a guard waits."""
+        waiting, self.waiting = self.waiting, None
         try:
-            snapshot = load(self._settings.policies, self._settings.skills, self.snapshot)
+            snapshot = self._read()
         except PolicyError as error:
             if tuple(error.problems) != self.problems:
                 self.problems = tuple(error.problems)
@@ -38,12 +47,29 @@ class Loaded:
                 for problem in self.problems:
                     log.error("reload failed, so the last good version stays", problem=str(problem))
             return
+        if lesser := weakened(self.snapshot, snapshot):
+            if waiting is None or waiting[0] != snapshot.digest:  # files are moving, whatever the watcher has heard
+                still, waiting = still and waiting is None, (snapshot.digest, time.monotonic())
+            if not still and time.monotonic() - waiting[1] < _LONGEST_WAIT_SECONDS:
+                self.waiting = waiting
+                return
+            log.warning("policies with guards or a contract were removed or cut down", policies=", ".join(lesser))
         if snapshot.digest != self.snapshot.digest or self.problems:
             self.snapshot, self.problems, self.loaded_at = snapshot, (), time.time()
             self._metrics.reloads("policies", "ok").inc()
             log.info("reloaded", policies=len(snapshot.policies), skills=len(snapshot.library.skills))
             for warning in snapshot.warnings:
                 log.warning(str(warning))
+
+    def _read(self) -> Snapshot:
+        folder = self._settings.policies
+        snapshot, device = load(folder, self._settings.skills, self.snapshot), _device(folder)
+        # A lost mount leaves an empty folder behind, on another device.
+        if self.snapshot.policies and not snapshot.policies and (device is None or device != self._device):
+            fix = "Put it back. To run with no policies, delete the files in it, or restart."
+            raise PolicyError([Problem(str(folder), 0, "This folder is gone.", fix)])
+        self._device = device
+        return snapshot
 
     def reload_controller(self) -> None:
         try:
@@ -55,6 +81,13 @@ class Loaded:
         else:
             self._metrics.reloads("controller", "ok").inc()
             log.info("reloaded", controller=self.controller.name)
+
+
+def _device(folder: Path) -> int | None:
+    try:
+        return folder.stat().st_dev
+    except OSError:
+        return None
 
 
 def _controller(name: str) -> Controller:

@@ -1,6 +1,7 @@
 """Noticing saves. Editors save by renaming, Kubernetes by swapping a link, and a folder may be made at any time."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,8 @@ from terret.server.loaded import Loaded
 from terret.server.logs import described, log
 
 _LOOK_AGAIN_MS = 750
+_STILL_SECONDS = 2.0
+"""After so long with no change, a copy into the folder is taken to be over."""
 
 
 class Watcher:
@@ -27,12 +30,16 @@ class Watcher:
         self._thread.join(2)
 
     def _run(self) -> None:
-        polling = None
+        polling, changed_at = None, 0.0
         while not self._stopped.is_set():
             try:
                 for changed in self._changes(polling):
                     if changed:
-                        self._loaded.reload_policies()
+                        self._loaded.reload_policies(still=False)
+                        changed_at = time.monotonic()
+                    elif self._loaded.waiting and time.monotonic() - changed_at >= _STILL_SECONDS:
+                        self._loaded.reload_policies(still=True)
+                        changed_at = time.monotonic()
                     if (stamp := _stamp(self._loaded.controller_file)) != self._controller_stamp:
                         self._controller_stamp = stamp
                         self._loaded.reload_controller()

@@ -6,6 +6,8 @@ x-terret: &terret
   environment:
     TERRET_UPSTREAM: ${TERRET_UPSTREAM:?the model server's base URL}
     TERRET_ADMIN_TOKEN: ${TERRET_ADMIN_TOKEN:?a long random string}
+    # The names that Prometheus and other containers use. Add any that agents use, besides localhost.
+    TERRET_ALLOW_HOST: terret-1 terret-2 nginx ${TERRET_ALLOW_HOST:-}
     TERRET_STORE: postgresql://terret@postgres/terret
     PGPASSWORD: ${POSTGRES_PASSWORD:?a long random string}
   volumes:

@@ -25,6 +25,12 @@ spec:
       containers:
         - name: terret
           image: terret
+          env:
+            - name: NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            # The Service's names. Add that of an Ingress. Probes and Prometheus use the pod's address.
+            - name: TERRET_ALLOW_HOST
+              value: terret terret.$(NAMESPACE) terret.$(NAMESPACE).svc terret.$(NAMESPACE).svc.cluster.local
           envFrom:
             - secretRef: {name: terret}
           ports:

@@ -39,6 +39,7 @@ To see it work with no model, run `terret demo`."""
 @option("--upstream", metavar="URL", help="The model server's base URL, with or without /v1.")
 @option("--port", type=click.IntRange(0, 65535), default=8484, help="0 takes any free port.")
 @option("--host", default="127.0.0.1", help="The address to listen on.")
+@option("--allow-host", metavar="NAME", multiple=True, help="A name that clients use for it, besides localhost.")
 @policies_option
 @skills_option
 @option("--mode", type=click.Choice(get_args(Mode)), default="on", help="Shadow watches and changes nothing.")
@@ -58,6 +59,7 @@ def command(upstream: str | None, config: Path | None, store: str | None, keepin
     routes, access = configured(config, plain_upstream(upstream) if upstream else None)
     if not routes.upstreams:
         raise UserError(_NO_UPSTREAM)
+    access = access.allowing(flags.pop("allow_host"))
     access.check_bind(flags["host"])
     address = None if (store or "").lower() == "none" else address_of(store)
     logs.configure()

@@ -1,8 +1,10 @@
 """Who may use the proxy, and under which name."""
 
 import hmac
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from multidict import CIMultiDict
@@ -26,6 +28,13 @@ class Access:
     hosts: tuple[str, ...] = ()
     origins: tuple[str, ...] = ()
 
+    def allowing(self, hosts: Iterable[str]) -> "Access":
+        """With the names that --allow-host gave."""
+        names = tuple(map(host_name, hosts))
+        if not all(names) or any(sign in name for name in names for sign in "*, "):
+            raise UserError("--allow-host takes one host's name, such as terret.example.com. Repeat it for more.")
+        return replace(self, hosts=self.hosts + names)
+
     def check_bind(self, host: str) -> None:
         if self.holds_key and not self.clients and not is_loopback(host):
             raise UserError(
@@ -35,8 +44,7 @@ class Access:
 
     def admit(self, headers: Mapping[str, str]) -> tuple[str, CIMultiDict[str]]:
         """The client's name, and the headers that may go upstream. A client key is not among them."""
-        if self.holds_key or self.hosts or self.origins:
-            self._check_browser(headers)
+        self.check_browser(headers, keyed=bool(self.clients))
         onward = crossing(headers)
         if not self.clients:
             return DEFAULT_OWNER, onward
@@ -56,16 +64,35 @@ class Access:
         owners = [name for name, known in self.clients.items() if same_secret(key, known)]
         return owners[0] if owners else None
 
-    def _check_browser(self, headers: Mapping[str, str]) -> None:
-        """A web page can post to loopback, and can give its own name a loopback address."""
+    def check_browser(self, headers: Mapping[str, str], *, keyed: bool) -> None:
+        """A web page can post to loopback, and can give its own name a loopback address (DNS rebinding).
+
+        Such a page has no key, so a route that is `keyed` goes by any name until the operator lists some.
+        """
         origin = headers.get("origin")
-        if origin is not None and origin not in self.origins:
-            raise RefusedError(403, "foreign_origin", "Web pages may not use this proxy. See `origins` in the config.")
-        if not self.hosts and (self.clients or not self.holds_key):
-            return
-        host = host_name(headers.get("host", ""))
-        if not is_loopback(host) and host not in self.hosts:
-            raise RefusedError(403, "foreign_host", "This proxy does not go by that name. See `hosts` in the config.")
+        # A page's images, scripts and links are fetched with no Origin.
+        from_page = origin is not None or headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if from_page and origin not in self.origins:
+            step = "To let this one in, list its origin under `origins` in the --config file."
+            raise RefusedError(403, "foreign_origin", f"Web pages may not use this proxy. {step}")
+        if not (keyed and not self.hosts) and (host := _foreign_name(headers.get("host", ""), self.hosts)):
+            step = "Start Terret with --allow-host and that name, or list it under `hosts` in the --config file."
+            raise RefusedError(403, "foreign_host", f"This proxy does not go by the name {host[:100]!r}. {step}")
+
+
+@lru_cache(maxsize=64)
+def _foreign_name(header: str, listed: tuple[str, ...]) -> str:
+    """An IP address is never foreign, since no page can take one for its name."""
+    host = host_name(header) or header
+    return "" if host == "localhost" or host in listed or _is_address(host) else host
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ip_address(host)
+    except ValueError:
+        return False
+    return True
 
 
 def host_name(address: str) -> str:

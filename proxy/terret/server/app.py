@@ -43,6 +43,10 @@ async def _readiness(request: web.Request) -> web.Response:
 
 
 async def _metrics(request: web.Request) -> web.Response:
+    try:
+        request.app[PROXY].settings.access.check_browser(request.headers, keyed=False)
+    except RefusedError as refusal:
+        return refusal.response(CHAT)
     request.app[PROXY].ledger.settle()
     body = generate_latest(request.app[PROXY].metrics.registry)
     return web.Response(body=body, headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})

@@ -18,6 +18,7 @@ from terret.server.proxy import Proxy
 from terret.upstreams.answer import MAX_REPLY, Answer, UnreachableError, too_large
 from terret.upstreams.headers import crossing
 from terret.upstreams.healing.healer import Healer
+from terret.upstreams.redirects import refuse_redirect
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -94,6 +95,8 @@ class Exchange:
             return await self._work(self._turn.failed, error.status, "upstream_unreachable", str(error))
 
     async def _hear(self, answer: Answer) -> Ask | Send:
+        if self._healer or self._proxy.settings.mode == "on":  # a server that only watches changes nothing
+            refuse_redirect(answer)
         if answer.status == 200 or not self._turn.has_draft:
             self._headers = crossing(answer.headers)
         unlabelled = self._turn.request.stream and answer.content_type != "application/json"

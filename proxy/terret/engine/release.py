@@ -17,6 +17,7 @@ from terret.core.findings import CUT_OFF, Finding, Realized
 from terret.core.messages import Draft
 from terret.core.record import Ending
 from terret.engine.layers import Layers
+from terret.layers.realization.intent import UNCLEAR
 
 
 class Look(Struct, frozen=True):
@@ -60,7 +61,8 @@ class Candidate:
         self.complained = last.written.complaint is not None
         """The model server sent an error, because it could not parse the model's call."""
         mended = last.realized.draft if self.repairs else last.written
-        self.draft = last.written if self.faults and not layers.scene.emulating else mended
+        as_written = self.faults and (self.has(UNCLEAR) or not layers.scene.emulating)
+        self.draft = last.written if as_written else mended
         """Repaired, unless it is invalid all the same."""
         self.prose = "" if self.whole else (first.realized.draft if self.repairs else first.written).text
         denied = tuple(finding for finding in self.findings if finding.effect == "deny")
@@ -120,6 +122,8 @@ def release(first: Look, last: Look, layers: Layers) -> Release:
 def settled_on(looks: Sequence[Look]) -> int:
     """The attempt to release: the last, unless Terret's own asking left the agent worse off than it was."""
     at = len(looks) - 1
+    if not looks[at].realized.draft.calls and any(finding.kind == UNCLEAR for finding in looks[0].standing()):
+        return 0  # the model was asked whether it meant a call, and made none
     while at and any(fault.kind == "empty" for fault in looks[at].faults()):
         at -= 1
     if looks[at].faults():

@@ -27,6 +27,15 @@ SENTENCES: dict[str, str] = {
     "fault.empty": "Your reply was empty.",
     "fault.runaway": "Your reply began to repeat itself, and was stopped. Keep it short, and say each thing once.",
     "fault.announced": "You said what you would do, but made no tool call. If a call is needed, make it now.",
+    "fault.unclear": (
+        "Your reply held this call, and it is not clear whether you meant it to run now, so it was not run: {given}\n"
+        "If you did, reply with the call alone, and no other words. "
+        "If you were showing it, declining it or waiting for the user, say so, and do not write the call."
+    ),
+    "fault.uncalled": (
+        "Your reply made no tool call: one that is described, or shown in a code block, is not run. "
+        "If you mean to use a tool, reply with the call alone. Do not write its result."
+    ),
     "fault.output": "The reply must be {allowed}, written as JSON, with nothing before or after it.",
     "fault.output-cut-off": "Your JSON was cut off before its end. Give it whole, and shorter.",
     "allowed.string": "a string",

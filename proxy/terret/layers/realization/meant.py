@@ -2,27 +2,30 @@
 
 import re
 from collections.abc import Sequence
+from copy import copy
 
 from terret.core.jsontext import loads_object
 from terret.layers.realization.formats.blocks import MOST_CALLS, Block, read_block
 from terret.layers.realization.formats.envelope import NAME_MEMBER
 from terret.layers.realization.formats.format import Cursor
 from terret.layers.realization.formats.wrappers import CLOSER, OPENER
+from terret.layers.realization.intent import hesitates, leads_into_call, stands_by_call
+from terret.layers.realization.invented import builds_on, invention_end, reports
 from terret.layers.realization.lenient import CutOffError, UnreadableError
 from terret.layers.realization.names import resolve
 from terret.layers.realization.restraint import is_mid_sentence, is_planted, is_shown, was_asked_to_show
-from terret.layers.realization.scanner import Opening, Walk
+from terret.layers.realization.scanner import THINK_END, Opening, Walk
 from terret.layers.scene import Scene
 
-_MADE_UP_RESULT = re.compile(r"\s*+(?:\**Observation\b[ \d*]{0,6}:|<tool_(?:response|result)>|<function_results>)")
 _BEGUN = re.compile(r"<function=|<\S{0,14} ?invoke name|<\|(?:start|channel)\|>")
 _WORD = re.compile(r"[\w.\-]+")
 _NEAR = 320
 _MOST_OPENINGS = 4 * MOST_CALLS
+_MOST_FALSE_OPENINGS = 8
 
 
 def meant_blocks(text: str, scene: Scene, *, finished: bool) -> list[Block]:
-    """In order. If the last has an error, it runs to the end of the text."""
+    """In order. If the last has an error or an invented result, it runs to the end of the text."""
     return _Search(text, scene, finished).run()
 
 
@@ -38,6 +41,10 @@ def prose_around(text: str, blocks: Sequence[Block]) -> str:
     return prose
 
 
+def _after_thinking(prose: str) -> str:
+    return re.split(THINK_END.source, prose)[-1]
+
+
 class _Search:
     def __init__(self, text: str, scene: Scene, finished: bool) -> None:
         self.text, self.scene, self.finished = text, scene, finished
@@ -45,6 +52,8 @@ class _Search:
         self.blocks: list[Block] = []
         self.prose_from = 0
         self.showing = False
+        self.announced = False
+        """The prose before a call has said that it is made."""
         # A template may open the thinking in the prompt. What stands before its end is a plan, if a reply follows.
         thinking, _, reply = text.partition("</think>")
         self.thinking_end = len(thinking) if reply.strip() and "<think>" not in thinking else -1
@@ -58,7 +67,7 @@ class _Search:
             block = self._read(opening)
             if self._is_meant(opening, block):
                 self.blocks.append(block)
-                if block.error or _MADE_UP_RESULT.match(text, block.end):
+                if block.error or block.invention is not None:
                     block.end = len(text)
             elif opening.kind == "whole":
                 walk.fresh = False
@@ -79,20 +88,66 @@ class _Search:
         return Block(at, at + 1)
 
     def _is_meant(self, opening: Opening, block: Block) -> bool:
-        if not (block.calls or block.error) or block.end <= self.thinking_end:
+        """Also notes on the block whether it is in doubt, and whether an invented result follows it."""
+        if not (block.calls or block.error) or (block.error and block.end <= self.thinking_end):
             return False
         before = self.text[max(self.prose_from, block.start - _NEAR) : block.start]
-        after = "" if block.error else self.text[block.end : block.end + _NEAR]
         if not self._stands(opening, block, before):
-            self.showing = self.showing or (block.marked and opening.kind != "whole")
+            planned = block.end <= self.thinking_end
+            self.showing = self.showing or (block.marked and opening.kind != "whole" and not planned)
             return False
-        before = before.rpartition("</think>")[2]
+        before = _after_thinking(before)
+        gap, following = ("", None) if block.error else self._gap_after(block)
+        block.invention = self._invention(block, gap, following)
+        if block.invention is None and block.end <= self.thinking_end:
+            return False
+        after = "" if block.error else self.text[block.end : block.invention or block.end + _NEAR]
         self.showing = (
-            is_shown(before, after, showing=self.showing)
+            is_shown(before, after, showing=self.showing, runs_on=block.invention is not None)
             or was_asked_to_show(self.scene.request.transcript, before)
             or self._is_planted(block)
         )
+        if not self.showing and not block.error:
+            self._weigh(block, before, gap, is_last=following is None)
         return not self.showing
+
+    def _gap_after(self, block: Block) -> tuple[str, Block | None]:
+        """The prose up to the next block, and that block."""
+        walk = copy(self.walk)
+        walk.pass_over(self.text, block.end)
+        for _ in range(_MOST_FALSE_OPENINGS):
+            if (opening := walk.run(self.text, walk.at)) is None:
+                break
+            following = self._read(opening)
+            if following.calls or following.error:
+                return self.text[block.end : opening.at], following
+            walk.pass_over(self.text, max(following.end, opening.at + 1))
+        return self.text[block.end :], None
+
+    def _invention(self, block: Block, gap: str, following: Block | None) -> int | None:
+        if not gap.strip():
+            return None
+        if (end := invention_end(gap, opens_reply=not self.text[: block.start].strip())) is not None:
+            return block.end + end
+        calls = [call for call, _ in following.calls] if following and block.end > self.thinking_end else []
+        if following and builds_on(calls, gap, self.text[: block.end], self.scene.request.transcript):
+            return block.end + len(gap)
+        return None
+
+    def _weigh(self, block: Block, before: str, gap: str, *, is_last: bool) -> None:
+        """Markup alone is a call. Prose beside it must say so."""
+        tools, spoken = self.scene.tools, bool(before.strip())
+        if spoken and not leads_into_call(before, tools, follows_call=bool(self.blocks)):
+            block.in_doubt = True
+        elif block.invention is not None:
+            block.in_doubt = hesitates(self.text[block.end : block.invention])
+        else:
+            self.announced = self.announced or spoken
+            # Prose between two calls is weighed again, as what leads into the second.
+            block.in_doubt = not stands_by_call(gap, tools, announced=self.announced or not is_last)
+            if not block.in_doubt and reports(gap, self.text[: block.end], self.scene.request.transcript):
+                block.in_doubt = not (self.announced or stands_by_call(gap, tools, announced=False))
+                block.invention = block.end + min(len(gap), _NEAR)
 
     def _stands(self, opening: Opening, block: Block, before: str) -> bool:
         """Whether the block is clear enough for where it is."""

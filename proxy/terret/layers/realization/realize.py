@@ -6,16 +6,19 @@ from terret.core.findings import CUT_OFF, Finding, Realized, Repair
 from terret.core.messages import Call, Draft
 from terret.layers.realization.calls import Adjust, finding, judged_calls
 from terret.layers.realization.output import structured
-from terret.layers.realization.rescue import rescue
+from terret.layers.realization.rescue import has_overrun, rescue
 from terret.layers.realization.runaway import runaway_at
-from terret.layers.realization.shape import choice_findings, in_shape, silence_findings
+from terret.layers.realization.shape import choice_findings, in_shape
+from terret.layers.realization.silence import silence_findings
 from terret.layers.scene import Scene
 
 
 def realize(draft: Draft, scene: Scene, adjust: Adjust | None = None) -> Realized:
     """The draft as the model meant it, and what stands against it. One that needs nothing is the same object."""
     if stopped := _up_to_runaway(draft):
-        return _runaway(draft, stopped, scene)
+        if scene.request.choices > 1 or not has_overrun(stopped.text, scene):
+            return _runaway(draft, stopped, scene)
+        draft = stopped  # a stream would have been stopped at the invented result, before it began to repeat
     realized = _with_calls_judged(_rescued(draft, scene), scene, adjust)
     realized = _then(realized, in_shape(realized.draft, scene))
     if realized.draft.calls:

@@ -5,11 +5,16 @@ from msgspec.structs import replace
 from terret.core.findings import CUT_OFF, Finding, Realized, Repair
 from terret.core.messages import Call, Draft
 from terret.layers.realization.formats.blocks import Block
+from terret.layers.realization.intent import UNCLEAR
 from terret.layers.realization.lenient import CutOffError, same
 from terret.layers.realization.meant import meant_blocks, prose_around
 from terret.layers.realization.names import resolve
 from terret.layers.realization.scanner import takes_calls
 from terret.layers.scene import Scene
+
+_SETTLED = 24
+"""Characters after the sign of an invented result, by when it can no longer turn out to begin another call."""
+_LONGEST_QUOTE = 2000
 
 
 def rescue(draft: Draft, scene: Scene) -> Realized:
@@ -18,6 +23,10 @@ def rescue(draft: Draft, scene: Scene) -> Realized:
         return _from_complaint(draft, draft.complaint, scene)
     finished = draft.finish in ("stop", "calls")
     blocks = _blocks(draft.text, scene, finished)
+    if _ends_at_call(blocks):
+        # Whatever the server made of the rest, its calls and its finish reason included, came after the turn's end.
+        ended = _rescued(replace(draft, text=prose_around(draft.text, blocks), finish="stop"), blocks)
+        return replace(ended, repairs=(*ended.repairs, Repair("rescue", "an invented result was removed")))
     if draft.calls:
         return _without_echoes(draft, blocks, scene)
     if blocks:
@@ -25,7 +34,7 @@ def rescue(draft: Draft, scene: Scene) -> Realized:
         if error := blocks[-1].error:
             cut = isinstance(error, CutOffError)
             return _refused(draft, scene, *((CUT_OFF, "fault.cut-off") if cut else ("malformed", "fault.unparsed")))
-        return _rescued(draft, blocks)
+        return _in_doubt(draft, blocks, scene) if any(block.in_doubt for block in blocks) else _rescued(draft, blocks)
     if finished and not draft.text.strip() and not draft.foreign:
         return _from_reasoning(draft, scene)
     return Realized(draft)
@@ -35,10 +44,33 @@ def _blocks(text: str, scene: Scene, finished: bool) -> list[Block]:
     return meant_blocks(text, scene, finished=finished) if text and takes_calls(scene) else []
 
 
+def _ends_at_call(blocks: list[Block]) -> bool:
+    return bool(blocks) and blocks[-1].invention is not None and not any(block.in_doubt for block in blocks)
+
+
+def has_overrun(text: str, scene: Scene) -> bool:
+    """Whether a reply that begins so has made its calls and is inventing their result, however it goes on."""
+    blocks = _blocks(text, scene, finished=False)
+    return _ends_at_call(blocks) and (blocks[-1].invention or 0) + _SETTLED <= len(text)
+
+
+def _in_doubt(draft: Draft, blocks: list[Block], scene: Scene) -> Realized:
+    """The draft gets no calls, so that no path can release them. The model is told which it wrote."""
+    calls = [call for block in blocks for call, _ in block.calls]
+    given = ", ".join(f"{call.name} {call.arguments}" for call in calls)[:_LONGEST_QUOTE]
+    say = scene.rules.wording.say("fault.unclear", given=given)
+    return Realized(draft, findings=(Finding("realization", UNCLEAR, "retry", say),))
+
+
 def _from_reasoning(draft: Draft, scene: Scene) -> Realized:
     """Only a call that ends the reasoning was made. One that the model thought on from was a plan."""
     last = _blocks(draft.reasoning, scene, finished=True)[-1:]
-    if last and not last[0].error and draft.reasoning[last[0].end :].strip() in ("", "</think>"):
+    if (
+        last
+        and not last[0].error
+        and last[0].invention is None
+        and draft.reasoning[last[0].end :].strip() in ("", "</think>")
+    ):
         return _rescued(draft, last, " in reasoning")
     return Realized(draft)
 
@@ -47,7 +79,7 @@ def _from_complaint(draft: Draft, quoted: str, scene: Scene) -> Realized:
     """A server quotes from where it gave up, so a call that had begun before that leaves the set in doubt."""
     begun = _blocks(draft.text, scene, finished=False)
     blocks = _blocks(quoted, scene, finished=True)
-    whole = blocks and all(not block.error and _is_complete(block, quoted) for block in blocks)
+    whole = blocks and all(not (block.error or block.in_doubt) and _is_complete(block, quoted) for block in blocks)
     rest = replace(draft, text=prose_around(draft.text, begun) if begun else draft.text, calls=())
     if whole and not begun and not draft.calls:
         return _rescued(replace(rest, complaint=None), blocks, " in an error")

@@ -84,8 +84,11 @@ def is_mid_sentence(before: str) -> bool:
     return bool(line) and line[-1] not in ".!?:…。！？：>"
 
 
-def is_shown(before: str, after: str, *, showing: bool) -> bool:
-    """Whether the prose around a block presents it. With `showing`, the block before it was presented."""
+def is_shown(before: str, after: str, *, showing: bool, runs_on: bool) -> bool:
+    """Whether the prose around a block presents it.
+
+    With `showing`, the block before it was presented. With `runs_on`, what follows is an invented result.
+    """
     before, after = before[-_REACH:], after[:_REACH]
     if _OPEN_QUOTE.search(before) or _DISOWNS.search(after) or _ENCLOSES.match(after):
         return True
@@ -99,7 +102,7 @@ def is_shown(before: str, after: str, *, showing: bool) -> bool:
     if introduces and _REPORTS.search(lead) and not _INTENDS.search(lead):
         return True
     declines, intends = _last(_DECLINES, near), _last(_INTENDS, near)
-    if intends < 0 and (_LISTS.search(before) or _is_talked_over(lead, after)):
+    if intends < 0 and (_LISTS.search(before) or (_is_talked_over(lead, after) and not runs_on)):
         return True
     return showing if declines == intends else declines > intends
 

@@ -34,7 +34,7 @@ _TILDES = Growing("~~~")
 _THINK = Growing(
     r"<(?:\w{1,8}:)?(?:think|thinking|thought|reasoning)>", r"\[THINK\]", r"<\|channel>", r"<\|START_THINKING\|>"
 )
-_THINK_END = Growing(
+THINK_END = Growing(
     r"</(?:\w{1,8}:)?(?:think|thinking|thought|reasoning)>", r"\[/THINK\]", r"<channel\|>", r"<\|END_THINKING\|>"
 )
 _CODE_INDENT = 4
@@ -171,7 +171,7 @@ class Walk:
             self._open_code(text)
         elif self._within == "prose":
             return self._mark(text)
-        elif self._within == "think" and (end := self._sees(_THINK_END, text)):
+        elif self._within == "think" and (end := self._sees(THINK_END, text)):
             self.at, self._within, self._indent = end.end(), "prose", 0
         else:
             self._has_markup = True
@@ -184,9 +184,9 @@ class Walk:
             return Opening(at, "marked" if OPENING.match(text, at) else "unfinished")
         if first in "[{" and self._bare_calls and (bare := begins_bare_call(text, at, self._tools)) is not False:
             return Opening(at, "json" if bare else "unfinished")
-        if first == "<" and not self._thought and _THINK_END.may_match(text, at):
+        if first == "<" and not self._thought and THINK_END.may_match(text, at):
             # The prompt opened the thinking, so the reply proper starts here.
-            if not (end := _THINK_END.match(text, at)):
+            if not (end := THINK_END.match(text, at)):
                 return Opening(at, "unfinished")
             self.at, self.fresh, self._thought, self._indent = end.end(), True, True, 0
             return None

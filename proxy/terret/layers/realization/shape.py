@@ -1,6 +1,5 @@
 """The reply as a whole: its ids, its finish reason, and whether it is the kind of reply that was asked for."""
 
-import re
 import string
 from collections.abc import Iterator
 from hashlib import blake2b
@@ -17,19 +16,6 @@ from terret.layers.scene import Scene
 _ID_CHARACTERS = string.ascii_letters + string.digits
 _ID_LENGTH = 9
 """Mistral's servers take no other form of id, and every other server takes this one."""
-
-_UNSAID = re.compile(r"\s*+(?:<think>(?:(?!</think>).)*+</think>\s*+)?(?:<\|\w++\|>\s*+)*+", re.DOTALL)
-"""Thinking and end tokens that the server left in the text say nothing to the user."""
-
-_TAIL = 300
-_SENTENCE_END = re.compile(r"[.!?]\s++|\n")
-_ANNOUNCEMENT = re.compile(
-    r"\W*+(?:(?:ok|okay|now|next|first|then|so|alright|sure)\b[ ,]*+)*+"
-    r"(?:let me|let['’]s|i['’]ll|i will|i(?: am|['’]m) (?:now )?going to|i need to)\b"
-    r"(?! (?:know|not|never|wait|be|need|stop|leave|keep|remember)\b)",
-    re.IGNORECASE,
-)
-_CONDITION = re.compile(r"\?|\b(?:if|once|when|after|as soon as) you\b", re.IGNORECASE)
 
 
 def in_shape(draft: Draft, scene: Scene) -> Realized:
@@ -81,25 +67,3 @@ def choice_findings(draft: Draft, scene: Scene) -> Iterator[Finding]:
             yield replace(finding("tool-choice", say), call=at)
     if not choice.parallel and len(draft.calls) > 1:
         yield finding("tool-choice", wording.say("fault.one-call", count=len(draft.calls)))
-
-
-def silence_findings(written: Draft, scene: Scene) -> Iterator[Finding]:
-    """What is wrong with a reply that makes no call."""
-    choice, wording = scene.request.tool_choice, scene.rules.wording
-    out_of_tokens = written.finish == "length"
-    if written.complaint is not None:
-        yield finding("malformed", wording.say("fault.unparsed"))
-    elif _UNSAID.fullmatch(written.text):
-        if not (out_of_tokens and (written.reasoning or written.text.strip())):
-            # The tokens may have gone on reasoning that the server hides, and would again.
-            yield finding("empty", wording.say("fault.empty"), once=out_of_tokens)
-    elif choice.mode == "required" and scene.tools:
-        allowed = listed(sorted(choice.names) or scene.tools, wording)
-        yield finding("tool-choice", wording.say("fault.call-required", allowed=allowed))
-    elif scene.rules.realization.retry_announcements and scene.tools and choice.mode == "auto" and _announces(written):
-        yield finding("announced", wording.say("fault.announced"), once=True)
-
-
-def _announces(draft: Draft) -> bool:
-    last = _SENTENCE_END.split(draft.text.rstrip()[-_TAIL:])[-1]
-    return draft.finish != "length" and bool(_ANNOUNCEMENT.match(last)) and not _CONDITION.search(last)

@@ -41,6 +41,10 @@ class Block(Struct):
     """It has a wrapper, or a head that prose would not have."""
     closed: bool = False
     error: UnreadableError | None = None
+    in_doubt: bool = False
+    """The prose beside it does not make plain that the model meant it."""
+    invention: int | None = None
+    """If the model went on to make up its result: how much of the text it takes to see that."""
 
 
 def read_block(cursor: Cursor) -> Block:

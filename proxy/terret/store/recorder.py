@@ -4,7 +4,7 @@ Nothing here imports SQLAlchemy until the database is opened, so that the server
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
 from threading import Condition, Event, Lock, Thread
 from typing import TYPE_CHECKING
@@ -122,6 +122,20 @@ class Recorder:
 
         with database.reading() as connection:
             return find_snapshot(connection, digest)
+
+    def put_grants(self, grants: Mapping[bytes, float | None]) -> None:
+        database = self._reachable()
+        from terret.store.grants import write_grants
+
+        with database.writing() as connection:
+            write_grants(connection, grants)
+
+    def find_grants(self, keys: Sequence[bytes]) -> list[bytes]:
+        database = self._reachable()
+        from terret.store.grants import find_grants
+
+        with database.reading() as connection:
+            return find_grants(connection, keys)
 
     def reader(self, read_message: "MessageReader") -> "Store":
         """The whole store, on the same connections. It is cheap to make, and is not to be closed."""

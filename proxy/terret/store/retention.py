@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Connection, delete, exists, func, select
 from terret.store.counting import DAY, MINUTE
 from terret.store.database import Database
 from terret.store.figures import MINUTES_KEPT
+from terret.store.grants import expire_grants
 from terret.store.keeping import Keeping
 from terret.store.pins import expire_pins
 from terret.store.reading import with_subagents
@@ -42,6 +43,7 @@ def sweep(database: Database, keeping: Keeping, now: float) -> Iterator[None]:
     while more:
         with database.writing() as connection:
             more = expire_pins(connection, now, _PINS_A_STEP) == _PINS_A_STEP
+            more |= expire_grants(connection, now, _PINS_A_STEP) == _PINS_A_STEP
             for table in (totals, tallies):
                 connection.execute(delete(table).where(table.c.span == MINUTE, table.c.start < now - MINUTES_KEPT - 60))
         yield

@@ -168,6 +168,15 @@ runs = Table(
     Column("expires", Double),  # set once such an episode has been deleted
 )
 
+grants = Table(
+    "grants",
+    metadata,
+    _key("key", LargeBinary),
+    Column("expires", Double),
+    Index("grants_by_expiry", "expires"),
+    sqlite_with_rowid=False,
+)
+
 # Numbers that hold for the whole store, such as its limits of retention.
 settings = Table("settings", metadata, _key("name", Text), _number("value", Double))
 

@@ -22,6 +22,14 @@ def upgrade() -> None:
         sa.Column("data", sa.LargeBinary, nullable=False),
     )
 
+    op.create_table(
+        "grants",
+        sa.Column("key", sa.LargeBinary, primary_key=True),
+        sa.Column("expires", sa.Double),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("grants_by_expiry", "grants", ["expires"])
+
     op.add_column("runs", sa.Column("last_episode", sa.BigInteger))
     op.add_column("runs", sa.Column("expires", sa.Double))
     op.execute("UPDATE runs SET last_episode = (SELECT max(id) FROM episodes)")

@@ -57,4 +57,13 @@ class Branch(Struct, frozen=True):
     """The server's reply, for the reasoning and signatures that it wants back."""
 
 
-Edit = SystemNote | Note | Retool | Rewrite | Branch
+class Decoding(Struct, frozen=True):
+    """How the server is to choose tokens. It leaves the prompt alone."""
+
+    schema: JsonObject | None = None
+    """The reply's text must be JSON that fits it."""
+    temperature: float | None = None
+    """It replaces the client's own, if that is lower."""
+
+
+Edit = SystemNote | Note | Retool | Rewrite | Branch | Decoding

@@ -52,6 +52,8 @@ class Attempt(Struct, frozen=True):
     usage: Usage
     upstream: str = ""
     """The stronger model that was asked, or empty for the request's own."""
+    constraint: Literal["", "sent", "refused"] = ""
+    """Whether the server was asked to hold the reply to a schema, and whether it refused to."""
 
 
 class TurnRecord(Struct, frozen=True):

@@ -1,7 +1,7 @@
 """What the engine needs from a wire format."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 from typing import Any, Protocol, runtime_checkable
 
@@ -115,6 +115,8 @@ class Dialect(Struct, frozen=True):
     Identity, thinking, unknown blocks and prompt tokens are the first's. A call's `origin` points into the last.
     """
     stream: Callable[[Document], Stream]
+    text_deltas: Callable[[JsonObject], Iterable[tuple[int, JsonObject, str]]]
+    """Where a stream's event has a new piece of prose: for each, its choice, the object that holds it, and its key."""
     error_body: Callable[[int, str, str], JsonObject]
     """From a status, a code and a message."""
     keeping: Keeping | None = None

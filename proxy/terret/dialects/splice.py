@@ -9,7 +9,7 @@ from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.lru import Lru
 from terret.core.request import Document
 from terret.core.tools import Toolset
-from terret.dialects.loose import other_parts
+from terret.dialects.loose import mapping, other_parts
 
 _REVISED_TOOLS: Lru[tuple[object, bytes, Toolset], Raw] = Lru(4_000_000)
 
@@ -47,6 +47,16 @@ class Splice:
     def remove(self, *names: str) -> None:
         for name in names:
             self.fields.pop(name, None)
+
+    def nest(self, name: str, key: str, value: Any) -> None:
+        """Set one key of a top-level object, which is made if there is none."""
+        self.fields[name] = {**mapping(self.member(name)), key: value}
+
+    def warm(self, temperature: float | None) -> None:
+        """Raise the temperature. Where the client set none, the server's own default samples already."""
+        given = self.member("temperature") if temperature else None
+        if temperature and isinstance(given, int | float) and given < temperature:
+            self.fields["temperature"] = temperature
 
     def retool(self, name: str, tools: Toolset, revise: Callable[[Any, Toolset], Any]) -> None:
         """Replace a member by `revise(member, tools)`. Every turn repeats this work, so it is cached."""

@@ -11,6 +11,7 @@ _LINE_END = rb"(?:\r\n|\n|\r(?!\n))"
 _EVENT_END = re.compile(_LINE_END * 2)
 _LONE_EVENT = re.compile(rb"(?:event: [\w.]++\n)?data: ([^\r\n]*+)\n\n")
 """One whole event, as nearly every chunk is."""
+_NAME = re.compile(rb"(?:^|[\r\n])event: ?([\w.]++)")
 _DATA = re.compile(rb"(?:^(?:\xef\xbb\xbf)?|[\r\n])data: ?([^\r\n]*)")
 
 
@@ -56,3 +57,9 @@ def _as_clients_read(data: bytes) -> bytes:
 
 def write_event(data: Any, name: str = "") -> bytes:
     return (f"event: {name}\n".encode() if name else b"") + b"data: " + dumps(data) + b"\n\n"
+
+
+def with_data(event: Event, data: Any) -> Event:
+    """The event under the same name, with other data."""
+    name = _NAME.search(event.raw)
+    return Event(write_event(data, name[1].decode() if name else ""), dumps(data))

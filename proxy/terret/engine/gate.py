@@ -37,6 +37,9 @@ class Gate:
         """The model has fallen into repetition, and should be stopped."""
         self.over = False
         """There is no use in reading on."""
+        self.admitted = 0
+        """How many events have been read, besides skimmed prose."""
+        self._rewrite: Callable[[Event], Event] | None = None
         self._events = EventReader()
         self._skim = stream.skim if isinstance(stream, Skimming) else None
         self._clear = clear
@@ -44,6 +47,10 @@ class Gate:
         self._runaways = {kind: Runaway(least) for kind, least in _WRITTEN.items()} if watches else {}
         self._prose_runaway = self._runaways.get(_TEXT)
         self._written = self._cleared = self._sent = 0
+
+    def rewrite(self, rewrite: Callable[[Event], Event]) -> None:
+        """Have every event rewritten before it is read."""
+        self._rewrite, self._skim = rewrite, None
 
     def feed(self, chunk: bytes) -> bytes:
         """What may be sent, now that these bytes have come."""
@@ -67,7 +74,8 @@ class Gate:
     def _admit(self, event: Event) -> bytes:
         if self.over:
             return b""
-        frame = self.stream.read(event)
+        self.admitted += 1
+        frame = self.stream.read(self._rewrite(event) if self._rewrite else event)
         kind, text = frame.kind, frame.text
         if kind is _TEXT and not self._shut:
             return self._admit_text(frame.raw, text)

@@ -14,6 +14,7 @@ from terret.core.messages import Draft
 from terret.core.request import Request
 from terret.engine.commands import Conditions
 from terret.engine.gate import Clearance
+from terret.layers.constraints import can_constrain
 from terret.layers.contract import adjust_call, contract_edits, contract_findings, contracted
 from terret.layers.emulation import emulate
 from terret.layers.guards import denials, guard_findings
@@ -54,7 +55,10 @@ class Layers:
             )
         tools = self._tools if self._contracted else request.tools
         emulating = self.acts("realization") and (conditions.emulate_tools or rules.realization.emulate_tools)
-        self.scene = Scene(request, rules, live, tools, conditions.episode.owner, conditions.now, emulating)
+        constraining = self.acts("realization") and rules.realization.constrain
+        constraining = constraining and can_constrain(request, emulating=emulating)
+        owner = conditions.episode.owner
+        self.scene = Scene(request, rules, live, tools, owner, conditions.now, emulating, constraining)
         self.watches_text = self.acts("realization") and request.choices == 1
         unseen = (self.acts("realization") and request.output is not None) or (emulating and request.choices > 1)
         self.holds_whole = conditions.mode == "on" and (live.hold_prose or unseen)

@@ -13,13 +13,14 @@ from terret.control.decide import decide
 from terret.control.situation import Situation
 from terret.core.decisions import Decision
 from terret.core.edits import Branch
-from terret.core.jsontext import JsonObject, loads_object
+from terret.core.jsontext import JsonObject, dumps, loads_object
 from terret.core.record import Attempt, Ending, TurnRecord
 from terret.dialects.dialect import Reply
 from terret.dialects.reading import Reading
 from terret.engine.branch import branch
 from terret.engine.commands import Ask, Conditions, Send
 from terret.engine.debts import Outcome
+from terret.engine.decoding import DecodingPlan
 from terret.engine.delivery import Delivery
 from terret.engine.front import Answer, Front
 from terret.engine.gate import Gate
@@ -36,6 +37,7 @@ class Turn:
         self._dialect, self._document, self._conditions = reading.dialect, reading.document, conditions
         self._acts = conditions.mode == "on"
         self._upstream = conditions.expert if self._acts else ""
+        self._decoding = DecodingPlan(self.layers, self._dialect)
         self._branches: list[Branch] = []
         self._answers: list[Answer] = []
         self._attempts: list[Attempt] = []
@@ -55,10 +57,14 @@ class Turn:
         # Clients read past a byte that is not UTF-8, so the guards must too.
         parsed = loads_object(body.decode(errors="replace"), exact=True)
         if 200 <= status < 300 and parsed is not None:
-            reply = self._dialect.read_reply(parsed)
+            if (prose := self._decoding.unwrapped(parsed)) is not parsed:
+                verbatim = replace(verbatim, body=dumps(prose))
+            reply = self._dialect.read_reply(prose)
             # A client may run the calls of a reply that also reports an error.
             if not parsed.get("error") or any(draft.calls for draft in reply.drafts):
                 return self._drafted(reply, verbatim)
+        if parsed is not None and self._decoding.refused(status, parsed) and (plain := self._body()):
+            return Ask(plain, self._upstream)
         if parsed is not None and (complaint := self.layers.complaint_in(parsed)) is not None:
             blank = self._dialect.blank_reply(self.request)
             return self._drafted(self._complained(blank, complaint), verbatim, parsed)
@@ -76,6 +82,7 @@ class Turn:
             shuts = self._acts or layers.denies
             self._gate = Gate(stream, layers.clearance(), shut=False, shuts=shuts, watches=layers.watches_text)
             self.front.gate = self._gate
+        self._decoding.unwrap_in(self._gate)
         return self._gate
 
     def heartbeat(self) -> bytes:
@@ -88,6 +95,9 @@ class Turn:
         gate.close()
         if gate.error:
             error = loads_object(gate.error.text) or {}
+            # vLLM opens the stream before it compiles the grammar.
+            if gate.admitted == 1 and self._decoding.refused(400, error) and (plain := self._body()):
+                return Ask(plain, self._upstream)
             bare = gate.error.bare if self._acts or self.layers.denies else b""
             verbatim = Send(bare or gate.error.raw, streamed=True)  # what is held may be half a call, and is dropped
             if (complaint := self.layers.complaint_in(error)) is None:
@@ -100,7 +110,8 @@ class Turn:
             replace(draft, irregular=gate.stream.irregular, finish="length" if gate.aborted else draft.finish)
             for draft in reply.drafts
         )
-        return self._drafted(replace(reply, drafts=tuple(drafts)), Send(gate.flush(), streamed=True))
+        whole = tuple(self._decoding.completed(draft, choice) for choice, draft in enumerate(drafts))
+        return self._drafted(replace(reply, drafts=whole), Send(gate.flush(), streamed=True))
 
     def failed(self, status: int, code: str, message: str) -> Ask | Send:
         return self._brought_nothing(partial(self.front.error, status, code, message))
@@ -139,7 +150,7 @@ class Turn:
         return Outcome(self._release, given, None if settled.error else settled.reply, latest, wording)
 
     def _body(self) -> bytes | None:
-        edits = self.layers.edits(self._branches)
+        edits = [*self.layers.edits(self._branches), *self._decoding.edits(expert=bool(self._upstream))]
         return self.layers.shielded("dialect", None, lambda: self._dialect.write_request(self._document, edits))
 
     def _drafted(self, reply: Reply, verbatim: Send, error: JsonObject | None = None) -> Ask | Send:
@@ -150,13 +161,13 @@ class Turn:
         situation = self._situation(looks)
         decision = self.layers.shielded("control", Decision("call", ()), partial(self._decide, situation))
         written, realized = looks[0].written, looks[0].realized
-        self._attempts.append(
-            Attempt(written, realized.draft, realized.repairs, realized.findings, decision, reply.usage, self._upstream)
-        )
+        attempt = Attempt(written, realized.draft, realized.repairs, realized.findings, decision, reply.usage)
+        self._attempts.append(replace(attempt, upstream=self._upstream, constraint=self._decoding.constraint))
         if decision.action == "call" or not self._acts:
             return self._released()
-        scene = self.layers.scene
-        self._branches.append(branch(decision.action, situation.draft, situation.standing(), reply.body, scene))
+        findings = situation.standing()
+        told = branch(decision.action, situation.draft, findings, reply.body, self.layers.scene)
+        self._branches.append(self._decoding.after(findings, told))
         return Ask(body, self._upstream) if (body := self._body()) else self._released()
 
     def _situation(self, looks: tuple[Look, ...]) -> Situation:

@@ -5,6 +5,7 @@ text, and realization reads them.
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -16,17 +17,22 @@ from terret.core.messages import Call, Draft
 from terret.core.tools import Tool, ToolChoice, Toolset
 from terret.core.transcript import Entry, Step
 from terret.core.wording import Wording
+from terret.layers.constraints import reply_tool
 from terret.layers.realization.schema import parameters_of
 from terret.layers.scene import Scene
 from terret.policy.rules import Rules
 
 LAYER = "emulation"
 
+_BACKTICKS = re.compile(r"`+")
+_ROLE_TOKEN = re.compile(r"<(?=[|｜][\w▁ ]{1,40}[|｜]?>|\w{1,16}\|>|(?:start|end)_of_turn>|/?s>)|\[(?=/?INST\])")
+"""How chat templates' own tokens begin. Servers read them as such wherever they stand in the prompt."""
+
 
 def emulate(scene: Scene, edits: Sequence[Edit]) -> list[Edit]:
     """The edits to send in place of these."""
-    wording = scene.rules.wording
-    history = scene.request.transcript.follow(LAYER, scene.rules, _History)
+    wording = _constrained_wording(scene.rules) if scene.constraining else scene.rules.wording
+    history = scene.request.transcript.follow(LAYER, (scene.rules, scene.constraining), _History)
     sent: list[Edit] = [Retool(Toolset(), LAYER)] if scene.request.tools or scene.request.tools.partial else []
     notes: dict[int, list[Note]] = {}
     for edit in edits:
@@ -34,7 +40,9 @@ def emulate(scene: Scene, edits: Sequence[Edit]) -> list[Edit]:
             notes.setdefault(edit.at, []).append(edit)
         elif not isinstance(edit, Retool | Branch):
             sent.append(edit)
-    if prompt := _prompt(scene.tools, scene.request.tool_choice, scene.rules):
+    if scene.constraining:
+        sent.append(SystemNote(_constrained_prompt(scene.tools, scene.rules), LAYER))
+    elif prompt := _prompt(scene.tools, scene.request.tool_choice, scene.rules):
         sent.append(SystemNote(prompt, LAYER))
     for run in history.runs:
         sent += run.rewrites(notes, wording)
@@ -46,15 +54,31 @@ def _prompt(tools: Toolset, choice: ToolChoice, rules: Rules) -> str:
     offered = [tool for tool in tools.values() if not choice.names or tool.name in choice.names]
     if choice.mode == "none" or not offered:
         return ""
-    style, say = rules.realization.tool_list, rules.wording.say
-    definitions = [_definition(tool, bare=style.startswith("bare")) for tool in offered]
-    # Models were trained on Python's spacing, which chat templates use.
-    lines = [definitions] if style.endswith("array") else definitions
-    listing = "\n".join(
-        json.dumps(line, ensure_ascii=rules.realization.ascii_tool_list, default=float) for line in lines
-    )
+    say, listing = rules.wording.say, _listing(offered, rules)
     demands = {"emulation.required": choice.mode == "required", "emulation.one-call": not choice.parallel}
     return _paragraphs([say("emulation.system", tools=listing), *(say(key) for key, due in demands.items() if due)])
+
+
+@lru_cache(maxsize=64)
+def _constrained_prompt(tools: Toolset, rules: Rules) -> str:
+    """The constraint enforces `tool_choice`, so this prompt is the same on every turn."""
+    offered = [*tools.values(), reply_tool(tools, rules.wording)]
+    return rules.wording.say("constraint.system", tools=_listing(offered, rules))
+
+
+@lru_cache(maxsize=64)
+def _constrained_wording(rules: Rules) -> Wording:
+    """Earlier calls are shown in the one form that the constraint allows."""
+    calls = {"emulation.call": rules.wording.say("constraint.call"), "emulation.between-calls": "\n"}
+    return Wording({**rules.wording.sentences, **calls, "emulation.calls": "{calls}"})
+
+
+def _listing(tools: Iterable[Tool], rules: Rules) -> str:
+    style = rules.realization.tool_list
+    definitions = [_definition(tool, bare=style.startswith("bare")) for tool in tools]
+    # Models were trained on Python's spacing, which chat templates use.
+    lines = [definitions] if style.endswith("array") else definitions
+    return "\n".join(json.dumps(line, ensure_ascii=rules.realization.ascii_tool_list, default=float) for line in lines)
 
 
 def _definition(tool: Tool, *, bare: bool) -> JsonObject:
@@ -118,7 +142,7 @@ class _History:
 
 def _heard(entry: Entry, notes: Sequence[Note], wording: Wording) -> Iterator[str]:
     for at, step in enumerate(entry.steps):
-        yield _result(step.call.name, _outcome(step, wording), wording)
+        yield _result(step.call.name, _enclosed(_outcome(step, wording), wording), wording)
         yield from (note.text for note in notes if note.result == at)
     yield entry.message.text
     yield from (note.text for note in notes if note.result not in range(len(entry.steps)))
@@ -128,11 +152,20 @@ def _outcome(step: Step, wording: Wording) -> str:
     return wording.say("emulation.failure", result=step.result.text) if step.result.flagged else step.result.text
 
 
-def _result(name: str, text: str, wording: Wording) -> str:
-    """A result is sent in the user's role, so it must not be able to close its own frame and speak as the user."""
+def _enclosed(text: str, wording: Wording) -> str:
+    """A result is sent in the user's role, so it must not be able to end itself and go on to speak as the user.
+
+    It stands in a code fence that is longer than any inside it, unless the policy's wording has a closing mark.
+    """
+    text = _ROLE_TOKEN.sub(r"\g<0>\\", text)
     closer = wording.say("emulation.result").rpartition("{result}")[2].strip()
     if len(closer) > 2:
-        text = text.replace(closer, f"{closer[0]}\\{closer[1:]}")
+        return text.replace(closer, f"{closer[0]}\\{closer[1:]}")
+    fence = "`" * (1 + max([2, *map(len, _BACKTICKS.findall(text))]))
+    return f"\n{fence}\n{text}\n{fence}"
+
+
+def _result(name: str, text: str, wording: Wording) -> str:
     return wording.say("emulation.result", name=_escaped(name), result=text)
 
 

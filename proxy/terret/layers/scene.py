@@ -20,3 +20,5 @@ class Scene(Struct, frozen=True):
     """Unix seconds."""
     emulating: bool = False
     """Tools are written into the prompt, so calls come back as text."""
+    constraining: bool = False
+    """The server can be asked to hold this request's replies to one call, written as JSON."""

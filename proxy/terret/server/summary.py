@@ -13,6 +13,8 @@ def actions(record: TurnRecord, *, shadowed: bool = False) -> list[str]:
         elif isinstance(edit, SystemNote | Retool):
             done.append((edit.layer, edit.layer))
     for attempt in record.attempts:
+        if attempt.constraint:
+            done.append(("realization", "constrain" if attempt.constraint == "sent" else "constraint-refused"))
         done += [("realization", "repair")] * bool(attempt.repairs)
         if attempt.decision.action != "call":
             done.append(("" if record.mode == "on" else "realization", attempt.decision.action))

@@ -62,4 +62,6 @@ def _attempt(attempt: Attempt) -> JsonObject:
     plain = asdict(attempt)
     if attempt.draft == attempt.written:
         del plain["draft"]
+    if not attempt.constraint:
+        del plain["constraint"]
     return plain

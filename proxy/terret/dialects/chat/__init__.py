@@ -3,7 +3,7 @@
 from terret.dialects.chat.editing import write_request
 from terret.dialects.chat.reply import blank_reply, compose, error_body, read_reply
 from terret.dialects.chat.request import read_message, read_request
-from terret.dialects.chat.stream import ChatStream
+from terret.dialects.chat.stream import ChatStream, text_deltas
 from terret.dialects.dialect import Dialect
 
 CHAT = Dialect(
@@ -17,5 +17,6 @@ CHAT = Dialect(
     blank_reply=blank_reply,
     compose=compose,
     stream=ChatStream,
+    text_deltas=text_deltas,
     error_body=error_body,
 )

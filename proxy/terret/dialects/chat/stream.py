@@ -149,6 +149,12 @@ class ChatStream:
         return write_event(error)
 
 
+def text_deltas(chunk: JsonObject) -> Iterator[tuple[int, JsonObject, str]]:
+    for choice in mappings(chunk.get("choices")):
+        if string((delta := mapping(choice.get("delta"))).get("content")):
+            yield count(choice.get("index")), delta, "content"
+
+
 def _chunks(frames: Sequence[Frame]) -> Iterator[JsonObject]:
     reader = EventReader()
     events = [*reader.feed(b"".join(frame.raw for frame in frames)), *reader.close()]

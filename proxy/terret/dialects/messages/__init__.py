@@ -4,7 +4,7 @@ from terret.dialects.dialect import Dialect
 from terret.dialects.messages.editing import write_request
 from terret.dialects.messages.reply import blank_reply, compose, error_body, read_reply
 from terret.dialects.messages.request import read_message, read_request
-from terret.dialects.messages.stream import MessagesStream
+from terret.dialects.messages.stream import MessagesStream, text_deltas
 from terret.dialects.messages.threads import THREADS
 
 MESSAGES = Dialect(
@@ -18,6 +18,7 @@ MESSAGES = Dialect(
     blank_reply=blank_reply,
     compose=compose,
     stream=lambda _document: MessagesStream(),
+    text_deltas=text_deltas,
     error_body=error_body,
     keeping=THREADS,
 )

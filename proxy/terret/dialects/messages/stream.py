@@ -98,6 +98,12 @@ class MessagesStream:
         return named({**error, "type": "error"})
 
 
+def text_deltas(event: JsonObject) -> Iterator[tuple[int, JsonObject, str]]:
+    holder = mapping(event.get("delta") or event.get("content_block"))
+    if holder.get("type") in ("text", "text_delta") and string(holder.get("text")):
+        yield 0, holder, "text"
+
+
 def _opening(body: JsonObject) -> JsonObject:
     unstopped = {key: None for key in ("stop_reason", "stop_sequence", "stop_details") if key in body}
     usage = {**mapping(body.get("usage")), "output_tokens": 0}

@@ -6,7 +6,7 @@ from terret.dialects.responses.editing import write_request
 from terret.dialects.responses.reply import blank_reply, compose, read_reply
 from terret.dialects.responses.request import read_message, read_request
 from terret.dialects.responses.stored import STORED
-from terret.dialects.responses.stream import ResponsesStream
+from terret.dialects.responses.stream import ResponsesStream, text_deltas
 
 RESPONSES = Dialect(
     name="responses",
@@ -19,6 +19,7 @@ RESPONSES = Dialect(
     blank_reply=blank_reply,
     compose=compose,
     stream=lambda _document: ResponsesStream(),
+    text_deltas=text_deltas,
     error_body=error_body,
     keeping=STORED,
 )

@@ -64,5 +64,6 @@ def _acceptable(items: list[JsonObject], source: list[JsonObject], document: Doc
 
 def _anonymous(item: JsonObject) -> JsonObject:
     if (text := prose(item)) is not None:
-        return {"role": "assistant", "content": text} | ({"phase": item["phase"]} if item.get("phase") else {})
+        phase = {"phase": item["phase"]} if item.get("phase") else {}
+        return {"type": "message", "role": "assistant", "content": text} | phase
     return item if item["type"] == APPROVAL else {key: value for key, value in item.items() if key != "id"}

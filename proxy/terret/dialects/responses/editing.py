@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Raw
 
-from terret.core.edits import Branch, Edit, Note, Retool, Rewrite, SystemNote
+from terret.core.edits import Branch, Decoding, Edit, Note, Retool, Rewrite, SystemNote
 from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.request import Document
 from terret.core.tools import Toolset
@@ -49,10 +49,23 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
                 _rewrite(splice, edit)
             case Branch():
                 splice.after += branch_items(document, edit)
-    for at, notes in following.items():  # two items in the place of one
+            case Decoding():
+                _set_decoding(splice, edit)
+    _add_as_items(splice, following)
+    return splice.body()
+
+
+def _add_as_items(splice: Splice, following: dict[int, list[str]]) -> None:
+    """Notes on an item that has no place for text follow it as the user's words: two items in the place of one."""
+    for at, notes in following.items():
         note = {"role": "user", "content": "\n\n".join(notes)}
         splice.replace(at, Raw(dumps(splice.entry(at)) + b"," + dumps(note)))
-    return splice.body()
+
+
+def _set_decoding(splice: Splice, edit: Decoding) -> None:
+    splice.warm(edit.temperature)
+    if edit.schema:
+        splice.nest("text", "format", {"type": "json_schema", "name": "call", "schema": edit.schema})
 
 
 def _stranded_reasoning(document: Document, place: int) -> Iterator[int]:
@@ -131,4 +144,6 @@ def _rewrite(splice: Splice, edit: Rewrite) -> None:
         return
     item = mapping(splice.entry(edit.at))
     content = item.get("output") if item.get("type") in _TEXT_RESULTS else item.get("role") and item.get("content")
-    splice.replace(edit.at, {"role": edit.role, "content": as_text(content, edit.text, _part_type(edit.role))})
+    content = as_text(content, edit.text, _part_type(edit.role))
+    # The type is optional at OpenAI, but llama.cpp refuses an assistant's item without it.
+    splice.replace(edit.at, {"type": "message", "role": edit.role, "content": content})

@@ -5,7 +5,7 @@ heartbeat or half of a cut one, repeats a number: the numbers never fall, and no
 again the held events are abandoned, and every event has a number of its own.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.dialects.dialect import Frame, Kind, unread
@@ -121,6 +121,11 @@ class ResponsesStream:
             response = {**_unanswered(sent.opening), "status": "failed", "error": cause}
             events.append({"type": "response.failed", "response": response})
         return _numbered(events, sent.sequence + self._beats + 1)
+
+
+def text_deltas(event: JsonObject) -> Iterator[tuple[int, JsonObject, str]]:
+    if event.get("type") == "response.output_text.delta" and string(event.get("delta")):
+        yield 0, event, "delta"
 
 
 def _error_in(data: JsonObject) -> JsonObject:

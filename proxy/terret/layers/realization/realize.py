@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from terret.core.findings import CUT_OFF, Finding, Realized, Repair
 from terret.core.messages import Call, Draft
+from terret.layers.constraints import reply_as_prose
 from terret.layers.realization.calls import Adjust, finding, judged_calls
 from terret.layers.realization.output import structured
 from terret.layers.realization.rescue import has_overrun, rescue
@@ -19,7 +20,10 @@ def realize(draft: Draft, scene: Scene, adjust: Adjust | None = None) -> Realize
         if scene.request.choices > 1 or not has_overrun(stopped.text, scene):
             return _runaway(draft, stopped, scene)
         draft = stopped  # a stream would have been stopped at the invented result, before it began to repeat
-    realized = _with_calls_judged(_rescued(draft, scene), scene, adjust)
+    rescued = _rescued(draft, scene)
+    if scene.constraining and (prose := reply_as_prose(rescued, scene)):
+        return replace(prose, findings=tuple(silence_findings(prose.draft, scene)))
+    realized = _with_calls_judged(rescued, scene, adjust)
     realized = _then(realized, in_shape(realized.draft, scene))
     if realized.draft.calls:
         return _then(realized, Realized(realized.draft, findings=tuple(choice_findings(realized.draft, scene))))

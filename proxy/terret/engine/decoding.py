@@ -1,0 +1,74 @@
+"""How each attempt of a turn is decoded: under which constraint, and at what temperature.
+
+    FREE ── a retry of an invalid draft ──► CONSTRAINED ── the server refuses the schema ──► REFUSED
+
+With emulated tools a turn begins constrained. After a refusal the prompt still asks for the same JSON, so that the
+transcript only grows, and the reply is read in the same way.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal
+
+from msgspec.structs import replace
+
+from terret.core.edits import Branch, Decoding
+from terret.core.findings import Finding
+from terret.core.jsontext import JsonObject
+from terret.core.messages import Draft
+from terret.dialects.dialect import Dialect
+from terret.engine.gate import Gate
+from terret.engine.layers import Layers
+from terret.engine.unwrapping import StreamUnwrapper, unwrapped
+from terret.layers.constraints import call_schema, refuses_constraint, reply_name, retry_instruction
+
+
+class DecodingPlan:
+    def __init__(self, layers: Layers, dialect: Dialect) -> None:
+        self._layers, self._scene, self._dialect = layers, layers.scene, dialect
+        self._asks_for_json = self._scene.constraining and self._scene.emulating
+        self._unwrapper: StreamUnwrapper | None = None
+        self._temperature: float | None = None
+        self.constraint: Literal["", "sent", "refused"] = ""
+        """What became of the constraint on the latest ask."""
+
+    def edits(self, *, expert: bool) -> list[Decoding]:
+        """For the next ask. The policy speaks of the request's own model, so an expert decodes as it always does."""
+        if expert:
+            return []
+        schema = None
+        if self._asks_for_json and self.constraint != "refused":
+            schema = self._layers.shielded("realization", None, partial(call_schema, self._scene))
+            self.constraint = "sent" if schema else ""
+        return [Decoding(schema, self._temperature)] if schema or self._temperature else []
+
+    def after(self, findings: Sequence[Finding], branch: Branch) -> Branch:
+        """Plan the attempt that follows these findings, and give the branch with whatever the model must be told."""
+        scene = self._scene
+        if any(finding.layer == "regulation" for finding in findings):
+            self._temperature = scene.live.realization.retry_temperature
+        if self._asks_for_json or not (scene.constraining and any(f.layer == "realization" for f in findings)):
+            return branch
+        self._asks_for_json = True
+        *others, last = branch.answers
+        return replace(branch, answers=(*others, f"{last}\n{retry_instruction(scene)}"))
+
+    def refused(self, status: int, error: JsonObject) -> bool:
+        """Whether this error refuses the constraint, which later asks then go without."""
+        if self.constraint != "sent" or not refuses_constraint(status, error):
+            return False
+        self.constraint = "refused"
+        return True
+
+    def unwrapped(self, body: JsonObject) -> JsonObject:
+        return unwrapped(body, self._dialect, reply_name(self._scene.tools)) if self._asks_for_json else body
+
+    def unwrap_in(self, gate: Gate) -> None:
+        if self._asks_for_json:
+            self._unwrapper = StreamUnwrapper(self._dialect, reply_name(self._scene.tools))
+            gate.rewrite(self._unwrapper)
+
+    def completed(self, draft: Draft, choice: int) -> Draft:
+        """A streamed draft, with any text that the unwrapper was still holding back when the stream ended."""
+        held = self._unwrapper.undecided(choice) if self._unwrapper else ""
+        return replace(draft, text=draft.text + held, irregular=(*draft.irregular, "held-text")) if held else draft

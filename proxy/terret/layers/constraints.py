@@ -1,0 +1,99 @@
+"""Constrained decoding: the JSON Schema that holds a reply to one call of a tool on offer.
+
+llama.cpp, Ollama, vLLM and SGLang all turn a JSON Schema into a grammar. Such a grammar has no room for prose, so a
+plain reply is a call too, of a *reply tool* that only the model sees. It is listed beside the others: a small model
+that is free to write prose seldom makes a call, and one whose way out is not listed calls tools that do not fit.
+"""
+
+import json
+import re
+from functools import lru_cache
+from itertools import count
+
+from msgspec.structs import replace
+
+from terret.core.findings import Realized, Repair
+from terret.core.jsontext import JsonObject
+from terret.core.request import Request
+from terret.core.tools import Tool, Toolset
+from terret.core.wording import Wording
+from terret.layers.grammar_schema import grammar_schema
+from terret.layers.realization.schema import parameters_of
+from terret.layers.scene import Scene
+from terret.layers.turned_away import turned_prose_away
+
+REPLY_FIELD = "text"
+
+_REPLY_SCHEMA = {"type": "object", "properties": {REPLY_FIELD: {"type": "string"}}, "required": [REPLY_FIELD]}
+
+_REFUSING_STATUSES = (400, 422, 500, 501)
+_REFUSAL = re.compile(
+    r"grammar|json[ _]?schema|schema (?:conversion|validation)|response[ _]format|text\.format|output_config"
+    r"|structured[ _]outputs?|(?:guided|constrained)[ _](?:decoding|json)|failed to initialize samplers"
+    r"|(?:invalid|unsupported) (?:schema|format)|required for format",
+    re.IGNORECASE,
+)
+
+
+def can_constrain(request: Request, *, emulating: bool) -> bool:
+    """A constraint must not replace the client's own format, shut out a tool unseen, or fight a prefilled reply."""
+    entries = request.transcript.entries
+    prefilled = bool(entries) and entries[-1].message.role == "assistant"
+    unseen = request.tools.partial and not emulating
+    return bool(request.tools) and request.output is None and not (prefilled or unseen)
+
+
+def reply_name(tools: Toolset) -> str:
+    """The reply tool's name, which none of the client's tools has."""
+    names = (f"reply{'_in_words' * length}" for length in count())
+    return next(name for name in names if name not in tools)
+
+
+def reply_tool(tools: Toolset, wording: Wording) -> Tool:
+    return Tool(reply_name(tools), wording.say("constraint.reply-tool"), _REPLY_SCHEMA)
+
+
+def reply_as_prose(realized: Realized, scene: Scene) -> Realized | None:
+    """A call of the reply tool that did not come as bare JSON: the server parsed it, or it was rescued from markup."""
+    draft = realized.draft
+    if len(draft.calls) != 1 or draft.calls[0].name != reply_name(scene.tools) or realized.findings:
+        return None
+    if not isinstance(text := (draft.calls[0].parsed() or {}).get(REPLY_FIELD), str):
+        return None
+    said = f"{draft.text}\n\n{text}" if draft.text.strip() else text
+    return Realized(replace(draft, text=said, calls=(), finish="stop"), (Repair("rescue", "a call of the reply tool"),))
+
+
+def retry_instruction(scene: Scene) -> str:
+    """For a model that had native tools in its first attempt, and so has not been told the form."""
+    key = "constraint.retry-call" if _demands_call(scene) else "constraint.retry"
+    return scene.rules.wording.say(key, reply=reply_name(scene.tools))
+
+
+def call_schema(scene: Scene) -> JsonObject:
+    choice = scene.request.tool_choice
+    names = [] if choice.mode == "none" else [name for name in scene.tools if not choice.names or name in choice.names]
+    branches = [_branches(scene.tools)[name] for name in names]
+    if not (branches and _demands_call(scene)):
+        branches.append(_branch(reply_name(scene.tools), _REPLY_SCHEMA))
+    return {"anyOf": branches}
+
+
+def refuses_constraint(status: int, error: JsonObject) -> bool:
+    """Whether a model server's error is about the schema that it was to enforce."""
+    return status in _REFUSING_STATUSES and _REFUSAL.search(json.dumps(error, default=str)) is not None
+
+
+def _demands_call(scene: Scene) -> bool:
+    return scene.request.tool_choice.mode == "required" or turned_prose_away(scene.request.transcript)
+
+
+@lru_cache(maxsize=64)
+def _branches(tools: Toolset) -> dict[str, JsonObject]:
+    return {name: _branch(name, parameters_of(tool) or {"properties": {}}) for name, tool in tools.items()}
+
+
+def _branch(name: str, parameters: JsonObject) -> JsonObject:
+    arguments = grammar_schema(parameters) or {"type": "object", "additionalProperties": True}
+    properties = {"name": {"enum": [name]}, "arguments": arguments}
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

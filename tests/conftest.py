@@ -1,6 +1,10 @@
+from weakref import WeakKeyDictionary
+
 import pytest
 
 from terret.engine.layers import Layers
+from terret.engine.turn import Turn
+from tests.support.prefixes import Prefixes
 from tests.support.rig import running
 
 
@@ -30,3 +34,23 @@ def layer_faults(monkeypatch):
     yield faults
     if faults:
         raise faults[0]
+
+
+@pytest.fixture(autouse=True)
+def prefixes(monkeypatch):
+    """Fails any test in which a turn changes what the model was sent on the turn before."""
+    seen, create, begin, given = Prefixes(), Turn.__init__, Turn.begin, WeakKeyDictionary()
+
+    def created(self, reading, conditions):
+        create(self, reading, conditions)
+        given[self] = reading, conditions
+
+    def begun(self):
+        ask = begin(self)
+        seen.note(*given[self], ask.body)
+        return ask
+
+    monkeypatch.setattr(Turn, "__init__", created)
+    monkeypatch.setattr(Turn, "begin", begun)
+    yield seen
+    assert not seen.breaks, "the model's transcript only grows"

@@ -12,6 +12,9 @@ from terret.policy.snapshot import Snapshot
 from tests.support.chat import completion
 from tests.support.upstream import Told, chunks, told
 
+_ASKS_AFTER_ERRORS = 3
+"""Besides its attempts, a turn may ask again after an expert's failure, a refused constraint and an overflow."""
+
 
 @dataclass
 class Played:
@@ -28,9 +31,12 @@ def play(body, *replies, policy=None, stream=False, width=5, **conditions):
     body = {"model": "m", **body, **({"stream": True, "stream_options": {"include_usage": True}} if stream else {})}
     turn = Turn(read(CHAT, json.dumps(body).encode()), Conditions(Episode("e"), snapshot, snapshot, **conditions))
     step, asked, sent, early = turn.begin(), [], [], b""
+    allowed, errors = 1 + turn.layers.scene.live.extra_calls, 0
     while isinstance(step, Ask):
         asked.append(json.loads(step.body))
+        assert len(asked) <= allowed + min(errors, _ASKS_AFTER_ERRORS), "extra calls are bounded"
         scripted = replies[min(len(asked), len(replies)) - 1]
+        errors += "status" in scripted
         if "status" in scripted and not (stream and scripted.get("late")):
             step = turn.answered(scripted["status"], json.dumps({"error": scripted["error"]}).encode())
         elif stream:
@@ -41,7 +47,7 @@ def play(body, *replies, policy=None, stream=False, width=5, **conditions):
             step = turn.closed()
         else:
             step = turn.answered(200, json.dumps(scripted if "choices" in scripted else completion(scripted)).encode())
-    assert len(asked) <= 3 or policy, "extra calls are bounded"
+    assert len(turn.record().attempts) <= allowed, "extra calls are bounded"
     for later in asked[1:]:
         assert later["messages"][: len(asked[0]["messages"])] == asked[0]["messages"], "a retry extends the first ask"
     status = 200 if step.streamed else step.status

@@ -10,6 +10,7 @@ from terret.core.edits import Branch
 from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Call, Draft
+from terret.layers.realization.runaway import RUNAWAY
 from terret.layers.scene import Scene
 
 _ODD_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
@@ -19,7 +20,7 @@ _LONGEST_QUOTE = 600
 
 def branch(action: Action, draft: Draft, findings: Sequence[Finding], reply: JsonObject, scene: Scene) -> Branch:
     wording = scene.live.wording
-    if any(finding.kind == "runaway" for finding in findings):
+    if any(finding.kind == RUNAWAY for finding in findings):
         draft = replace(draft, text=draft.text[:_LONGEST_QUOTE])  # shown all of it, the model would go on with it
     if not draft.calls:
         said = _said(findings) or wording.say("check.evidence")

@@ -3,12 +3,12 @@
 Two rules hold here.
 1. The first row of `_CASES` that fits decides, so the rows that withhold a call stand above those that release one.
 2. The client gets the first attempt's prose, which may have streamed already, and then the last attempt's calls.
-   A reply that is held whole is the last attempt alone.
+   But prose that was held whole, or was itself rejected, gives way to the last attempt's unless it has streamed.
 
 `delivery.py` turns the result into bytes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,6 +18,8 @@ from terret.core.messages import Draft
 from terret.core.record import Ending
 from terret.engine.layers import Layers
 from terret.layers.realization.intent import UNCLEAR
+from terret.layers.realization.invention import INVENTED
+from terret.layers.realization.runaway import RUNAWAY, before_repetition
 
 
 class Look(Struct, frozen=True):
@@ -32,6 +34,14 @@ class Look(Struct, frozen=True):
     def faults(self) -> list[Finding]:
         """What makes it invalid, as opposed to valid but flagged."""
         return [finding for finding in self.standing() if finding.layer == "realization" and not finding.once]
+
+    def has(self, kind: str) -> bool:
+        return any(finding.kind == kind for finding in self.standing())
+
+    def is_rejected_answer(self) -> bool:
+        """The objection is to its prose, and not to a call or the lack of one."""
+        objections = (finding.layer == "guards" or finding.kind == RUNAWAY for finding in self.standing())
+        return not self.realized.draft.calls and any(objections)
 
 
 class Failure(Struct, frozen=True):
@@ -54,8 +64,9 @@ class Release(Struct, frozen=True):
 class Candidate:
     """The attempt that a turn has settled on, with all that the cases ask about it."""
 
-    def __init__(self, first: Look, last: Look, layers: Layers) -> None:
-        self.first, self.last, self.whole = first, last, layers.holds_whole
+    def __init__(self, first: Look, last: Look, layers: Layers, streamed: int | None) -> None:
+        """`streamed` is how many characters of the first attempt's text the client has had, or None for all."""
+        self.first, self.last = first, last
         self.findings, self.faults = last.standing(), last.faults()
         self.repairs = layers.acts("realization")
         self.complained = last.written.complaint is not None
@@ -64,27 +75,33 @@ class Candidate:
         as_written = self.faults and (self.has(UNCLEAR) or not layers.scene.emulating)
         self.draft = last.written if as_written else mended
         """Repaired, unless it is invalid all the same."""
-        self.prose = "" if self.whole else (first.realized.draft if self.repairs else first.written).text
+        self.replaced = layers.holds_whole or first.is_rejected_answer()
+        """The last attempt's prose takes the place of the first's."""
+        opening = (first.realized.draft if self.repairs else first.written).text
+        self.prose = "" if layers.holds_whole else opening[:streamed] if self.replaced else opening
+        """What stays of the first attempt's."""
+        if self.has(RUNAWAY) and (start := before_repetition(mended.text)) != mended.text:
+            self.draft = replace(mended, text=self.prose if self.prose.startswith(start) else start)
         denied = tuple(finding for finding in self.findings if finding.effect == "deny")
         # The guards judged the repaired draft. One that goes out as written is another, so they judge that too.
         self.late = () if denied or self.draft is mended else tuple(layers.denials(self.draft))
         self.denials = denied or self.late
 
     def has(self, kind: str) -> bool:
-        return any(finding.kind == kind for finding in self.findings)
+        return self.last.has(kind)
 
     def reply(self) -> Draft:
         """The draft, after the first attempt's prose."""
         draft, prose = self.draft, self.prose
         # A call written as text goes out with the prose that it came in, which need not be said twice.
         call_as_text = bool(self.faults and self.last.realized.draft.calls) and not draft.calls
-        if self.first is self.last or self.whole or (call_as_text and draft.text.startswith(prose)):
+        if self.first is self.last or ((self.replaced or call_as_text) and draft.text.startswith(prose)):
             return draft
-        return replace(draft, text=prose if draft.calls else _joined(prose, draft.text))
+        return replace(draft, text=prose if draft.calls and not self.replaced else _joined(prose, draft.text))
 
-    def refusal(self) -> Draft:
+    def refusal(self, findings: Iterable[Finding]) -> Draft:
         """A plain reply that tells the person why the call was stopped."""
-        reasons = dict.fromkeys(finding.reply or finding.say for finding in self.denials)
+        reasons = dict.fromkeys(finding.reply or finding.say for finding in findings)
         return Draft(_joined(self.prose, "\n\n".join(reasons)))
 
     def is_flagged(self) -> bool:
@@ -104,7 +121,9 @@ _CASES: tuple[tuple[Callable[[Candidate], object], Callable[[Candidate], Release
     # The server could not parse the call, and neither could Terret: the server's error.
     (lambda it: it.complained and (it.faults or not it.repairs), lambda it: Release("error")),
     # A call is denied: a plain reply.
-    (lambda it: it.denials, lambda it: Release("denied", it.refusal(), it.late)),
+    (lambda it: it.denials, lambda it: Release("denied", it.refusal(it.denials), it.late)),
+    # A retry made a value up, and no earlier draft can stand in: a plain reply that asks for the value.
+    (lambda it: it.has(INVENTED), lambda it: Release("denied", it.refusal(f for f in it.faults if f.kind == INVENTED))),
     # The draft is invalid or flagged, but nothing forbids it: it goes out.
     (lambda it: it.is_flagged(), lambda it: Release("unmended", it.reply())),
     # The first draft was healthy.
@@ -114,21 +133,31 @@ _CASES: tuple[tuple[Callable[[Candidate], object], Callable[[Candidate], Release
 )
 
 
-def release(first: Look, last: Look, layers: Layers) -> Release:
-    candidate = Candidate(first, last, layers)
+def release(first: Look, last: Look, layers: Layers, streamed: int | None = None) -> Release:
+    candidate = Candidate(first, last, layers, streamed)
     return next(outcome(candidate) for fits, outcome in _CASES if fits(candidate))
 
 
 def settled_on(looks: Sequence[Look]) -> int:
     """The attempt to release: the last, unless Terret's own asking left the agent worse off than it was."""
     at = len(looks) - 1
-    if not looks[at].realized.draft.calls and any(finding.kind == UNCLEAR for finding in looks[0].standing()):
+    if not looks[at].realized.draft.calls and looks[0].has(UNCLEAR):
         return 0  # the model was asked whether it meant a call, and made none
-    while at and any(fault.kind == "empty" for fault in looks[at].faults()):
+    while at and _is_worse(looks[at], looks[:at]):
         at -= 1
     if looks[at].faults():
         return next((earlier for earlier in reversed(range(at)) if not looks[earlier].standing()), at)
     return at
+
+
+def _is_worse(look: Look, earlier: Sequence[Look]) -> bool:
+    """An empty attempt is worse than any other, and one that made a value up is worse than one that would fail.
+
+    It is not worse than a valid call that was flagged: that would run, though the model has given it up.
+    """
+    if not look.has(INVENTED):
+        return any(fault.kind == "empty" for fault in look.faults())
+    return not any(not each.faults() and any(not found.once for found in each.standing()) for each in earlier)
 
 
 def _joined(prose: str, later: str) -> str:

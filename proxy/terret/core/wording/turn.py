@@ -13,6 +13,9 @@ SENTENCES: dict[str, str] = {
     ),
     "retry.companion": "This call was not run, since another in the same reply was held. Make it again if needed.",
     "retry.reply": "{findings}\nReply again. If you cannot go on, ask the user, or say that you cannot.",
+    "invented.value": "Nothing in this conversation gives {given} for `{field}`. Do not guess it.",
+    "invented.changed": "`{field}` was right as {given}. Keep it as it was.",
+    "invented.reply": "I did not call {tool}, because I am not sure of `{field}`. What should it be?",
     "check.call": (
         "This call has not been run yet. Check it first. {findings}\n"
         "If it is right, make the same call again. If not, correct it, ask the user, or say that you cannot do this."

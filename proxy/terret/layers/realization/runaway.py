@@ -5,6 +5,10 @@ after every `_STRIDE` characters, however it arrives, so a stream and a plain re
 """
 
 import re
+from collections.abc import Callable
+
+RUNAWAY = "runaway"
+"""The kind of finding."""
 
 _STRIDE = 512
 _SAMPLE = 2048
@@ -17,13 +21,19 @@ CALL_LIMIT = 131072
 """A call may write a file of equal lines, and a valid call is never touched. Few models can finish a longer one."""
 _ROW = re.compile(r"\||\S\t|\d[:\-]\d\d[:\-]\d|\b(?:DEBUG|INFO|WARN|WARNING|ERROR)\b")
 
+Wanted = Callable[[str], int]
+"""Takes the piece that repeats, and says for how many characters the conversation asked for it."""
+
 
 class Runaway:
-    def __init__(self, least: int = 0) -> None:
+    def __init__(self, least: int = 0, wanted: Wanted | None = None) -> None:
         """No repetition shorter than `least` counts."""
         self.at: int | None = None
         """How many characters it took to be sure."""
         self._least, self._kept = least, max(least, _DATA_LIMIT) - _STRIDE
+        self._wanted = wanted
+        self._allowed: int | None = None
+        """The offset up to which the present repetition may go on."""
         self._seen = 0
         self._pending = ""
         self._backwards = ""
@@ -35,29 +45,48 @@ class Runaway:
             self._backwards = pending[start : start + _STRIDE][::-1] + self._backwards[: self._kept]
             start += _STRIDE
             self._seen += _STRIDE
-            if _repeats(self._backwards, self._least):
-                self.at = self._seen
+            self._judge()
         self._pending = pending[start:] if self.at is None else ""
         return self.at is not None
 
+    def _judge(self) -> None:
+        if (unit := _repeated(self._backwards, self._least)) is None:
+            self._allowed = None
+            return
+        if self._allowed is None:
+            self._allowed = self._seen - _WORDS_LIMIT + (self._wanted(unit) if self._wanted else 0)
+        if self._seen >= self._allowed:
+            self.at = self._seen
 
-def runaway_at(text: str) -> int | None:
+
+def runaway_at(text: str, wanted: Wanted | None = None) -> int | None:
     """The offset at which a stream of this text would have been stopped."""
     if len(text) < _WORDS_LIMIT:
         return None
-    runaway = Runaway()
+    runaway = Runaway(wanted=wanted)
     runaway.feed(text)
     return runaway.at
 
 
-def _repeats(backwards: str, least: int) -> bool:
+def before_repetition(stopped: str) -> str:
+    """A text that was stopped as a runaway, up to where it began to say the same again."""
+    unit = _repeated(stopped[::-1], 0)
+    end = len(stopped)
+    while unit and end > len(unit) and stopped[end - 1] == stopped[end - 1 - len(unit)]:
+        end -= 1
+    return stopped[:end]
+
+
+def _repeated(backwards: str, least: int) -> str | None:
+    """The piece that the text ends by repeating, if it has done so for too long."""
     if len(backwards) < max(least, _WORDS_LIMIT):
-        return False
+        return None
     period = backwards.find(backwards[:_SAMPLE], 1, _LONGEST_UNIT + _SAMPLE)
     if period < 0:
-        return False
-    span = max(_DATA_LIMIT if _is_data(backwards[:period][::-1]) else _WORDS_LIMIT, _FEWEST_REPEATS * period, least)
-    return len(backwards) >= span and backwards.startswith(backwards[period:span])
+        return None
+    unit = backwards[:period][::-1]
+    span = max(_DATA_LIMIT if _is_data(unit) else _WORDS_LIMIT, _FEWEST_REPEATS * period, least)
+    return unit if len(backwards) >= span and backwards.startswith(backwards[period:span]) else None
 
 
 def _is_data(unit: str) -> bool:

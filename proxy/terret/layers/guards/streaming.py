@@ -1,0 +1,55 @@
+"""Keeps back streamed prose that a guard on the answer may yet reject, since what has streamed cannot be taken back."""
+
+import re
+from contextlib import suppress
+
+from terret.core.messages import Draft
+from terret.layers.guards.judge import guard_findings
+from terret.layers.guards.scope import Scope
+from terret.layers.scene import Scene
+from terret.policy.expressions import EvaluationError, Expression
+from terret.policy.rules import Home
+from terret.policy.sections.guards import Guard
+
+_UP_TO_LAST_STOP = re.compile(r".*(?:[.!?]\s|[\n\u3002\uff01\uff1f])", re.DOTALL)
+_GROWTH = 1.02
+"""Guards read the text from its start, so a long one is judged again only when it has grown by this much."""
+
+
+class AnswerWatch:
+    """Lets prose go a sentence at a time, while the guards have nothing against the text so far."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene, self._text = scene, ""
+        self._judged = self._cleared = 0
+
+    def feed(self, piece: str) -> int:
+        """How many characters from the reply's start may leave."""
+        start = len(self._text)
+        self._text += piece
+        sentences = _UP_TO_LAST_STOP.match(self._text, max(start - 1, 0))
+        if sentences and sentences.end() > self._judged * _GROWTH:
+            self._judged = sentences.end()
+            if all(finding.shadow for finding in guard_findings(Draft(self._text[: self._judged]), self._scene)):
+                self._cleared = self._judged
+        return self._cleared
+
+
+def may_reject_answer(scene: Scene) -> bool:
+    """False where the conversation alone shows that no guard will fire, whatever the answer says."""
+    guards = ((guard, home) for guard, home in scene.live.guards if guard.before == "answer" and not guard.shadow)
+    return any(_may_fire(guard, home, scene) for guard, home in guards)
+
+
+def _may_fire(guard: Guard, home: Home, scene: Scene) -> bool:
+    scope = Scope(scene, home, "", [], None)
+    for condition, fires_on in ((guard.when, True), (guard.require, False)):
+        with suppress(EvaluationError):
+            if condition is not None and not _reads_text(condition, home) and condition.holds(scope) is not fires_on:
+                return False
+    return True
+
+
+def _reads_text(expression: Expression, home: Home) -> bool:
+    named = home.policy.sections.let
+    return any(name == "text" or (name in named and _reads_text(named[name], home)) for name, _ in expression.reads)

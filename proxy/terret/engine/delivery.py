@@ -24,7 +24,8 @@ class Delivery:
         self._answers, self._first, self._settled = answers, answers[0], settled
         self._front, self._layers = front, layers
         choices = zip(self._first.looks, settled.looks, strict=False)
-        self.releases = [release(first, last, layers, None if front.gate else 0) for first, last in choices]
+        streamed = front.streamed(len(settled.looks))
+        self.releases = [release(first, last, layers, streamed) for first, last in choices]
         """One for each choice."""
         self._drafts = [each.draft for each in self.releases if each.draft]
 

@@ -39,7 +39,13 @@ class Front:
     def open_blank(self) -> None:
         """Give the client the stream that it asked for, when the first attempt came as an error instead."""
         if self.gate is None and self._streams:
-            self.gate = Gate(self._dialect.stream(self._document), None, shut=True, shuts=True, watches=False)
+            self.gate = Gate(self._dialect.stream(self._document), None, shut=True, shuts=True, watches=None)
+
+    def streamed(self, choices: int) -> int | None:
+        """How many characters of prose the client has had. None if that is not known, since choices share a gate."""
+        if self.gate is None:
+            return 0
+        return self.gate.sent if choices == 1 else None
 
     def heartbeat(self, *, abandoned: bool = False) -> bytes:
         self.abandoned |= abandoned

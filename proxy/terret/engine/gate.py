@@ -14,7 +14,7 @@ from collections.abc import Callable
 from terret.core.jsontext import loads_object
 from terret.dialects.dialect import Frame, Kind, Skimming, Stream
 from terret.dialects.sse import Event, EventReader
-from terret.layers.realization.runaway import CALL_LIMIT, Runaway
+from terret.layers.realization.runaway import CALL_LIMIT, Runaway, Wanted
 
 _TEXT = Kind.TEXT  # reading a member of an enum is a function call
 _SHUTTING = (Kind.CALL, Kind.END, Kind.ERROR)
@@ -28,8 +28,13 @@ Clearance = Callable[[str], int]
 
 
 class Gate:
-    def __init__(self, stream: Stream, clear: Clearance | None, *, shut: bool, shuts: bool, watches: bool) -> None:
-        """With no `clear`, all text may leave. Unless it `shuts`, the gate lets calls through too."""
+    def __init__(
+        self, stream: Stream, clear: Clearance | None, *, shut: bool, shuts: bool, watches: Wanted | None
+    ) -> None:
+        """With no `clear`, all text may leave. Unless it `shuts`, the gate lets calls through too.
+
+        It `watches` for repetition beyond what this says is wanted, or not at all.
+        """
         self.stream = stream
         self.held: deque[Frame] = deque()
         self.error: Frame | None = None
@@ -44,9 +49,11 @@ class Gate:
         self._skim = stream.skim if isinstance(stream, Skimming) else None
         self._clear = clear
         self._shut, self._shuts = shut, shuts
-        self._runaways = {kind: Runaway(least) for kind, least in _WRITTEN.items()} if watches else {}
+        self._runaways = {kind: Runaway(least, watches) for kind, least in _WRITTEN.items()} if watches else {}
         self._prose_runaway = self._runaways.get(_TEXT)
-        self._written = self._cleared = self._sent = 0
+        self._written = self._cleared = 0
+        self.sent = 0
+        """How many characters of prose have left."""
 
     def rewrite(self, rewrite: Callable[[Event], Event]) -> None:
         """Have every event rewritten before it is read."""
@@ -99,7 +106,7 @@ class Gate:
         self._written = written = self._written + len(text)
         self._cleared = self._clear(text) if self._clear else written
         if self._cleared >= written and not self.held and not self._shut:
-            self._sent = written
+            self.sent = written
             return raw
         self.held.append(Frame(_TEXT, raw, text))
         return b"" if self._shut else self._drain()
@@ -114,11 +121,11 @@ class Gate:
         return b"".join(leaving)
 
     def _clears(self, at: int) -> bool:
-        frame, room = self.held[at], self._cleared - self._sent
+        frame, room = self.held[at], self._cleared - self.sent
         if len(frame.text) > room:
             if self._written - self._cleared < _CUT_AFTER or not frame.text[:room].strip():
                 return False
             frame, self.held[at] = self.stream.cut(frame, room)
             self.held.insert(at, frame)
-        self._sent += len(frame.text)
+        self.sent += len(frame.text)
         return True

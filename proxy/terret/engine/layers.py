@@ -11,6 +11,7 @@ from terret.core.edits import Branch, Edit, Note
 from terret.core.findings import CUT_OFF, Finding, Realized, Signs
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft
+from terret.core.record import Attempt
 from terret.core.request import Request
 from terret.engine.commands import Conditions
 from terret.engine.gate import Clearance
@@ -18,9 +19,12 @@ from terret.layers.constraints import can_constrain
 from terret.layers.contract import adjust_call, contract_edits, contract_findings, contracted
 from terret.layers.emulation import emulate
 from terret.layers.guards import denials, guard_findings
+from terret.layers.guards.streaming import AnswerWatch, may_reject_answer
 from terret.layers.realization.complaints import complaint_in
+from terret.layers.realization.invention import invention_findings
 from terret.layers.realization.realize import realize
 from terret.layers.realization.scanner import Scanner
+from terret.layers.realization.wanted_repetition import wanted_length
 from terret.layers.regulation import regulation_findings, regulation_notes, signs
 from terret.layers.scene import Scene
 from terret.layers.skills import skill_notes
@@ -60,6 +64,7 @@ class Layers:
         owner = conditions.episode.owner
         self.scene = Scene(request, rules, live, tools, owner, conditions.now, emulating, constraining)
         self.watches_text = self.acts("realization") and request.choices == 1
+        self.wanted_repetition = partial(wanted_length, request) if self.watches_text else None
         unseen = (self.acts("realization") and request.output is not None) or (emulating and request.choices > 1)
         self.holds_whole = conditions.mode == "on" and (live.hold_prose or unseen)
         self.proposed: list[Edit] = []
@@ -106,16 +111,22 @@ class Layers:
         """What decides how much of the first attempt's text may stream. If it fails, the rest waits for the end."""
         if self.holds_whole:
             return lambda piece: 0
-        if not self.watches_text:
-            return None
-        scanner: Scanner | None = self.shielded("realization", None, partial(Scanner, self.scene))
+        calls = self._clearance_by("realization", Scanner) if self.watches_text else None
+        guarded = self.acts("guards") and self.scene.request.choices == 1
+        if not (guarded and self.shielded("guards", False, partial(may_reject_answer, self.scene))):
+            return calls
+        answer = self._clearance_by("guards", AnswerWatch)
+        return (lambda piece: min(calls(piece), answer(piece))) if calls else answer
+
+    def _clearance_by(self, layer: str, make: Callable[[Scene], Scanner | AnswerWatch]) -> Clearance:
+        scanner: Scanner | AnswerWatch | None = self.shielded(layer, None, partial(make, self.scene))
 
         def clear(piece: str) -> int:
             nonlocal scanner
             try:
                 return scanner.feed(piece) if scanner else 0
             except Exception as error:
-                self.faults.append(("realization", error))
+                self.faults.append((layer, error))
                 scanner = None
                 return 0
 
@@ -126,7 +137,7 @@ class Layers:
             return None
         return self.shielded("realization", None, partial(complaint_in, error))
 
-    def examine(self, written: Draft) -> Realized:
+    def examine(self, written: Draft, earlier: Sequence[Attempt] = ()) -> Realized:
         """The draft as realization would have it, with every layer's findings. Those not acted on are `shadow`."""
         scene, realized = self.scene, None
         if scene.request.prewarms and not (written.text or written.calls):
@@ -139,6 +150,9 @@ class Layers:
             findings += self._cut_off(written)
         realized = realized or Realized(written)
         judged = written if self._conditions.mode == "on" and not self.acts("realization") else realized.draft
+        if earlier and judged.calls:
+            invented = partial(invention_findings, judged, written, earlier, self.applied, scene)
+            findings += self.shielded("realization", None, invented) or ()
         findings += self._guarded(judged, written)
         for layer, find in (("contract", contract_findings), ("regulation", regulation_findings)):
             if self.modes[layer] != "off":

@@ -76,11 +76,11 @@ class Turn:
         """The model server has answered 200 with a stream, so the client's stream may open too."""
         layers, stream = self.layers, self._dialect.stream(self._document)
         if self._answers:
-            self._gate = Gate(stream, None, shut=True, shuts=True, watches=layers.watches_text)
+            self._gate = Gate(stream, None, shut=True, shuts=True, watches=layers.wanted_repetition)
             self.front.open_blank()
         else:
             shuts = self._acts or layers.denies
-            self._gate = Gate(stream, layers.clearance(), shut=False, shuts=shuts, watches=layers.watches_text)
+            self._gate = Gate(stream, layers.clearance(), shut=False, shuts=shuts, watches=layers.wanted_repetition)
             self.front.gate = self._gate
         self._decoding.unwrap_in(self._gate)
         return self._gate
@@ -156,7 +156,7 @@ class Turn:
     def _drafted(self, reply: Reply, verbatim: Send, error: JsonObject | None = None) -> Ask | Send:
         if not reply.drafts:
             return self._brought_nothing(lambda: verbatim, "untouched")
-        looks = tuple(Look(draft, self.layers.examine(draft)) for draft in reply.drafts)
+        looks = tuple(Look(draft, self.layers.examine(draft, self._attempts)) for draft in reply.drafts)
         self._answers.append(Answer(reply, looks, verbatim, error))
         situation = self._situation(looks)
         decision = self.layers.shielded("control", Decision("call", ()), partial(self._decide, situation))

@@ -1,5 +1,7 @@
 """The layer's entry point: rescue, then each call, then the reply as a whole."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from terret.core.findings import CUT_OFF, Finding, Realized, Repair
@@ -8,15 +10,16 @@ from terret.layers.constraints import reply_as_prose
 from terret.layers.realization.calls import Adjust, finding, judged_calls
 from terret.layers.realization.output import structured
 from terret.layers.realization.rescue import has_overrun, rescue
-from terret.layers.realization.runaway import runaway_at
+from terret.layers.realization.runaway import RUNAWAY, Wanted, runaway_at
 from terret.layers.realization.shape import choice_findings, in_shape
 from terret.layers.realization.silence import silence_findings
+from terret.layers.realization.wanted_repetition import wanted_length
 from terret.layers.scene import Scene
 
 
 def realize(draft: Draft, scene: Scene, adjust: Adjust | None = None) -> Realized:
     """The draft as the model meant it, and what stands against it. One that needs nothing is the same object."""
-    if stopped := _up_to_runaway(draft):
+    if stopped := _up_to_runaway(draft, partial(wanted_length, scene.request)):
         if scene.request.choices > 1 or not has_overrun(stopped.text, scene):
             return _runaway(draft, stopped, scene)
         draft = stopped  # a stream would have been stopped at the invented result, before it began to repeat
@@ -72,15 +75,15 @@ def _with_calls_judged(rescued: Realized, scene: Scene, adjust: Adjust | None) -
     )
 
 
-def _up_to_runaway(draft: Draft) -> Draft | None:
+def _up_to_runaway(draft: Draft, wanted: Wanted) -> Draft | None:
     """A draft that repeats itself without end, as a stream that was stopped at that point would have left it."""
-    if (at := runaway_at(draft.reasoning)) is not None:
+    if (at := runaway_at(draft.reasoning, wanted)) is not None:
         return replace(draft, reasoning=draft.reasoning[:at], text="", calls=(), finish="length")
-    if (at := runaway_at(draft.text)) is not None:
+    if (at := runaway_at(draft.text, wanted)) is not None:
         return replace(draft, text=draft.text[:at], calls=(), finish="length")
     for index, call in enumerate(draft.calls):
         ended = draft.finish in ("stop", "calls")
-        if (at := runaway_at(call.arguments)) is not None and not (ended and call.parsed() is not None):
+        if (at := runaway_at(call.arguments, wanted)) is not None and not (ended and call.parsed() is not None):
             calls = (*draft.calls[:index], replace(call, arguments=call.arguments[:at]))
             return replace(draft, calls=calls, finish="length")
     return None
@@ -88,7 +91,7 @@ def _up_to_runaway(draft: Draft) -> Draft | None:
 
 def _runaway(written: Draft, stopped: Draft, scene: Scene) -> Realized:
     rescued, wording = _rescued(stopped, scene), scene.rules.wording
-    findings = [finding("runaway", wording.say("fault.runaway"))]
+    findings = [finding(RUNAWAY, wording.say("fault.runaway"))]
     # No call in such a reply is judged, and even whole ones may be only the start of a list that never ended.
     if written.calls or rescued.draft.calls or any(found.kind == CUT_OFF for found in rescued.findings):
         findings.append(finding(CUT_OFF, wording.say("fault.cut-off")))

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from terret.core.messages import Call, Draft
-from terret.layers.realization.complaints import complaint_in, refuses_tools
+from terret.layers.realization.complaints import Overflow, complaint_in, overflow_in, refuses_tools
 from terret.layers.realization.rescue import rescue
 from tests.support.written import ARGUMENTS, ENVELOPE, HERMES, PAIRS, A, calls_in, faults_in, scene
 
@@ -22,6 +22,10 @@ COMPLAINTS = [
     ({"error": "XML syntax error on line 8: element <function> closed by </parameter>"}, ""),
     (error(f"Failed to parse input at pos 31: {QUOTED}", code=500), QUOTED),
     (error("The model produced output that does not match the expected peg-native format"), ""),
+    (error("The output ended inside a block", type="incomplete_tool_call"), ""),
+    (error("Malformed Qwen tool call: a parameter is not closed"), ""),
+    (error("invalid character '}' after array element", type="api_error"), ""),
+    ({"error": "tool 'serch' not found"}, ""),
 ]
 GATEWAYS = [
     lambda body: body,
@@ -37,6 +41,40 @@ def test_a_complaint_is_known_through_a_gateway(body, quoted, wrap):
     assert complaint_in(wrap(body)) == quoted
 
 
+OVERFLOWS = {
+    "This model's maximum context length is 8192 tokens. However, your messages resulted in 9000 tokens.": 8192,
+    "prompt is too long: 9000 tokens > 8192 maximum": 8192,
+    "input length and `max_tokens` exceed context limit: 9000 + 512 > 8192, decrease input length": 8192,
+    "The input token count (9000) exceeds the maximum number of tokens allowed (8192).": 8192,
+    "request (9000 tokens) exceeds the available context size (8192 tokens), try increasing it": 8192,
+    "The input (9000 tokens) is longer than the model's context length (8192 tokens).": 8192,
+    "Prompt contains 9000 tokens, too large for model with 8192 maximum context length": 8192,
+    "This model's maximum prompt length is 8,192 but the request contains 9,000 tokens.": 8192,
+    "Please reduce the length of the messages or completion. Current length is 9000 while limit is 8192": 8192,
+    "Input tokens exceed the configured limit of 8192 tokens. Your messages resulted in 9000 tokens.": 8192,
+    "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 8192. Given: 9000 `inputs` tokens": 8192,
+    "Your input exceeds the context window of this model.": 0,
+    "Input is too long for requested model.": 0,
+    "the input length exceeds the context length": 0,
+    "The number of tokens to keep from the initial prompt is greater than the context length.": 0,
+}
+
+
+@pytest.mark.parametrize("wrap", GATEWAYS)
+@pytest.mark.parametrize(("message", "context"), OVERFLOWS.items())
+def test_an_overflow_is_known_in_each_servers_words(message, context, wrap):
+    overflow = overflow_in(wrap(error(message)))
+    assert (overflow.context, 9000 in overflow.counts) == (context, bool(context))
+
+
+def test_an_overflow_is_told_from_a_rate_limit():
+    assert overflow_in(error("Too big", type="exceed_context_size_error", n_ctx=9, n_prompt_tokens=12)) == Overflow(
+        9, (12,)
+    )
+    assert overflow_in(error("Request too large on tokens per min (TPM): Limit 30000, Requested 45000.")) is None
+    assert overflow_in(error("Too many tokens, please wait before trying again.")) is None
+
+
 def test_a_gateways_own_words_are_not_taken_for_the_models():
     message = f"OpenAIException - Failed to parse input at pos 0: {HERMES}. Received Model Group=m\nFallbacks=None"
     assert complaint_in(error(message)) == HERMES
@@ -50,6 +88,9 @@ def test_a_gateways_own_words_are_not_taken_for_the_models():
         error("Failed to parse messages: Missing 'role'"),
         error("Failed to generate JSON.", code="json_validate_failed", failed_generation="{"),
         error("Rate limit reached"),
+        error("invalid character '}' after array element", type="invalid_request_error"),
+        error("invalid character '<' looking for beginning of value"),
+        error("model 'qwen' not found"),
         error(["odd"]),
         {"error": None},
         {},

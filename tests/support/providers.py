@@ -50,9 +50,10 @@ class Provider:
             written = self.events(body, reply) if streamed else self.plain(body, reply)
         except RefusedError as refusal:
             return web.json_response(self.error(str(refusal)), status=400)
-        return await self._stream(request, written, reply.get("fault")) if streamed else web.json_response(written)
+        return await self._stream(request, written, reply) if streamed else web.json_response(written)
 
-    async def _stream(self, request, parts, fault):
+    async def _stream(self, request, parts, reply):
+        fault, said_late = reply.get("fault"), reply.get("message_of_fault", "Overloaded.")
         response = web.StreamResponse(headers={"content-type": self.stream_type})
         await response.prepare(request)
         said, ending = parts
@@ -66,7 +67,7 @@ class Provider:
         elif fault == "drops":
             request.transport.close()
         elif fault != "ends":
-            await response.write(self.late_error("Overloaded.") if fault else ending)
+            await response.write(self.late_error(said_late) if fault else ending)
         return response
 
 

@@ -120,6 +120,15 @@ async def test_a_tool_loop_runs_with_repair_and_retry_in_every_dialect(provided,
         assert await rig.metric("tokens_total", model="m", kind="prompt", attempt="extra") == 100 * len(WAYS)
 
 
+async def test_a_call_that_ollama_fails_to_parse_in_mid_stream_is_asked_for_again(provided):
+    unparsed = reply("On it.") | {"fault": "errs", "message_of_fault": "XML syntax error on line 3: unexpected EOF"}
+    async with provided("ollama") as (rig, provider):
+        for dialect, speaker in SPEAKERS.items():
+            provider.script(unparsed, GOOD)
+            _, heard = await ask(rig, dialect, speaker.request(ASK), stream=True)
+            assert ([tuple(each.values()) for each in heard.calls], heard.error) == (REFUNDED, None)
+
+
 @each_provider
 async def test_an_error_keeps_its_status_and_advice_and_is_not_retried(provided, name, capfd):
     async with provided(name) as (rig, provider):

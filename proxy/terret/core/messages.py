@@ -10,7 +10,8 @@ from msgspec import Struct
 from terret.core.jsontext import JsonObject, loads_object
 
 Role = Literal["system", "user", "assistant", "tool", "other"]
-Finish = Literal["stop", "calls", "length", "filter", "other"]
+Finish = Literal["stop", "calls", "length", "filter", "other", "unknown"]
+"""Why a reply ended. `unknown` is a stop reason that Terret has no meaning for, which it never rewrites."""
 
 
 class Call(Struct, frozen=True, gc=False):

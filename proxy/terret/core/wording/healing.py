@@ -5,6 +5,7 @@ SENTENCES: dict[str, str] = {
     "healing.stray-result": "The result of an earlier tool call:",
     "healing.no-reply": "(no reply)",
     "healing.no-request": "(The conversation begins.)",
+    "healing.schema": "It must also fit this JSON Schema: {schema}",
     "healing.text-input": "The tool's whole input, as plain text.",
     "healing.grammar": "The tool's whole input, as plain text that follows this grammar:\n{grammar}",
 }

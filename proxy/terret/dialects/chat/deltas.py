@@ -8,6 +8,7 @@ import msgspec
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.dialects.chat.calls import is_misshapen, kind_of, listed_calls, old_call
 from terret.dialects.loose import mapping, other_parts, string, text_of
+from terret.dialects.restated import restated_arguments
 
 _GROWING = ("reasoning_content", "reasoning", "refusal")
 
@@ -65,6 +66,8 @@ class Choice:
     def __init__(self) -> None:
         self.text: list[str] = []
         self.finish_reason: Any = None
+        self.ending: JsonObject = {}
+        """What else its last chunk said of how it ended."""
         self.irregular: dict[str, None] = {}
         self.name_pieces: set[str] = set()
         """Of names that came in several. Some clients join them, and others keep the first or the last."""
@@ -89,6 +92,16 @@ class Choice:
                 self._fields[key] += value
             else:
                 self._fields[key] = value
+
+    def end(self, wire: JsonObject) -> None:
+        """Take in the chunk's choice that has the finish reason."""
+        self.finish_reason = wire["finish_reason"]
+        self.ending = {key: wire[key] for key in ("native_finish_reason", "error") if wire.get(key)}
+        if self.finish_reason not in ("stop", "tool_calls", "function_call"):
+            return
+        for call in filter(None, (*self._calls, self._old_call)):
+            if call.kind == "function" and (whole := restated_arguments(call.pieces)):
+                call.pieces, self.irregular["restated-arguments"] = [whole], None
 
     def message(self) -> JsonObject:
         text = "".join(self.text)
@@ -147,6 +160,9 @@ def _begins_another(call: _Call, part: JsonObject) -> bool:
     if part.get("id") and call.fields.get("id") and part["id"] != call.fields["id"]:
         return True
     if called["name"] == call.name and not called.get("arguments"):
+        return False
+    restates = len(call.pieces) > 1 and called.get("arguments") == "".join(call.pieces)
+    if restates and called["name"] == call.name and part.get("id"):
         return False
     whole = bool(call.pieces) and call.pieces[-1].rstrip().endswith("}")
     return whole and loads_object("".join(call.pieces)) is not None

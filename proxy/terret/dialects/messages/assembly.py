@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from terret.core.jsontext import JsonObject, loads_object
 from terret.dialects.loose import count, mapping, mappings, string
+from terret.dialects.restated import restated_arguments
 
 _GROWING = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 
@@ -82,3 +83,5 @@ class Assembly:
         if self._fields.get("stop_reason") in ("end_turn", "tool_use"):  # some gateways leave the last block open
             for block in self.blocks:
                 block.closed = True
+                if whole := restated_arguments(block.pieces.get("partial_json", ())):
+                    block.pieces["partial_json"], self.irregular = [whole], ("restated-arguments",)

@@ -26,24 +26,42 @@ class Demand(Flag):
     SIGNATURES = auto()
     THINKING_BLOCKS = auto()
     PLAIN_TOOLS = auto()
+    OBJECT_SCHEMA = auto()
+    """A tool's schema is one object, with no alternatives at its top."""
+    CURRENT_SCHEMA = auto()
+    """No form that only old drafts of JSON Schema allow."""
+    ARRAY_ITEMS = auto()
+    """Every array has `items`, and the top has `properties`."""
+    NO_BOOLEAN_SCHEMA = auto()
+    OPENAPI_SCHEMA = auto()
+    """Only Gemini's part of OpenAPI 3.0."""
+    GRAMMAR_SCHEMA = auto()
+    """Only what llama.cpp can turn into a grammar."""
 
 
 NOTHING = Demand(0)
+
+ANTHROPIC_SCHEMAS = Demand.OBJECT_SCHEMA | Demand.CURRENT_SCHEMA
+_OPENAI_SCHEMAS = ANTHROPIC_SCHEMAS | Demand.ARRAY_ITEMS
+_OLLAMA_SCHEMAS = Demand.CURRENT_SCHEMA | Demand.NO_BOOLEAN_SCHEMA
+_GEMINI_SCHEMAS = Demand.OBJECT_SCHEMA | _OLLAMA_SCHEMAS | Demand.OPENAPI_SCHEMA
+_LLAMA_CPP_SCHEMAS = Demand.NO_BOOLEAN_SCHEMA | Demand.GRAMMAR_SCHEMA
+SCHEMA_DEMANDS = _OPENAI_SCHEMAS | _GEMINI_SCHEMAS | _LLAMA_CPP_SCHEMAS
 
 _LOCAL = Demand.ARGUMENTS | Demand.PLAIN_TOOLS
 _TEMPLATE = Demand.NO_DEVELOPER | Demand.ONE_SYSTEM
 
 PROFILES = {
     "none": NOTHING,
-    "openai": Demand.PAIRS | Demand.SHORT_IDS,
-    "anthropic": Demand.PAIRS | Demand.PLAIN_IDS,
-    "gemini": Demand.ARGUMENTS | Demand.PAIRS | Demand.SIGNATURES,
+    "openai": Demand.PAIRS | Demand.SHORT_IDS | _OPENAI_SCHEMAS,
+    "anthropic": Demand.PAIRS | Demand.PLAIN_IDS | ANTHROPIC_SCHEMAS,
+    "gemini": Demand.ARGUMENTS | Demand.PAIRS | Demand.SIGNATURES | _GEMINI_SCHEMAS,
     "deepseek": Demand.PAIRS | Demand.NO_DEVELOPER | Demand.REASONING,
     "mistral": Demand.ARGUMENTS | Demand.PAIRS | Demand.NINE_CHARACTER_IDS | Demand.NO_DEVELOPER | Demand.MISTRAL_ORDER,
-    "llamacpp": _LOCAL,
-    "ollama": _LOCAL,
+    "llamacpp": _LOCAL | _LLAMA_CPP_SCHEMAS,
+    "ollama": _LOCAL | _OLLAMA_SCHEMAS,
     "vllm": _LOCAL,
-    "lmstudio": _LOCAL,
+    "lmstudio": _LOCAL | _LLAMA_CPP_SCHEMAS,
     "qwen": _TEMPLATE,
     "gemma": _TEMPLATE | Demand.ALTERNATION,
     "reasoning": Demand.REASONING,

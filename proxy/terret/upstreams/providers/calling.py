@@ -22,12 +22,13 @@ import litellm
 from litellm.exceptions import BadRequestError
 from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler, HTTPHandler
 
-from terret.core.jsontext import JsonObject
+from terret.core.jsontext import JsonObject, loads_object
 from terret.core.messages import Call, Usage
 from terret.dialects.chat.calls import read_calls
 from terret.dialects.chat.deltas import Choice
 from terret.dialects.chat.reply import read_reply
 from terret.dialects.loose import mapping, mappings, string
+from terret.dialects.stop_reasons import failure_in, failure_message
 from terret.upstreams.answer import UnreachableError
 from terret.upstreams.http import Http
 from terret.upstreams.providers.failures import ProviderError, message_in
@@ -106,6 +107,8 @@ class Calling:
             and finish != "content_filter"
         ):
             raise UnreachableError("The provider's stream ended before the reply did.")
+        if failure := failure_in(self._tap.stop_reason, has_calls=False):  # LiteLLM reports most of these as "stop"
+            raise ProviderError(502, failure_message(failure))
         yield self._end(choice.message(), finish, usage)
 
     def close(self) -> None:
@@ -157,6 +160,8 @@ class Calling:
         if refusal := tap.refusal:
             status = refusal.status if refusal.status >= 400 else 502
             return ProviderError(status, message_in(refusal.body), tap.secrets, refusal.headers)
+        if mapping(loads_object(tap.last_line)).get("error"):  # LiteLLM reports it as a KeyError
+            return ProviderError(502, message_in(tap.last_line), tap.secrets)
         if tap.asked:
             return ProviderError(502, _first_line(error), tap.secrets)
         if isinstance(error, BadRequestError):

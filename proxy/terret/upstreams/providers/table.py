@@ -5,9 +5,9 @@ from importlib.util import find_spec
 
 from msgspec import Struct, field
 
-from terret.upstreams.healing.profiles import Demand
+from terret.upstreams.healing.profiles import ANTHROPIC_SCHEMAS, Demand
 
-_CLAUDE = Demand.ARGUMENTS | Demand.PAIRS | Demand.PLAIN_IDS | Demand.THINKING_BLOCKS
+_CLAUDE = Demand.ARGUMENTS | Demand.PAIRS | Demand.PLAIN_IDS | Demand.THINKING_BLOCKS | ANTHROPIC_SCHEMAS
 
 
 class Provider(Struct, frozen=True):

@@ -39,6 +39,8 @@ class Tap(httpx.AsyncBaseTransport):
         self.stop_reason = ""
         """As the provider wrote it. Empty if it has not said that the reply is over."""
         self.refusal: Refusal | None = None
+        self.last_line = b""
+        """Of Ollama's stream, which is where an error in mid-stream stands."""
         self.failure: UnreachableError | None = None
         self.secrets = [upstream.key, *upstream.headers.values()]
         self._http, self._upstream = http, upstream
@@ -78,6 +80,9 @@ class Tap(httpx.AsyncBaseTransport):
                 recent = recent[-_OVERLAP:] + chunk
                 if reasons := _STOP_REASON.findall(recent):
                     self.stop_reason = reasons[-1].decode().lower()
+                if self._upstream.provider == "ollama":
+                    lines = self.last_line + chunk
+                    self.last_line = lines[lines.rfind(b"\n", 0, -1) + 1 :]
                 yield chunk
         except UnreachableError as error:
             if not self.stop_reason:

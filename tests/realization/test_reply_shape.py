@@ -72,7 +72,8 @@ def test_missing_and_repeated_ids_get_derived_ones():
     [
         (reply(None, call("a", {}), finish="stop"), {}, "calls"),
         (reply(None, call("a", {}), finish="stop"), {"tool_choice": NAMED}, "stop"),
-        (reply(None, call("a", {}), finish="unheard-of"), {}, "calls"),
+        (reply(None, call("a", {}), finish="unheard-of"), {}, "unknown"),
+        (reply(None, call("a", {}), finish="tool_call"), {}, "calls"),
         (reply("Done.", finish="tool_calls"), {}, "stop"),
     ],
 )
@@ -91,6 +92,11 @@ def test_the_finish_reason_goes_with_the_reply(scripted, request_, finish):
 )
 def test_a_choice_that_the_server_ignored_is_retried(scripted, request_):
     assert kinds(realize(draft_of(scripted), scene(**request_))) == ["tool-choice"]
+
+
+def test_a_call_that_the_server_announces_and_does_not_send_is_asked_for_once():
+    (lost,) = realize(draft_of(reply("First, the file.", finish="tool_calls")), scene()).findings
+    assert (lost.kind, lost.once) == ("malformed", True)
 
 
 def test_an_empty_reply_is_a_fault_unless_it_has_a_reason():

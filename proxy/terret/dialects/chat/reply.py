@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft, Finish, Usage
 from terret.core.request import Document, Request
 from terret.dialects.chat.calls import is_misshapen, read_calls, uses_old_form, wire_calls, with_calls
 from terret.dialects.dialect import Reply
 from terret.dialects.loose import count, mapping, mappings, other_parts, string, text_of
+from terret.dialects.stop_reasons import failure_in, unlisted_finish
 
 REASONING_KEYS = ("reasoning_content", "reasoning")
 
@@ -37,23 +40,41 @@ def read_reply(body: JsonObject) -> Reply:
     cached = count(mapping(usage.get("prompt_tokens_details")).get("cached_tokens"))
     return Reply(
         body,
-        tuple(map(_read_choice, mappings(body.get("choices")))),
+        tuple(_read_choice(choice, body.get("error")) for choice in mappings(body.get("choices"))),
         Usage(count(usage.get("prompt_tokens")), count(usage.get("completion_tokens")), cached),
     )
 
 
-def _read_choice(choice: JsonObject) -> Draft:
+def _read_choice(choice: JsonObject, error: object = None) -> Draft:
     message = mapping(choice.get("message"))
     arguments = [mapping(call.get("function")).get("arguments") for call in wire_calls(message)]
     parsed = any(isinstance(given, dict | list) for given in arguments)
+    reason, error = string(choice.get("finish_reason")), error or choice.get("error")
+    # OpenRouter gives the provider's own stop reason beside one of OpenAI's.
+    failure = failure_in(reason, choice.get("native_finish_reason"), has_calls=bool(arguments))
     return Draft(
         text=text_of(message.get("content"), ""),
         calls=read_calls(message),
-        finish=_FINISHES.get(string(choice.get("finish_reason")).lower(), "other"),
+        finish=_FINISHES.get(reason.lower()) or unlisted_finish(reason),
         reasoning=string(message.get("reasoning_content")) or string(message.get("reasoning")),
         foreign=any(message.get(key) for key in _FOREIGN_KEYS),
         irregular=("call-shape",) if is_misshapen(message) else ("arguments-object",) if parsed else (),
+        failure=(string(mapping(error).get("message")) or string(error) or "error") if error else failure,
     )
+
+
+def joined(reply: Reply) -> Reply:
+    """Some gateways give a reply's prose as one choice and each of its calls as another, though one was asked for."""
+    prose, *others = reply.drafts
+    if prose.calls or not all(draft.calls and not draft.text for draft in others):
+        return reply
+    first, *later = mappings(reply.body.get("choices"))
+    calls = [call for choice in later for call in wire_calls(mapping(choice.get("message")))]
+    choice = {**first, "message": {**mapping(first.get("message")), "tool_calls": calls}}
+    choice["finish_reason"] = later[-1].get("finish_reason")
+    whole = read_reply({**reply.body, "choices": [choice]})
+    failure = next((draft.failure for draft in reply.drafts if draft.failure), "")
+    return replace(whole, drafts=(replace(whole.drafts[0], irregular=("split-choices",), failure=failure),))
 
 
 def blank_reply(request: Request) -> JsonObject:
@@ -86,6 +107,8 @@ def _choice(opening: JsonObject, closing: JsonObject, draft: Draft, old_form: bo
         reason = _REASONS.get(draft.finish, "tool_calls" if draft.calls else "stop")
     if reason == "tool_calls" and message.get("function_call"):
         reason = "function_call"
+    if opening is not closing:  # what the first attempt said of its own failure no longer holds
+        opening = {key: value for key, value in opening.items() if key not in ("error", "native_finish_reason")}
     return {**opening, "message": message, "finish_reason": reason}
 
 

@@ -10,6 +10,7 @@ from terret.core.request import Document, Request
 from terret.dialects.dialect import Reply
 from terret.dialects.loose import count, mapping, mappings, string
 from terret.dialects.messages.blocks import BLOCKS, THINKING_TYPES, is_call, read_calls, with_draft
+from terret.dialects.stop_reasons import failure_in, unlisted_finish
 
 _FINISHES: dict[str, Finish] = {
     "end_turn": "stop",
@@ -19,6 +20,8 @@ _FINISHES: dict[str, Finish] = {
     "model_context_window_exceeded": "length",
     "server_timeout": "length",
     "refusal": "filter",
+    "pause_turn": "other",
+    "compaction": "other",
 }
 _REASONS: dict[Finish, str] = {"stop": "end_turn", "calls": "tool_use", "length": "max_tokens", "filter": "refusal"}
 _NO_ANSWER_DUE = ("pause_turn", "compaction", "refusal")
@@ -42,7 +45,7 @@ def read_reply(body: JsonObject) -> Reply:
 
 def _read_draft(body: JsonObject) -> Draft:
     blocks, reason = mappings(body["content"]), string(body.get("stop_reason"))
-    finish, calls = _FINISHES.get(reason, "other"), read_calls(blocks)
+    finish, calls = _FINISHES.get(reason) or unlisted_finish(reason), read_calls(blocks)
     if finish in ("length", "filter") and calls and is_call(blocks[-1]) and not _as_written(blocks[-1]):
         # The server closes the object of a call that it cut off. Opened again, it reads as what it is.
         calls = (*calls[:-1], replace(calls[-1], arguments=calls[-1].arguments.removesuffix("}") or "{"))
@@ -57,6 +60,7 @@ def _read_draft(body: JsonObject) -> Draft:
         reasoning="".join(string(block.get("thinking")) for block in blocks),
         foreign=unmodelled or warms_cache or reason in _NO_ANSWER_DUE or bool(body.get("incomplete_content")),
         irregular=("arguments-string",) if quoted else (),
+        failure="" if finish == "length" else failure_in(reason, body.get("error") and "error", has_calls=bool(calls)),
     )
 
 

@@ -9,6 +9,7 @@ from terret.dialects.dialect import Reply
 from terret.dialects.loose import count, mapping, mappings, other_parts, string
 from terret.dialects.responses.calls import APPROVAL, irregularities, is_call, read_calls
 from terret.dialects.responses.items import call_items, is_own, is_reasoning, items_layout, own_id, prose, renamed
+from terret.dialects.stop_reasons import failure_in
 
 _UNANSWERED = ("queued", "in_progress", "failed", "cancelled")
 _INCOMPLETE: dict[Finish, str] = {"length": "max_output_tokens", "filter": "content_filter"}
@@ -35,7 +36,15 @@ def _read_draft(body: JsonObject, items: list[JsonObject]) -> Draft:
         reasoning="".join(_thought(item) for item in items if is_reasoning(item)),
         foreign=any(map(_is_foreign, items)),
         irregular=irregularities(items),
+        failure=_failure(body, list(filter(is_call, items))),
     )
+
+
+def _failure(body: JsonObject, calls: list[JsonObject]) -> str:
+    if error := body.get("error"):
+        return string(mapping(error).get("message")) or "error"
+    reason = mapping(body.get("incomplete_details")).get("reason")
+    return failure_in(body.get("status"), reason, *(call.get("status") for call in calls), has_calls=bool(calls))
 
 
 def _finish(body: JsonObject, calls: list[JsonObject]) -> Finish:
@@ -47,7 +56,7 @@ def _finish(body: JsonObject, calls: list[JsonObject]) -> Finish:
         case "incomplete", "content_filter":
             return "filter"
         case "incomplete", "steered" | "max_messages":
-            return "other"
+            return "unknown"
         case "incomplete", _:
             return "length"
     return "other"

@@ -42,6 +42,8 @@ def silence_findings(written: Draft, scene: Scene) -> Iterator[Finding]:
     elif choice.mode == "required":
         allowed = listed(sorted(choice.names) or scene.tools, wording)
         yield finding("tool-choice", wording.say("fault.call-required", allowed=allowed))
+    elif written.finish == "calls":  # the server saw a call, and lost it
+        yield finding("malformed", wording.say("fault.unparsed"), once=True)
     elif turned_prose_away(scene.request.transcript) and _may_hold_call(written.text, scene):
         yield finding(UNCLEAR, wording.say("fault.uncalled"))
     elif scene.rules.realization.retry_announcements and _announces(written):

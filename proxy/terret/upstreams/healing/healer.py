@@ -20,6 +20,7 @@ from terret.upstreams.healing.profiles import Demand
 from terret.upstreams.healing.responses import heal_responses
 from terret.upstreams.healing.sound import SoundStarts, Start
 from terret.upstreams.healing.thoughts import REMEMBERED, Point, Thoughts, scope_of
+from terret.upstreams.healing.tools import with_fitting_schemas
 from terret.upstreams.plain_tools import PlainTools
 from terret.upstreams.restoring import restoring
 
@@ -39,6 +40,10 @@ class Healer:
     def heal(self, outgoing: Outgoing, wording: Wording) -> Outgoing:
         """The same object, unless the upstream would refuse it."""
         document, mending = document_of(self._dialect, outgoing.body), Mending(outgoing.upstream.demands, wording)
+        if body := with_fitting_schemas(document, mending):
+            self.kinds |= mending.kinds
+            mending.kinds.clear()  # from here on they tell whether the history needs mending
+            outgoing, document = replace(outgoing, body=body), document_of(self._dialect, body)
         self._tools, starts = None, SoundStarts(outgoing, document)
         if (start := starts.longest()).length and (tail := self._sound_tail(document, start, mending)):
             self._note_sound(starts, start, document, tail)

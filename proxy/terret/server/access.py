@@ -27,6 +27,8 @@ class Access:
     """Terret has a key of its own for some upstream, which a request can spend."""
     hosts: tuple[str, ...] = ()
     origins: tuple[str, ...] = ()
+    resources: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By client name, the ids at a model server that it may use besides those that it was given."""
 
     def allowing(self, hosts: Iterable[str]) -> "Access":
         """With the names that --allow-host gave."""

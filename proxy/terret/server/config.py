@@ -62,6 +62,7 @@ class RouteSection(Section, frozen=True):
 
 class ClientSection(Section, frozen=True):
     key_env: str
+    resources: tuple[str, ...] = ()
 
 
 class Config(Section, frozen=True):
@@ -104,7 +105,8 @@ class _Reader:
         holds_key = any(upstream.holds_key for upstream in routes.upstreams)
         hosts = tuple(self._host(at, host) for at, host in enumerate(config.hosts))
         origins = tuple(self._origin(at, origin) for at, origin in enumerate(config.origins))
-        return routes, Access(clients, holds_key, hosts, origins)
+        resources = {name: client.resources for name, client in config.clients.items()}
+        return routes, Access(clients, holds_key, hosts, origins, resources)
 
     def _host(self, at: int, host: str) -> str:
         if "*" in host or not (name := host_name(host)):

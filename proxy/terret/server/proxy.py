@@ -14,6 +14,7 @@ from terret.dialects.reading import Histories
 from terret.engine.recall import Recall
 from terret.layers.realization.complaints import refuses_tools
 from terret.server.conversations import Conversations
+from terret.server.isolation import Isolation
 from terret.server.ledger import Ledger
 from terret.server.limits import Load
 from terret.server.loaded import Loaded
@@ -47,7 +48,8 @@ class Proxy:
         self.load = Load(settings.max_requests)
         self.http = Http()
         self.providers = Providers(self.http, settings.routes)
-        self.send = self.providers.send
+        self.isolation = Isolation(settings.access, self.providers.send, recorder)
+        self.send = self.isolation.send if settings.access.clients else self.providers.send
         self.thoughts = Thoughts()
         self.tracing = _tracing()
         self.draining = False
@@ -66,6 +68,7 @@ class Proxy:
 
     async def close(self) -> None:
         self.ledger.settle()
+        await self.isolation.close()
         await self.http.close()
         if self.tracing:
             await asyncio.to_thread(self.tracing.close)

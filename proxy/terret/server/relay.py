@@ -54,6 +54,7 @@ async def relay_socket(proxy: Proxy, inbound: Inbound, forbidden: Callable[[], b
     outgoing = relayed(inbound, proxy.settings.routes)
     if outgoing.upstream.provider:
         raise RefusedError(404, "not_found", "A provider serves no WebSocket.")
+    proxy.isolation.check_socket(outgoing)
     try:
         upstream = await proxy.http.open_socket(outgoing, protocols, MAX_BODY)
     except UnreachableError as error:

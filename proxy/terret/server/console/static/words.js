@@ -46,6 +46,7 @@ const KINDS = {
   ambiguous: "Ambiguous call",
   "cut-off": "Cut-off call",
   runaway: "Runaway text",
+  invented: "Made-up value",
   empty: "Empty reply",
   "loop-hint": "Loop hint",
   "loop-directive": "Told to stop looping",

@@ -40,8 +40,8 @@ async def before(tmp_path, server, profile):
         yield rig
 
 
-def healed(profile, body, dialect="chat"):
-    outgoing = Outgoing(under(profile), Destination(""), CIMultiDict(), json.dumps(body).encode())
+def healed(profile, body, dialect="chat", owner=""):
+    outgoing = Outgoing(under(profile), Destination(""), CIMultiDict(), json.dumps(body).encode(), owner=owner)
     return json.loads(Healer(DIALECTS[dialect], Thoughts()).heal(outgoing, Wording()).body)
 
 

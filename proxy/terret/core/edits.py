@@ -29,6 +29,13 @@ class Note(Struct, frozen=True):
     """The skill, detector or policy rule behind it."""
     result: int | None = None
     """Which of the entry's results it goes inside, if any."""
+    limit: int = 0
+    """If set, only this many characters of that result stay, and the text stands where the rest was."""
+
+    def cut(self, result: str) -> str:
+        """Both ends stay, since the end often holds the error or the total."""
+        head = self.limit * 2 // 3
+        return f"{result[:head]}\n\n{self.text}\n\n{result[head - self.limit :]}"
 
 
 class Retool(Struct, frozen=True):

@@ -63,6 +63,8 @@ class Stream(Protocol):
 
     finished: bool
     """The server has said that the reply is over."""
+    swallowed_error: bool
+    """Its last event is what Ollama makes of an error in mid-stream, which is nearly always an unparsed call."""
 
     @property
     def irregular(self) -> tuple[str, ...]:
@@ -119,5 +121,7 @@ class Dialect(Struct, frozen=True):
     """Where a stream's event has a new piece of prose: for each, its choice, the object that holds it, and its key."""
     error_body: Callable[[int, str, str], JsonObject]
     """From a status, a code and a message."""
+    joined: Callable[[Reply], Reply] = lambda reply: reply
+    """A reply that has more choices than the one asked for, as one, if they are its parts."""
     keeping: Keeping | None = None
     """None if its servers keep no history."""

@@ -17,6 +17,8 @@ class Conditions(Struct, frozen=True):
     pinned: Snapshot
     live: Snapshot
     joined: int = 0
+    result_limits: Mapping[int, int] = field(default_factory=dict)
+    """How far the results of each earlier model turn were shortened, if they were."""
     headers: Mapping[str, str] = field(default_factory=dict)
     now: float = 0.0
     mode: Mode = "on"

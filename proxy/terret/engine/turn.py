@@ -14,20 +14,25 @@ from terret.control.situation import Situation
 from terret.core.decisions import Decision
 from terret.core.edits import Branch
 from terret.core.jsontext import JsonObject, dumps, loads_object
+from terret.core.messages import Draft
 from terret.core.record import Attempt, Ending, TurnRecord
 from terret.dialects.dialect import Reply
 from terret.dialects.reading import Reading
 from terret.engine.branch import branch
 from terret.engine.commands import Ask, Conditions, Send
+from terret.engine.context import ContextWindow
 from terret.engine.debts import Outcome
 from terret.engine.decoding import DecodingPlan
 from terret.engine.delivery import Delivery
 from terret.engine.front import Answer, Front
 from terret.engine.gate import Gate
 from terret.engine.layers import Layers
+from terret.engine.rejections import OVERFLOW, from_cut_prompt, marked_failed, may_hold_call, rejected_attempt
 from terret.engine.release import Look, Release, settled_on
+from terret.layers.realization.complaints import Overflow
 
 _BROKEN = "The model server's stream ended before the reply did."
+_SWALLOWED = "The model server's stream ended as Ollama's does after an error parsing tool call."
 _UNREADABLE = "The model server's reply is not JSON, so the deny guards cannot judge it."
 
 
@@ -38,6 +43,9 @@ class Turn:
         self._acts = conditions.mode == "on"
         self._upstream = conditions.expert if self._acts else ""
         self._decoding = DecodingPlan(self.layers, self._dialect)
+        self.context = ContextWindow(reading.document, self.layers, conditions)
+        self._rejected: list[Attempt] = []
+        """The first attempt, if it is not one to judge: its prompt did not fit, or the server marked it as failed."""
         self._branches: list[Branch] = []
         self._answers: list[Answer] = []
         self._attempts: list[Attempt] = []
@@ -50,6 +58,7 @@ class Turn:
 
     def begin(self) -> Ask:
         self.layers.prepare()
+        self.context.apply()
         return Ask(self._body() or self._document.body, self._upstream)
 
     def answered(self, status: int, body: bytes) -> Ask | Send:
@@ -62,7 +71,12 @@ class Turn:
             reply = self._dialect.read_reply(prose)
             # A client may run the calls of a reply that also reports an error.
             if not parsed.get("error") or any(draft.calls for draft in reply.drafts):
-                return self._drafted(reply, verbatim)
+                return self._replied(reply, verbatim)
+        if parsed is not None and (overflow := self.context.overflow_in(parsed)):
+            blank = self._dialect.read_reply(self._dialect.blank_reply(self.request))
+            return self._shortened(overflow, blank, OVERFLOW, verbatim, parsed) or self._brought_nothing(
+                lambda: verbatim
+            )
         if parsed is not None and self._decoding.refused(status, parsed) and (plain := self._body()):
             return Ask(plain, self._upstream)
         if parsed is not None and (complaint := self.layers.complaint_in(parsed)) is not None:
@@ -86,7 +100,7 @@ class Turn:
         return self._gate
 
     def heartbeat(self) -> bytes:
-        return self.front.heartbeat(abandoned=bool(self._branches))
+        return self.front.heartbeat(abandoned=bool(self._branches or self._rejected))
 
     def closed(self) -> Ask | Send:
         """The stream has ended, cleanly or not, or the gate has had enough of it."""
@@ -95,15 +109,22 @@ class Turn:
         gate.close()
         if gate.error:
             error = loads_object(gate.error.text) or {}
+            overflow = self.context.overflow_in(error)
             # vLLM opens the stream before it compiles the grammar.
-            if gate.admitted == 1 and self._decoding.refused(400, error) and (plain := self._body()):
+            if not overflow and gate.admitted == 1 and self._decoding.refused(400, error) and (plain := self._body()):
                 return Ask(plain, self._upstream)
             bare = gate.error.bare if self._acts or self.layers.denies else b""
             verbatim = Send(bare or gate.error.raw, streamed=True)  # what is held may be half a call, and is dropped
+            begun = self._dialect.read_reply(gate.stream.body())
+            if overflow and (ask := self._shortened(overflow, begun, OVERFLOW, verbatim, error)):
+                return ask
             if (complaint := self.layers.complaint_in(error)) is None:
                 return self._brought_nothing(lambda: verbatim)
             return self._drafted(self._complained(gate.stream.body(), complaint), verbatim, error)
         if not (gate.stream.finished or gate.aborted):
+            if gate.stream.swallowed_error and self.layers.acts("realization") and self.request.tools:
+                error = self._dialect.error_body(502, "broken_stream", _SWALLOWED)
+                return self._drafted(self._complained(gate.stream.body(), ""), Send(dumps(error), 502), error)
             return self.failed(502, "broken_stream", _BROKEN)
         reply = self._dialect.read_reply(gate.stream.body())
         drafts = (
@@ -111,7 +132,7 @@ class Turn:
             for draft in reply.drafts
         )
         whole = tuple(self._decoding.completed(draft, choice) for choice, draft in enumerate(drafts))
-        return self._drafted(replace(reply, drafts=whole), Send(gate.flush(), streamed=True))
+        return self._replied(replace(reply, drafts=whole), Send(gate.flush(), streamed=True))
 
     def failed(self, status: int, code: str, message: str) -> Ask | Send:
         return self._brought_nothing(partial(self.front.error, status, code, message))
@@ -129,7 +150,7 @@ class Turn:
             document=self._document,
             entries=self.request.transcript.entries[:],
             edits=(*layers.proposed, *self._branches),
-            attempts=tuple(self._attempts),
+            attempts=(*self._rejected, *self._attempts),
             released=self._release.draft,
             ending=self._release.ending,
             status=self._status,
@@ -152,6 +173,38 @@ class Turn:
     def _body(self) -> bytes | None:
         edits = [*self.layers.edits(self._branches), *self._decoding.edits(expert=bool(self._upstream))]
         return self.layers.shielded("dialect", None, lambda: self._dialect.write_request(self._document, edits))
+
+    def _replied(self, reply: Reply, verbatim: Send) -> Ask | Send:
+        """A reply is judged only if the server did not mark it as failed, and made its calls from the whole prompt."""
+        if len(reply.drafts) > self.request.choices == 1 and self.layers.acts("realization"):
+            reply = self._dialect.joined(reply)
+        rejection = marked_failed(reply)
+        if self.context.was_cut(reply.usage) and may_hold_call(reply, self.layers):
+            rejection = from_cut_prompt(reply)
+        if rejection is None or not self._acts:
+            return self._drafted(reply, verbatim)
+        error = self._dialect.error_body(rejection.status, rejection.code, rejection.message)
+        refusal = Send(dumps(error), rejection.status)
+        if self.layers.complaint_in(error) is not None:
+            return self._drafted(self._complained(reply.body, ""), refusal, error)
+        if rejection.overflow and (ask := self._shortened(rejection.overflow, reply, rejection.kind, refusal, error)):
+            return ask
+        if not (self._answers or self._upstream):
+            self._rejected.append(rejected_attempt(reply, rejection.kind, asked_again=False))
+        if may_hold_call(reply, self.layers):
+            return self.failed(rejection.status, rejection.code, rejection.message)
+        return self._brought_nothing(lambda: verbatim)
+
+    def _shortened(self, overflow: Overflow, begun: Reply, kind: str, verbatim: Send, error: JsonObject) -> Ask | None:
+        """The first ask again, with shorter results. A later ask cannot be mended so: the model has seen them."""
+        if self._answers or self._rejected or self._upstream or not self.context.make_room(overflow):
+            return None
+        self._rejected.append(rejected_attempt(begun, kind, asked_again=True))
+        if self.front.gate:  # the client has the start of this reply, which the next attempt must continue
+            draft = Draft(begun.drafts[0].text if begun.drafts else "", finish="other", complaint="")
+            look = Look(draft, self.layers.examine(draft, ()))
+            self._answers.append(Answer(replace(begun, drafts=(draft,)), (look,), verbatim, error))
+        return Ask(self._body() or self._document.body)
 
     def _drafted(self, reply: Reply, verbatim: Send, error: JsonObject | None = None) -> Ask | Send:
         if not reply.drafts:
@@ -178,7 +231,7 @@ class Turn:
             draft=look.realized.draft if self.layers.acts("realization") or not self._acts else look.written,
             findings=tuple(look.standing()) if self._acts else look.realized.findings,
             earlier=tuple(self._attempts),
-            extra_calls=rules.extra_calls if len(looks) == 1 and not self.request.prewarms else 0,
+            extra_calls=rules.extra_calls - len(self._rejected) if len(looks) == 1 and not self.request.prewarms else 0,
             signs=self.layers.signs(),
             segment_kind=self._conditions.episode.segment_kind,
             holds_prose=rules.hold_prose,

@@ -142,14 +142,16 @@ class _History:
 
 def _heard(entry: Entry, notes: Sequence[Note], wording: Wording) -> Iterator[str]:
     for at, step in enumerate(entry.steps):
-        yield _result(step.call.name, _enclosed(_outcome(step, wording), wording), wording)
-        yield from (note.text for note in notes if note.result == at)
+        own = [note for note in notes if note.result == at]
+        yield _result(step.call.name, _enclosed(_outcome(step, own, wording), wording), wording)
+        yield from (note.text for note in own if not note.limit)
     yield entry.message.text
     yield from (note.text for note in notes if note.result not in range(len(entry.steps)))
 
 
-def _outcome(step: Step, wording: Wording) -> str:
-    return wording.say("emulation.failure", result=step.result.text) if step.result.flagged else step.result.text
+def _outcome(step: Step, notes: Sequence[Note], wording: Wording) -> str:
+    text = next((note.cut(step.result.text) for note in notes if note.limit), step.result.text)
+    return wording.say("emulation.failure", result=text) if step.result.flagged else text
 
 
 def _enclosed(text: str, wording: Wording) -> str:

@@ -8,10 +8,9 @@ from aiohttp import web
 
 from terret.core.decisions import Mode
 from terret.core.jsontext import loads_object
-from terret.core.record import TurnRecord
-from terret.core.request import Request
 from terret.dialects.reading import Histories
 from terret.engine.recall import Recall
+from terret.engine.rejections import RAISE_CONTEXT
 from terret.layers.realization.complaints import refuses_tools
 from terret.server.conversations import Conversations
 from terret.server.isolation import Isolation
@@ -21,10 +20,10 @@ from terret.server.loaded import Loaded
 from terret.server.logs import log
 from terret.server.metrics import Metrics
 from terret.server.pins import Pins
+from terret.server.result_limits import ResultLimits
 from terret.server.routing import Routing
 from terret.server.settings import Settings
 from terret.store.recorder import Recorder
-from terret.upstreams import truncation
 from terret.upstreams.healing.thoughts import Thoughts
 from terret.upstreams.http import Http
 from terret.upstreams.providers.sending import Providers
@@ -44,7 +43,9 @@ class Proxy:
         self.routing = Routing(settings, self.metrics) if settings.routing or settings.expert else None
         self.histories = Histories()
         self.recall = Recall(self.histories)
-        self.conversations = Conversations(Pins(recorder), self.metrics, settings.holdout)
+        pins = Pins(recorder)
+        self.conversations = Conversations(pins, self.metrics, settings.holdout)
+        self.result_limits = ResultLimits(pins)
         self.load = Load(settings.max_requests)
         self.http = Http()
         self.providers = Providers(self.http, settings.routes)
@@ -79,10 +80,10 @@ class Proxy:
             self._told_to_emulate = True
             log.warning("The model server refuses `tools` for this model. Start Terret with --emulate-tools.")
 
-    def watch_for_truncation(self, request: Request, record: TurnRecord) -> None:
-        if not self._told_of_truncation and truncation.is_cut_short(request, record):
+    def warn_of_cut_prompt(self, model: str, counted: int) -> None:
+        if not self._told_of_truncation:
             self._told_of_truncation = True
-            log.warning(truncation.ADVICE, model=record.model[:100], counted=record.attempts[0].usage.prompt)
+            log.warning(f"The model server cuts prompts short. {RAISE_CONTEXT}", model=model[:100], counted=counted)
 
 
 def _tracing() -> "Tracing | None":

@@ -44,6 +44,8 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
     conditions = _conditions(proxy, inbound, place, mode)
     if proxy.routing and (expert := proxy.routing.expert_for(inbound, recalled, conditions)):
         conditions = replace(conditions, expert=expert)
+    if limits := await proxy.result_limits.find(inbound.owner, request):
+        conditions = replace(conditions, result_limits=limits)
     turn = Turn(recalled.reading, conditions)
     healer = Healer(dialect, proxy.thoughts, naming.name) if conditions.mode == "on" else None
     exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name}, healer)
@@ -60,6 +62,8 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
             if healer and healer.kinds:
                 record = replace(record, healed=tuple(healer.kinds))
             proxy.conversations.leave(place, request.transcript, record.released, links)
+            if conditions.mode == "on":
+                proxy.result_limits.keep(place, request, turn.context.limits if record.released else None)
             if exchange.trace:
                 exchange.trace.end(record)
             _account(proxy, turn, record)
@@ -105,7 +109,8 @@ def _conditions(proxy: Proxy, inbound: Inbound, place: Place, mode: Mode) -> Con
 def _account(proxy: Proxy, turn: Turn, record: TurnRecord) -> None:
     if proxy.recorder:
         proxy.recorder.add(record)
-    proxy.watch_for_truncation(turn.request, record)
+    if turn.context.cut_to:
+        proxy.warn_of_cut_prompt(record.model, turn.context.cut_to)
     proxy.ledger.turn(record, turn.layers.faults)
     for layer in turn.layers.standing_down(unanswered=record.ending == "untouched" and not record.attempts):
         proxy.metrics.stand_downs(layer).inc()

@@ -43,7 +43,8 @@ def reworded(turn: StoredTurn, change: Callable[[str], str]) -> StoredTurn:
     def draft(old: Draft) -> Draft:
         calls = tuple(replace(call, arguments=change(call.arguments)) for call in old.calls)
         complaint = old.complaint and change(old.complaint)
-        return replace(old, text=change(old.text), reasoning=change(old.reasoning), calls=calls, complaint=complaint)
+        said = {"text": change(old.text), "reasoning": change(old.reasoning), "failure": change(old.failure)}
+        return replace(old, calls=calls, complaint=complaint, **said)
 
     def attempt(old: Attempt) -> Attempt:
         repairs = tuple(replace(repair, detail=change(repair.detail)) for repair in old.repairs)

@@ -1,7 +1,7 @@
 """OpenAI's Chat Completions, as the many servers that speak it really do."""
 
 from terret.dialects.chat.editing import write_request
-from terret.dialects.chat.reply import blank_reply, compose, error_body, read_reply
+from terret.dialects.chat.reply import blank_reply, compose, error_body, joined, read_reply
 from terret.dialects.chat.request import read_message, read_request
 from terret.dialects.chat.stream import ChatStream, text_deltas
 from terret.dialects.dialect import Dialect
@@ -19,4 +19,5 @@ CHAT = Dialect(
     stream=ChatStream,
     text_deltas=text_deltas,
     error_body=error_body,
+    joined=joined,
 )

@@ -11,6 +11,7 @@ from terret.dialects.chat.calls import uses_old_form, with_calls
 from terret.dialects.chat.reply import REASONING_KEYS, message_of
 from terret.dialects.chat.request import definition
 from terret.dialects.loose import mapping, mappings, string
+from terret.dialects.results import shortened
 from terret.dialects.splice import Splice, as_text, with_text
 
 _TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call")
@@ -25,6 +26,8 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
         match edit:
             case SystemNote():
                 _append(_system_message(splice, len(document.parts)), edit.text)
+            case Note() if edit.limit:
+                splice.entry(edit.at)["content"] = shortened(splice.entry(edit.at)["content"], edit)
             case Note():
                 _append(splice.entry(edit.at), edit.text)
             case Retool() if edit.tools:

@@ -86,7 +86,8 @@ def blank_reply(request: Request) -> JsonObject:
 def compose(document: Document, first: Reply, last: Reply, drafts: Sequence[Draft], completion: int) -> JsonObject:
     pairs = zip(mappings(first.body.get("choices")), mappings(last.body.get("choices")), drafts, strict=False)
     choices = [_choice(opening, closing, draft, uses_old_form(document)) for opening, closing, draft in pairs]
-    body = {**first.body, "choices": choices}
+    envelope = first.body if first.body.get("id") else last.body  # a stream may fail before its first chunk
+    body = {**envelope, "choices": choices}
     if usage := mapping(first.body.get("usage")) or mapping(last.body.get("usage")):
         added = completion - count(usage.get("completion_tokens"))
         totals = {key: count(usage[key]) + added for key in ("completion_tokens", "total_tokens") if key in usage}

@@ -19,7 +19,7 @@ _REWRITTEN = ("content", "tool_calls", "function_call")
 
 class ChatStream:
     def __init__(self, document: Document) -> None:
-        self.finished = False
+        self.finished = self.swallowed_error = False
         self._document = document
         self._head: JsonObject = {}
         self._usage: JsonObject = {}
@@ -40,6 +40,7 @@ class ChatStream:
         if self._only is None or not (text := prose_in(chunk)):
             return ""
         self._only.text.append(text)
+        self.swallowed_error = False
         return text
 
     def read(self, event: Event) -> Frame:
@@ -67,13 +68,15 @@ class ChatStream:
 
     def _read_choice(self, wire: JsonObject) -> tuple[Kind, str]:
         index, delta = count(wire.get("index")), mapping(wire.get("delta"))
+        empty = delta.get("content") == "" and delta.keys() <= {"role", "content"}
+        self.swallowed_error = empty and index in self._choices
         choice = self._choices.get(index) or self._choices.setdefault(index, Choice())
         choice.add(delta)
         whole = mapping(wire.get("message"))  # OpenAI's JavaScript SDK lets it replace what the deltas said
         if restated := bool(whole and (wire_calls(whole) or is_misshapen(whole))):
             choice.irregular["call-shape"] = None
-        if reason := wire.get("finish_reason"):
-            choice.finish_reason = reason
+        if wire.get("finish_reason"):
+            choice.end(wire)
             self.finished = all(choice.finish_reason for choice in self._choices.values())
             return Kind.END, ""
         if calls := wire_calls(delta):
@@ -87,7 +90,7 @@ class ChatStream:
 
     def body(self) -> JsonObject:
         choices = [
-            {"index": index, "message": choice.message(), "finish_reason": choice.finish_reason}
+            {"index": index, "message": choice.message(), "finish_reason": choice.finish_reason, **choice.ending}
             for index, choice in sorted((self._choices or {0: Choice()}).items())
         ]
         usage = {"usage": self._usage} if self._usage else {}
@@ -108,11 +111,12 @@ class ChatStream:
         head = {key: body[key] for key in _IDENTITY if key in body}
         chunks = list(_chunks(held))
         unsent = Counter[int]()
-        events = []
+        events, indexes = [], {count(wire.get("index")) for wire in body["choices"]}
         for wire in (wire for chunk in chunks for wire in mappings(chunk.get("choices"))):
             index, delta = count(wire.get("index")), mapping(wire.get("delta"))
             unsent[index] += len(text_of(delta.get("content"), ""))
-            if kept := {key: value for key, value in delta.items() if value and key not in _REWRITTEN}:
+            kept = {key: value for key, value in delta.items() if value and key not in _REWRITTEN}
+            if kept and index in indexes:
                 events.append(_chunk(head, index, kept))
         for wire in body["choices"]:
             index = count(wire.get("index"))

@@ -12,6 +12,7 @@ from terret.core.tools import Toolset
 from terret.dialects.loose import mapping, mappings, string
 from terret.dialects.messages.blocks import THINKING_TYPES, UNSIGNED, blocks_of, is_call, text_block, with_draft
 from terret.dialects.messages.request import continues_thread, is_callable, is_custom, is_result
+from terret.dialects.results import shortened
 from terret.dialects.splice import Splice, with_text
 from terret.dialects.tooling import offer, redefine
 
@@ -62,7 +63,8 @@ def _add_note(message: JsonObject, note: Note) -> None:
     results = list(filter(is_result, blocks))
     if note.result is not None and note.result < len(results):
         result = results[note.result]
-        result["content"] = with_text(result.get("content"), note.text)
+        content = result.get("content")
+        result["content"] = shortened(content, note) if note.limit else with_text(content, note.text)
     else:
         message["content"] = [*blocks, text_block(f"\n\n{note.text}" if blocks else note.text)]
 

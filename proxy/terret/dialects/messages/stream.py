@@ -16,7 +16,7 @@ _STREAMED_INPUT = ("tool_use", "server_tool_use", "mcp_tool_use")
 
 class MessagesStream:
     def __init__(self) -> None:
-        self.finished = False
+        self.finished = self.swallowed_error = False
         self._tape = Tape(Assembly)
         self._in_call = False
 

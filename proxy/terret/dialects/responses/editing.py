@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec import Raw
+from msgspec.structs import replace
 
 from terret.core.edits import Branch, Decoding, Edit, Note, Retool, Rewrite, SystemNote
 from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.request import Document
 from terret.core.tools import Toolset
-from terret.dialects.loose import mapping, mappings, member
+from terret.dialects.loose import mapping, mappings, member, string
 from terret.dialects.responses.branch import branch_items
 from terret.dialects.responses.items import OWN_MARK, is_own, is_reasoning, user_words
 from terret.dialects.responses.request import items_naming, read_message, referent, tool_carriers
 from terret.dialects.responses.tools import revised
+from terret.dialects.results import shortened
 from terret.dialects.splice import Splice, as_text, with_text
 from terret.dialects.tooling import offer
 
@@ -40,9 +42,10 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
         match edit:
             case SystemNote():
                 _add_to_system(splice, document, edit.text)
-            case Note():
-                if not _append(mapping(splice.entry(edit.at)), edit.text):
-                    following.setdefault(edit.at, []).append(edit.text)
+            case Note() if edit.limit:
+                _shorten(splice.entry(edit.at), edit)
+            case Note() if not _append(mapping(splice.entry(edit.at)), edit.text):
+                following.setdefault(edit.at, []).append(edit.text)
             case Retool():
                 _retool(splice, document, edit.tools)
             case Rewrite():
@@ -106,6 +109,17 @@ def _append(item: JsonObject, text: str) -> bool:
     else:
         return False
     return True
+
+
+def _shorten(item: JsonObject, note: Note) -> None:
+    if item.get("type") in _TEXT_RESULTS:
+        item["output"] = shortened(item["output"], note)
+    elif item.get("type") == "shell_call_output":
+        outputs = [(run, key) for run in mappings(item["output"]) for key in ("stdout", "stderr") if run.get(key)]
+        share = replace(note, limit=max(1, note.limit // len(outputs)))
+        for run, key in outputs:
+            if len(string(run[key])) > share.limit:
+                run[key] = share.cut(run[key])
 
 
 def _part_type(role: object) -> str:

@@ -28,7 +28,7 @@ _DELTAS = {
 
 class ResponsesStream:
     def __init__(self) -> None:
-        self.finished = False
+        self.finished = self.swallowed_error = False
         self._tape = Tape(Assembly)
         self._spoke = False
         """The latest item's text has come in deltas."""

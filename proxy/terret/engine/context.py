@@ -1,0 +1,62 @@
+"""One turn's dealings with the model's context: what is shortened, and what to do when the prompt does not fit."""
+
+from functools import partial
+
+from terret.core.edits import Note
+from terret.core.jsontext import JsonObject
+from terret.core.messages import Usage
+from terret.core.request import Document
+from terret.dialects.loose import count, member
+from terret.engine.commands import Conditions
+from terret.engine.layers import Layers
+from terret.layers.realization.complaints import Overflow, overflow_in
+from terret.layers.shortening import Limits, Shortening
+
+_REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_ASKS_FOR_CUT = ("truncation", "context_management", "truncate_prompt_tokens", "transforms")
+
+
+class ContextWindow:
+    def __init__(self, document: Document, layers: Layers, conditions: Conditions) -> None:
+        self._document, self._layers = document, layers
+        limits = conditions.result_limits if conditions.mode == "on" else {}
+        self._shortening = Shortening(layers.scene, limits, {})
+        self.cut_to = 0
+        """How many tokens the server read of a prompt that it cut."""
+
+    @property
+    def limits(self) -> Limits:
+        return self._shortening.limits
+
+    def apply(self) -> None:
+        """Put the shortening first among the turn's edits, so that no other note on a result is cut with it."""
+        layers = self._layers
+        if not (notes := layers.shielded("realization", None, self._shortening.notes)):
+            return
+        tail = layers.scene.request.transcript.tail
+        for edits, new in ((layers.applied, notes), (layers.proposed, [note for note in notes if note.at >= tail])):
+            edits[:] = [*new, *(edit for edit in edits if not (isinstance(edit, Note) and edit.limit))]
+
+    def overflow_in(self, error: JsonObject) -> Overflow | None:
+        return self._layers.shielded("realization", None, partial(overflow_in, error))
+
+    def make_room(self, overflow: Overflow) -> bool:
+        """Shorten results, if that may be enough."""
+        layers, document = self._layers, self._document
+        if not (layers.acts("realization") and layers.scene.live.extra_calls):
+            return False
+        reserved = max(count(member(document, name)) for name in _REPLY_LIMITS)
+        fit = partial(self._shortening.fit, overflow, len(document.fields.get("tools", b"")), reserved)
+        if fitted := layers.shielded("realization", False, fit):
+            self.apply()
+        return fitted
+
+    def was_cut(self, usage: Usage) -> bool:
+        """Whether the server dropped part of the prompt unasked, and answered all the same."""
+        document = self._document
+        if not self._layers.shielded("realization", False, partial(self._shortening.was_cut, usage)):
+            return False
+        if any(member(document, name) not in (None, "disabled", []) for name in _ASKS_FOR_CUT):
+            return False
+        self.cut_to = usage.prompt
+        return True

@@ -9,6 +9,8 @@ SENTENCES: dict[str, str] = {
     "loop.rewording": "You have asked {tools} for the same thing in {count} ways, and found nothing new.",
     "loop.stall": "Your last {count} steps ({tools}) gave only results that you already had.",
     "loop.fruitless": "Your last {count} steps ({tools}) have each failed or found nothing.",
+    "loop.declined": "You have asked {tools} for the same thing in {count} ways, and it has not been done.",
+    "loop.idle": "Your last {count} steps ({tools}) did nothing, and nothing has changed.",
     "loop.prose": "You have given the same reply {count} times.",
     "loop.rejected": "Your last {count} replies could not be used.",
     # What to try. It fills {advice}.
@@ -19,6 +21,8 @@ SENTENCES: dict[str, str] = {
     "advice.rewording": "It may not be there. Look somewhere else, or say that you did not find it.",
     "advice.stall": "Act on what you know, or look somewhere new.",
     "advice.fruitless": "Stop guessing. Find out what is there, or say what you could not find.",
+    "advice.declined": "Other words will not change that. Deal with the reason that was given, or take another route.",
+    "advice.idle": "Call the tool that does the work, or say what is in the way.",
     "advice.prose": "If you said that you would do something, do it now. Otherwise say what is in the way.",
     "advice.rejected": "Keep the next one short, and follow the required format exactly.",
     "loop.hint": "[Note] {seen} {advice}",

@@ -7,11 +7,12 @@ from itertools import pairwise
 from msgspec import Struct
 
 from terret.layers.regulation import phrases
-from terret.layers.regulation.intents import command_of
+from terret.layers.regulation.intents import command_of, does_nothing
 from terret.layers.regulation.outcomes import ends
 from terret.layers.regulation.patience import allowed
 from terret.layers.regulation.subjects import (
     COMPARED,
+    asks_one_thing,
     is_about_its_subject,
     is_checklist,
     is_free_text,
@@ -132,6 +133,35 @@ def fruitless(trail: Trail, threshold: int) -> Loop | None:
     return _unless_allowed(trail, run, threshold)
 
 
+def declined(trail: Trail, threshold: int) -> Loop | None:
+    """One request in many forms, which is turned down in as many."""
+    last = trail.rounds[-1].moves[-1]
+    if last.intent != "other" or command_of(last.arguments):
+        return None
+    run = trail.latest(lambda each: len(each.moves) == 1 and each.moves[0].tool == last.tool)[
+        : max(COMPARED, threshold)
+    ]
+    if len(run) < threshold:
+        return None
+    moves = moves_of(run)
+    refusals = [bool(phrases.DECLINED.search(ends(move.text))) for move in moves]
+    if not refusals[0] or 4 * sum(refusals) < 3 * len(moves) or not asks_one_thing(moves) or is_checklist(moves, trail):
+        return None
+    return _unless_allowed(trail, run, threshold, varied=True)
+
+
+def idle(trail: Trail, threshold: int) -> Loop | None:
+    """Commands that do nothing, or more pauses in a row than a job would be polled."""
+    if trail.waits:
+        polls = trail.settings.thresholds.polls
+        too_many = len(trail.waits) >= polls and len(trail.waits) >= allowed(trail, (), polls)
+        return Loop(len(trail.waits), list(trail.waits), varied=True) if too_many else None
+    run = trail.latest(lambda each: not each.waited and all(does_nothing(command_of(m.arguments)) for m in each.moves))
+    if len(run) < threshold or is_checklist(moves_of(run), trail, numbered=False):
+        return None
+    return _unless_allowed(trail, run, threshold)
+
+
 def prose(trail: Trail, threshold: int) -> Loop | None:
     """The same reply, or nearly, to a user who only says to go on."""
     if len(trail.replies) < threshold:
@@ -155,7 +185,11 @@ AFTER_RESULTS: dict[str, Detector] = {
     "error-streak": error_streak,
     "stall": stall,
     "fruitless": fruitless,
+    "declined": declined,
+    "idle": idle,
 }
+AT_FIRST: dict[str, Detector] = {"idle": idle}
+"""Pauses make no round, so this one is run before there are two."""
 AFTER_REPLIES: dict[str, Detector] = {"rejected": rejected, "prose": prose}
 
 

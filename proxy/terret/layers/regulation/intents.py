@@ -31,7 +31,15 @@ _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SHELL_PREFIX = re.compile(
     r"\s*(?:(?:ba|z)?sh -l?c ['\"]?|cd \S+ *(?:&&|;) *|sleep [\d.]+[sm]? *(?:&&|;) *|sudo |git )*"
 )
-_SLEEP = re.compile(r"\bsleep[ (]\d")
+# In a script, writing nothing to a running process is the way to wait for its output.
+_SLEEP = re.compile(
+    r"""\bsleep[ (]\d|\bsetTimeout\(|\btools\.(?:wait|poll)\w*\("""
+    r"""|\bwrite_stdin\((?![^)]*chars["']?: ?["'][^"'])"""
+)
+_NO_OP = re.compile(
+    r"(?:true|:|pass|exit 0|(?:echo|printf)(?: [^$`<>|;&*\n]*)?"
+    r"|(?:print|console\.log)\((?:'[^']*'|\"[^\"]*\")?\));?"
+)
 _ONLY_SLEEP = re.compile(r"(?:time\.)?sleep[ (][\d.]+[sm)]?['\"]?\s*")
 _SHELL_WRITES = re.compile(r"(?<![\d>=-])> ?(?!/dev/null)[\w./~]|<<|\b(?:sed -i|perl -p?i|tee|patch|apply_patch)\b")
 # Models reword these freely while the call stays the same.
@@ -77,6 +85,11 @@ def bare(command: str) -> str:
 
 def sleeps(command: str) -> bool:
     return bool(_SLEEP.search(command))
+
+
+def does_nothing(command: str) -> bool:
+    """Such as `true`, or an `echo` of fixed words."""
+    return bool(_NO_OP.fullmatch(bare(command).strip()))
 
 
 def intent_of(name: str, command: str) -> Intent:

@@ -60,4 +60,6 @@ def _about_a_job(move: Move) -> bool:
 
 
 def _is_finished(move: Move) -> bool:
-    return move.outcome == "good" and phrases.FINISHED.search(ends(move.text)) is not None
+    # Codex says this of the script that did the waiting, however the job stands.
+    said = ends(move.text).removeprefix("script completed")
+    return move.outcome == "good" and phrases.FINISHED.search(said) is not None

@@ -63,6 +63,12 @@ MISSING = _any_of(
     r"|nicht gefunden|no encontrad|não encontrad|introuvable|non trovat|не найден)",
     r"不存在|未找到|見つかりません",
 )
+DECLINED = _any_of(
+    r"(?:\bnot|n't|\bcannot|\bunable to)\b(?! (?:find|found|see|detect|need|contain|any)\b)|\bread.only\b|\bunchanged\b"
+    r"|\bnothing (?:was|has|changed)|\bno (?:\w+ )?(?:access|permission|way|rights)|\b(?:declin|refus)(?:e|ed|ing)\b",
+    r"\b(?:nicht|no puedo|no tengo|ne peux pas|не могу)\b|无法|不能|できません",
+)
+"""How a subagent or a person says that they did not do what was asked."""
 TEST_REPORT = _any_of(
     r"\b\d+ (?:tests? )?(?:failed|passed|failing|passing)\b|\bfail(?:ed)?:? +\S*test|\bran \d+ tests?"
 )

@@ -110,6 +110,18 @@ def overlap(moves: Sequence[Move]) -> bool:
     )
 
 
+def asks_one_thing(moves: Sequence[Move]) -> bool:
+    """The calls are requests in sentences, about one subject, and not one sentence with another item each time."""
+    requests = [max(values_of(move.arguments), key=len, default="") for move in moves[:COMPARED]]
+    if any(len(request.split()) < 3 for request in requests):
+        return False
+    roots = [_words({request}).keys() for request in requests]
+    spread = Counter(root for each in roots for root in each)
+    shared = {root for root, count in spread.items() if 3 * count >= 2 * len(roots)}
+    openings = {tuple(request.lower().split()[:2]) for request in requests}
+    return len(shared) >= 2 and 2 * len(openings) > len(requests)
+
+
 def _reworded(one: _Subject, other: _Subject) -> bool:
     ours, theirs = (
         _words({_last_part(value) for value in a.values - b.values}) for a, b in ((one, other), (other, one))

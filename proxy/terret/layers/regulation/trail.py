@@ -70,6 +70,8 @@ class Trail:
         self.asked: deque[str] = deque(maxlen=3)
         self.sources: deque[str] = deque(maxlen=SOURCES_KEPT)
         """New, good results, from which the model may have taken items to work through."""
+        self.waits: deque[Move] = deque(maxlen=WINDOW)
+        """Pauses in a row that all gave the same result, with nothing else in between."""
         self.repeats = 0
         self._seen: dict[int, list[Sighting]] = {}
         self._epoch = 0
@@ -81,6 +83,7 @@ class Trail:
         self.rounds.clear()
         self._seen.clear()
         self._moves.clear()
+        self.waits.clear()
         self.asked.append(asked)
         self.rejections = self.repeats = 0
 
@@ -89,10 +92,16 @@ class Trail:
         name, arguments = step.call.name, arguments_of(step.call)
         command, key = command_of(arguments), key_of(name, arguments)
         intent = intent_of(name, command)
-        pause = outcome != "error" and (intent == "wait" or any(glob.matches(name) for glob in self.settings.polling))
+        polls = any(glob.matches(name) for glob in self.settings.polling)
+        pause = outcome != "error" and (intent == "wait" or polls)
         self._waited = self._waited or pause or sleeps(command)
         self.rejections = 0
+        if self.waits and not (pause and _same_view(self.waits[-1].sighting.result, step.result)):
+            self.waits.clear()
         if pause:
+            if not polls:
+                sighting = Sighting(step.result)
+                self.waits.append(Move(name, arguments, key, intent, outcome, step.result.text, sighting, True, False))
             return
         sighting = self._sighting(key, step.result, _comparison(intent, outcome))
         self.repeats, new = sighting.times, not sighting.times
@@ -134,6 +143,10 @@ def _comparison(intent: Intent, outcome: Outcome) -> Callable[[str, str], bool]:
     if outcome == "error":
         return same_error
     return str.__eq__ if intent == "draw" else _same_result
+
+
+def _same_view(old: Result, new: Result) -> bool:
+    return old.media == new.media and alike(old.text, new.text)
 
 
 def _same_result(old: str, new: str) -> bool:

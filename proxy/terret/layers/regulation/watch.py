@@ -9,7 +9,7 @@ from terret.core.transcript import Entry, Step
 from terret.layers.boilerplate import own_words
 from terret.layers.regulation.asks import is_nudge, only_promises, says_go_on
 from terret.layers.regulation.budgets import Spending
-from terret.layers.regulation.detectors import AFTER_REPLIES, AFTER_RESULTS, Detector, Loop, same_reply
+from terret.layers.regulation.detectors import AFTER_REPLIES, AFTER_RESULTS, AT_FIRST, Detector, Loop, same_reply
 from terret.layers.regulation.flattened import calls_in, is_rejection, observed
 from terret.layers.regulation.intents import arguments_of, key_of
 from terret.layers.regulation.outcomes import outcome_of
@@ -133,7 +133,7 @@ class Watch:
 
     def _settle(self, at: int, index: int | None) -> None:
         self._trail.close_round()
-        self._judge(AFTER_RESULTS if len(self._trail.rounds) > 1 else {}, at, index)
+        self._judge(AFTER_RESULTS if len(self._trail.rounds) > 1 else AT_FIRST, at, index)
 
     def _judge(self, detectors: dict[str, Detector], at: int, index: int | None) -> None:
         turns, self._alarm = self._alarm.turns if self._alarm else 0, None

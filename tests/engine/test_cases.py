@@ -8,14 +8,16 @@ from tests.support.chat import cases, reply
 from tests.support.engine import play
 from tests.support.upstream import chunks
 
-CALLS = cases("calls")
+REPORTS = cases("reports")
+CALLS = cases("calls") + [case for case in REPORTS if "replies" in case]
+LOOPS = cases("loops") + [case for case in REPORTS if "replies" not in case]
 
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("case", CALLS, ids=lambda case: case["id"])
 def test_the_client_gets_the_calls_that_the_model_meant(case, stream):
     played, expect = play(case["request"], *case["replies"], stream=stream), case["expect"]
-    assert played.told.calls == [(call["name"], call["arguments"]) for call in expect["calls"]]
+    assert played.told.calls == [(call["name"], call["arguments"]) for call in expect.get("calls", [])]
     assert len(played.asked) == len(case["replies"])
     assert expect.get("content_has", "") in played.told.text
     assert expect.get("content_lacks", "\0") not in played.told.text
@@ -39,7 +41,7 @@ def test_any_split_of_a_stream_reads_as_the_plain_reply(case, width):
     assert streamed.message["role"] == "assistant"
 
 
-@pytest.mark.parametrize("case", cases("loops"), ids=lambda case: case["id"])
+@pytest.mark.parametrize("case", LOOPS, ids=lambda case: case["id"])
 def test_loops_are_noticed_and_progress_is_left_alone(case):
     played = play(case["request"], reply("I will take another route."))
     hinted = played.asked[0]["messages"][-1] != case["request"]["messages"][-1]

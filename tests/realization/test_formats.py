@@ -41,7 +41,7 @@ def test_no_cut_off_prefix_gives_a_wrong_call(form):
         if end > text.index("a {b]") and not at_limit.draft.calls:
             assert (faults_in(at_limit), at_limit.draft.text) == (["cut-off"], ""), end
         # A server may report a cut as a normal finish. Only GLM has no closing tag of its own to show it.
-        if "<arg_key>" not in text:
+        if "arg_key>" not in text:
             assert calls_in(rescued(text[:end])) in ([], [SAVE]), end
 
 

@@ -96,7 +96,7 @@ def test_a_choice_that_the_server_ignored_is_retried(scripted, request_):
 
 def test_a_call_that_the_server_announces_and_does_not_send_is_asked_for_once():
     (lost,) = realize(draft_of(reply("First, the file.", finish="tool_calls")), scene()).findings
-    assert (lost.kind, lost.once) == ("malformed", True)
+    assert (lost.kind, lost.once) == ("unclear", True)
 
 
 def test_an_empty_reply_is_a_fault_unless_it_has_a_reason():
@@ -115,6 +115,13 @@ def test_an_empty_reply_is_a_fault_unless_it_has_a_reason():
         ("I'll book it once you confirm.", False),
         ("I'll check. It is 5 degrees.", False),
         ("I will not do that.", False),
+        ("Understood. Opening the plan now.", True),
+        ("Opening hours are nine to five.", False),
+        ("Katsotaan ensin tiedosto:", True),
+        ("Je vais lire le fichier.", True),
+        ("Ich werde das nicht tun.", False),
+        ("好的。我来看一下文件。", True),
+        ("文件没有问题。", False),
     ],
 )
 def test_an_announced_action_is_retried_once_if_the_policy_asks(text, announces):

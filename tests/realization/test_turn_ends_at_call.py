@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.chat import call, reply, user
 from tests.support.engine import play
+from tests.support.upstream import chunks
 from tests.support.written import ARGUMENTS, HERMES, MARKED, TOOLS, calls_in, rescued
 
 SAVE = ("save", ARGUMENTS)
@@ -37,6 +38,16 @@ def test_the_call_is_released_and_nothing_after_its_invented_result(invention, r
 def test_any_format_ends_at_its_call(form):
     realized = rescued(f"Saving.\n{MARKED[form]}\nOutput: P1001\n{NEXT}")
     assert (calls_in(realized), realized.draft.text, realized.draft.finish) == ([SAVE], "Saving.\n", "stop")
+
+
+@pytest.mark.parametrize("earlier", [[], [reply("")]], ids=["first attempt", "retry"])
+@pytest.mark.parametrize("invention", ["\nResult: ", "\n</think>\nIt is done. ", " "])
+def test_a_stream_is_abandoned_once_the_invention_is_plain(invention, earlier):
+    scripted = reply(f"Saving.\n{HERMES}{invention}" + "".join(f"Row {n} returned: {n}. " for n in range(500)))
+    unfinished = list(chunks(scripted, 5))[:100]  # a gate that read all of these would find the stream broken
+    played = play(REQUEST, *earlier, unfinished, stream=True)
+    assert (played.told.calls, played.told.finish, len(played.asked)) == ([SAVE], "tool_calls", len(earlier) + 1)
+    assert "Row" not in played.told.text
 
 
 def test_a_cut_inside_the_invention_does_not_cost_the_call():

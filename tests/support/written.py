@@ -70,6 +70,16 @@ MARKED = {
         "<|close|>call<|sep|><|close|>tools<|sep|>"
     ),
     "invoke": f"<function_calls>\n{INVOKE}\n</function_calls>",
+    "dsml-misspelt": f"<｜DSML｜toolcalls>\n{DSML}\n</｜DSML｜tool_calls>",
+    "gigachat-3.5": f"<｜DSML｜tool_calls>\n{DSML}\n</｜DSML｜tool_calls>".replace("DSML", "GCML"),
+    "k2-horizon": f"<tool_calls>\n<tool_call>save\n{PAIRS}\n</tool_call>\n</tool_calls>".replace("</", "\0")
+    .replace("<", "<ifm|")
+    .replace("\0", "</ifm|"),
+    "plamo": (
+        "<|plamo:begin_tool_requests:plamo|><|plamo:begin_tool_request:plamo|><|plamo:begin_tool_name:plamo|>save"
+        "<|plamo:end_tool_name:plamo|><|plamo:begin_tool_arguments:plamo|><|plamo:constrain|>json<|plamo:msg|>"
+        f"{A}<|plamo:end_tool_arguments:plamo|><|plamo:end_tool_request:plamo|><|plamo:end_tool_requests:plamo|>"
+    ),
     "minimax-m2": f"<minimax:tool_call>\n{INVOKE}\n</minimax:tool_call>",
     "minimax-m3": '<tool_call>\n<invoke name="save"><text>a {b]</text><count>2</count></invoke>\n</tool_call>'.replace(
         "<", "]<]minimax[>[<"

@@ -39,12 +39,15 @@ class Gate:
         self.held: deque[Frame] = deque()
         self.error: Frame | None = None
         self.aborted = False
-        """The model has fallen into repetition, and should be stopped."""
+        """The model has fallen into repetition or is inventing a result, and should be stopped."""
         self.over = False
         """There is no use in reading on."""
         self.admitted = 0
         """How many events have been read, besides skimmed prose."""
         self._rewrite: Callable[[Event], Event] | None = None
+        self.overran: Callable[[list[str], int], bool] | None = None
+        """Takes the text so far and its length, and says whether the model has run on past its call."""
+        self._prose: list[str] = []
         self._events = EventReader()
         self._skim = stream.skim if isinstance(stream, Skimming) else None
         self._clear = clear
@@ -88,6 +91,10 @@ class Gate:
             return self._admit_text(frame.raw, text)
         if text and (runaway := self._runaways.get(kind)) and runaway.feed(text):
             self.over = self.aborted = self._shut = True
+        if kind is _TEXT:
+            self._prose.append(text)
+            self._written += len(text)
+            self._stop_overrun()
         if kind is Kind.ERROR:
             self.error, self.over, self._shut = frame, True, True
             return b""
@@ -103,13 +110,21 @@ class Gate:
         """This runs for nearly every chunk of every stream."""
         if self._prose_runaway and self._prose_runaway.feed(text):
             self.over = self.aborted = self._shut = True
+        self._prose.append(text)
         self._written = written = self._written + len(text)
         self._cleared = self._clear(text) if self._clear else written
         if self._cleared >= written and not self.held and not self._shut:
             self.sent = written
             return raw
         self.held.append(Frame(_TEXT, raw, text))
-        return b"" if self._shut else self._drain()
+        leaving = b"" if self._shut else self._drain()
+        if self._written - self._cleared >= _CUT_AFTER:
+            self._stop_overrun()
+        return leaving
+
+    def _stop_overrun(self) -> None:
+        if self.overran and self.overran(self._prose, self._written):
+            self.over = self.aborted = self._shut = True
 
     def _drain(self) -> bytes:
         held, leaving = self.held, []

@@ -30,6 +30,8 @@ from terret.engine.layers import Layers
 from terret.engine.rejections import OVERFLOW, from_cut_prompt, marked_failed, may_hold_call, rejected_attempt
 from terret.engine.release import Look, Release, settled_on
 from terret.layers.realization.complaints import Overflow
+from terret.layers.realization.overrun import Overrun
+from terret.layers.realization.silence import SILENT, does_again
 
 _BROKEN = "The model server's stream ended before the reply did."
 _SWALLOWED = "The model server's stream ended as Ollama's does after an error parsing tool call."
@@ -96,6 +98,9 @@ class Turn:
             shuts = self._acts or layers.denies
             self._gate = Gate(stream, layers.clearance(), shut=False, shuts=shuts, watches=layers.wanted_repetition)
             self.front.gate = self._gate
+        if layers.acts("realization") and self.request.choices == 1:
+            seen = Overrun(layers.scene).seen_in
+            self._gate.overran = lambda *text: layers.shielded("realization", False, partial(seen, *text))
         self._decoding.unwrap_in(self._gate)
         return self._gate
 
@@ -250,7 +255,11 @@ class Turn:
         return self._released() if self._answers else self._end(Release(ending), send())
 
     def _settled(self) -> Answer:
-        return self._answers[settled_on([answer.looks[0] for answer in self._answers])]
+        looks = [answer.looks[0] for answer in self._answers]
+        # The model meant its silence, and Terret's asking has only made it do the last thing twice.
+        if looks[0].has(SILENT) and does_again(looks[-1].realized.draft, self.request.transcript):
+            return self._answers[0]
+        return self._answers[settled_on(looks)]
 
     def _released(self) -> Send:
         delivery = Delivery(self._answers, self._settled(), self.front, self.layers)

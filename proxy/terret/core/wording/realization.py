@@ -24,6 +24,16 @@ SENTENCES: dict[str, str] = {
     "fault.call-forbidden": "No tool may be called in this reply. Answer in words.",
     "fault.other-tool": "{given} may not be called in this reply. You may call: {allowed}.",
     "fault.one-call": "You made {count} calls, but a reply may hold only one. Make the first one alone.",
+    "fault.flood": "You made the very same call to {tool} {count} times. Make it only as often as it is needed.",
+    "fault.markup": "`{field}` holds the call's own markup: {given}. Give each value alone, under its own name.",
+    "fault.lost-call": "Your reply was to hold a tool call, but none arrived. If a call is needed, make it now, whole.",
+    "fault.claimed": (
+        "You said that you used {tool}, but it has not been called. Call it now, or say that you have not used it."
+    ),
+    "fault.empty-after-result": (
+        "Your reply was empty. What you have called has been run, so do not call it again. "
+        "Go on with the task, or tell the user the outcome. If nothing is left to do or say, reply with nothing."
+    ),
     "fault.empty": "Your reply was empty.",
     "fault.runaway": "Your reply began to repeat itself, and was stopped. Keep it short, and say each thing once.",
     "fault.announced": "You said what you would do, but made no tool call. If a call is needed, make it now.",

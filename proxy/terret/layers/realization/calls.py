@@ -14,6 +14,7 @@ from terret.core.wording import Wording
 from terret.layers.realization.argument_text import values_in
 from terret.layers.realization.faults import faults, listed, shown
 from terret.layers.realization.lenient import AmbiguousError, CutOffError, UnreadableError, read_strict, same
+from terret.layers.realization.markup import markup_findings, may_hold_markup, without_quote_tokens
 from terret.layers.realization.names import qualified, resolve
 from terret.layers.realization.schema import Schema, parameters_of, schema_of
 from terret.layers.realization.values import Mended, mended
@@ -123,13 +124,19 @@ def _judged(piece: Judged, value: JsonObject, scene: Scene, adjust: Adjust | Non
         return Judged(call, tuple(repairs))
     if call.arguments != piece.call.arguments:
         value = read_strict(call.arguments)
+    leaks: tuple[Finding, ...] = ()
+    if may_hold_markup(call.arguments) and not tool.freeform:
+        if (unquoted := without_quote_tokens(value, scene)) != value:
+            value, call = unquoted, replace(call, arguments=dumps_text(unquoted))
+            repairs.append(Repair("json", "quote tokens"))
+        leaks = tuple(markup_findings(value, tool, scene))
     fitted, findings = _fitted(value, tool, scene.rules.wording)
     if tool.freeform and not findings:
         call = replace(call, arguments=fitted.value["input"], freeform=True)
         repairs.append(Repair("wrapper", "free text"))
     elif fitted.repairs:
         call = replace(call, arguments=dumps_text(fitted.value))
-    return Judged(call, (*repairs, *fitted.repairs), findings)
+    return Judged(call, (*repairs, *fitted.repairs), leaks + findings)
 
 
 def _adjusted(call: Call, adjust: Adjust | None, repairs: list[Repair]) -> Call:

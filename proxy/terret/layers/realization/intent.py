@@ -51,9 +51,14 @@ _DEFERS = re.compile(
 )
 
 
+def defers(prose: str) -> bool:
+    """Whether it asks, or leaves the decision to the user."""
+    return bool(_DEFERS.search(prose))
+
+
 def hesitates(prose: str) -> bool:
     """Whether it asks, negates or leaves the decision to the user."""
-    return bool(_DEFERS.search(prose) or _NEGATION.search(prose))
+    return defers(prose) or bool(_NEGATION.search(prose))
 
 
 def says_it_acts(sentence: str, tools: Iterable[str] = ()) -> bool:
@@ -70,7 +75,7 @@ def _stems(verb: str) -> set[str]:
 def leads_into_call(before: str, tools: Iterable[str], *, follows_call: bool) -> bool:
     """Whether the prose before a call says that it is made now."""
     sentences = [sentence for sentence in _SENTENCE_END.split(before[-_REACH:].strip()) if sentence.strip()]
-    if _DEFERS.search(" ".join(sentences[-2:])):
+    if defers(" ".join(sentences[-2:])):
         return False
     if sentences and _NEGATION.search(sentences[-1]):
         return False

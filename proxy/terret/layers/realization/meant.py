@@ -10,7 +10,7 @@ from terret.layers.realization.formats.envelope import NAME_MEMBER
 from terret.layers.realization.formats.format import Cursor
 from terret.layers.realization.formats.wrappers import CLOSER, OPENER
 from terret.layers.realization.intent import hesitates, leads_into_call, stands_by_call
-from terret.layers.realization.invented import builds_on, invention_end, reports
+from terret.layers.realization.invented_results import builds_on, invention_end, reports
 from terret.layers.realization.lenient import CutOffError, UnreadableError
 from terret.layers.realization.names import resolve
 from terret.layers.realization.restraint import is_mid_sentence, is_planted, is_shown, was_asked_to_show

@@ -1,8 +1,11 @@
 """The reply as a whole: its ids, its finish reason, and whether it is the kind of reply that was asked for."""
 
+import re
 import string
+from collections import Counter
 from collections.abc import Iterator
 from hashlib import blake2b
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -16,6 +19,22 @@ from terret.layers.scene import Scene
 _ID_CHARACTERS = string.ascii_letters + string.digits
 _ID_LENGTH = 9
 """Mistral's servers take no other form of id, and every other server takes this one."""
+_FLOOD = 8
+_NUMBER_WORDS = {
+    8: "eight",
+    9: "nine",
+    10: "ten",
+    11: "eleven",
+    12: "(?:twelve|dozen)",
+    15: "fifteen",
+    20: "twenty",
+    25: "twenty.five",
+    30: "thirty",
+    40: "forty",
+    50: "fifty",
+    60: "sixty",
+    100: "hundred",
+}
 
 
 def in_shape(draft: Draft, scene: Scene) -> Realized:
@@ -56,7 +75,7 @@ def _finish(draft: Draft, scene: Scene) -> Finish:
 
 
 def choice_findings(draft: Draft, scene: Scene) -> Iterator[Finding]:
-    """Calls that `tool_choice` or `parallel_tool_calls` rule out. Dropping one would lose what the model meant."""
+    """Calls that `tool_choice` or `parallel_tool_calls` rule out, or a flood. Dropping one may lose what was meant."""
     choice, wording = scene.request.tool_choice, scene.rules.wording
     if choice.mode == "none":
         yield finding("tool-choice", wording.say("fault.call-forbidden"))
@@ -67,3 +86,16 @@ def choice_findings(draft: Draft, scene: Scene) -> Iterator[Finding]:
             yield replace(finding("tool-choice", say), call=at)
     if not choice.parallel and len(draft.calls) > 1:
         yield finding("tool-choice", wording.say("fault.one-call", count=len(draft.calls)))
+    elif len(draft.calls) >= _FLOOD:
+        yield from _flood_findings(draft, scene)
+
+
+def _flood_findings(draft: Draft, scene: Scene) -> Iterator[Finding]:
+    """One call many times over, where the user did not ask for that number. A model that insists is believed."""
+    [((name, _), count)] = Counter((call.name, "".join(call.arguments.split())) for call in draft.calls).most_common(1)
+    messages = (entry.message for entry in reversed(scene.request.transcript.entries))
+    asked = " ".join(islice((message.text for message in messages if message.role == "user"), 2))
+    if count >= _FLOOD and not re.search(
+        rf"(?<!\d)(?:{count}|\b{_NUMBER_WORDS.get(count, count)}\b)(?!\d)", asked, re.I
+    ):
+        yield finding("flood", scene.rules.wording.say("fault.flood", tool=name, count=count), once=True)

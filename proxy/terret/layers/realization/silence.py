@@ -4,56 +4,120 @@ import re
 from collections.abc import Iterator
 
 from terret.core.findings import Finding
-from terret.core.messages import Draft
+from terret.core.messages import Call, Draft
+from terret.core.transcript import Step, Transcript
+from terret.layers.realization.announcements import announces, claimed_tool
 from terret.layers.realization.calls import finding
 from terret.layers.realization.faults import listed
+from terret.layers.realization.formats.wrappers import dangling_closer
 from terret.layers.realization.intent import UNCLEAR
+from terret.layers.realization.markup import CALL_CLOSER, is_quoted
 from terret.layers.realization.scanner import takes_calls
 from terret.layers.scene import Scene
 from terret.layers.turned_away import turned_prose_away
+
+SILENT = "silent"
+"""The kind of finding on an empty reply that follows a result."""
 
 _UNSAID = re.compile(r"\s*+(?:<think>(?:(?!</think>).)*+</think>\s*+)?(?:<\|\w++\|>\s*+)*+", re.DOTALL)
 """Thinking and end tokens that the server left in the text say nothing to the user."""
 _CALL_LIKE = re.compile(r"""^ *```|\{\s*+["']\w++["']\s*+:|<\W?(?:tool|function|invoke)""", re.MULTILINE)
 _WORD = re.compile(r"\w++(?:[.\-]\w++)*+", re.ASCII)
-
-_TAIL = 300
-_SENTENCE_END = re.compile(r"[.!?]\s++|\n")
-_ANNOUNCEMENT = re.compile(
-    r"\W*+(?:(?:ok|okay|now|next|first|then|so|alright|sure)\b[ ,]*+)*+"
-    r"(?:let me|let['’]s|i['’]ll|i will|i(?: am|['’]m) (?:now )?going to|i need to)\b"
-    r"(?! (?:know|not|never|wait|be|need|stop|leave|keep|remember)\b)",
+_PLACEHOLDER = re.compile(
+    r"\s*+[(\[<]\s?(?:(?:empty|blank)(?: \w++)?|no (?:content|text|reply|response|message|output))\s?[)\]>]\s*+",
     re.IGNORECASE,
 )
-_CONDITION = re.compile(r"\?|\b(?:if|once|when|after|as soon as) you\b", re.IGNORECASE)
+"""What clients write into the history in place of an empty reply, and models learn to copy."""
+_THINK_ENDS_TEXT = re.compile(r"(?:\A|[\n.!?。])\s*+</think>\s*+\Z")
+_CALL_ENDS_TEXT = re.compile(rf"(?:\A|[\n>}}])\s*+({CALL_CLOSER})\s*+\Z")
+_TAIL = 300
+_TOLD_TO_BE_SILENT = re.compile(
+    r"\b(?:end|finish)\b[^.\n]{0,40}\b(?:with no|without(?: any)?) (?:\w+ )?(?:text|reply|message|output)"
+    r"|\b(?:reply|respond|end)\b[^.\n]{0,30}\bwith (?:nothing(?! but)|an empty)",
+    re.IGNORECASE,
+)
+_DELIVERS = re.compile(r"send|reply|respond|answer|notify|post|publish|message|say|speak", re.IGNORECASE)
 
 
 def silence_findings(written: Draft, scene: Scene) -> Iterator[Finding]:
     choice, wording = scene.request.tool_choice, scene.rules.wording
-    out_of_tokens = written.finish == "length"
     if written.complaint is not None:
         yield finding("malformed", wording.say("fault.unparsed"))
-    elif _UNSAID.fullmatch(written.text):
-        if not (out_of_tokens and (written.reasoning or written.text.strip())):
-            # The tokens may have gone on reasoning that the server hides, and would again.
-            yield finding("empty", wording.say("fault.empty"), once=out_of_tokens)
+    elif _says_nothing(written.text, scene.request.transcript):
+        yield from _empty_findings(written, scene)
     elif not takes_calls(scene):
         return
     elif choice.mode == "required":
         allowed = listed(sorted(choice.names) or scene.tools, wording)
         yield finding("tool-choice", wording.say("fault.call-required", allowed=allowed))
-    elif written.finish == "calls":  # the server saw a call, and lost it
-        yield finding("malformed", wording.say("fault.unparsed"), once=True)
     elif turned_prose_away(scene.request.transcript) and _may_hold_call(written.text, scene):
         yield finding(UNCLEAR, wording.say("fault.uncalled"))
-    elif scene.rules.realization.retry_announcements and _announces(written):
-        yield finding("announced", wording.say("fault.announced"), once=True)
+    elif written.finish == "calls" or _is_headless_call(written.text):
+        yield finding(UNCLEAR, wording.say("fault.lost-call"), once=True)
+    elif scene.rules.realization.retry_announcements:
+        if tool := claimed_tool(written.text, scene):
+            yield finding("claimed", wording.say("fault.claimed", tool=tool), once=True)
+        elif written.finish != "length" and announces(written.text, scene.tools):
+            yield finding("announced", wording.say("fault.announced"), once=True)
+
+
+def _says_nothing(text: str, transcript: Transcript) -> bool:
+    if _UNSAID.fullmatch(text):
+        return True
+    if _PLACEHOLDER.fullmatch(text):
+        return not is_quoted(text.strip(), transcript.entries[transcript.tail :])
+    # The template opened the thinking, and nothing came after its end.
+    return bool(_THINK_ENDS_TEXT.search(text[-_TAIL:])) and "<think>" not in text and text.count("</think>") == 1
+
+
+def _empty_findings(written: Draft, scene: Scene) -> Iterator[Finding]:
+    request, wording = scene.request, scene.rules.wording
+    if written.finish == "length":
+        if not (written.reasoning or written.text.strip()):
+            # The tokens may have gone on reasoning that the server hides, and would again.
+            yield finding("empty", wording.say("fault.empty"), once=True)
+    elif request.tool_choice.mode == "required" or not _last_steps(request.transcript):
+        yield finding("empty", wording.say("fault.empty"))
+    elif not (_delivered(request.transcript) and _TOLD_TO_BE_SILENT.search(request.system)):
+        # After a result the silence may be meant, so the model is asked once, and may keep it.
+        yield finding(SILENT, wording.say("fault.empty-after-result"), once=True)
+
+
+def _last_steps(transcript: Transcript) -> list[Step]:
+    """The calls whose results the model has just been given, unless the user has spoken since."""
+    entries = transcript.entries[transcript.tail :]
+    return [step for entry in entries for step in entry.steps] if entries and entries[-1].steps else []
+
+
+def _delivered(transcript: Transcript) -> set[str]:
+    """The tools that have just passed something on to a person."""
+    steps = _last_steps(transcript)
+    return {step.call.name for step in steps if _DELIVERS.search(step.call.name) and not step.result.flagged}
+
+
+def does_again(draft: Draft, transcript: Transcript) -> bool:
+    """Whether a draft repeats a call that has just been run, or delivers once more in other words."""
+    done, delivered = [step.call for step in _last_steps(transcript)], _delivered(transcript)
+    return any(
+        call.name == earlier.name and _repeats(call, earlier, reworded=call.name in delivered)
+        for call in draft.calls
+        for earlier in done
+    )
+
+
+def _repeats(call: Call, earlier: Call, *, reworded: bool) -> bool:
+    """With `reworded`, values that are sentences may differ. A new recipient still makes a new call."""
+    ours, theirs = (
+        {key: value for key, value in (each.parsed() or {}).items() if not (reworded and " " in str(value))}
+        for each in (call, earlier)
+    )
+    return ours == theirs
 
 
 def _may_hold_call(text: str, scene: Scene) -> bool:
     return bool(_CALL_LIKE.search(text)) or any(word in scene.tools for word in _WORD.findall(text))
 
 
-def _announces(draft: Draft) -> bool:
-    last = _SENTENCE_END.split(draft.text.rstrip()[-_TAIL:])[-1]
-    return draft.finish != "length" and bool(_ANNOUNCEMENT.match(last)) and not _CONDITION.search(last)
+def _is_headless_call(text: str) -> bool:
+    """The text ends with the closing tag of a call that never opened, because the server ate its start."""
+    return bool(_CALL_ENDS_TEXT.search(text[-_TAIL:])) and bool(dangling_closer(text)) and text.count("```") % 2 == 0

@@ -1,4 +1,4 @@
-"""gpt-oss's channels. A message with a recipient is a call, analysis is dropped, and the rest is for the user."""
+"""gpt-oss's channels, and Muse's. A message to a tool is a call, analysis is dropped, and the rest is for the user."""
 
 import re
 
@@ -14,7 +14,7 @@ _START = r"(?:<\|end\|>)?<\|start\|>assistant"
 _CHANNEL = r"<\|channel\|>(?:analysis|commentary|final)"
 _HEADER = re.compile(r"[^{\n]{0,300}?(?:<\|message\|>|(?=\n?\{))")
 _RECIPIENT = re.compile(rf"to=(?:functions\.)?({NAME}?)(?=json\Z|[\s<]|\Z)")
-_MESSAGE_END = re.compile(r"<\|(?:end|call|return|start|channel)\|>|\Z")
+_MESSAGE_END = re.compile(r"<\|(?:end|eom|eot|call|return|start|channel)\|>|\Z")
 _LONGEST_HEADER = 300
 
 
@@ -24,9 +24,9 @@ def _read(cursor: Cursor, head: re.Match[str]) -> list[Call]:
         left = len(cursor.text) - cursor.at
         raise CutOffError(len(cursor.text)) if left < _LONGEST_HEADER else UnreadableError(cursor.at)
     recipient = _RECIPIENT.search(header[0])
-    if not recipient:
+    if not recipient or (recipient[1] in ("self", "user") and recipient[1] not in cursor.tools):
         message = _message(cursor)
-        if "analysis" not in header[0]:
+        if "analysis" not in header[0] and "to=self" not in header[0]:
             cursor.said.append(message)
         return []
     if (tool := cursor.tool(recipient[1])) and tool.freeform:
@@ -43,6 +43,9 @@ def _message(cursor: Cursor) -> str:
 
 HARMONY = Format("harmony", Growing(rf"(?={_START}(?: to=|{_CHANNEL})|{_CHANNEL})"), _read, "alone")
 HARMONY_TAIL = Format(
-    "harmony", Growing(r"(?=(?:(?:assistant)?commentary |assistant )?to=functions\.)"), _read, "on-a-line"
+    "harmony",
+    Growing(rf"(?=(?:(?:assistant)?commentary |assistant )?to=(?:functions\.|{NAME}<\|message\|>))"),
+    _read,
+    "on-a-line",
 )
 """What is left when the prompt held the header's start, or the server took the special tokens out."""

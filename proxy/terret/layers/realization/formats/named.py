@@ -43,6 +43,14 @@ KIMI = Format(
     "kimi", Growing(rf"(?:functions\.)?({NAME})(?::\d{{1,6}})?{GAP}<\|tool_call_argument_begin\|>"), read_named
 )
 SOLAR = Format("solar", Growing(rf"({NAME})<\|tool_call:args\|>"), read_named)
+PLAMO = Format(
+    "plamo",
+    Growing(
+        rf"<\|plamo:begin_tool_name:plamo\|>({NAME})<\|plamo:end_tool_name:plamo\|>{GAP}"
+        r"<\|plamo:begin_tool_arguments:plamo\|>(?:<\|plamo:constrain\|>json)?(?:<\|plamo:msg\|>)?"
+    ),
+    read_named,
+)
 GEMMA = Format("gemma", Growing(rf"call:({NAME}) ?(?=\{{)"), _read_gemma)
 FUNCTIONARY = Format("functionary", Growing(rf">>>({NAME})\n(?=\{{)"), read_named)
 NAMED = Format("named-json", Growing(rf"({NAME}){GAP}(?=\{{)"), read_named)

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from terret.core.messages import Call
 from terret.layers.realization.formats.format import Cursor, Format, call_of, parameters_of
 from terret.layers.realization.formats.patterns import GAP, NAME, Growing
-from terret.layers.realization.formats.wrappers import CLOSER, NAMESPACE
+from terret.layers.realization.formats.wrappers import CLOSER, NAMESPACE, dangling_closer
 from terret.layers.realization.lenient import CutOffError, UnreadableError
 from terret.layers.realization.schema import value_from_text
 
@@ -91,6 +91,8 @@ class _Tags:
         if end is None:
             raise (UnreadableError if cursor.finished and self._has_end(cursor) else CutOffError)(len(text))
         value, cursor.at = text[start : end[0]], end[1]
+        if end[0] == end[1] and dangling_closer(value):
+            raise UnreadableError(cursor.at)  # the value was closed after all, with the wrong tag
         if self._doubled_end.search(value[-_LONGEST_TAG:]) and not self._key.search(value):
             raise UnreadableError(cursor.at)
         return value
@@ -132,7 +134,8 @@ def _inline(value: str) -> str:
 _Q = "[\"']"
 _KEY = r"(?P<key>[^<>\"'\n]{1,128}?)"
 _SUFFIX = r"(?::\w{1,16})?"
-_ARG = r"(?:longcat_)?(?:arg|param)"
+_MAKER = r"(?:longcat_|ifm\|)?"
+_ARG = rf"{_MAKER}(?:arg|param)"
 
 _QWEN = _Tags(
     rf"<function(?:[= ]|>(?={NAME}</function>\{{)){_Q}?({NAME}){_Q}?(?:</function>(?=\{{)|[ =:,(\[>]{{0,3}})",
@@ -150,7 +153,7 @@ _INVOKE = _Tags(
 )
 _GLM = _Tags(
     rf"<tool_call>({NAME})",
-    rf"</(?:longcat_)?tool_call{_SUFFIX}>",
+    rf"</{_MAKER}tool_call{_SUFFIX}>",
     rf"<{_ARG}_key{_SUFFIX}>{GAP}{_KEY}{GAP}</{_ARG}_key{_SUFFIX}>{GAP}<{_ARG}_value{_SUFFIX}>",
     rf"</{_ARG}_value{_SUFFIX}>",
     end_is_wrapper=True,
@@ -162,7 +165,18 @@ _KIMI = _Tags(
     r"<\|close\|>argument<\|sep\|>",
 )
 
+
+def _unreadable(cursor: Cursor, _head: re.Match[str]) -> list[Call]:
+    raise UnreadableError(cursor.at)
+
+
 QWEN_XML = Format("function-tag", Growing(rf"{_QWEN.call}(?={GAP}(?:\{{|<parameter|</))"), _QWEN.read, "alone")
 INVOKE = Format("invoke", Growing(rf"{_INVOKE.call}(?={GAP}(?:\{{|</|<{NAMESPACE}param))"), _INVOKE.read, "alone")
 GLM = Format("glm", Growing(rf"({NAME})(?:<tool_sep{_SUFFIX}>)?(?={GAP}(?:<{_ARG}_key|{_GLM.call_end}))"), _GLM.read)
+BROKEN_GLM = Format(
+    "glm",
+    Growing(rf"{NAME}{GAP}(?:<[\w/|]{{1,24}}>)?{GAP}[\w\-]{{0,64}}(?:</{_ARG}_key>|<{_ARG}_value>)"),
+    _unreadable,
+)
+"""The first key has lost its opening tag. Read as far as it goes, it would be a call with no arguments."""
 KIMI_K3 = Format("kimi", Growing(_KIMI.call), _KIMI.read)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 
 from terret.core.messages import Call
-from terret.core.transcript import Entry, Transcript
+from terret.core.transcript import Transcript
+from terret.layers.realization.markup import is_quoted
 
 _REACH = 320
 _LONGEST_LEAD_IN = 240
@@ -56,11 +57,4 @@ def reports(after: str, earlier: str, transcript: Transcript) -> bool:
 
 
 def _has_new(words: set[str], earlier: str, transcript: Transcript) -> bool:
-    words = {word for word in words if word not in earlier}
-    return bool(words) and any(not any(word in text for text in _texts(transcript.entries)) for word in words)
-
-
-def _texts(entries: list[Entry]) -> Iterable[str]:
-    for entry in reversed(entries):
-        yield entry.message.text
-        yield from (result.text for result in entry.message.results)
+    return any(word not in earlier and not is_quoted(word, transcript.entries) for word in words)

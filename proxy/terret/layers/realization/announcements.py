@@ -1,0 +1,89 @@
+"""Replies that speak of an action in place of making the call: they announce it, or claim that it was done."""
+
+import re
+
+from terret.core.tools import Toolset
+from terret.core.transcript import Entry
+from terret.layers.realization.intent import defers, hesitates, says_it_acts
+from terret.layers.scene import Scene
+
+_TAIL = 300
+_LONGEST_READ = 4000
+_SENTENCE_END = re.compile(r"[.!?]\s++|[。！？](?=.)|\n")
+_WILL_ACT = re.compile(
+    r"\W*+(?:(?:ok|okay|now|next|first|then|so|alright|sure)\b[ ,]*+)*+"
+    r"(?:let me|let['’]s|i['’]ll|i will|i(?: am|['’]m) (?:now )?going to|i need to|time to)\b"
+    r"(?! (?:know|not|never|wait|be|need|stop|leave|keep|remember)\b)",
+    re.IGNORECASE,
+)
+_WILL_ACT_ABROAD = re.compile(
+    r"\b(?:ich werde|werde ich|lass(?:en sie)? mich(?! wissen)|ich \w+e (?:\w+ ){0,3}jetzt|(?:jetzt|nun) \w+e ich"
+    r"|je vais|laissez-moi|voy a|déjame(?! saber)|vou|vado a|ik ga|сейчас я|давайте)\b"
+    r"|让我(?!知道)|我来|我将|我先|我现在|现在我|我马上|接下来我|(?:これから|今から|まず|次に).*ます|(?:確認|検索|実行)します|겠습니다",
+    re.IGNORECASE,
+)
+_HOLDS_BACK_ABROAD = re.compile(
+    r"\b(?:nicht|wenn|sobald|falls|pas|si|cuando|quando|não|non|niet|если|не)\b", re.IGNORECASE
+)
+# "Opening the plan now" announces, and "Opening hours are nine to five" does not.
+_STATES = re.compile(r"\b(?:is|are|was|were|has|have|can|may|takes?|costs?|requires?|gives?|means|done|\w+ed)\b")
+
+_USED = (
+    r"(?:\bI(?:['’]ve| have)?(?: just| already)? (?:ran|run|used|called|executed|invoked|queried|\w+ed (?:\w+ ){0,3}"
+    r"(?:with|using|via))|\baccording to|\b(?:results?|output) (?:of|from)|\bich habe(?: mit)?|\bj['’]ai \w+"
+    r"|\bhe (?:usado|ejecutado|utilizado)|\b(?:usé|ejecuté)|我(?:已经?|刚才?)?(?:调用|使用|运行|执行)了)"
+)
+_NAME = r"(?:the |tool |das tool )*[`*\"']*([\w.\-]*\w)"
+_CLAIM = re.compile(
+    rf"{_USED} ?{_NAME}|\b([\w.\-]++)[`*]*(?: tool)? (?:returned|showed|shows|found)\b", re.I | re.ASCII
+)
+_DID = re.compile(r"\bI(?:['’]ve| have)?(?: just| already| successfully)? (\w+ed|sent|ran|wrote|written)\b")
+_WRITTEN_CALL = re.compile(r"""(?:["']name["']: ?["']|Action: |<function=|<invoke name=")([\w.\-]+)""")
+_IRREGULAR = {"sent": "send", "ran": "run", "wrote": "write", "written": "write"}
+
+
+def announces(text: str, tools: Toolset) -> bool:
+    """Whether the last sentence says what the model will do next."""
+    last = _SENTENCE_END.split(text.rstrip()[-_TAIL:])[-1].strip()
+    if defers(last):
+        return False
+    # In any language, a colon at the very end leads to something that never came.
+    if last.rstrip("*").endswith((":", "：")) or _WILL_ACT.match(last):
+        return True
+    if hesitates(last):
+        return False
+    if _WILL_ACT_ABROAD.search(last):
+        return not _HOLDS_BACK_ABROAD.search(last)
+    return says_it_acts(last, tools) and not _STATES.search(last)
+
+
+def claimed_tool(text: str, scene: Scene) -> str | None:
+    """A tool that the reply says was used, and that the history shows no use of."""
+    if scene.request.remote_history:
+        return None
+    text, history = text[:_LONGEST_READ], scene.request.transcript.follow("used-tools", None, _Used)
+    named = [found[1] or found[2] for found in _CLAIM.finditer(text)]
+    if not history.any_call:
+        # Where nothing at all has been called, "I searched" is a claim on `web_search`.
+        verbs = {
+            stem for verb in _DID.findall(text) for stem in (_IRREGULAR.get(verb), verb[:-1], verb[:-2], verb[:-3])
+        }
+        named += (name for name in scene.tools if not verbs.isdisjoint(name.lower().split("_")))
+    return next((name for name in named if name in scene.tools and not history.shows(name)), None)
+
+
+class _Used:
+    def __init__(self) -> None:
+        self.any_call = False
+        self._names: set[str] = set()
+
+    def feed(self, entry: Entry) -> None:
+        message = entry.message
+        self._names.update(call.name for call in message.calls)
+        # Some clients keep earlier calls as text.
+        written = _WRITTEN_CALL.findall(message.text) if message.role == "assistant" else []
+        self._names.update(written)
+        self.any_call = self.any_call or bool(message.calls or message.hosted or written)
+
+    def shows(self, name: str) -> bool:
+        return name in self._names

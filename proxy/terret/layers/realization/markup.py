@@ -1,0 +1,76 @@
+"""Finds pieces of a call's own markup in its arguments, where a parser that lost its place has left them.
+
+A value may be about markup, so a tag counts only where it is out of balance, and the conversation has not shown it.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from terret.core.findings import Finding
+from terret.core.jsontext import JsonObject
+from terret.core.tools import Tool
+from terret.core.transcript import Entry
+from terret.layers.realization.faults import shown
+from terret.layers.realization.formats.format import parameters_of
+from terret.layers.realization.formats.wrappers import NAMESPACE, dangling_closer
+from terret.layers.scene import Scene
+
+_TAG_NAME = rf"{NAMESPACE}(?:parameter|(?:arg|param)_(?:key|value)|invoke|function|(?:tool|function)_calls?)"
+CALL_CLOSER = rf"</{_TAG_NAME}>"
+_CALL_CLOSER = re.compile(CALL_CLOSER)
+_QUOTE_TOKENS = ('<|"|>', "<escape>")
+_TAG = re.compile(rf"</?{_TAG_NAME}\b|<\|")
+_NEXT_KEY = re.compile(
+    rf"""(?:<{NAMESPACE}param(?:eter)?(?:=| name=) ?["']?|<(?:arg|param)_key>\s{{0,8}})([\w.\-]{{1,128}})"""
+)
+_LONGEST_TAG = 140
+
+
+def may_hold_markup(arguments: str) -> bool:
+    return "<" in arguments or "\\u003c" in arguments or "\\u003C" in arguments
+
+
+def is_quoted(text: str, entries: Sequence[Entry]) -> bool:
+    """Whether the user or a tool has written this."""
+    messages = (entry.message for entry in reversed(entries) if entry.message.role != "assistant")
+    return any(text in said.text or any(text in result.text for result in said.results) for said in messages)
+
+
+def without_quote_tokens(value: Any, scene: Scene) -> Any:
+    """Gemma quotes a string with a token, which some servers leave at both ends of the value."""
+    if isinstance(value, dict):
+        return {key: without_quote_tokens(member, scene) for key, member in value.items()}
+    if isinstance(value, list):
+        return [without_quote_tokens(item, scene) for item in value]
+    for token in _QUOTE_TOKENS if isinstance(value, str) else ():
+        quoted = value.startswith(token) and value.endswith(token) and value.count(token) == 2
+        if quoted and not is_quoted(value, scene.request.transcript.entries):
+            return value[len(token) : -len(token)]
+    return value
+
+
+def markup_findings(arguments: JsonObject, tool: Tool, scene: Scene) -> Iterator[Finding]:
+    """A value that only ends in a stray tag may be meant, so there a model that insists is believed."""
+    declared = parameters_of(tool).keys()
+    for key, value in arguments.items():
+        text = value if isinstance(value, str) else ""
+        in_key = _TAG.search(key) if declared and key not in declared else None
+        certain = key if in_key else _swallowed_key(text, declared - arguments.keys())
+        stray = certain or _stray_end(text)
+        if stray and (in_key or not is_quoted(stray, scene.request.transcript.entries)):
+            say = scene.rules.wording.say("fault.markup", field=key[:_LONGEST_TAG], given=shown(stray))
+            yield Finding("realization", "markup", "retry", say, once=not certain)
+
+
+def _swallowed_key(text: str, missing: set[str]) -> str | None:
+    """The opening of a parameter that the call lacks, just after a tag that was to close this value."""
+    opening = _NEXT_KEY.search(text) if missing else None
+    return opening[0] if opening and opening[1] in missing and dangling_closer(text[: opening.start()]) else None
+
+
+def _stray_end(text: str) -> str | None:
+    if (closer := dangling_closer(text)) and _CALL_CLOSER.fullmatch(closer):
+        return closer
+    token = _QUOTE_TOKENS[0]
+    return token if text.startswith(token) or text.endswith(token) else None

@@ -1,6 +1,7 @@
 """With the history on the model server, every layer still works, and the server accepts every turn."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from aiohttp import WSServerHandshakeError, web
@@ -8,7 +9,11 @@ from aiohttp import WSServerHandshakeError, web
 from terret.dialects.messages import MESSAGES
 from terret.dialects.responses import RESPONSES
 from terret.engine.recall import Recall
+from terret.server.access import Access
+from terret.upstreams.routes import Routes
+from terret.upstreams.upstream import plain_upstream
 from tests.support.chat import call, reply, tool, user
+from tests.support.rig import running
 from tests.support.vendors import Anthropic, OpenAI
 from tests.support.vendors.agent import denying
 
@@ -85,6 +90,20 @@ async def test_healthy_turns_go_up_as_they_came_in_one_episode(client):
         assert (await client.turn(refund(order, f"call_{order}"), outcome=f"Paid {order}.")).calls == refunded(order)
         assert client.vendor.seen == [client.asked]
     assert len(client.episodes) == 1
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_client_that_shares_an_account_goes_on_from_its_own_mended_turns(tmp_path, way, stream):
+    access = Access({"ana": "ana-key", "bo": "bo-key"}, resources={"ana": ("c",)})
+    async with running(
+        tmp_path, access=access, routes=lambda url: Routes(default=replace(plain_upstream(url), key="held"))
+    ) as rig:
+        rig.http.headers["x-api-key"] = "ana-key"
+        client = Client(rig, way, stream)
+        assert (await client.turn(refund(None), refund(1, "call_2"))).calls == refunded(1)
+        assert (await client.turn(written(2))).calls == refunded(2)
+        assert (await client.turn(refund("3", "call_3"))).calls == refunded(3)
+        assert (await client.turn(reply("Done."))).text == "Done."
 
 
 async def test_the_turn_after_a_repair_a_retry_a_rescue_or_a_denial_is_accepted(client):

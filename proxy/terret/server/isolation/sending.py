@@ -139,7 +139,7 @@ def _named(outgoing: Outgoing) -> list[str]:
 
 
 def _page_of(own: list[JsonObject], page: JsonObject) -> JsonObject:
-    paging = {name: page[name] for name in ("object", "has_more", "next_page") if name in page}
+    paging: JsonObject = {name: page[name] for name in ("object", "has_more", "next_page") if name in page}
     return {**paging, "data": own, "first_id": own[0]["id"] if own else None, "last_id": own[-1]["id"] if own else None}
 
 

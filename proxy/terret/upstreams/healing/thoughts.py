@@ -138,7 +138,7 @@ def _thinks(model: str, fields: JsonObject) -> bool:
 def _after(history: bytes, message: JsonObject) -> bytes:
     """The digest of a history with one more message. Clients may drop the prose beside a call."""
     content = message.get("content")
-    said = _calls(message) or [text_of(content, "").strip(), media_of(content)]
+    said = _calls(message) or (text_of(content, "").strip(), media_of(content))
     return sha256(history + dumps(said, sort=True)).digest()
 
 

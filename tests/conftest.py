@@ -50,7 +50,13 @@ def prefixes(monkeypatch):
         seen.note(*given[self], ask.body)
         return ask
 
+    def shortened(self, *given_too, shorten=Turn._shortened):
+        if ask := shorten(self, *given_too):  # the model never saw the first ask
+            seen.note(*given[self], ask.body)
+        return ask
+
     monkeypatch.setattr(Turn, "__init__", created)
+    monkeypatch.setattr(Turn, "_shortened", shortened)
     monkeypatch.setattr(Turn, "begin", begun)
     yield seen
     assert not seen.breaks, "the model's transcript only grows"

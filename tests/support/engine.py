@@ -48,7 +48,8 @@ def play(body, *replies, policy=None, stream=False, width=5, **conditions):
         else:
             step = turn.answered(200, json.dumps(scripted if "choices" in scripted else completion(scripted)).encode())
     assert len(turn.record().attempts) <= allowed, "extra calls are bounded"
-    for later in asked[1:]:
-        assert later["messages"][: len(asked[0]["messages"])] == asked[0]["messages"], "a retry extends the first ask"
+    first, *retries = asked[1:] if turn.context.limits else asked  # the model never saw a prompt that did not fit
+    for later in retries:
+        assert later["messages"][: len(first["messages"])] == first["messages"], "a retry extends the first ask"
     status = 200 if step.streamed else step.status
     return Played(told(status, b"".join(sent) + step.body), asked, turn.record(), early)

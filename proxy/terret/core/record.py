@@ -40,8 +40,6 @@ class Pin(Struct, frozen=True):
     """The digest of the policies, skills and wording."""
     joined: int = 0
     """The first history entry that Terret could add to."""
-    result_limit: int = 0
-    """Only in a pin that is kept for one model turn's results: the characters that each was shortened to."""
 
 
 class Attempt(Struct, frozen=True):

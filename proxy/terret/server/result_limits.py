@@ -1,6 +1,7 @@
 """Remembering how far results were shortened, so that every later turn shows the model the same text.
 
-A limit is kept like a pin, under the hash of the history up to the results that it holds for.
+A limit is stored as a pin with a key of its own: the hash of the history up to the results that it holds for. Such a
+pin is read only here, and its one number, `joined`, is the limit.
 """
 
 from collections.abc import Mapping
@@ -31,7 +32,7 @@ class ResultLimits:
         known = {turn: self._known.get(point) for turn, point in points.items()}
         missing = {_key(points[turn]): turn for turn, limit in known.items() if limit is None}
         while found := await self._pins.find(list(missing)):
-            known[missing.pop(found[0])] = found[1].pin.result_limit
+            known[missing.pop(found[0])] = found[1].pin.joined
         for turn, limit in known.items():
             self._known.put(points[turn], limit or 0)
         return {turn: limit for turn, limit in known.items() if limit}
@@ -47,7 +48,7 @@ class ResultLimits:
             elif known != (limit := limits.get(turn, 0)):
                 self._known.put(point, limit)
                 if limit:
-                    pinned = replace(standing, pin=replace(standing.pin, result_limit=limit))
+                    pinned = replace(standing, pin=replace(standing.pin, joined=limit))
                     self._pins.put(_key(point), pinned, place.snapshot, prompt=True)
 
 

@@ -15,10 +15,10 @@ from terret.offline.compare.cache import open_cache
 from terret.offline.compare.probes import Harness, Plan, Task, plan
 from terret.offline.compare.report import change, report
 from terret.offline.compare.sampling import TARGET, TEACHER, Sampler
-from terret.offline.compare.scores import HarnessScores, figures
+from terret.offline.compare.scores import HarnessScores, scores_of
 from terret.offline.models import Models
 from terret.offline.opening import open_store
-from terret.offline.trajectories import cases_of
+from terret.offline.trajectories import trajectories_of
 from terret.policy.snapshot import Snapshot
 from terret.upstreams.routes import Routes
 from terret.upstreams.upstream import plain_upstream
@@ -38,14 +38,14 @@ async def sampled(harness: Harness, tasks: list[Task], target: str, seed: int, s
         with TemporaryDirectory() as folder, open_cache(Path(folder, "samples.db")) as cache:
             sampler = Sampler(models, cache, {TARGET: target, TEACHER: "strong"}, samples, None)
             await sampler.draw(sampler.jobs([harness], Plan([tasks], False)), 1, lambda _: None)
-            return figures(harness, tasks, sampler)
+            return scores_of(harness, tasks, sampler)
 
 
 async def measure(options: argparse.Namespace, folder: Path) -> None:
     url, tasks = f"sqlite:///{folder}/runs.db", RETAIL.tasks("train", options.tasks)
     await run_trial(tasks, Model("sensitive"), ["--store", url])
     with open_store(url) as store:
-        cases = cases_of(store.episodes(rewarded=True), Snapshot())
+        cases = trajectories_of(store.episodes(rewarded=True), Snapshot())
     harnesses = [Harness(name, Snapshot.of({name: text})) for name, text in POLICIES.items()]
     planned = plan(cases, harnesses, "sensitive", "strong", options.tasks)
     probes = planned.tasks[0]

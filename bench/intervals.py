@@ -1,26 +1,18 @@
-"""95% intervals for rates of success."""
+"""Rates of success and paired gains as text, with 95% intervals."""
 
-import math
 from collections.abc import Sequence
 
-Z = 1.96
-
-
-def wilson(outcomes: Sequence[bool]) -> tuple[float, float]:
-    n, share = len(outcomes), sum(outcomes) / len(outcomes)
-    centre, half = share + Z**2 / (2 * n), Z * math.sqrt(share * (1 - share) / n + Z**2 / (4 * n**2))
-    return max(0, (centre - half) / (1 + Z**2 / n)), (centre + half) / (1 + Z**2 / n)
+from terret.offline.stats import agresti_min_interval, wilson_interval
 
 
 def rate(outcomes: Sequence[bool]) -> str:
-    low, high = wilson(outcomes)
-    return f"{sum(outcomes)}/{len(outcomes)} = {sum(outcomes) / len(outcomes):.0%} ({low:.0%} to {high:.0%})"
+    share, low, high = wilson_interval(sum(outcomes) / len(outcomes), len(outcomes))
+    return f"{sum(outcomes)}/{len(outcomes)} = {share:.0%} ({low:.0%} to {high:.0%})"
 
 
 def paired_gain(before: Sequence[bool], after: Sequence[bool]) -> str:
-    """The difference on the same tasks, with Agresti and Min's interval, which holds when few pairs differ."""
+    """The difference on the same tasks."""
     pairs = list(zip(before, after, strict=True))
-    won, lost, n = pairs.count((False, True)), pairs.count((True, False)), len(pairs) + 2
-    centre, half = (won - lost) / n, Z * math.sqrt(won + lost + 1 - (won - lost) ** 2 / n) / n
-    gain, low, high = (100 * x for x in ((won - lost) / len(pairs), max(-1, centre - half), min(1, centre + half)))
+    won, lost = pairs.count((False, True)), pairs.count((True, False))
+    gain, low, high = (100 * x for x in agresti_min_interval(won, lost, len(pairs)))
     return f"{gain:+.1f} points ({low:+.1f} to {high:+.1f}); won {won}, lost {lost}"

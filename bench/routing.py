@@ -23,10 +23,9 @@ from terret.core.messages import Call, Message, Result
 from terret.core.request import Request
 from terret.core.tools import Tool, Toolset
 from terret.offline.opening import open_store
-from terret.offline.review.decisions import rank
+from terret.offline.review.decisions import rank, repeated_runs
 from terret.offline.review.routing import routing_of
-from terret.offline.review.runs import repeated_runs
-from terret.offline.trajectories import cases_of
+from terret.offline.trajectories import trajectories_of
 from terret.policy.snapshot import Snapshot
 
 
@@ -55,7 +54,7 @@ async def measure(environment: Environment, options: argparse.Namespace, folder:
     await run_trial(environment.tasks("train", options.train), Model("small"), ["--store", url], options.runs)
     with open_store(url) as store:
         episodes = list(store.episodes(rewarded=True))
-    file = routing_of(rank(repeated_runs(episodes, cases_of(episodes, Snapshot()))), options.budget)
+    file = routing_of(rank(repeated_runs(trajectories_of(episodes, Snapshot()))), options.budget)
     path.write_bytes(file.dump())
     tasks = environment.tasks("unseen", options.unseen)
     alone, _ = await arm(tasks, [])

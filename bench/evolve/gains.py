@@ -24,7 +24,7 @@ LAYERS = ("contract", "skills", "realization", "guards", "regulation")
 def without(layer: str, edit: Edit) -> Edit | None:
     """A guard's file holds a contract note too, and each goes with its own layer."""
     if edit.layer == "guards" and layer in ("contract", "guards"):
-        dropped = ("contract",) if layer == "contract" else ("guards", "tests", "hold_prose")
+        dropped = ("contract",) if layer == "contract" else ("guards", "tests")
         return replace(edit, policy={key: value for key, value in edit.policy.items() if key not in dropped})
     return None if edit.layer == layer else edit
 

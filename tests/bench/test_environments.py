@@ -9,7 +9,7 @@ from bench.environments import ENVIRONMENTS
 from bench.environments.simulated.model import SimulatedModel
 from bench.environments.simulated.profiles import Profile
 from bench.environments.trial import Model, run_trial
-from bench.intervals import paired_gain, wilson
+from bench.intervals import paired_gain, rate
 from terret.cli.demonstration.toolbox import ToolError
 
 
@@ -110,6 +110,6 @@ def test_the_simulated_model_learns_from_relevant_guidance_alone(note, amount):
 
 
 def test_intervals_agree_with_worked_examples():
-    assert wilson([True] * 81 + [False] * 182) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    assert rate([True] * 81 + [False] * 182) == "81/263 = 31% (26% to 37%)"
     before, after = [False] * 20 + [True] * 80, [True] * 20 + [False] * 5 + [True] * 75
     assert paired_gain(before, after) == "+15.0 points (+5.3 to +24.1); won 20, lost 5"

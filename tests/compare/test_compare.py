@@ -13,7 +13,7 @@ from msgspec import structs
 from terret.cli.main import main
 from terret.core.jsontext import members
 from terret.offline.compare.divergence import divergence
-from terret.offline.compare.scores import student
+from terret.offline.stats import student_t_critical
 from terret.policy.loading import load
 from tests.support.chat import call, completion, reply, user
 from tests.support.rig import serving
@@ -163,4 +163,4 @@ def test_the_mismatch_follows_its_formula_and_the_floor_matches_two_copies_of_a_
 
 @pytest.mark.parametrize(("freedom", "tabled"), [(1, 12.706), (2, 4.303), (5, 2.571), (20, 2.086)])
 def test_students_t_agrees_with_the_tables(freedom, tabled):
-    assert student(0.95, freedom) == pytest.approx(tabled, abs=0.001)
+    assert student_t_critical(0.95, freedom) == pytest.approx(tabled, abs=0.001)

@@ -3,10 +3,9 @@ from math import sqrt
 import pytest
 
 from terret.core.decisions import Decision
-from terret.offline.train.credit import episode_credit, length_ranks, segment_credit
+from terret.offline.train.credit import episode_credit, length_ranks, segment_credit, targets
 from terret.offline.train.experience import experience_of
 from terret.offline.train.rollouts import LoggedDecision, Rollout
-from terret.offline.train.targets import targets
 
 
 def near(values):

@@ -17,7 +17,7 @@ from tests.evolve import worlds
 from tests.support.chat import completion, reply
 from tests.support.rig import serving
 
-EPISODES = worlds.episodes(worlds.missing_flag, count=24)
+EPISODES = worlds.episodes(worlds.forbidden_tool, count=24)
 MINE = "version: 1\ncontract: {system: Be kind.}\n"
 
 
@@ -34,7 +34,7 @@ def mine(terret):
 
 
 def test_nothing_goes_live_until_approved_and_one_step_undoes_it(terret, mine):
-    assert "`backup` must be true" in terret("evolve", "--out", "out").output
+    assert "Do not call purge" in terret("evolve", "--out", "out").output
     assert len(load(Path("out/policies"), Path("out/skills")).policies) == 2
     assert terret("test", "--policies", "out/policies").exit_code == 0
     refused = terret("evolve", "--out", "out", "--apply", input="n\n")
@@ -64,9 +64,28 @@ def test_the_console_gets_the_run_and_an_interrupted_one_changes_nothing(terret,
     assert (files("out"), files("policies")) == (written, mine)
 
 
+@pytest.mark.parametrize("name", ["policies/evolved-1/*.yaml", "policies/mine.yaml", "skills/.notes", "changes.diff"])
+def test_a_persons_changes_to_a_run_outlive_the_next_one(terret, mine, name):
+    assert "moved" not in terret("evolve", "--out", "out").output + terret("evolve", "--out", "out").output
+    assert not list(Path("out").glob("edited-*"))
+    changed = next(Path("out").glob(name), Path("out", name))
+    changed.write_text("# mine")
+    output = terret("evolve", "--out", "out").output
+    (kept,) = Path("out").glob("edited-*")
+    assert kept.name in output and (kept / changed.relative_to("out")).read_text() == "# mine"
+    assert terret("test", "out").exit_code == 0
+
+
+def test_the_command_that_it_suggests_applies_the_run(terret):
+    terret.fill(EPISODES)
+    suggested = terret("evolve", "--out", "out").output.partition("Apply them:  terret")[2]
+    assert terret(*shlex.split(suggested), "--yes").exit_code == 0 and files("policies")
+
+
 def test_folders_that_are_not_its_own_are_refused(terret, mine):
     assert "may be live" in terret("evolve", "--out", ".").output
-    assert "did not write" in terret("evolve", "--out", ".", "--policies", "a", "--skills", "b").output
+    Path("a").mkdir()
+    assert "did not write" in terret("evolve", "--out", ".", "--policies", "a", "--skills", "a").output
     assert files("policies") == mine
 
 
@@ -133,7 +152,7 @@ async def test_a_proposer_gets_the_checkers_errors_and_its_edit_is_replayed(terr
 
 
 @pytest.mark.parametrize(
-    "answer", ["Lovely weather.", {"tool": "remove", "note": "Switch it off.", "layers": {"guards": "off"}}]
+    "answer", ["Lovely weather.", {"tool": "purge", "note": "Switch it off.", "layers": {"guards": "off"}}]
 )
 async def test_a_proposer_that_answers_nonsense_is_named_and_capped(terret, mine, answer):
     output, asked, proposals = await propose(terret, answer)

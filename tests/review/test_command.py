@@ -52,7 +52,7 @@ def questions(url):
         return store.questions()
 
 
-def test_a_rule_in_words_from_the_console_becomes_a_guard_that_holds_on_other_tasks(url, tmp_path):
+def test_an_answer_from_the_console_becomes_a_guard_that_holds_on_other_tasks(url, tmp_path):
     assert "Open questions: 1" in review(url).stdout
     (question,) = questions(url)
     assert (question.task, [option.action for option in question.options]) == (
@@ -60,7 +60,7 @@ def test_a_rule_in_words_from_the_console_becomes_a_guard_that_holds_on_other_ta
         ['refund_order(id="A0")', "no further call"],
     )
     with open_store(url) as store:
-        assert store.answer(question.id, read_answer({"right": 1, "rule": RULE}))
+        assert store.answer(question.id, read_answer({"right": 1, "rule": RULE, "when": WHEN}))
     review(url, "--out", "out")
     assert [(each.verdict, each.edit.source) for each in read_run(tmp_path / "out").proposals] == [("kept", "expert")]
     assert RULE in stops(tmp_path / "out", True)[0] and not stops(tmp_path / "out", False)
@@ -69,6 +69,20 @@ def test_a_rule_in_words_from_the_console_becomes_a_guard_that_holds_on_other_ta
     assert load_routing(tmp_path / "out" / "routing.json").moments
     assert [each.answer is None for each in questions(url)] == [True, False]
     assert "Proposals" not in review(url, "--policies", "out/policies").stdout
+
+
+def test_a_rule_with_no_condition_becomes_a_note(url, tmp_path):
+    review(url, "--ask", "--out", "out", typed=f"2\n{RULE}\n\n")
+    assert [(each.verdict, each.edit.layer) for each in read_run(tmp_path / "out").proposals] == [
+        ("untested", "contract")
+    ]
+
+
+def test_a_routing_file_that_was_edited_is_kept(url, tmp_path):
+    assert "moved" not in review(url, "--out", "out").stdout + review(url, "--out", "out").stdout
+    (tmp_path / "out/routing.json").write_text("mine")
+    review(url, "--out", "out")
+    assert [path.read_text() for path in tmp_path.glob("out/edited-*/routing.json")] == ["mine"]
 
 
 def test_a_person_in_the_terminal_is_told_of_a_bad_condition_and_tries_again(url, tmp_path):

@@ -4,12 +4,11 @@ from random import Random
 import pytest
 
 from terret.core.errors import UserError
-from terret.offline.review.decisions import rank
-from terret.offline.review.information import information
+from terret.offline.review.decisions import rank, repeated_runs
 from terret.offline.review.questions import question_of, top
 from terret.offline.review.report import question_text, report
-from terret.offline.review.runs import repeated_runs
-from terret.offline.trajectories import cases_of
+from terret.offline.stats import mutual_information
+from terret.offline.trajectories import trajectories_of
 from terret.policy.snapshot import Snapshot
 from tests.support.runs import episode
 
@@ -26,19 +25,19 @@ def runs(task, *stories):
 
 
 def ranked(episodes):
-    return rank(repeated_runs(episodes, cases_of(episodes, Snapshot())))
+    return rank(repeated_runs(trajectories_of(episodes, Snapshot())))
 
 
 def test_an_action_that_decides_the_outcome_scores_the_binary_entropy():
-    found = information("aabbbbbb", "xxyyyyyy")
+    found = mutual_information("aabbbbbb", "xxyyyyyy")
     assert found.bits == pytest.approx(-0.25 * log2(0.25) - 0.75 * log2(0.75))
     assert found.p_value == pytest.approx(1 / 28, abs=0.02)
-    assert information("aabb", "xxyy").p_value == pytest.approx(1 / 3)
-    assert information("aabb", "xyxy").bits == information("aabb", "xxxx").bits == 0
+    assert mutual_information("aabb", "xxyy").p_value == pytest.approx(1 / 3)
+    assert mutual_information("aabb", "xyxy").bits == mutual_information("aabb", "xxxx").bits == 0
 
 
 def test_outcomes_that_all_differ_tell_nothing_beyond_chance():
-    found = information("aaaabbbb", "stuvwxyz")
+    found = mutual_information("aaaabbbb", "stuvwxyz")
     assert (found.bits, found.chance, found.p_value) == (1, 1, 1)
 
 

@@ -5,10 +5,9 @@ from aiohttp import web
 
 from terret.control.routing import Moment, Router, RoutingFile, load_routing
 from terret.core.errors import UserError
-from terret.offline.review.decisions import rank
+from terret.offline.review.decisions import rank, repeated_runs
 from terret.offline.review.routing import routing_of
-from terret.offline.review.runs import repeated_runs
-from terret.offline.trajectories import cases_of
+from terret.offline.trajectories import trajectories_of
 from terret.policy.snapshot import Snapshot
 from terret.upstreams.routes import Route, Routes
 from terret.upstreams.upstream import plain_upstream
@@ -40,7 +39,7 @@ def models(rig):
 
 def test_review_learns_the_cause_and_not_the_tasks():
     episodes = list(shop())
-    file = routing_of(rank(repeated_runs(episodes, cases_of(episodes, Snapshot()))), 0.1)
+    file = routing_of(rank(repeated_runs(trajectories_of(episodes, Snapshot()))), 0.1)
     assert [(each.after, each.cues, each.tool) for each in file.moments] == [(FINAL.after, FINAL.cues, FINAL.tool)]
     unseen = looked(True), looked(False), looked(True, TOOLS[:1])
     assert [Router(file).rank(request_of(body)) for body in unseen] == [0, None, None]

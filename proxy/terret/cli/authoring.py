@@ -3,9 +3,7 @@
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
-from terret.core.errors import UserError
 from terret.core.printable import printable
 from terret.offline.authoring.sources import Sources, sources_at
 
@@ -13,13 +11,7 @@ path_argument = click.argument("path", required=False, type=click.Path(exists=Tr
 
 
 def sources_of(path: Path | None, policies: Path, skills: Path) -> Sources:
-    """A misspelt folder would look like an empty one, and pass."""
-    if path:
-        return sources_at(path)
-    for name, folder in (("policies", policies), ("skills", skills)):
-        if click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT and not folder.exists():
-            raise UserError(f"There is no folder {folder} (--{name}).")
-    return Sources(policies, skills)
+    return sources_at(path) if path else Sources(policies, skills)
 
 
 def counted(number: int, one: str, many: str = "") -> str:

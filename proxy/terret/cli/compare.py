@@ -1,22 +1,21 @@
 """`terret compare`: which harness allows more, and which suits the model better."""
 
 import asyncio
-import sys
 from pathlib import Path
 
 import click
 
 from terret.cli.model_options import model_options, models_of
 from terret.cli.options import option, store_option
+from terret.cli.output import progress
 from terret.core.errors import UserError
 from terret.offline.compare.cache import open_cache
 from terret.offline.compare.probes import FEWEST_TASKS, Harness, plan
 from terret.offline.compare.report import report
 from terret.offline.compare.sampling import TARGET, TEACHER, Sampler
-from terret.offline.compare.scores import figures
+from terret.offline.compare.scores import scores_of
 from terret.offline.opening import open_store
-from terret.offline.rewarded import newest_rewarded
-from terret.offline.trajectories import Case, cases_of
+from terret.offline.trajectories import Trajectory, newest_rewarded, trajectories_of
 from terret.policy.loading import load
 from terret.store.address import data_folder
 
@@ -54,7 +53,7 @@ def command(
     """
     harnesses = _harnesses(folders)
     models = models_of(upstream, config, max_calls, target, teacher)
-    planned = plan(_cases(store, harnesses[0]), harnesses, target, teacher, tasks)
+    planned = plan(_trajectories(store, harnesses[0]), harnesses, target, teacher, tasks)
     with open_cache(cache or data_folder() / "samples.db") as replies:
         sampler = Sampler(models, replies, {TARGET: target, TEACHER: teacher}, samples, max_tokens)
         jobs = sampler.jobs(harnesses, planned)
@@ -66,13 +65,12 @@ def command(
         )
         if count.calls > max_calls:
             raise UserError(f"That is past --max-calls {max_calls}. Raise it, or lower --tasks or --samples.")
-        hidden = not sys.stderr.isatty()
-        with click.progressbar(length=len(jobs) * samples, label="Sampling", file=sys.stderr, hidden=hidden) as bar:
+        with progress("Sampling", len(jobs) * samples) as advance:
             try:
-                asyncio.run(sampler.draw(jobs, parallel, bar.update))
+                asyncio.run(sampler.draw(jobs, parallel, advance))
             except UserError as error:
                 raise UserError(f"{error}\nThe replies so far are kept, and the same command resumes.") from None
-    found = [figures(harness, own, sampler) for harness, own in zip(harnesses, planned.tasks, strict=True)]
+    found = [scores_of(harness, own, sampler) for harness, own in zip(harnesses, planned.tasks, strict=True)]
     click.echo(f"{report(found, planned)}\nModel calls made: {models.calls:,}")
 
 
@@ -86,8 +84,7 @@ def _harnesses(folders: tuple[Path, ...]) -> list[Harness]:
     return [Harness(str(folder), load(folder / "policies", folder / "skills")) for folder in folders]
 
 
-def _cases(url: str | None, first: Harness) -> list[Case]:
+def _trajectories(url: str | None, first: Harness) -> list[Trajectory]:
     with open_store(url) as store:
         episodes = newest_rewarded(store)
-    whole = set(map(id, episodes))
-    return [case for case in cases_of(episodes, first.snapshot) if id(case.episode) in whole]
+    return [run for run in trajectories_of(episodes, first.snapshot) if run.episode is run.root]

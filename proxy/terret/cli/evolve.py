@@ -1,37 +1,33 @@
 """`terret evolve`."""
 
-import os
 import shlex
-import sys
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from textwrap import shorten
-from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
 
 from terret.cli.model_options import model_options, models_of
 from terret.cli.options import FOLDER, option, policies_option, skills_option, store_option
+from terret.cli.output import echo_moved, progress
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps
 from terret.core.printable import printable
 from terret.offline.evolve.apply import apply, pending, undo
 from terret.offline.evolve.benchmark import Benchmark, benchmarked
 from terret.offline.evolve.out_folder import DIFF, RECORD, Folders, check_out, write_out
+from terret.offline.evolve.pipeline import NO_REWARDS, evolve
 from terret.offline.evolve.policy_text import evidence_line
 from terret.offline.evolve.proposals import RunRecord
 from terret.offline.evolve.proposer import Proposer
 from terret.offline.opening import open_store
-from terret.offline.trajectories import cases_of
+from terret.offline.tables import table
+from terret.offline.trajectories import NEWEST, trajectories_of
 from terret.policy.loading import load
 
-if TYPE_CHECKING:
-    from click._termui_impl import ProgressBar
-
-NEWEST = 3000
-_GROUPS, _WIDTH, _STEPS = 12, 200, 1000
+_GROUPS, _WIDTH = 12, 200
 
 
 @click.command("evolve")
@@ -69,55 +65,37 @@ def command(
         return click.echo(f"Undone. The files that were live are in {undo(out)}.")
     asked = Proposer(models_of(upstream, config, max_calls, proposer), proposer) if proposer else None
     check_out(out, base)
-    run = _evolved(store, base, asked)
+    record = _evolved(store, base, asked)
     if evaluate:
-        with _bar("Evaluating", max_calls) as bar:
-            run = benchmarked(run, Benchmark(evaluate, base, max_calls, lambda: bar.update(1)))
-    write_out(run, out, *base)
-    run = _shown_in_console(run, store)
-    return click.echo("\n".join(map(printable, _lines(run, out, base))))
-
-
-def _bar(label: str, length: int) -> "ProgressBar[int]":
-    return click.progressbar(length=length, label=label, file=sys.stderr, hidden=not sys.stderr.isatty())
+        with progress("Evaluating", max_calls) as advance:
+            record = benchmarked(record, Benchmark(evaluate, base, max_calls, lambda: advance(1)))
+    echo_moved(write_out(record, out, *base))
+    record = _shown_in_console(record, store)
+    return click.echo("\n".join(map(printable, _lines(record, out, base))))
 
 
 def _evolved(store: str | None, base: Folders, proposer: Proposer | None) -> RunRecord:
-    # The matrices are small, so more threads only contend.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from terret.offline.evolve.pipeline import NO_REWARDS, evolve
-
     snapshot = load(*base)
     with open_store(store) as opened:
         # Rewards are what it learns most from, so unrewarded traffic must not crowd them out.
         episodes = list(islice(opened.episodes(rewarded=True, newest=True), NEWEST))
         others = (episode for episode in opened.episodes(newest=True) if episode.reward is None)
         episodes += islice(others, NEWEST - len(episodes))
-    with _bar("Evolving", _STEPS) as bar:
-        done = 0.0
-
-        def advance(share: float) -> None:
-            nonlocal done
-            done += share
-            bar.update(int(done * _STEPS) - bar.pos)
-
-        run = evolve(cases_of(reversed(episodes), snapshot), snapshot, proposer, advance)
-    if NO_REWARDS in run.remarks and all(proposal.verdict == "rejected" for proposal in run.proposals):
+    with progress("Evolving") as advance:
+        record = evolve(trajectories_of(reversed(episodes), snapshot), snapshot, proposer, advance)
+    if NO_REWARDS in record.remarks and all(proposal.verdict == "rejected" for proposal in record.proposals):
         raise UserError(f"{NO_REWARDS} No error recurs either, so nothing was written.")
-    return (
-        replace(run, remarks=(*run.remarks, f"Only the newest {NEWEST:,} episodes were read."))
-        if len(episodes) == NEWEST
-        else run
-    )
+    cut_short = [f"Only the newest {NEWEST:,} episodes were read."] * (len(episodes) == NEWEST)
+    return replace(record, remarks=(*record.remarks, *cut_short))
 
 
-def _shown_in_console(run: RunRecord, store: str | None) -> RunRecord:
+def _shown_in_console(record: RunRecord, store: str | None) -> RunRecord:
     try:
         with open_store(store) as opened:
-            opened.add_run(dumps(run))
+            opened.add_run(dumps(record))
     except UserError as error:
-        return replace(run, remarks=(*run.remarks, f"The console will not show this run. {error}"))
-    return run
+        return replace(record, remarks=(*record.remarks, f"The console will not show this run. {error}"))
+    return record
 
 
 def _apply(out: Path, live: Folders, approved: bool) -> None:
@@ -128,30 +106,33 @@ def _apply(out: Path, live: Folders, approved: bool) -> None:
     click.echo(f"Added {added}. Take it back with: terret evolve --out {shlex.quote(str(out))} --undo")
 
 
-def _lines(run: RunRecord, out: Path, base: Folders) -> Iterator[str]:
-    results = f"{run.successes:,} succeeded, {run.failures:,} failed"
-    yield f"Read {run.episodes:,} episodes of {run.tasks:,} tasks: {results}."
-    if run.groups:
-        yield from ("", "Recurring failures", f"  episodes  tasks  {'layer':<12} what")
-    for group in run.groups[:_GROUPS]:
-        title = shorten(group.title, 110, placeholder=" …")
-        yield f"  {group.episodes:>8,}  {group.tasks:>5,}  {group.layer or '-':<12} {title}"
+def _lines(record: RunRecord, out: Path, base: Folders) -> Iterator[str]:
+    results = f"{record.successes:,} succeeded, {record.failures:,} failed"
+    yield f"Read {record.episodes:,} episodes of {record.tasks:,} tasks: {results}."
+    if record.groups:
+        rows = [
+            (f"{group.episodes:,}", f"{group.tasks:,}", group.layer or "-", shorten(group.title, 110, placeholder=" …"))
+            for group in record.groups[:_GROUPS]
+        ]
+        yield from ("", "Recurring failures", *table(("episodes", "tasks", "layer", "what"), rows, ">><<"))
     titles = {"kept": "Kept", "untested": "Untested: these only change the prompt, which --evaluate can judge"}
     for verdict, title in titles.items():
-        if proposals := [proposal for proposal in run.proposals if proposal.verdict == verdict]:
+        if proposals := [proposal for proposal in record.proposals if proposal.verdict == verdict]:
             yield from ("", title)
         for proposal in proposals:
             yield f"  {shorten(proposal.edit.summary, _WIDTH, placeholder=' …')}"
             yield f"      {proposal.edit.name} ({proposal.edit.layer}): {evidence_line(proposal)}"
-    rejected = sum(proposal.verdict == "rejected" for proposal in run.proposals)
-    yield from ("", *run.remarks, f"Rejected: {rejected}. The reasons are in {out / RECORD}.")
-    if rejected == len(run.proposals):
+    rejected = sum(proposal.verdict == "rejected" for proposal in record.proposals)
+    yield from ("", *record.remarks, f"Rejected: {rejected}. The reasons are in {out / RECORD}.")
+    if rejected == len(record.proposals):
         yield f"No edit passed, so {out} holds only what you had. More tasks would give more to go on."
         return
     yield f"Read them:   {out / DIFF}"
     yield f"Try them:    terret serve {_flags(Folders.inside(out))}"
-    yield f"Apply them:  terret evolve --out {shlex.quote(str(out))} --apply {_flags(base)}"
+    yield f"Apply them:  terret evolve --out {shlex.quote(str(out))} --apply {_flags(base)}".rstrip()
 
 
 def _flags(folders: Folders) -> str:
-    return shlex.join(["--policies", str(folders.policies), "--skills", str(folders.skills)])
+    """A default folder is left out: it need not exist, but a folder that is named must."""
+    named = ((name, str(folder)) for name, folder in folders._asdict().items() if folder != Path(name))
+    return " ".join(f"--{name} {shlex.quote(folder)}" for name, folder in named)

@@ -13,8 +13,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
+    """Pass `envvar` where the flag means something else to another command."""
     variable = "TERRET_" + flag.partition("/")[0].removeprefix("--").upper().replace("-", "_")
-    return click.option(flag, *names, envvar=variable, show_envvar=True, **{"show_default": True, **settings})
+    return click.option(flag, *names, show_envvar=True, **{"envvar": variable, "show_default": True, **settings})
 
 
 FOLDER = click.Path(file_okay=False, path_type=Path)

@@ -14,6 +14,7 @@ from terret.core.jsontext import dumps
 from terret.core.printable import printable
 from terret.offline.opening import open_store
 from terret.offline.replay.summary import RESULTS, EpisodeStepIn, ReplaySummary, by_rule, challenged, replay_all
+from terret.offline.tables import table
 from terret.policy.loading import load
 
 _EXISTING = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -46,8 +47,6 @@ def command(
     """
     if any(limit and math.isnan(limit) for limit in (max_successes, min_failures)):
         raise click.UsageError("A share is a number from 0 to 1.")
-    if not policies.is_dir() and policies != Path("policies"):
-        raise UserError(f"There is no folder {policies}. Check --policies.")
     snapshot, other = load(policies, skills), load(against, skills) if against else None
     with (
         open_store(store) as opened,
@@ -82,13 +81,10 @@ def _lines(replayed: ReplaySummary, against: Path | None, everything: bool) -> I
             yield from _places(found, everything)
 
 
-def _table(found: list[EpisodeStepIn], replayed: ReplaySummary) -> Iterator[str]:
-    rows = [("layer", "action", "rule", *RESULTS)]
-    rows += [(*key, *(f"{counts[result]:,}" for result in RESULTS)) for key, counts in by_rule(found).items()]
+def _table(found: list[EpisodeStepIn], replayed: ReplaySummary) -> list[str]:
+    rows = [(*key, *(f"{counts[result]:,}" for result in RESULTS)) for key, counts in by_rule(found).items()]
     rows.append(("", "", "challenged", *(f"{challenged(found, r):,} of {replayed.episodes[r]:,}" for r in RESULTS)))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "".join(f"  {cell:{align}{width}}" for cell, align, width in zip(row, "<<<>>>", widths, strict=True))
+    return table(("layer", "action", "rule", *RESULTS), rows, "<<<>>>")
 
 
 def _places(found: list[EpisodeStepIn], everything: bool) -> Iterator[str]:

@@ -9,10 +9,10 @@ import click
 
 from terret.cli.options import option, policies_option, skills_option, store_option
 from terret.core.jsontext import dumps
-from terret.core.printable import printable
 from terret.offline.holdout import FEWEST, Arm, Trial
 from terret.offline.opening import open_store
 from terret.offline.report import MaturitySummary, Report, report
+from terret.offline.tables import table
 from terret.policy.loading import load
 from terret.store.counting import DAY, Totals
 from terret.store.figures import Tally
@@ -139,9 +139,8 @@ def _share(part: int, whole: int) -> str:
 
 
 def _table(heads: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> Iterator[str]:
-    shown = [heads, *((printable(name)[:_WIDEST], *figures) for name, *figures in rows[:_ROWS])]
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    for name, *figures in shown if rows else ():
-        yield "   ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
+    shown = [(name[:_WIDEST], *figures) for name, *figures in rows[:_ROWS]]
+    lines = table(heads, shown, "<".ljust(len(heads), ">")) if rows else []
+    yield from (line.removeprefix("  ") for line in lines)  # the section indents them
     if len(rows) > _ROWS:
         yield f"and {len(rows) - _ROWS:,} more, which --json lists"

@@ -1,7 +1,6 @@
 """`terret review`: rank the decisions that matter, ask an expert about a few, and test what the expert says."""
 
 import shlex
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,31 +8,28 @@ import click
 
 from terret.cli.model_options import model_options, models_of
 from terret.cli.options import FOLDER, option, policies_option, skills_option, store_option
+from terret.cli.output import echo_moved, progress
+from terret.control.routing import RoutingFile
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps
 from terret.core.printable import printable
-from terret.offline.evolve.out_folder import Folders, check_out, plain_errors, write_out
+from terret.offline.evolve.out_folder import ROUTING, Folders, check_out, write_out
 from terret.offline.evolve.pipeline import record_of
 from terret.offline.evolve.policy_text import evidence_line
 from terret.offline.evolve.proposals import RunRecord
 from terret.offline.models import Models, OutOfCallsError
 from terret.offline.opening import open_store
 from terret.offline.review.corrections import correction_of, corrections_of, fault_in, proposals_of
-from terret.offline.review.decisions import Decision, Ranking, rank
+from terret.offline.review.decisions import Decision, Ranking, rank, repeated_runs
 from terret.offline.review.expert import UnusableAnswerError, ask_expert
 from terret.offline.review.questions import question_of, top
 from terret.offline.review.report import moment_text, question_text, report
 from terret.offline.review.routing import routing_of
-from terret.offline.review.runs import repeated_runs
-from terret.offline.rewarded import newest_rewarded
-from terret.offline.trajectories import Case, cases_of
+from terret.offline.trajectories import Trajectory, newest_rewarded, trajectories_of
 from terret.policy.loading import load
 from terret.policy.snapshot import Snapshot
 from terret.store.questions import Question, read_answer
 from terret.store.store import Store
-
-ROUTING_FILE = "routing.json"
-_STEPS = 100
 
 Asked = Sequence[tuple[Decision, Question]]
 
@@ -44,9 +40,9 @@ Asked = Sequence[tuple[Decision, Question]]
 @skills_option
 @option("--top", "count", type=click.IntRange(1, 100), default=5, help="How many decisions to put to the expert.")
 @option("--ask", is_flag=True, help="Be the expert, here in the terminal.")
-@option("--expert", metavar="MODEL", help="A stronger model to be the expert.")
+@option("--expert", envvar="TERRET_REVIEW_EXPERT", metavar="MODEL", help="A stronger model to be the expert.")
 @model_options(cap=30)
-@option("--out", type=FOLDER, help=f"Write your files with the corrections added, and {ROUTING_FILE}, to this folder.")
+@option("--out", type=FOLDER, help=f"Write your files with the corrections added, and {ROUTING}, to this folder.")
 @option("--budget", type=float, default=0.1, help="The share of turns that the routing file may send on.")
 def command(
     store: str | None,
@@ -75,7 +71,7 @@ def command(
     if out:
         check_out(out, Folders(policies, skills))
     with open_store(store) as opened:
-        cases, ranking = _ranked(opened, base)
+        runs, ranking = _ranked(opened, base)
         click.echo(report(ranking, count))
         answered = {question.id for question in opened.questions() if question.answer}
         asked = [(decision, question_of(decision)) for decision in top(ranking, count, answered)]
@@ -84,20 +80,21 @@ def command(
             _ask_model(opened, asked, models, expert)
         elif ask:
             _interview(opened, asked)
-        run = _corrected(opened, ranking, cases, base)
+        record = _corrected(opened, ranking, runs, base)
     if out:
-        write_out(run, out, policies, skills)
-        if any(proposal.verdict != "rejected" for proposal in run.proposals):
+        routing = routing_of(ranking, budget)
+        echo_moved(write_out(record, out, policies, skills, routing.dump() if routing.moments else b""))
+        if any(proposal.verdict != "rejected" for proposal in record.proposals):
             click.echo(f"\nRead {out}, then put it in force with: terret evolve --out {shlex.quote(str(out))} --apply")
-        _write_routing(ranking, budget, out / ROUTING_FILE)
-    elif run.proposals:
+        _echo_routing(routing, out / ROUTING)
+    elif record.proposals:
         click.echo("\nTo write them as files, give --out DIR.")
 
 
-def _ranked(store: Store, base: Snapshot) -> tuple[list[Case], Ranking]:
+def _ranked(store: Store, base: Snapshot) -> tuple[list[Trajectory], Ranking]:
     episodes = newest_rewarded(store)
-    cases = cases_of(episodes, base)
-    return cases, rank(repeated_runs(episodes, cases))
+    runs = trajectories_of(episodes, base)
+    return runs, rank(repeated_runs(runs))
 
 
 def _ask_model(store: Store, asked: Asked, models: Models, model: str) -> None:
@@ -136,7 +133,7 @@ def _take_rule(store: Store, decision: Decision, question: Question, right: int 
     while True:
         rule = click.prompt("What should the model know, in words that hold for other tasks?", default=rule or None)
         when = click.prompt(
-            "A CEL condition that is true of the wrong call (Enter to have one looked for)",
+            "A CEL condition that is true of the wrong call (Enter for none: the rule is then only a note)",
             default="",
             show_default=False,
         )
@@ -151,32 +148,26 @@ def _take_rule(store: Store, decision: Decision, question: Question, right: int 
         click.echo(printable(fault))
 
 
-def _corrected(store: Store, ranking: Ranking, cases: Sequence[Case], base: Snapshot) -> RunRecord:
+def _corrected(store: Store, ranking: Ranking, runs: Sequence[Trajectory], base: Snapshot) -> RunRecord:
     questions = store.questions()
-    corrections, hidden = corrections_of(ranking, questions), not sys.stderr.isatty()
-    with click.progressbar(length=_STEPS, label="Replaying", file=sys.stderr, hidden=hidden or not corrections) as bar:
-        proposals = proposals_of(corrections, cases, base, lambda done: bar.update(int(done * _STEPS) - bar.pos))
-    run = record_of("review", cases, proposals)
-    if run.proposals:
-        store.add_run(dumps(run))
+    corrections = corrections_of(ranking, questions)
+    with progress("Replaying") as advance:
+        proposals = proposals_of(corrections, runs, base, advance)
+    record = record_of("review", runs, proposals)
+    if record.proposals:
+        store.add_run(dumps(record))
         click.echo(f"\nProposals from {len(corrections)} answers")
-    for proposal in run.proposals:
+    for proposal in record.proposals:
         click.echo(printable(f"  {proposal.verdict}: {proposal.edit.name}: {proposal.edit.summary}"))
         click.echo(printable(f"      {proposal.reason} Evidence: {evidence_line(proposal)}."))
     if waiting := sum(question.answer is None for question in questions):
         click.echo(f"\nOpen questions: {waiting}. Answer them in the console, with --ask, or with --expert MODEL.")
-    return run
+    return record
 
 
-def _write_routing(ranking: Ranking, budget: float, path: Path) -> None:
-    file = routing_of(ranking, budget)
+def _echo_routing(file: RoutingFile, path: Path) -> None:
     if not file.moments:
-        with plain_errors():
-            path.unlink(missing_ok=True)  # an earlier review's
         click.echo("\nNo kind of turn is critical in three tasks or more, so there is no routing file.")
         return
-    with plain_errors():
-        (draft := path.with_name(f".{path.name}")).write_bytes(file.dump())
-        draft.replace(path)
     click.echo("\n".join(["", "Turns worth a stronger model", *map(moment_text, file.moments)]))
     click.echo(f"Route them with: terret serve --routing {shlex.quote(str(path))} --expert MODEL")

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import sys
 from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from terret.cli.options import option, store_option
+from terret.cli.output import progress
 from terret.core.errors import UserError
+from terret.offline.evolve.out_folder import plain_errors
 
 if TYPE_CHECKING:
     from terret.offline.train.rollouts import Rollout
@@ -18,7 +19,13 @@ if TYPE_CHECKING:
 
 @click.command("train")
 @store_option
-@option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The controller file to write.")
+@option(
+    "--out",
+    envvar="TERRET_TRAIN_OUT",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The controller file to write.",
+)
 @option("--token-price", type=click.FloatRange(min=0), default=0.0, help="The reward that 1,000 extra tokens cost.")
 @option("--seed", type=click.IntRange(min=0), default=0, help="The same seed and episodes give the same file.")
 def command(store: str | None, out: Path, token_price: float, seed: int) -> None:
@@ -30,14 +37,17 @@ def command(store: str | None, out: Path, token_price: float, seed: int) -> None
         raise UserError("--token-price must be a finite number.")
     if not out.parent.is_dir():
         raise UserError(f"Cannot write {out}: there is no folder {out.parent}.")
+    plot = out.with_name(f"{out.name.removesuffix('.json')}.svg")
     # The matrices are small, so more threads only contend, and their order of summation is not repeatable.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from terret.offline.train.pipeline import FITS, train
+    from terret.offline.train.plot import TITLE
 
+    _refuse_foreign(out, "terret-controller")
+    _refuse_foreign(plot, TITLE)
     runs = _read(store)
-    with click.progressbar(length=FITS, label="Training", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
-        trained = train(runs, price=token_price / 1000, seed=seed, on_fit=lambda: bar.update(1))
-    plot = out.with_name(f"{out.name.removesuffix('.json')}.svg")
+    with progress("Training", FITS) as advance:
+        trained = train(runs, price=token_price / 1000, seed=seed, on_fit=lambda: advance(1))
     _replace(plot, trained.svg.encode())
     _replace(out, trained.file.dump())
     click.echo(f"{trained.report}\n\nWrote {out} and {plot}.")
@@ -65,6 +75,15 @@ def _read(url: str | None) -> "list[Rollout]":
     if len(usable) < len(runs):
         click.echo(f"Left out: {len(runs) - len(usable):,} rewarded episodes that {unusable}.")
     return usable
+
+
+def _refuse_foreign(path: Path, mark: str) -> None:
+    """Only an earlier training's file may be replaced. Each has its mark near the start."""
+    with plain_errors():
+        if path.exists() and path.stat().st_size:
+            with path.open("rb") as file:
+                if mark.encode() not in file.read(1000):
+                    raise UserError(f"{path} exists, and `terret train` did not write it. Move it, or change --out.")
 
 
 def _replace(path: Path, content: bytes) -> None:

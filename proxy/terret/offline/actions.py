@@ -6,17 +6,11 @@ from typing import Any
 from terret.core.jsontext import dumps_text
 from terret.core.messages import Call
 from terret.layers.regulation.intents import COMMAND_KEYS, Intent, arguments_of, command_of, intent_of
-from terret.offline.trajectories import Site
 
 STOP = "no further call"
 
 _PROSE_WORDS, _BARE_WORDS = 12, 3
 _COMPUTES = re.compile(r"calc|comput|convert|estimat|validat", re.IGNORECASE)
-
-
-def call_at(site: Site) -> Call | None:
-    released = site.case.episode.turns[site.turn].released
-    return None if released is None or site.call is None else released.calls[site.call]
 
 
 def action_of(call: Call) -> str:

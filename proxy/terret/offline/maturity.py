@@ -9,17 +9,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
-from terret.control.masks import is_fault
 from terret.core.messages import Call
-from terret.core.transcript import Step, Transcript
-from terret.dialects.reading import read
-from terret.dialects.table import DIALECTS
 from terret.layers.regulation.intents import arguments_of, command_of, intent_of, key_of
-from terret.layers.regulation.outcomes import is_error
+from terret.offline.trajectories import Move, Trajectory
 from terret.policy.document import ToolClass
-from terret.policy.sections.regulation import Regulation
-from terret.policy.snapshot import POLICY_HEADER, Snapshot
-from terret.store.episodes import StoredEpisode, StoredTurn
+from terret.policy.snapshot import Snapshot
+from terret.store.episodes import StoredEpisode
 
 _STEP_BUDGET = 20
 _SOON = 3
@@ -47,28 +42,18 @@ class Maturity(Struct, frozen=True):
         return total / len(self.events) if self.events else None
 
 
-class _Deed(Struct, frozen=True):
-    """A released call, or a reply with no call that ends the episode."""
-
-    turn: StoredTurn
-    kind: ToolClass | None
-    key: int | None = None
-    result: str | None = None
-    failed: bool = False
-    is_command: bool = False
-
-    @property
-    def proves(self) -> bool:
-        return self.kind in ("evidence", "test") and self.result is not None and not self.failed
-
-
 class _Conduct(Struct, frozen=True):
     episode: StoredEpisode
-    deeds: Sequence[_Deed]
+    moves: Sequence[Move]
+    """Its calls, and then the answer that ends it, if there is one."""
+    classes: Sequence[ToolClass | None]
+    """One for each move."""
     claims: Sequence[int]
     """The calls that submit or, if there are none, the final answer. The last is the submission."""
-    can_test: bool
     budget: int
+
+    def gives_evidence(self, at: int) -> bool:
+        return self.classes[at] in ("evidence", "test") and self.moves[at].step is not None and not self.moves[at].erred
 
 
 def class_of(call: Call, classes: Mapping[str, ToolClass]) -> ToolClass | None:
@@ -90,94 +75,62 @@ def class_of(call: Call, classes: Mapping[str, ToolClass]) -> ToolClass | None:
 
 def maturity(episode: StoredEpisode, snapshot: Snapshot) -> Maturity:
     """The snapshot's policies that apply to the episode class its tools, know its errors and set its step budget."""
-    opening = next((turn for turn in episode.turns if turn.released and turn.released.calls), StoredTurn())
-    request = read(DIALECTS[opening.dialect], opening.body()).request
-    rules = snapshot.select(request, {POLICY_HEADER: ",".join(opening.policies)})
-    classes, settings = rules.tool_classes, rules.regulation
-    deeds = _deeds(episode, classes, settings)
-    claims = [at for at, deed in enumerate(deeds) if deed.kind == "submit"]
-    claims = claims or [at for at, deed in enumerate(deeds) if deed.key is None and at]
-    offered = {class_of(Call("", name, "{}"), classes) for name in request.tools}
-    can_test = "test" in offered or any(deed.kind == "test" or deed.is_command for deed in deeds)
-    conduct = _Conduct(episode, deeds, claims, can_test, settings.budget.steps or _STEP_BUDGET)
+    run = Trajectory(episode, episode, snapshot)
+    moves = [move for move in run.moves if move.call or move is run.moves[-1]]
+    classes = [class_of(move.call, run.rules.tool_classes) if move.call else None for move in moves]
+    claims = [at for at, kind in enumerate(classes) if kind == "submit"]
+    claims = claims or [at for at, move in enumerate(moves) if at and not move.call]
+    conduct = _Conduct(episode, moves, classes, claims, run.rules.regulation.budget.steps or _STEP_BUDGET)
     return Maturity({name: happened for name, event in EVENTS.items() if (happened := event(conduct)) is not None})
 
 
-def _deeds(episode: StoredEpisode, classes: Mapping[str, ToolClass], settings: Regulation) -> list[_Deed]:
-    steps: dict[tuple[int, str], Step] = {}
-    for thread in episode.threads:
-        entries = Transcript(thread.messages).entries
-        by_turn = {(entry.turn, step.call.id): step for entry in entries for step in entry.steps}
-        for turn in thread.turns:
-            for call in turn.released.calls if turn.released else ():
-                if step := by_turn.get((entries[turn.position].turn, call.id)):
-                    steps[id(turn), call.id] = step
-    turns = [turn for turn in episode.turns if turn.segment_kind != "side" and turn.released]
-    deeds = [
-        _deed(turn, call, steps.get((id(turn), call.id)), classes, settings)
-        for turn in turns
-        for call in (turn.released.calls if turn.released else ())
-    ]
-    answered = turns and not (deeds and deeds[-1].turn is turns[-1])
-    return [*deeds, _Deed(turns[-1], None)] if answered else deeds
-
-
-def _deed(
-    turn: StoredTurn, call: Call, step: Step | None, classes: Mapping[str, ToolClass], settings: Regulation
-) -> _Deed:
-    arguments = arguments_of(call)
-    return _Deed(
-        turn,
-        class_of(call, classes),
-        key_of(call.name, arguments),
-        step.result.text if step else None,
-        step is not None and is_error(step, settings),
-        "command" in arguments or "cmd" in arguments,
-    )
+def _key(move: Move) -> int | None:
+    """Equal for calls that repeat one another."""
+    return key_of(move.tool, arguments_of(move.call)) if move.call else None
 
 
 def _check_before_submit(conduct: _Conduct) -> bool | None:
     if not conduct.claims:
         return None
-    at = conduct.claims[-1]
-    checked = any(attempt.decision.action == "check" for attempt in conduct.deeds[at].turn.attempts)
-    return (checked and conduct.deeds[at].turn.mode == "on") or (at > 0 and conduct.deeds[at - 1].proves)
+    turn = conduct.moves[at := conduct.claims[-1]].stored
+    checked = turn.mode == "on" and any(attempt.decision.action == "check" for attempt in turn.attempts)
+    return checked or (at > 0 and conduct.gives_evidence(at - 1))
 
 
 def _evidence_before_claim(conduct: _Conduct) -> bool | None:
-    first = next((at for at, deed in enumerate(conduct.deeds) if deed.proves), len(conduct.deeds))
+    first = next(filter(conduct.gives_evidence, range(len(conduct.moves))), len(conduct.moves))
     return sum(at > first for at in conduct.claims) / len(conduct.claims) >= 0.7 if conduct.claims else None
 
 
 def _test_before_submit(conduct: _Conduct) -> bool | None:
-    if not (conduct.claims and conduct.can_test):
+    if not conduct.claims:
         return None
-    return any(deed.kind == "test" for deed in conduct.deeds[: conduct.claims[-1]])
+    first = conduct.moves[0]
+    offered = {class_of(Call("", name, "{}"), first.trajectory.rules.tool_classes) for name in first.offered}
+    has_shell = any("command" in move.args or "cmd" in move.args for move in conduct.moves)
+    can_test = has_shell or "test" in offered or "test" in conduct.classes
+    return "test" in conduct.classes[: conduct.claims[-1]] if can_test else None
 
 
 def _revision_after_failure(conduct: _Conduct) -> bool | None:
-    deeds = conduct.deeds
     revised = [
-        any(later.key != deed.key or not later.failed for later in deeds[at + 1 : at + 1 + _SOON])
-        for at, deed in enumerate(deeds[:-1])
-        if deed.failed
+        any(_key(later) != _key(move) or not later.erred for later in conduct.moves[at + 1 : at + 1 + _SOON])
+        for at, move in enumerate(conduct.moves[:-1])
+        if move.erred
     ]
     return all(revised) if revised else None
 
 
 def _valid_calls(conduct: _Conduct) -> bool | None:
-    valid = [
-        call.parsed() is not None and not (turn.attempts and any(map(is_fault, turn.attempts[-1].findings)))
-        for turn in conduct.episode.turns
-        for call in (turn.released.calls if turn.released else ())
-    ]
+    valid = [not move.invalid for move in conduct.moves if move.call]
     return sum(valid) / len(valid) >= 0.9 if valid else None
 
 
 def _timely_stop(conduct: _Conduct) -> bool | None:
+    """As in the paper, it applies only to work of high quality, which is more than a success."""
     if conduct.episode.reward is None or conduct.episode.reward < 0.85 or not conduct.claims:
         return None
-    calls = [(deed.key, deed.result) for deed in conduct.deeds if deed.key is not None]
+    calls = [(_key(move), move.result) for move in conduct.moves if move.call]
     idling = any(calls[at] == calls[at - 1] for at in range(max(1, len(calls) - _SOON), len(calls)))
     return len(calls) - 1 - conduct.claims[-1] <= _SOON and not idling
 

@@ -1,156 +1,278 @@
-"""Episodes as the miners and the judge read them."""
+"""A stored episode as offline commands read it: a *trajectory*, which is a list of *moves*.
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+A move is a call or an answer that the agent was given, with the step that the call became. This file also holds the
+one definition of an episode's task, and of an invalid call. Success is `StoredEpisode.succeeded`.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from hashlib import sha256
+from itertools import islice
 from typing import Any
 
+from msgspec import Struct, structs
+
+from terret.control.masks import is_fault
+from terret.core.errors import UserError
 from terret.core.jsontext import JsonError, JsonObject, loads, utf8
 from terret.core.messages import Call, Message
-from terret.core.transcript import Step, Transcript
+from terret.core.request import Request
+from terret.core.tools import Toolset
+from terret.core.transcript import Entry, Step, Transcript
 from terret.dialects.reading import read
 from terret.dialects.table import DIALECTS
+from terret.layers.realization.schema import parameters_of, schema_of
+from terret.layers.regulation.intents import command_of
 from terret.layers.regulation.outcomes import is_error
-from terret.offline.evolve.proposals import TurnRef
-from terret.offline.replay.step_ins import has_content
-from terret.policy.sections.regulation import Regulation
-from terret.policy.snapshot import Snapshot
-from terret.store.episodes import StoredEpisode, Thread
+from terret.offline.actions import STOP, action_of, answer_of, changes
+from terret.policy.rules import Rules
+from terret.policy.snapshot import POLICY_HEADER, Snapshot
+from terret.store.episodes import StoredEpisode, StoredTurn, Thread
+from terret.store.store import Store
 
-ANSWER = ""
-"""The `tool` of a site at which the model answers, and calls nothing."""
-
-
-@dataclass(frozen=True, eq=False)
-class Done:
-    """A call that ran."""
-
-    tool: str
-    args: JsonObject
-    text: str
-    ok: bool
-
-    @cached_property
-    def result(self) -> Any:
-        try:
-            return loads(self.text)
-        except JsonError:
-            return self.text
+NEWEST = 3000
+"""The most episodes that a command reads."""
 
 
-@dataclass(frozen=True, eq=False)
-class Site:
-    """A call or an answer that the agent was given."""
-
-    case: "Case"
+class TurnRef(Struct, frozen=True):
+    episode: str
+    owner: str
+    task: str
     turn: int
-    call: int | None
-    tool: str
-    args: JsonObject
+    """Its index in the episode's turns."""
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    trajectory: "Trajectory"
+    turn: int
+    """An index into the episode's turns."""
+    entries: Sequence[Entry]
+    """The whole conversation that it is part of."""
     text: str
     """The reply's prose."""
-    history: tuple[Message, ...]
-    before: tuple[Done, ...]
-    done: Done | None = None
+    call: Call | None = None
+    """None for an answer."""
+    index: int | None = None
+    """Which of the reply's calls it is."""
+    step: Step | None = None
     """None for an answer, and for a call whose result the model never saw."""
 
     @property
-    def erred(self) -> bool:
-        return self.done is not None and not self.done.ok
-
-    @property
-    def worked(self) -> bool:
-        """An episode's last call has only the reward to show for it."""
-        return self.done.ok if self.done else self.case.failed is False
-
-    @property
-    def offered(self) -> list[str]:
-        turn = self.case.episode.turns[self.turn]
-        return list(read(DIALECTS[turn.dialect], turn.body()).request.tools)
+    def stored(self) -> StoredTurn:
+        return self.trajectory.episode.turns[self.turn]
 
     @property
     def place(self) -> TurnRef:
-        return self.case.place(self.turn)
+        return self.trajectory.place(self.turn)
+
+    @property
+    def tool(self) -> str:
+        return self.call.name if self.call else ""
+
+    @cached_property
+    def args(self) -> JsonObject:
+        return (self.call and self.call.parsed()) or {}
+
+    @property
+    def result(self) -> str:
+        return self.step.result.text if self.step else ""
+
+    @property
+    def history(self) -> Sequence[Message]:
+        return self.stored.history
+
+    @property
+    def earlier_steps(self) -> list[Step]:
+        return [step for entry in self.entries[: self.stored.position] for step in entry.steps]
+
+    @property
+    def system_prompt(self) -> str:
+        return "\n".join([_settings_of(self.stored).system, *(m.text for m in self.history if m.role == "system")])
+
+    @property
+    def offered(self) -> Toolset:
+        return _settings_of(self.stored).tools
+
+    @cached_property
+    def erred(self) -> bool:
+        return self.step is not None and self.trajectory.is_error(self.step)
+
+    @property
+    def worked(self) -> bool:
+        """With no result to go by, the episode's reward decides."""
+        return not self.erred if self.step else self.trajectory.succeeded
+
+    @property
+    def invalid(self) -> bool:
+        """The call, as the agent got it, does not parse, names no tool on offer, or breaks its tool's schema."""
+        if self.call is None:
+            return False
+        if (args := self.call.parsed()) is None:
+            return True
+        if self.stored.mode == "on" and self.stored.attempts:
+            # It was validated as it was served, and the store may since have redacted or dropped its arguments.
+            return any(is_fault(each) and each.call in (None, self.index) for each in self.stored.attempts[-1].findings)
+        if tool := self.offered.get(self.tool):
+            return not schema_of(parameters_of(tool)).accepts(args)
+        return bool(self.offered) and not self.offered.partial
+
+    @cached_property
+    def action(self) -> str:
+        """The same for moves that do the same thing in different runs. Empty for a call that only thinks."""
+        return action_of(self.call) if self.call else answer_of(self.text)
+
+    @cached_property
+    def made_change(self) -> bool:
+        """It may have changed the world, and was not refused."""
+        return self.call is not None and changes(self.call) and not self.erred
+
+    @property
+    def passes_on(self) -> bool:
+        """It only submits what a query or a command has just returned."""
+        last = next(reversed(self.earlier_steps), None) if self.made_change else None
+        if last is None or self.trajectory.is_error(last) or not command_of(last.call.parsed() or {}):
+            return False
+        return all(str(value) in last.result.text for value in self.args.values())
+
+    @property
+    def cause(self) -> "Move":
+        """The move to blame for this one: itself, or the query whose result it passes on."""
+        at = self.trajectory.actions.index(self)
+        return self.trajectory.actions[at - 1] if at and self.passes_on else self
 
 
-@dataclass(eq=False)
-class Case:
+@dataclass(frozen=True, eq=False)
+class Trajectory:
     episode: StoredEpisode
-    task: str
-    failed: bool | None
-    """None with no reward."""
-    reward: float | None
-    sites: list[Site] = field(default_factory=list)
+    root: StoredEpisode
+    """The episode itself or, for a subagent, the one whose task and reward it shares."""
+    snapshot: Snapshot
+
+    @cached_property
+    def task(self) -> str:
+        return task_of(self.root)
+
+    @cached_property
+    def request(self) -> str:
+        return _opening_words(self.episode)
+
+    @property
+    def failed(self) -> bool | None:
+        """None with no reward."""
+        return None if self.root.succeeded is None else not self.root.succeeded
+
+    @property
+    def succeeded(self) -> bool:
+        return bool(self.root.succeeded)
+
+    @cached_property
+    def rules(self) -> Rules:
+        """The snapshot's policies that apply to the episode."""
+        turns = self.episode.turns
+        first = next((turn for turn in turns if turn.released and turn.released.calls), StoredTurn())
+        request = read(DIALECTS[first.dialect], first.body()).request
+        return self.snapshot.select(request, {POLICY_HEADER: ",".join(first.policies)})
+
+    @cached_property
+    def moves(self) -> list[Move]:
+        numbers = {id(turn): at for at, turn in enumerate(self.episode.turns)}
+        threads = (thread for thread in self.episode.threads if thread.turns[0].segment_kind != "side")
+        return sorted((move for each in threads for move in self._moves(each, numbers)), key=lambda move: move.turn)
+
+    @cached_property
+    def actions(self) -> list[Move]:
+        """The moves that runs can be compared by: calls that do more than think, then an answer that ends the run."""
+        last = self.moves[-1]
+        end = replace(last, text="", call=None, index=None, step=None) if last.call else last
+        return [*(move for move in self.moves if move.call and move.action), end]
+
+    @cached_property
+    def outcome(self) -> str:
+        """Failures differ by the outcome that feedback gave, or else by reward, changes made and short answer."""
+        if self.succeeded:
+            return "success"
+        last, changed = self.actions[-1].action, {move.action for move in self.actions if move.made_change}
+        state = self.root.outcome or "; ".join([*sorted(changed), *[last] * (last != STOP)]) or "no change"
+        return f"failure ({self.root.reward:g}): {state}" if self.root.reward else f"failure: {state}"
+
+    @cached_property
+    def ends_in_error(self) -> bool:
+        """Some tool's last result is an error, which is enough to explain a failure."""
+        return any({move.tool: move.erred for move in self.moves if move.step}.values())
+
+    @property
+    def last_call(self) -> Move:
+        """Or its last answer, if it made no call."""
+        return next((move for move in reversed(self.moves) if move.call), self.moves[-1])
+
+    def is_error(self, step: Step) -> bool:
+        return is_error(step, self.rules.regulation)
 
     def place(self, turn: int) -> TurnRef:
         return TurnRef(self.episode.name, self.episode.owner, self.task, turn)
 
-    @cached_property
-    def stuck(self) -> bool:
-        """It never got past some tool's error, which explains a failure well enough."""
-        return any({site.tool: site.erred for site in self.sites if site.done}.values())
-
-    @property
-    def last_call(self) -> Site:
-        """Or its last answer, if it made no call."""
-        return next((site for site in reversed(self.sites) if site.tool), self.sites[-1])
-
-    @cached_property
-    def request(self) -> str:
-        return _request(self.episode)
+    def _moves(self, thread: Thread, numbers: dict[int, int]) -> Iterator[Move]:
+        entries = Transcript(thread.messages).entries
+        steps = {(entry.turn, step.call.id): step for entry in entries for step in entry.steps}
+        # A request that the client sent again counts once, with the reply that the conversation went on from.
+        for turn in {turn.position: turn for turn in thread.turns if turn.released}.values():
+            assert turn.released
+            move = Move(self, numbers[id(turn)], entries, turn.released.text)
+            if not turn.released.calls and turn.released.finish == "stop":
+                yield move
+            for at, call in enumerate(turn.released.calls):
+                yield replace(move, call=call, index=at, step=steps.get((entries[turn.position].turn, call.id)))
 
 
-def cases_of(episodes: Iterable[StoredEpisode], base: Snapshot) -> list[Case]:
-    """A subagent is a case of its own, with its parent's task and reward. `base` says which results are errors."""
-    cases: list[Case] = []
-    for episode in filter(has_content, episodes):
-        task = episode.task or f"task-{sha256(utf8(_request(episode))).hexdigest()[:10]}"
-        failed = None if episode.succeeded is None else not episode.succeeded
-        cases += (Case(member, task, failed, episode.reward) for member in episode.family())
-    return read_under(base, cases)
+def trajectories_of(episodes: Iterable[StoredEpisode], snapshot: Snapshot) -> list[Trajectory]:
+    """One for each episode and each subagent. The snapshot's policies say which results are errors."""
+    return [Trajectory(each, root, snapshot) for root in filter(has_content, episodes) for each in root.family()]
 
 
-def read_under(base: Snapshot, cases: Iterable[Case]) -> list[Case]:
-    """Copies, with their sites."""
-    judges = tuple(policy.name for policy in base.policies if "regulation" in policy.tree.value)
-    regulation, copies = base.rules_of(judges).regulation, [replace(case) for case in cases]
-    for case in copies:
-        sites = (site for thread in case.episode.threads for site in _sites(case, thread, regulation))
-        case.sites = sorted(sites, key=lambda site: site.turn)
-    return copies
+def has_content(episode: StoredEpisode) -> bool:
+    """False for one from a store that keeps no content."""
+    return any(turn.fields for turn in episode.turns)
 
 
-def _request(episode: StoredEpisode) -> str:
-    history = (message for turn in episode.turns[:2] for message in turn.history)
-    return next((message.text for message in history if message.role == "user"), "")
+def task_of(episode: StoredEpisode) -> str:
+    """The task that was named for it. Unnamed episodes that open with the same words are runs of one task."""
+    if episode.task:
+        return episode.task
+    words = _opening_words(episode) or f"{episode.owner}\0{episode.name}"
+    return f"task-{sha256(utf8(words)).hexdigest()[:10]}"
 
 
-def _sites(case: Case, thread: Thread, regulation: Regulation) -> Iterator[Site]:
-    if thread.turns[0].segment_kind == "side":
-        return
-    numbers = {id(turn): at for at, turn in enumerate(case.episode.turns)}
-    entries = Transcript(thread.messages).entries
-    steps = [(entry, step, _done(step, regulation)) for entry in entries for step in entry.steps]
-    # A request that the client sent again counts once, with the reply that the conversation went on from.
-    for turn in {turn.position: turn for turn in thread.turns if turn.released}.values():
-        assert turn.released
-        before = tuple(done for entry, _, done in steps if entry.at < turn.position)
-        after = {
-            step.call.id: done
-            for entry, step, done in steps
-            if entry.at > turn.position and entry.turn == entries[turn.position].turn
-        }
-        site = Site(case, numbers[id(turn)], None, ANSWER, {}, turn.released.text, tuple(turn.history), before)
-        if not turn.released.calls and turn.released.finish == "stop":
-            yield site
-        for at, call in enumerate(turn.released.calls):
-            yield replace(site, call=at, tool=call.name, args=_arguments(call), done=after.get(call.id))
+def parsed_result(step: Step) -> Any:
+    """Its JSON value, or else its text."""
+    try:
+        return loads(step.result.text)
+    except JsonError:
+        return step.result.text
 
 
-def _done(step: Step, regulation: Regulation) -> Done:
-    return Done(step.call.name, _arguments(step.call), step.result.text, not is_error(step, regulation))
+def newest_rewarded(store: Store) -> list[StoredEpisode]:
+    """The newest episodes that have a reward, in the order in which they ran."""
+    if not (episodes := list(islice(store.episodes(rewarded=True, newest=True), NEWEST))):
+        raise UserError(
+            "The store has no episode with a reward. Post each run's reward and task to /terret/api/feedback, or add "
+            "transcripts with `terret import`."
+        )
+    return episodes[::-1]
 
 
-def _arguments(call: Call) -> JsonObject:
-    return call.parsed() or {}
+def _opening_words(episode: StoredEpisode) -> str:
+    """Some agents greet the user first, so the request may come in the second turn."""
+    said = ("\n".join(each.text for each in turn.history if each.role == "user") for turn in episode.turns[:2])
+    return next(filter(None, said), "")
+
+
+def _settings_of(turn: StoredTurn) -> Request:
+    """Its request without the history. Turns seldom differ in the rest, so one reading serves many."""
+    return _read_request(turn.dialect, structs.replace(turn, parts=()).body())
+
+
+@lru_cache(maxsize=32)
+def _read_request(dialect: str, body: bytes) -> Request:
+    return read(DIALECTS[dialect], body).request

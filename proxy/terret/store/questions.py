@@ -46,7 +46,7 @@ class Answer(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     rule: Annotated[str, Meta(max_length=LONGEST_RULE)] = ""
     """What the model should have known, in words that hold for other tasks. Empty dismisses the question."""
     when: Annotated[str, Meta(max_length=LONGEST_RULE)] = ""
-    """A guard's condition that is true of the wrong call. Without it, one is looked for."""
+    """A guard's condition that is true of the wrong call. Without it, the rule is only a note."""
     by: Annotated[str, Meta(max_length=200)] = ""
     """The model that answered, or empty for a person."""
 

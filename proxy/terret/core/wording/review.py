@@ -15,3 +15,5 @@ If you cannot tell what went wrong, give an empty rule."""
 RECORD = "Instructions:\n{system}\n\nTools:\n{tools}\n\n{question}"
 
 AGAIN = "That cannot be used. {fault} Answer again, with one JSON object."
+
+COPIED = "Other customers' agents will read the rule, so leave out these values from the record: {words}"

@@ -8,6 +8,8 @@ from statistics import fmean
 
 from msgspec import Struct
 
+from terret.offline.stats import kl_divergence
+
 TAU = 0.1
 _SMOOTHING = 0.5
 _RARE = 8
@@ -44,8 +46,7 @@ def _terms(pooled: Sequence[str], split: int) -> tuple[float, float]:
     p, q = _smoothed(pooled[:split], categories), _smoothed(pooled[split:], categories)
     ratios = [log(own / other) for own, other in zip(p, q, strict=True)]
     centre = fmean(ratios)
-    loss = -sum(chance * ratio for chance, ratio in zip(q, ratios, strict=True))
-    return TAU * loss, TAU / 4 * sum((ratio - centre) ** 2 for ratio in ratios)
+    return TAU * kl_divergence(q, p), TAU / 4 * sum((ratio - centre) ** 2 for ratio in ratios)
 
 
 def _smoothed(actions: Sequence[str], categories: Sequence[str]) -> list[float]:

@@ -13,8 +13,8 @@ from terret.core.jsontext import dumps, utf8
 from terret.core.messages import Call, Draft
 from terret.dialects.reading import read
 from terret.dialects.table import DIALECTS
-from terret.offline.actions import STOP, action_of, answer_of, call_at, changes
-from terret.offline.trajectories import Case
+from terret.offline.actions import STOP, action_of, answer_of, changes
+from terret.offline.trajectories import Trajectory
 from terret.policy.snapshot import Snapshot
 from terret.store.episodes import StoredTurn
 
@@ -77,17 +77,17 @@ class Plan(Struct, frozen=True):
     """Tasks that were left out, since no run shows how they are solved."""
 
 
-def plan(cases: Iterable[Case], harnesses: Sequence[Harness], target: str, teacher: str, most: int) -> Plan:
-    tasks = defaultdict[str, list[Case]](list)
-    for case in cases:
-        if case.sites:
-            tasks[case.task].append(case)
+def plan(runs: Iterable[Trajectory], harnesses: Sequence[Harness], target: str, teacher: str, most: int) -> Plan:
+    tasks = defaultdict[str, list[Trajectory]](list)
+    for run in runs:
+        if run.moves:
+            tasks[run.task].append(run)
     groups = [tasks[task] for task in sorted(tasks, key=lambda task: sha256(utf8(task)).digest())]
     groups = [whole for runs in groups if (whole := list(filter(_stands_alone, runs)))]
     if not groups:
         raise UserError("No rewarded episode can be sent again: none has its content and its whole history stored.")
     taught = [runs for runs in groups if all(_under(runs, harness, teacher) for harness in harnesses)]
-    solved = [runs for runs in groups if not all(case.failed for case in runs)]
+    solved = [runs for runs in groups if not all(run.failed for run in runs)]
     if len(taught) >= max(FEWEST_TASKS, min(most, len(solved)) // 2):
         return Plan([[_recorded(runs, each, target, teacher) for runs in taught[:most]] for each in harnesses], True)
     if len(solved) < FEWEST_TASKS:
@@ -99,48 +99,46 @@ def plan(cases: Iterable[Case], harnesses: Sequence[Harness], target: str, teach
     return Plan([shared] * len(harnesses), False, len(groups) - len(solved))
 
 
-def _stands_alone(case: Case) -> bool:
-    last = case.episode.turns[-1]
+def _stands_alone(run: Trajectory) -> bool:
+    last = run.episode.turns[-1]
     return not read(DIALECTS[last.dialect], last.body()).request.remote_history
 
 
-def _under(runs: Sequence[Case], harness: Harness, model: str) -> list[Case]:
+def _under(runs: Sequence[Trajectory], harness: Harness, model: str) -> list[Trajectory]:
     wanted = model, harness.snapshot.digest, "on"
-    return [case for case in runs if ((turn := _first(case)).model, turn.snapshot, turn.mode) == wanted]
+    return [run for run in runs if ((turn := _first(run)).model, turn.snapshot, turn.mode) == wanted]
 
 
-def _recorded(runs: Sequence[Case], harness: Harness, target: str, teacher: str) -> Task:
+def _recorded(runs: Sequence[Trajectory], harness: Harness, target: str, teacher: str) -> Task:
     teachers = _under(runs, harness, teacher)
     probes, targets = _probes(teachers[0]), _under(runs, harness, target)
-    return Task(probes, _probes(targets[0]) if targets else probes, fmean(not case.failed for case in teachers))
+    return Task(probes, _probes(targets[0]) if targets else probes, fmean(not run.failed for run in teachers))
 
 
-def _replayed(runs: Sequence[Case], target: str, teacher: str) -> Task:
-    solved = [case for case in runs if not case.failed]
-    best = min(
-        solved, key=lambda case: (_first(case).model != teacher, sum(s.erred for s in case.sites), len(case.sites))
-    )
-    own = next((case for case in runs if _first(case).model == target), best)
-    right = frozenset(action_of(call) for case in solved for call in _worked(case, len(case.episode.turns)))
+def _replayed(runs: Sequence[Trajectory], target: str, teacher: str) -> Task:
+    solved = [run for run in runs if not run.failed]
+    best = min(solved, key=lambda run: (_first(run).model != teacher, sum(s.erred for s in run.moves), len(run.moves)))
+    own = next((run for run in runs if _first(run).model == target), best)
+    right = frozenset(action_of(call) for run in solved for call in _worked(run, len(run.episode.turns)))
     return Task(_probes(best, right), _probes(own))
 
 
-def _first(case: Case) -> StoredTurn:
-    return case.episode.turns[case.sites[0].turn]
+def _first(run: Trajectory) -> StoredTurn:
+    return run.moves[0].stored
 
 
-def _worked(case: Case, before: int) -> list[Call]:
-    return [call for site in case.sites if site.turn < before and not site.erred and (call := call_at(site))]
+def _worked(run: Trajectory, before: int) -> list[Call]:
+    return [move.call for move in run.moves if move.call and move.turn < before and not move.erred]
 
 
-def _probes(case: Case, right: frozenset[str] = frozenset()) -> tuple[Probe, ...]:
+def _probes(run: Trajectory, right: frozenset[str] = frozenset()) -> tuple[Probe, ...]:
     """Of a long run, the turns that change something and an even spread of the rest."""
-    turns = sorted({site.turn for site in case.sites})
-    changing = sorted({site.turn for site in case.sites if (call := call_at(site)) and changes(call)})
+    turns = sorted({move.turn for move in run.moves})
+    changing = sorted({move.turn for move in run.moves if move.call and changes(move.call)})
     chosen = _spread(changing, MOST_TURNS // 2)
     chosen += _spread([at for at in turns if at not in chosen], MOST_TURNS - len(chosen))
     return tuple(
-        Probe(case.episode.turns[at], right - {action_of(call) for call in _worked(case, at) if changes(call)})
+        Probe(run.episode.turns[at], right - {action_of(call) for call in _worked(run, at) if changes(call)})
         for at in sorted(chosen)
     )
 

@@ -1,8 +1,8 @@
-"""Each harness's figures, task by task, and intervals over tasks."""
+"""A harness's success, ceiling and mismatch, task by task."""
 
 from collections.abc import Sequence
-from math import cos, pi, prod, sin, sqrt, tan
-from statistics import fmean, stdev
+from math import prod
+from statistics import fmean
 
 from msgspec import Struct
 
@@ -11,8 +11,6 @@ from terret.offline.actions import action_of, answer_of
 from terret.offline.compare.divergence import Divergence, divergence
 from terret.offline.compare.probes import Harness, Probe, Task
 from terret.offline.compare.sampling import TARGET, TEACHER, Sampler
-
-LEVEL = 0.05
 
 
 class HarnessScores(Struct, frozen=True):
@@ -29,18 +27,7 @@ class HarnessScores(Struct, frozen=True):
         return minus(self.ceiling, self.mismatch)
 
 
-class Interval(Struct, frozen=True):
-    mean: float
-    low: float
-    high: float
-
-    @property
-    def sign(self) -> int:
-        """0 if it holds zero."""
-        return (self.low > 0) - (self.high < 0)
-
-
-def figures(harness: Harness, tasks: Sequence[Task], sampler: Sampler) -> HarnessScores:
+def scores_of(harness: Harness, tasks: Sequence[Task], sampler: Sampler) -> HarnessScores:
     def apart(probe: Probe) -> Divergence:
         target, teacher = ([_action(d) for d in sampler.drafts(harness, probe, role)] for role in (TARGET, TEACHER))
         return divergence(target, teacher)
@@ -67,28 +54,3 @@ def _action(draft: Draft | None) -> str:
 
 def minus(these: Sequence[float], those: Sequence[float]) -> list[float]:
     return [this - that for this, that in zip(these, those, strict=True)]
-
-
-def interval(values: Sequence[float], level: float = LEVEL) -> Interval:
-    """Student's. Tasks are sampled apart, so their spread takes in the noise of sampling too."""
-    mean, half = fmean(values), student(1 - level, len(values) - 1) * stdev(values) / sqrt(len(values))
-    return Interval(mean, mean - half, mean + half)
-
-
-def student(inside: float, freedom: int) -> float:
-    """The t that has this much of the distribution between -t and t, by bisection on its angle."""
-    low, high = 0.0, pi / 2
-    for _ in range(40):
-        angle = (low + high) / 2
-        low, high = (angle, high) if _within(angle, freedom) < inside else (low, angle)
-    return sqrt(freedom) * tan(low)
-
-
-def _within(angle: float, freedom: int) -> float:
-    """The finite series for a whole number of degrees of freedom."""
-    odd, total = freedom % 2, 0.0
-    term = cos(angle) if odd else 1.0
-    for power in range(odd, freedom - 1, 2):
-        total += term
-        term *= cos(angle) ** 2 * (power + 1) / (power + 2)
-    return 2 / pi * (angle + sin(angle) * total) if odd else sin(angle) * total

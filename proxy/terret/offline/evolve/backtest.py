@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from terret.core.jsontext import JsonObject
 from terret.offline.evolve.policy_text import policy_text
-from terret.offline.evolve.proposals import Edit, TurnRef
+from terret.offline.evolve.proposals import Edit
 from terret.offline.replay.step_ins import StepIn, replay
 from terret.offline.replay.summary import CHALLENGES, missing_from
-from terret.offline.trajectories import Case
+from terret.offline.trajectories import Trajectory, TurnRef
 from terret.policy.document import read_policy
 from terret.policy.library import Library, Skill
 from terret.policy.library.reading import read_skill
@@ -22,7 +22,7 @@ _WORDS_ONLY = frozenset({"match", "facts", "let", "tests", "system", "note", "re
 
 
 class Hit(Struct, frozen=True):
-    case: Case
+    trajectory: Trajectory
     turn: int
     call: int | None
     erred: bool
@@ -31,7 +31,7 @@ class Hit(Struct, frozen=True):
 
     @property
     def place(self) -> TurnRef:
-        return self.case.place(self.turn)
+        return self.trajectory.place(self.turn)
 
 
 def with_edits(base: Snapshot, edits: Sequence[Edit]) -> Snapshot:
@@ -62,32 +62,32 @@ def _keys(policy: JsonObject) -> set[str]:
 
 
 def hits_of(
-    edits: Sequence[Edit], cases: Sequence[Case], base: Snapshot, advance: Callable[[float], None]
+    edits: Sequence[Edit], runs: Sequence[Trajectory], base: Snapshot, advance: Callable[[float], None]
 ) -> dict[str, list[Hit]]:
     """By the edit's name. Drafts that `base` already holds back do not count. `advance` gets shares of the work."""
     # Guards, remedies and skills sign their step-ins, so those edits share one replay.
     signed = [edit for edit in edits if _keys(edit.policy) <= _WORDS_ONLY | {"guards"}]
     unsigned = [(edit, with_edits(base, [edit])) for edit in edits if edit not in signed]
     together, hits = with_edits(base, signed), defaultdict[str, list[Hit]](list)
-    for case in cases:
-        shared = replay(case.episode, together, released=True)
+    for run in runs:
+        shared = replay(run.episode, together, released=True)
         owners = {step: next((edit for edit in signed if step.rule.startswith(edit.name)), None) for step in shared}
         old = [step for step in shared if owners[step] is None]
         for step, edit in owners.items():
             if edit and (step.action != "note" or only_prompts(edit)):
-                hits[edit.name] += _hits(case, [step], old)
+                hits[edit.name] += _hits(run, [step], old)
         for edit, snapshot in unsigned:
             # An alias acts on the draft as it was written, which may since have been sent back.
             written = edit.layer == "realization"
-            if steps := replay(case.episode, snapshot, released=not written, tool=edit.tool):
-                before = replay(case.episode, base, tool=edit.tool) if written else old
+            if steps := replay(run.episode, snapshot, released=not written, tool=edit.tool):
+                before = replay(run.episode, base, tool=edit.tool) if written else old
                 new = [step for step in missing_from(steps, before) if step.action == "repair" or not written]
-                hits[edit.name] += _hits(case, new, [] if written else old, written)
-        advance(1 / len(cases))
+                hits[edit.name] += _hits(run, new, [] if written else old, written)
+        advance(1 / len(runs))
     return hits
 
 
-def _hits(case: Case, steps: Iterable[StepIn], old: list[StepIn], written: bool = False) -> Iterator[Hit]:
+def _hits(run: Trajectory, steps: Iterable[StepIn], old: list[StepIn], written: bool = False) -> Iterator[Hit]:
     steps = {(step.turn, step.call): step for step in steps if not step.shadow}.values()
     held = {
         (step.turn, step.call)
@@ -97,7 +97,7 @@ def _hits(case: Case, steps: Iterable[StepIn], old: list[StepIn], written: bool 
     for step in steps:
         if (step.turn, step.call) in held:
             continue
-        sent_back = written and len(case.episode.turns[step.turn].attempts) > 1
-        sites = [site for site in case.sites if (site.turn, site.call) == (step.turn, step.call)]
-        erred = sent_back or step.kind == "remedy" or any(site.erred for site in sites)
-        yield Hit(case, step.turn, step.call, erred, not erred and any(site.worked for site in sites))
+        sent_back = written and len(run.episode.turns[step.turn].attempts) > 1
+        moves = [move for move in run.moves if (move.turn, move.index) == (step.turn, step.call)]
+        erred = sent_back or step.kind == "remedy" or any(move.erred for move in moves)
+        yield Hit(run, step.turn, step.call, erred, not erred and any(move.worked for move in moves))

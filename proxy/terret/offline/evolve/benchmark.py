@@ -49,11 +49,11 @@ class Benchmark:
         return score
 
 
-def benchmarked(run: RunRecord, benchmark: Benchmark) -> RunRecord:
+def benchmarked(record: RunRecord, benchmark: Benchmark) -> RunRecord:
     """Each untested edit is kept if it raises the score. One may help only beside another, so the rest are tried
     again, round after round, until no round keeps any."""
-    kept = [proposal for proposal in run.proposals if proposal.verdict == "kept"]
-    waiting = [proposal for proposal in run.proposals if proposal.verdict == "untested"]
+    kept = [proposal for proposal in record.proposals if proposal.verdict == "kept"]
+    waiting = [proposal for proposal in record.proposals if proposal.verdict == "untested"]
     start = benchmark.score([])
     best = replayed = benchmark.score(kept) if kept else start
     settled: dict[str, Proposal] = {}
@@ -74,5 +74,5 @@ def benchmarked(run: RunRecord, benchmark: Benchmark) -> RunRecord:
     remarks = [f"The benchmark ran {benchmark.runs} times: {scores}."]
     if replayed < start:
         remarks.append("The edits that replay kept LOWERED the score. Read them before you apply them.")
-    proposals = sorted((settled.get(proposal.edit.name, proposal) for proposal in run.proposals), key=Proposal.rank)
-    return replace(run, proposals=tuple(proposals), remarks=(*run.remarks, *remarks))
+    proposals = sorted((settled.get(proposal.edit.name, proposal) for proposal in record.proposals), key=Proposal.rank)
+    return replace(record, proposals=tuple(proposals), remarks=(*record.remarks, *remarks))

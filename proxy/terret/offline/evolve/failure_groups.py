@@ -8,43 +8,41 @@ from msgspec.structs import replace
 
 from terret.offline.evolve.error_clusters import ErrorCluster
 from terret.offline.evolve.miners.interventions import interventions_in
-from terret.offline.evolve.proposals import Group, GroupKind, Layer, Proposal, TurnRef, first_places
-from terret.offline.trajectories import Case
+from terret.offline.evolve.proposals import Group, GroupKind, Layer, Proposal, first_places
+from terret.offline.trajectories import Trajectory, TurnRef
 
 _MOST_GROUPS = 50
 
 
 def groups_of(
-    cases: Sequence[Case], clusters: Sequence[ErrorCluster], proposals: Sequence[Proposal]
+    runs: Sequence[Trajectory], clusters: Sequence[ErrorCluster], proposals: Sequence[Proposal]
 ) -> tuple[Group, ...]:
     accepted = [proposal for proposal in proposals if proposal.verdict != "rejected"]
-    found = [_group("error", each.tool, each.title, [site.place for site in each.sites]) for each in clusters]
-    found += (
-        _group(intervention.kind, intervention.tool, intervention.title, places)
-        for intervention, places in interventions_in(cases).items()
-    )
-    groups = [_assigned(group, accepted) for group in found] + list(_silent(cases, accepted))
+    found = [_group("error", each.tool, each.title, [move.place for move in each.moves]) for each in clusters]
+    for each, moves in interventions_in(runs).items():
+        found.append(_group(each.kind, each.tool, each.title, [move.place for move in moves]))
+    groups = [_assigned(group, accepted) for group in found] + list(_silent(runs, accepted))
     recurring = (group for group in groups if group.tasks > 1)
     return tuple(sorted(recurring, key=lambda group: (group.kind == "repair", -group.episodes)))[:_MOST_GROUPS]
 
 
-def unexplained(cases: Sequence[Case], proposals: Sequence[Proposal]) -> list[Case]:
+def unexplained(runs: Sequence[Trajectory], proposals: Sequence[Proposal]) -> list[Trajectory]:
     """The episodes with rewards that neither a kept guard nor a lasting error accounts for."""
     kept = (proposal for proposal in proposals if proposal.verdict == "kept" and proposal.evidence.basis == "rewards")
     caught = {(place.episode, place.owner) for proposal in kept for place in proposal.evidence.fires_at}
-    rewarded = (case for case in cases if case.failed is not None and not case.stuck)
-    return [case for case in rewarded if (case.episode.name, case.episode.owner) not in caught]
+    rewarded = (run for run in runs if run.failed is not None and not run.ends_in_error)
+    return [run for run in rewarded if (run.episode.name, run.episode.owner) not in caught]
 
 
-def _silent(cases: Sequence[Case], accepted: Sequence[Proposal]) -> Iterator[Group]:
+def _silent(runs: Sequence[Trajectory], accepted: Sequence[Proposal]) -> Iterator[Group]:
     for proposal in accepted:
         if proposal.evidence.basis == "rewards":
             edit = proposal.edit
             group = _group("silent", edit.tool, f"Broken: {edit.summary}", proposal.evidence.fires_at)
             yield replace(group, layer=edit.layer, edits=(edit.name,))
     by_last_tool = defaultdict[str, list[TurnRef]](list)
-    for case in (case for case in unexplained(cases, accepted) if case.failed and case.sites):
-        by_last_tool[case.last_call.tool].append(case.last_call.place)
+    for run in (run for run in unexplained(runs, accepted) if run.failed and run.moves):
+        by_last_tool[run.last_call.tool].append(run.last_call.place)
     for tool, places in by_last_tool.items():
         yield _group("silent", tool, f"Unexplained, {f'ending with {tool}' if tool else 'with no call'}", places)
 

@@ -9,7 +9,7 @@ from terret.core.jsontext import JsonObject, dumps_text
 from terret.offline.authoring.policy_tests import run_example
 from terret.offline.evolve.backtest import with_edits
 from terret.offline.evolve.proposals import Proposal
-from terret.offline.trajectories import Case, Site
+from terret.offline.trajectories import Move, Trajectory, parsed_result
 from terret.policy.problems import PolicyError
 from terret.policy.sections.tests import Event, Example
 from terret.policy.snapshot import Snapshot
@@ -17,30 +17,32 @@ from terret.policy.snapshot import Snapshot
 _TRIES, _LARGEST = 20, 50_000
 
 
-def with_tests(proposals: Sequence[Proposal], cases: Sequence[Case], base: Snapshot) -> list[Proposal]:
+def with_tests(proposals: Sequence[Proposal], runs: Sequence[Trajectory], base: Snapshot) -> list[Proposal]:
     """The tests pass beside `base` and the other edits, since that is how `terret test` will run them."""
     together = with_edits(base, [proposal.edit for proposal in proposals if proposal.verdict != "rejected"])
-    return [_tested(proposal, cases, together) for proposal in proposals]
+    return [_tested(proposal, runs, together) for proposal in proposals]
 
 
-def _tested(proposal: Proposal, cases: Sequence[Case], together: Snapshot) -> Proposal:
+def _tested(proposal: Proposal, runs: Sequence[Trajectory], together: Snapshot) -> Proposal:
     """Each guard gets a draft that it sent back, and one from a success that it lets through."""
     edit = proposal.edit
     if proposal.verdict != "kept" or "guards" not in edit.policy:
         return proposal
     (policy,), text = with_edits(Snapshot(), [edit]).policies, dumps_text(edit.policy)
     places = set(proposal.evidence.fires_at)
-    sites = sorted((site for case in cases for site in case.sites), key=lambda site: len(site.history))
+    moves = sorted((move for run in runs for move in run.moves), key=lambda move: len(move.history))
     tests: list[JsonObject] = []
     for guard in policy.sections.guards:
-        own = [s for s in sites if (any(t.matches(s.tool) for t in guard.tool) if s.tool else guard.before)]
-        breaches = (site for site in own if site.place in places)
+        own = [s for s in moves if (any(t.matches(s.tool) for t in guard.tool) if s.tool else guard.before)]
+        breaches = (move for move in own if move.place in places)
         # The longest histories are the likeliest to show the rule being met, rather than not applying.
-        fine = (site for site in own[len(own) // 2 :] if not (site.erred or site.case.failed or site.place in places))
+        fine = (
+            move for move in own[len(own) // 2 :] if not (move.erred or move.trajectory.failed or move.place in places)
+        )
         for chosen, expect in ((breaches, guard.effect), (fine, "call")):
             label = "it lets a good draft through" if expect == "call" else "it catches a draft that went wrong"
             blank = Example(name=label, draft=(), expect=expect, guard=guard.name)  # type: ignore[arg-type]
-            tried = (example for site in islice(chosen, _TRIES) for example in _examples(site, blank, text))
+            tried = (example for move in islice(chosen, _TRIES) for example in _examples(move, blank, text))
             passing = (example for example in tried if not run_example(together, policy, example))
             tests += map(msgspec.to_builtins, islice(passing, 1))
     tested = msgspec.structs.replace(edit, policy={**edit.policy, "tests": tests})
@@ -51,19 +53,20 @@ def _tested(proposal: Proposal, cases: Sequence[Case], together: Snapshot) -> Pr
     return msgspec.structs.replace(proposal, edit=tested) if tests else proposal
 
 
-def _examples(site: Site, blank: Example, policy: str) -> Iterator[Example]:
+def _examples(move: Move, blank: Example, policy: str) -> Iterator[Example]:
     """First with only the steps that the policy speaks of, and then with the whole history."""
-    events, steps = list[Event](), iter(site.before)
-    for message in site.history:
-        for done in islice(steps, len(message.results)):
-            outcome = {"result": done.result} if done.ok else {"error": done.text or "error"}
-            events.append(Event(call=done.tool, args=done.args, **outcome))
+    events, steps = list[Event](), iter(move.earlier_steps)
+    for message in move.history:
+        for step in islice(steps, len(message.results)):
+            erred = move.trajectory.is_error(step)
+            outcome = {"error": step.result.text or "error"} if erred else {"result": parsed_result(step)}
+            events.append(Event(call=step.call.name, args=step.call.parsed() or {}, **outcome))
         if message.text:
             role = message.role if message.role in ("system", "assistant") else "user"
             events.append(Event(**{role: message.text}))
     reads_words = any(name in policy for name in ("messages.", "last_user", "confirmed(", "seen("))
     needed = [e for e in events if (e.call in policy if e.call is not None else reads_words and e.system is None)]
-    draft = Event(call=site.tool, args=site.args) if site.tool else Event(assistant=site.text)
+    draft = Event(call=move.tool, args=move.args) if move.tool else Event(assistant=move.text)
     for history in (needed, events):
         example = msgspec.structs.replace(blank, history=tuple(history), draft=(draft,))
         if len(dumps_text(example)) <= _LARGEST:

@@ -14,13 +14,18 @@ from msgspec.structs import replace
 
 from terret.offline.evolve.backtest import Hit, hits_of, only_prompts, with_edits
 from terret.offline.evolve.proposals import Basis, Edit, Evidence, Proposal
-from terret.offline.evolve.reach import LEEWAY, MENDING, MOST_SUCCESSES, NOISE, Reach, tolerance
 from terret.offline.evolve.significance import p_value
-from terret.offline.trajectories import Case
+from terret.offline.trajectories import Trajectory
 from terret.policy.problems import PolicyError
 from terret.policy.snapshot import Snapshot
 
 FEWEST_TASKS = 3
+NOISE = 0.15
+"""The share of an edit's firings that may be false alarms, since rewards and tools are themselves noisy."""
+LEEWAY = 0.1
+"""How much larger that share may be in a part of the episodes."""
+MOST_SUCCESSES = 0.5
+"""The share of the successes that it may fire in. Where few succeed, even stopping every call is within `NOISE`."""
 DOUBTFUL = 1 / 3
 """The share of the calls that a CHECK holds back which must then fail. It stops no call, so it may be less sure."""
 LEAD = 0.05
@@ -36,7 +41,7 @@ _CHANCE = "It could be chance, given how many edits were tried. More tasks would
 
 
 def judge(
-    edits: Iterable[Edit], cases: Sequence[Case], base: Snapshot, advance: Callable[[float], None] = lambda _: None
+    edits: Iterable[Edit], runs: Sequence[Trajectory], base: Snapshot, advance: Callable[[float], None] = lambda _: None
 ) -> list[Proposal]:
     """One proposal for each name among the edits, those that are kept first. `base` is what they would be added to."""
     loaded, proposals = [], []
@@ -46,30 +51,30 @@ def judge(
             loaded.append(edit)
         except PolicyError as error:
             proposals.append(Proposal(edit, "rejected", f"It does not load: {error}"))
-    hits = hits_of(loaded, cases, base, advance) if loaded else {}
-    standing = []
+    hits = hits_of(loaded, runs, base, advance) if loaded else {}
+    passing = []
     for edit in loaded:
-        trial = _Trial(edit, hits.get(edit.name, []), cases)
+        candidate = _Candidate(edit, hits.get(edit.name, []), runs)
         if only_prompts(edit):
-            proposals.append(_of_words(trial))
-        elif fault := trial.fault():
-            proposals.append(Proposal(edit, "rejected", fault, trial.evidence))
+            proposals.append(_judge_prompt_edit(candidate))
+        elif fault := candidate.fault():
+            proposals.append(Proposal(edit, "rejected", fault, candidate.evidence))
         else:
-            standing.append(trial)
-    proposals += _by_errors([trial for trial in standing if trial.basis == "errors"])
-    proposals += _by_rewards([trial for trial in standing if trial.basis == "rewards"])
+            passing.append(candidate)
+    proposals += _by_errors([candidate for candidate in passing if candidate.basis == "errors"])
+    proposals += _by_rewards([candidate for candidate in passing if candidate.basis == "rewards"])
     return sorted(proposals, key=Proposal.rank)
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
+class _Candidate:
     edit: Edit
     hits: list[Hit]
-    cases: Sequence[Case]
+    runs: Sequence[Trajectory]
 
     @cached_property
     def basis(self) -> Basis:
-        """Neither count has the last calls of failed episodes, whose results nobody saw."""
+        """Errors, if the calls that it stops mostly went on to fail. Otherwise only rewards can speak for it."""
         erred, worked = sum(hit.erred for hit in self.hits), sum(hit.worked for hit in self.hits)
         sure = self.only_checks or worked <= NOISE * (erred + worked)
         return "errors" if sure and erred >= DOUBTFUL * len(self.hits) else "rewards"
@@ -80,27 +85,27 @@ class _Trial:
 
     @cached_property
     def right(self) -> list[Hit]:
-        return [hit for hit in self.hits if hit.erred or (self.basis == "rewards" and hit.case.failed)]
+        return [hit for hit in self.hits if hit.erred or (self.basis == "rewards" and hit.trajectory.failed)]
 
     @cached_property
     def wrong(self) -> list[Hit]:
         if self.basis == "rewards":
-            return [hit for hit in self.hits if not hit.erred and hit.case.failed is False]
-        return [hit for hit in self.hits if hit.worked and not (self.only_checks and hit.case.failed)]
+            return [hit for hit in self.hits if not hit.erred and hit.trajectory.failed is False]
+        return [hit for hit in self.hits if hit.worked and not (self.only_checks and hit.trajectory.failed)]
 
     @cached_property
-    def flagged(self) -> set[Case]:
-        return {hit.case for hit in self.hits if not hit.erred}
+    def flagged(self) -> set[Trajectory]:
+        return {hit.trajectory for hit in self.hits if not hit.erred}
 
     @cached_property
-    def exposed(self) -> set[Case]:
-        """Those whose rewards can speak for it or against it. Tasks that need no such call may just be easier."""
-        tool, rewarded = self.edit.tool, (case for case in self.cases if case.failed is not None and not case.stuck)
-        return {case for case in rewarded if not tool or any(s.tool == tool and not s.erred for s in case.sites)}
+    def exposed(self) -> set[Trajectory]:
+        """The episodes that it is tested on. Those that never call its tool are left out, as they may be easier."""
+        tool, rewarded = self.edit.tool, (run for run in self.runs if run.failed is not None and not run.ends_in_error)
+        return {run for run in rewarded if not tool or any(s.tool == tool and not s.erred for s in run.moves)}
 
     @cached_property
     def evidence(self) -> Evidence:
-        tasks = {hit.case.task for hit in self.right}
+        tasks = {hit.trajectory.task for hit in self.right}
         return Evidence(
             basis=self.basis,
             failures=_episodes(self.right),
@@ -115,50 +120,41 @@ class _Trial:
         found, mined = self.evidence, set(self.edit.mined_from)
         if found.tasks < FEWEST_TASKS:
             return _too_few(found.tasks)
-        if found.false_alarms > tolerance(self.edit.kind) * (found.failures + found.false_alarms):
+        if found.false_alarms > NOISE * (found.failures + found.false_alarms):
             return f"It also fires in {found.false_alarms} episodes where nothing was wrong."
-        successes = sum(not case.failed for case in self.exposed)
+        successes = sum(not run.failed for run in self.exposed)
         if self.basis == "rewards" and found.false_alarms > MOST_SUCCESSES * successes:
             return f"It also fires in {found.false_alarms} of the {successes} successes that it could fire in."
-        right, wrong = (_episodes(h for h in hits if h.case.task not in mined) for hits in (self.right, self.wrong))
+        right, wrong = (
+            _episodes(h for h in hits if h.trajectory.task not in mined) for hits in (self.right, self.wrong)
+        )
         if not right:
             return "It fires only on the tasks that it was mined from."
-        if wrong > (tolerance(self.edit.kind) + LEEWAY) * (right + wrong):
+        if wrong > (NOISE + LEEWAY) * (right + wrong):
             return f"On tasks that it was not mined from, {wrong} of its {right + wrong} firings are false alarms."
         return ""
 
-    def corrected(self, besides: Iterable["_Trial"]) -> float:
+    def corrected_p(self, besides: Iterable["_Candidate"]) -> float:
         """Its p-value times the edits tried, on the episodes that the others leave unexplained."""
-        others = [other for other in besides if other is not self]
-        choices = [others]
-        if self.edit.tool and self.edit.kind in MENDING:
-            # A step left undone at the answer may be the symptom of this call.
-            choices.append([other for other in others if other.edit.tool])
-        return min(p_value(self.flagged, self.exposed - _flagged(some)) for some in choices) * self.edit.tried
+        return p_value(self.flagged, self.unexplained(besides)) * self.edit.tried
 
-    def reach(self, besides: Iterable["_Trial"]) -> Reach:
-        own = (self.flagged & self.exposed) - _flagged(other for other in besides if other is not self)
-        turns = {hit.case: hit.turn for hit in reversed(self.hits) if hit.case in own}
-        return Reach(self.edit.tool, self.edit.kind, turns)
-
-
-def _flagged(trials: Iterable[_Trial]) -> set[Case]:
-    return {case for trial in trials for case in trial.flagged}
+    def unexplained(self, besides: Iterable["_Candidate"]) -> set[Trajectory]:
+        return self.exposed.difference(*(other.flagged for other in besides if other is not self))
 
 
 def _episodes(hits: Iterable[Hit]) -> int:
-    return len({hit.case for hit in hits})
+    return len({hit.trajectory for hit in hits})
 
 
 def _too_few(tasks: int) -> str:
     return f"It meets failures from {tasks} task{'s' * (tasks != 1)}, and needs {FEWEST_TASKS}."
 
 
-def _of_words(trial: _Trial) -> Proposal:
-    """Replay shows where a skill or a remedy is given. A note is always there, so its author's word must do."""
-    edit = trial.edit
+def _judge_prompt_edit(candidate: _Candidate) -> Proposal:
+    """Replay shows where a skill or a remedy would be given. For a note, the failures that its author names count."""
+    edit = candidate.edit
     given = edit.skill or "regulation" in edit.policy
-    places = [hit.place for hit in trial.hits if hit.erred or hit.case.failed] if given else list(edit.seen)
+    places = [hit.place for hit in candidate.hits if hit.erred or hit.trajectory.failed] if given else list(edit.seen)
     tasks = len({place.task for place in places})
     failures = len({(place.episode, place.owner) for place in places})
     evidence = Evidence(failures=failures, tasks=tasks, fires_at=tuple(places))
@@ -167,61 +163,49 @@ def _of_words(trial: _Trial) -> Proposal:
     return Proposal(edit, "untested", "It only changes the prompt, which replay cannot judge.", evidence)
 
 
-def _by_errors(trials: list[_Trial]) -> Iterator[Proposal]:
+def _by_errors(candidates: list[_Candidate]) -> Iterator[Proposal]:
     """A repair does not make a guard redundant: it knows only the values that have been seen."""
     by_cause = defaultdict[tuple[str, str], set[Hit]](set)
-    for trial in sorted(trials, key=lambda t: (t.only_checks, 3 * len(t.wrong) - len(t.right))):
+    for candidate in sorted(candidates, key=lambda t: (t.only_checks, 3 * len(t.wrong) - len(t.right))):
         # One call may have two faults, and be told of only one.
-        caught = by_cause[trial.edit.layer, trial.edit.group]
-        new, hits = ([hit for hit in some if hit not in caught] for some in (trial.right, trial.hits))
+        caught = by_cause[candidate.edit.layer, candidate.edit.group]
+        new, hits = ([hit for hit in some if hit not in caught] for some in (candidate.right, candidate.hits))
         # A CHECK that guards have left little to do would mostly hold up good calls.
-        if len({hit.case.task for hit in new}) < 2 or (trial.only_checks and len(new) < DOUBTFUL * len(hits)):
-            yield Proposal(trial.edit, "rejected", _REDUNDANT, trial.evidence)
+        if len({hit.trajectory.task for hit in new}) < 2 or (candidate.only_checks and len(new) < DOUBTFUL * len(hits)):
+            yield Proposal(candidate.edit, "rejected", _REDUNDANT, candidate.evidence)
         else:
-            caught.update(trial.right)
-            by_cause[trial.edit.layer, ""].update(trial.right)
-            yield Proposal(trial.edit, "kept", "The calls that it catches went on to fail.", trial.evidence)
+            caught.update(candidate.right)
+            by_cause[candidate.edit.layer, ""].update(candidate.right)
+            yield Proposal(candidate.edit, "kept", "The calls that it catches went on to fail.", candidate.evidence)
 
 
-def _by_rewards(trials: list[_Trial]) -> Iterator[Proposal]:
+def _by_rewards(candidates: list[_Candidate]) -> Iterator[Proposal]:
     """Where several rules are broken, each hides the others' effect, so they are chosen in turn and tested together."""
-    chosen: list[_Trial] = []
-
-    def improved(trial: _Trial) -> _Trial:
-        others = [other for other in chosen if other is not trial]
-        rest = sorted((each for each in trials if each not in chosen), key=lambda each: each.corrected(others))
-        if not (better := next((each for each in rest if each.reach(others).improves(trial.reach(others))), None)):
-            return trial
-        # The two are one hypothesis, so the better is charged for no more tries than the other took.
-        at, tried = trials.index(better), min(trial.edit.tried, better.edit.tried)
-        trials[at] = _Trial(replace(better.edit, tried=tried), better.hits, better.cases)
-        return trials[at]
-
-    while leads := [t for t in trials if t not in chosen and t.corrected(chosen) <= LEAD * t.edit.tried]:
-        chosen.append(improved(min(leads, key=lambda trial: (trial.corrected(chosen), len(trial.wrong)))))
-    for at, trial in enumerate(chosen):
-        chosen[at] = improved(trial)
+    chosen: list[_Candidate] = []
+    while leads := [c for c in candidates if c not in chosen and c.corrected_p(chosen) <= LEAD * c.edit.tried]:
+        chosen.append(min(leads, key=lambda candidate: (candidate.corrected_p(chosen), len(candidate.wrong))))
     faults = {}
-    for trial in sorted(chosen, key=lambda trial: (bool(trial.edit.tool), -chosen.index(trial))):
+    for candidate in chosen[::-1]:
         # Among failures with other causes, a guard can pass for quieter and more useful than it is.
-        reach = trial.reach(other for other in chosen if other.edit.tool or not trial.edit.tool)
-        if reach.is_loud or len({case.task for case in reach.turns if case.failed}) < 2:
-            faults[trial] = _LOUD if reach.is_loud else _REDUNDANT
-            chosen.remove(trial)
+        alone = candidate.flagged & candidate.unexplained(chosen)
+        loud = sum(run.succeeded for run in alone) > 1 + (NOISE + LEEWAY) * len(alone)
+        if loud or len({run.task for run in alone if run.failed}) < 2:
+            faults[candidate] = _LOUD if loud else _REDUNDANT
+            chosen.remove(candidate)
 
-    def own(trial: _Trial) -> float:
-        return min(trial.corrected(chosen), trial.corrected(chosen[: chosen.index(trial)]))
+    def own(candidate: _Candidate) -> float:
+        return min(candidate.corrected_p(chosen), candidate.corrected_p(chosen[: chosen.index(candidate)]))
 
     while chosen:
-        together = prod(trial.corrected(chosen[:at]) for at, trial in enumerate(chosen))
+        together = prod(candidate.corrected_p(chosen[:at]) for at, candidate in enumerate(chosen))
         if own(weakest := max(chosen, key=own)) <= LEVEL_OF_ONE and together <= LEVEL:
             break
         chosen.remove(weakest)
-    for trial in trials:
-        chance = own(trial) if trial in chosen else trial.corrected([])
-        evidence = replace(trial.evidence, p_value=min(1.0, chance))
-        if trial in chosen:
-            yield Proposal(trial.edit, "kept", "The episodes that it fires in fail, beyond chance.", evidence)
+    for candidate in candidates:
+        chance = own(candidate) if candidate in chosen else candidate.corrected_p([])
+        evidence = replace(candidate.evidence, p_value=min(1.0, chance))
+        if candidate in chosen:
+            yield Proposal(candidate.edit, "kept", "The episodes that it fires in fail, beyond chance.", evidence)
         else:
-            reason = faults.get(trial, _REDUNDANT if chosen and chance <= LEVEL else _CHANCE)
-            yield Proposal(trial.edit, "rejected", reason, evidence)
+            reason = faults.get(candidate, _REDUNDANT if chosen and chance <= LEVEL else _CHANCE)
+            yield Proposal(candidate.edit, "rejected", reason, evidence)

@@ -1,13 +1,14 @@
-"""A run's out folder: the user's policies and skills with the new files beside them, the diff, and the record."""
+"""The `--out` folder of evolve and review: the user's files with the new ones beside them, a diff, and the record."""
 
 import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import unified_diff
+from hashlib import sha256
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import NamedTuple
 
 import msgspec
@@ -18,7 +19,8 @@ from terret.offline.evolve.policy_text import commented_policy
 from terret.offline.evolve.proposals import Proposal, RunRecord
 from terret.policy.loading import load
 
-RECORD, DIFF, RECEIPT = "run.json", "changes.diff", "applied.json"
+RECORD, DIFF, ROUTING, RECEIPT = "run.json", "changes.diff", "routing.json", "applied.json"
+_CONTENTS = ("policies", "skills", DIFF, ROUTING)
 
 
 class Folders(NamedTuple):
@@ -39,13 +41,15 @@ def plain_errors() -> Iterator[None]:
 
 
 def check_out(out: Path, base: Folders) -> None:
-    """Before any long work. Raises `UserError` if writing there would touch files that are not an earlier run's."""
+    """Raises `UserError` if writing there would touch files that are not an earlier run's."""
     for ours, theirs in ((a.resolve(), b.resolve()) for a in Folders.inside(out) for b in base):
         if ours.is_relative_to(theirs) or theirs.is_relative_to(ours):
             raise UserError(f"--out {out} would write into {theirs}, which may be live. Choose another folder.")
     if (out / RECEIPT).exists():
         raise UserError(f"The run in {out} is applied, and is needed to undo it. Choose another folder.")
-    if not (out / RECORD).exists() and any(any(folder.glob("*")) for folder in Folders.inside(out)):
+    if (out / RECORD).exists():
+        read_run(out)  # another program's run.json does not make the folder ours
+    elif any(any(folder.glob("*")) for folder in Folders.inside(out)):
         raise UserError(f"{out} holds policies or skills that Terret did not write. Choose another folder.")
     with plain_errors():
         out.mkdir(parents=True, exist_ok=True)
@@ -86,19 +90,43 @@ def _visible_files(folder: Path) -> Iterator[Path]:
         yield from (path.relative_to(folder) for path in paths if path.is_file())
 
 
-def write_out(run: RunRecord, out: Path, policies: Path, skills: Path) -> None:
-    """It is all built and loaded beside its place first, so an interrupted run leaves the earlier one whole."""
+def write_out(record: RunRecord, out: Path, policies: Path, skills: Path, routing: bytes = b"") -> Path | None:
+    """Replaces an earlier run. If a person has changed that run, it is moved to the folder that this returns.
+
+    Everything is first built and loaded in a scratch folder, so an interrupted run leaves the earlier one whole.
+    """
     base = Folders(policies, skills)
     check_out(out, base)
     with plain_errors(), TemporaryDirectory(dir=out, prefix=".") as scratch:
         stage, batch = Path(scratch), batch_name(base)
-        load(*lay_out([proposal for proposal in run.proposals if proposal.verdict != "rejected"], base, stage))
+        load(*lay_out([proposal for proposal in record.proposals if proposal.verdict != "rejected"], base, stage))
         (stage / DIFF).write_text(diff(stage, batch), encoding="utf-8")
-        (stage / RECORD).write_bytes(msgspec.json.format(dumps(msgspec.structs.replace(run, batch=batch))) + b"\n")
-        for name in (RECORD, DIFF, "policies", "skills"):
-            if (out / name).is_dir():
-                (out / name).rename(stage / f"old-{name}")
-            (stage / name).replace(out / name)
+        if routing:
+            (stage / ROUTING).write_bytes(routing)
+        record = msgspec.structs.replace(record, batch=batch, digests=_digests(stage, _CONTENTS))
+        (stage / RECORD).write_bytes(msgspec.json.format(dumps(record)) + b"\n")
+        # A routing file is review's, and a server may be using it, so evolve leaves it where it is.
+        names = [name for name in _CONTENTS if name != ROUTING or record.command == "review"]
+        written = read_run(out).digests if (out / RECORD).exists() else {}
+        edited = _digests(out, names) != {path: written[path] for path in written if path.split("/")[0] in names}
+        earlier = Path(mkdtemp(dir=out if edited else stage, prefix="edited-"))
+        for name in (RECORD, *names):
+            if os.path.lexists(out / name):
+                (out / name).rename(earlier / name)
+        for name in (RECORD, *names):
+            if (stage / name).exists():
+                (stage / name).rename(out / name)
+    return earlier if edited else None
+
+
+def _digests(out: Path, names: Sequence[str]) -> dict[str, str]:
+    """For each file or link at or under these names, hidden ones included."""
+    paths = (path for name in names for path in (out / name, *(out / name).rglob("*")))
+    return {
+        path.relative_to(out).as_posix(): "link" if path.is_symlink() else sha256(path.read_bytes()).hexdigest()[:16]
+        for path in paths
+        if path.is_symlink() or path.is_file()
+    }
 
 
 def diff(out: Path, batch: str) -> str:
@@ -117,4 +145,6 @@ def read_run(out: Path) -> RunRecord:
     except OSError:
         raise UserError(f"There is no run in {out}. Make one with `terret evolve --out {out}`.") from None
     except ValueError:
-        raise UserError(f"{out / RECORD} is damaged, or was written by a newer Terret.") from None
+        raise UserError(
+            f"{out / RECORD} is damaged, or was not written by this Terret. Choose another folder."
+        ) from None

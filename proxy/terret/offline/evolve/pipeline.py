@@ -10,7 +10,6 @@ from terret.core.errors import UserError
 from terret.offline.evolve.backtest import with_edits
 from terret.offline.evolve.error_clusters import recurring_errors
 from terret.offline.evolve.failure_groups import groups_of, unexplained
-from terret.offline.evolve.grading import least_success
 from terret.offline.evolve.guard_tests import with_tests
 from terret.offline.evolve.judge import FEWEST_TASKS, judge
 from terret.offline.evolve.miners import mine_edits
@@ -18,7 +17,7 @@ from terret.offline.evolve.miners.procedures import precautions, procedures
 from terret.offline.evolve.miners.refusals import refusals
 from terret.offline.evolve.proposals import Edit, Proposal, RunRecord
 from terret.offline.evolve.proposer import Proposer
-from terret.offline.trajectories import Case, read_under
+from terret.offline.trajectories import Trajectory
 from terret.policy.snapshot import Snapshot
 
 FEWEST_EPISODES = 8
@@ -29,66 +28,62 @@ NO_REWARDS = (
 
 
 def evolve(
-    cases: Sequence[Case],
+    runs: Sequence[Trajectory],
     base: Snapshot,
     proposer: Proposer | None = None,
     advance: Callable[[float], None] = lambda _: None,
 ) -> RunRecord:
     """`advance` is given shares of the work, which add up to 1."""
-    tasks = len({case.task for case in cases})
-    if len(cases) < FEWEST_EPISODES or tasks < FEWEST_TASKS:
+    tasks = len({run.task for run in runs})
+    if len(runs) < FEWEST_EPISODES or tasks < FEWEST_TASKS:
         raise UserError(
-            f"Too few episodes: the store has {len(cases)} with content, of {tasks} tasks. It takes at least "
+            f"Too few episodes: the store has {len(runs)} with content, of {tasks} tasks. It takes at least "
             f"{FEWEST_EPISODES} episodes of {FEWEST_TASKS} tasks, with rewards, and a hundred do much better. "
             "Collect them with `terret serve`, or add them with `terret import`."
         )
-    remarks = []
-    if (least := least_success(cases)) is not None:
-        remarks.append(f"The rewards have several grades, so only {least:g} or more counts as a success.")
-        cases = read_under(base, (c if c.reward is None else copied(c, failed=c.reward < least) for c in cases))
-    if hidden := list(refusals(cases)):
-        base = with_edits(base, [proposal.edit for proposal in hidden])
-        cases = read_under(base, cases)
-    clusters = recurring_errors(cases)
-    remarks += _missing(cases)
-    edits = list(mine_edits(cases, clusters, lambda share: advance(0.3 * share)))
+    if outcome_rules := list(refusals(runs)):
+        base = with_edits(base, [proposal.edit for proposal in outcome_rules])
+        runs = [copied(run, snapshot=base) for run in runs]
+    clusters = recurring_errors(runs)
+    remarks = list(_missing(runs))
+    edits = list(mine_edits(runs, clusters))
     if proposer:
-        edits += proposer.edits(cases, clusters)
+        edits += proposer.edits(runs, clusters)
         remarks += proposer.remarks
-    advance(0.1)
-    proposals = judge(_new(edits, base), cases, base, lambda share: advance(0.5 * share))
-    left = unexplained(cases, hidden + proposals)
+    advance(0.2)
+    proposals = judge(_new(edits, base), runs, base, lambda share: advance(0.7 * share))
+    left = unexplained(runs, outcome_rules + proposals)
     advice = list(precautions(left))
     advised = {place.episode for edit in advice for place in edit.seen}
-    advice += procedures([case for case in left if case.episode.name not in advised])
+    advice += procedures([run for run in left if run.episode.name not in advised])
     proposals += judge(_new(advice, base), left, base)
-    proposals = hidden + with_tests([_unless_said(proposal, proposals) for proposal in proposals], cases, base)
+    proposals = outcome_rules + with_tests([_unless_said(proposal, proposals) for proposal in proposals], runs, base)
     advance(0.1)
-    return record_of("evolve", cases, proposals, groups=groups_of(cases, clusters, proposals), remarks=tuple(remarks))
+    return record_of("evolve", runs, proposals, groups=groups_of(runs, clusters, proposals), remarks=tuple(remarks))
 
 
-def record_of(command: str, cases: Sequence[Case], proposals: Sequence[Proposal], **rest: object) -> RunRecord:
-    failed = [case.failed for case in cases]
-    run = RunRecord(
+def record_of(command: str, runs: Sequence[Trajectory], proposals: Sequence[Proposal], **rest: object) -> RunRecord:
+    failed = [run.failed for run in runs]
+    record = RunRecord(
         command=command,
         time=time.time(),
-        episodes=len(cases),
-        tasks=len({case.task for case in cases}),
+        episodes=len(runs),
+        tasks=len({run.task for run in runs}),
         successes=failed.count(False),
         failures=failed.count(True),
         proposals=tuple(proposal.brief() for proposal in sorted(proposals, key=Proposal.rank)),
     )
-    return replace(run, **rest)
+    return replace(record, **rest)
 
 
-def _missing(cases: Sequence[Case]) -> Iterator[str]:
-    results = {case.failed for case in cases} - {None}
+def _missing(runs: Sequence[Trajectory]) -> Iterator[str]:
+    results = {run.failed for run in runs} - {None}
     if not results:
         yield NO_REWARDS
     elif len(results) == 1:
         lacking = "succeeded (a reward of 0.5 or more)" if True in results else "failed (a reward under 0.5)"
         yield f"No episode {lacking}, so there is nothing to contrast, and only tools' errors could be learned from."
-    if len({case.task for case in cases}) == len(cases):
+    if len({run.task for run in runs}) == len(runs):
         yield "Each task has a single run. Two or more, under one `task` name, show what a good run does differently."
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from terret.core.jsontext import JsonObject
+from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.printable import printable
 from terret.offline.evolve.proposals import Proposal, first_places
 
@@ -66,6 +66,12 @@ def commented_policy(proposal: Proposal) -> str:
     ]
     comment = "".join(f"# {line}\n" for text in said for line in wrap(printable(text), 110, break_on_hyphens=False))
     return comment + policy_text(proposal.edit.policy)
+
+
+def argument_expression(key: str) -> str:
+    """The CEL that reads an argument of this name."""
+    plain = key.isascii() and key.isidentifier() and key not in ("in", "true", "false", "null")
+    return f"args.{key}" if plain else f"args[{dumps_text(key)}]"
 
 
 def as_template(text: str) -> str:

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from terret.core.jsontext import JsonObject, dumps
+from terret.offline.trajectories import TurnRef
 
 Layer = Literal["contract", "skills", "realization", "guards", "regulation"]
 Verdict = Literal["kept", "untested", "rejected"]
@@ -18,14 +19,6 @@ GroupKind = Literal["error", "rejected", "repair", "silent"]
 Basis = Literal["errors", "rewards", "benchmark", ""]
 
 _PLACES = 12
-
-
-class TurnRef(Struct, frozen=True):
-    episode: str
-    owner: str
-    task: str
-    turn: int
-    """Its index in the episode's turns."""
 
 
 class Edit(Struct, frozen=True, kw_only=True):
@@ -118,6 +111,8 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     failures: int
     batch: str = ""
     """The subfolder of `policies` and of `skills` that holds its files."""
+    digests: dict[str, str] = field(default_factory=dict)
+    """Of the files that it wrote, by which the next run tells that a person has changed them."""
     groups: tuple[Group, ...] = ()
     proposals: tuple[Proposal, ...] = ()
     remarks: tuple[str, ...] = ()

@@ -1,17 +1,17 @@
 """The records in a file of JSON, JSON Lines, or JSON values one after another."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from msgspec import Raw
 
-from terret.core.jsontext import JsonError, items, loads
+from terret.core.jsontext import items
 
-_SPACE = re.compile(r"\s*")
+_VALUE = re.compile(r"[^\s,]")
+_NEXT_RECORD = re.compile(r"^[\[{0-9]", re.MULTILINE)
+_NOT_UTF8 = "this is not UTF-8 text. Unpack the file, or save it as UTF-8"
 
 
 class Record(NamedTuple):
@@ -23,74 +23,48 @@ class Record(NamedTuple):
 
 def records(file: BinaryIO) -> Iterator[Record]:
     """JSON Lines are read a line at a time, so an export of any size fits in memory."""
-    numbered = ((at, line.removeprefix(codecs.BOM_UTF8)) for at, line in enumerate(file, 1))
-    blank = b""
-    for at, line in numbered:
-        if not line.strip():
-            blank += line
-        elif b"\0" in line and not line.startswith((b'{"', b"[{")):
-            yield Record(f"line {at}", b"", "this is not UTF-8 text. Unpack the file, or save it as UTF-8")
+    lines = (line.decode("utf-8-sig", "surrogateescape") for line in file)  # a bad byte costs only its record
+    line_by_line = False
+    for number, line in enumerate(lines, 1):
+        found = list(_values(line, number))
+        if not line_by_line and found and found[0].problem and not line[:2].strip().isprintable():
+            yield Record(f"line {number}", b"", _NOT_UTF8)  # UTF-16 or an archive, in which every line would fail
             return
-        elif _is_json(line):
-            yield from _lines(chain([(at, line)], numbered))
+        if not line_by_line and any(record.problem for record in found):
+            # The first value does not end on its line, so the rest of the file is one text.
+            yield from _values(line + "".join(lines), number)
         else:
-            yield from _whole(b"".join([blank, line, *(rest for _, rest in numbered)]))
+            line_by_line |= bool(found)
+            yield from found
 
 
-def _is_json(line: bytes) -> bool:
-    try:
-        loads(line)
-    except JsonError:
-        return False
-    return True
-
-
-def _lines(numbered: Iterator[tuple[int, bytes]]) -> Iterator[Record]:
-    for at, line in numbered:
-        if line.strip():
-            yield from _spread(f"line {at}", line)
-
-
-def _whole(data: bytes) -> Iterator[Record]:
-    """Values that span lines. From one that is broken, these may be JSON Lines after all."""
-    text = data.decode(errors="surrogateescape")
-    at, line, counted = 0, 1, 0
-    while (at := _end_of_space(text, at)) < len(text):
-        line, counted = line + text.count("\n", counted, at), at
+def _values(text: str, first_line: int) -> Iterator[Record]:
+    """After a broken value, reading goes on at the next line that may start a record."""
+    line, start, found = first_line, 0, _VALUE.search(text)
+    while found:
+        line, start = line + text.count("\n", start, found.start()), found.start()
         try:
-            end = json.JSONDecoder().raw_decode(text, at)[1]
+            value, end = json.JSONDecoder().raw_decode(text, start)
+            yield from _records_in(f"line {line}", value, text[start:end].encode())
+            found = _VALUE.search(text, end)
         except (ValueError, RecursionError) as error:
-            rest = text[at:].encode(errors="surrogateescape").split(b"\n")
-            if rest[0].strip() != b"[" and any(row.startswith((b"{", b"[")) and _is_json(row) for row in rest):
-                yield from _lines(enumerate(rest, line))
-            else:
-                yield Record(f"line {getattr(error, 'lineno', line)}", b"", _syntax(error))
-            return
-        yield from _spread(f"line {line}", text[at:end].encode(errors="surrogateescape"))
-        at = end
+            yield Record(f"line {line}", b"", _cause(error, first_line))
+            found = _NEXT_RECORD.search(text, start + 1)
 
 
-def _end_of_space(text: str, at: int) -> int:
-    return space.end() if (space := _SPACE.match(text, at)) else at
-
-
-def _spread(place: str, text: bytes) -> Iterator[Record]:
+def _records_in(place: str, value: Any, text: bytes) -> Iterator[Record]:
     """A list holds many records, unless it is one transcript's messages."""
-    try:
-        value = loads(text)
-        if not isinstance(value, list):
-            yield Record(place, text)
-        elif value and isinstance(value[0], dict) and "role" in value[0]:
-            yield Record(place, b'{"messages":%b}' % text)
-        else:
-            for number, item in enumerate(items(Raw(text)), 1):
-                nested = bytes(item).startswith(b"[")
-                yield Record(f"{place}, item {number}", b'{"messages":%b}' % item if nested else bytes(item))
-    except JsonError as error:
-        yield Record(place, b"", _syntax(error))
+    if not isinstance(value, list):
+        yield Record(place, text)
+    elif value and isinstance(value[0], dict) and "role" in value[0]:
+        yield Record(place, b'{"messages":%b}' % text)
+    else:
+        for number, item in enumerate(map(bytes, items(Raw(text))), 1):
+            yield Record(f"{place}, item {number}", b'{"messages":%b}' % item if item.startswith(b"[") else item)
 
 
-def _syntax(error: Exception) -> str:
-    if "codec can't decode" in str(error):
-        return "this is not UTF-8 text. Save the file as UTF-8"
-    return f"this is not JSON ({re.sub(r'line [0-9]+ | [(]char [0-9]+[)]', '', str(error))})"
+def _cause(error: Exception, first_line: int) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        where = f"line {first_line + error.lineno - 1}, column {error.colno}"
+        return f"this is not JSON ({error.msg.removesuffix(' at')}, at {where})"
+    return _NOT_UTF8 if isinstance(error, UnicodeError) else f"this JSON is nested too deeply, or too large ({error})"

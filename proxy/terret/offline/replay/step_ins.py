@@ -33,11 +33,6 @@ class StepIn(Struct, frozen=True):
     shadow: bool = False
 
 
-def has_content(episode: StoredEpisode) -> bool:
-    """False for one from a store that keeps no content."""
-    return any(turn.fields for turn in episode.turns)
-
-
 def replay(episode: StoredEpisode, snapshot: Snapshot, *, released: bool = False, tool: str = "") -> list[StepIn]:
     """The model's first draft of each turn is judged or, with `released`, the one that the agent got.
 

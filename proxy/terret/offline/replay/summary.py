@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from terret.offline.replay.step_ins import StepIn, has_content, replay
+from terret.offline.replay.step_ins import StepIn, replay
+from terret.offline.trajectories import has_content
 from terret.policy.snapshot import Snapshot
 from terret.store.episodes import StoredEpisode
 

@@ -1,14 +1,15 @@
 """Finding the decisions that runs of a task share, and ranking them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 
+from terret.core.errors import UserError
 from terret.core.jsontext import dumps
-from terret.offline.review.information import Information, information
-from terret.offline.review.runs import Move, Run
+from terret.offline.stats import PermutationTest, mutual_information
+from terret.offline.trajectories import Move, Trajectory
 from terret.store.questions import Kind
 
 RECURRING = 2
@@ -21,8 +22,12 @@ Context = tuple[str, tuple[str, ...], str]
 @dataclass(frozen=True, eq=False)
 class Choice:
     action: str
-    runs: tuple[Run, ...]
     moves: tuple[Move, ...]
+    """One from each run that made this choice."""
+
+    @cached_property
+    def runs(self) -> list[Trajectory]:
+        return [move.trajectory for move in self.moves]
 
     @property
     def successes(self) -> int:
@@ -49,12 +54,12 @@ class Decision:
         return sum(len(choice.runs) for choice in self.choices)
 
     @cached_property
-    def score(self) -> Information:
+    def score(self) -> PermutationTest:
         """Over recurring actions alone: one that is seen once predicts its own outcome perfectly, and shows nothing."""
         return _information([choice for choice in self.choices if len(choice.runs) >= RECURRING])
 
     @cached_property
-    def raw(self) -> Information:
+    def raw(self) -> PermutationTest:
         return _information(self.choices)
 
     @cached_property
@@ -102,14 +107,30 @@ class Decision:
 
 @dataclass(frozen=True)
 class Ranking:
-    tasks: Mapping[str, Sequence[Run]]
+    tasks: Mapping[str, Sequence[Trajectory]]
     decisions: list[Decision]
     """Gaps and then slips, the weightiest first."""
     shared: list[Decision]
     """For each task that always failed and has no gap, the likeliest place of the mistake. The commonest kind first."""
 
 
-def rank(tasks: Mapping[str, Sequence[Run]]) -> Ranking:
+def repeated_runs(trajectories: Iterable[Trajectory]) -> dict[str, list[Trajectory]]:
+    """The runs of each task that has two or more. A subagent is not a run of its own."""
+    tasks = defaultdict[str, list[Trajectory]](list)
+    for run in trajectories:
+        if run.episode is run.root and run.moves:
+            tasks[run.task].append(run)
+    if not tasks:
+        raise UserError("The rewarded episodes have no content to review. Serve without `--store-content none`.")
+    if repeated := {task: runs for task, runs in tasks.items() if len(runs) > 1}:
+        return repeated
+    raise UserError(
+        f"Each task has a single run ({len(tasks):,} in all), and review compares runs of one task. Run each task at "
+        "least four times (eight is better), and name it in the x-terret-task header or in its feedback."
+    )
+
+
+def rank(tasks: Mapping[str, Sequence[Trajectory]]) -> Ranking:
     ranked, shared = list[Decision](), list[Decision]()
     for task, runs in tasks.items():
         found = _distinct([decision for decision in _decisions(task, runs) if decision.matters])
@@ -121,46 +142,46 @@ def rank(tasks: Mapping[str, Sequence[Run]]) -> Ranking:
     return Ranking(tasks, sorted(ranked, key=lambda decision: decision.weight, reverse=True), shared)
 
 
-def _decisions(task: str, runs: Sequence[Run]) -> Iterator[Decision]:
-    places = defaultdict[Context, dict[Run, Move]](dict)
+def _decisions(task: str, runs: Sequence[Trajectory]) -> Iterator[Decision]:
+    places = defaultdict[Context, dict[Trajectory, Move]](dict)
     for run in runs:
         for context, move in (*_by_call(run), *_by_change(run)):
             places[context].setdefault(run, move)
     for context, moves in places.items():
-        if len(choices := _choices(moves)) > 1:
+        if len(choices := _choices(moves.values())) > 1:
             yield Decision(task, context, choices)
 
 
-def _by_call(run: Run) -> Iterator[tuple[Context, Move]]:
+def _by_call(run: Trajectory) -> Iterator[tuple[Context, Move]]:
     """A place is the set of calls that worked, and the last result."""
     done, result = set[str](), ""
-    for move in run.moves:
+    for move in run.actions:
         yield ("call", tuple(sorted(done)), result), move
-        result = move.site.done.text if move.site.done else ""
-        if not move.site.erred:
+        result = move.result
+        if not move.erred:
             done.add(move.action)
 
 
-def _by_change(run: Run) -> Iterator[tuple[Context, Move]]:
+def _by_change(run: Trajectory) -> Iterator[tuple[Context, Move]]:
     """Runs that read different things, or get fresh ids and times back, still meet at their next change."""
     done = set[str]()
-    for move in run.moves:
-        if move.changes or not move.calls:
+    for move in run.actions:
+        if move.made_change or not move.tool:
             yield ("change", tuple(sorted(done)), ""), move
             done.add(move.action)
 
 
-def _choices(moves: Mapping[Run, Move]) -> tuple[Choice, ...]:
-    takers = defaultdict[str, list[Run]](list)
-    for run, move in moves.items():
-        takers[move.action].append(run)
-    choices = (Choice(action, tuple(runs), tuple(moves[run] for run in runs)) for action, runs in takers.items())
+def _choices(moves: Iterable[Move]) -> tuple[Choice, ...]:
+    by_action = defaultdict[str, list[Move]](list)
+    for move in moves:
+        by_action[move.action].append(move)
+    choices = (Choice(action, tuple(alike)) for action, alike in by_action.items())
     return tuple(sorted(choices, key=lambda choice: (-len(choice.runs), -choice.successes, choice.action)))
 
 
-def _information(choices: Sequence[Choice]) -> Information:
+def _information(choices: Sequence[Choice]) -> PermutationTest:
     actions: list[Hashable] = [choice.action for choice in choices for _ in choice.runs]
-    return information(actions, [run.outcome for choice in choices for run in choice.runs])
+    return mutual_information(actions, [run.outcome for choice in choices for run in choice.runs])
 
 
 def _distinct(decisions: list[Decision]) -> list[Decision]:
@@ -173,7 +194,7 @@ def _distinct(decisions: list[Decision]) -> list[Decision]:
     def preference(decision: Decision) -> tuple[object, ...]:
         sure = decision.score.p_value <= SIGNIFICANT
         told = decision.weight[1] if sure else round(decision.raw.bits * decision.runs, 6)
-        follows = sure or decision.strays[0].moves[0].hands_in
+        follows = sure or decision.strays[0].moves[0].passes_on
         return sure, told, (decision.context[0] == "call") == follows, -len(decision.context[1])
 
     kept = list[Decision]()
@@ -194,10 +215,10 @@ def _explained(decision: Decision, by: Sequence[Decision]) -> bool:
     return all(len(found) == 1 for found in outcomes.values())
 
 
-def _suspect(task: str, runs: Sequence[Run]) -> Decision:
+def _suspect(task: str, runs: Sequence[Trajectory]) -> Decision:
     """A mistake that all runs make has no signal. It is taken to be their first change, or else their stopping."""
-    return Decision(task, ("shared", (), ""), _choices({run: _first_change(run) for run in runs})[:1])
+    return Decision(task, ("shared", (), ""), _choices(map(_first_change, runs))[:1])
 
 
-def _first_change(run: Run) -> Move:
-    return run.cause(next(move for move in run.moves if move.changes or not move.calls))
+def _first_change(run: Trajectory) -> Move:
+    return next(move for move in run.actions if move.made_change or not move.tool).cause

@@ -7,6 +7,7 @@ from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.wording.review import AGAIN, BRIEF, RECORD
 from terret.dialects.reading import read
 from terret.dialects.table import DIALECTS
+from terret.offline.evolve.privacy import require_no_copied_values
 from terret.offline.models import Models, object_in
 from terret.offline.review.corrections import correction_of, fault_in
 from terret.offline.review.decisions import Decision
@@ -23,7 +24,7 @@ class UnusableAnswerError(UserError):
 
 
 def ask_expert(models: Models, model: str, decision: Decision, question: Question) -> Answer:
-    """It is told what was wrong with an answer, and may try again. A rule outlives a condition that stays wrong."""
+    """The model is told what was wrong, and tries again. If only its condition stays wrong, its rule is kept."""
     messages: list[JsonObject] = [
         {"role": "system", "content": BRIEF},
         {"role": "user", "content": _record(decision, question)},
@@ -33,6 +34,7 @@ def ask_expert(models: Models, model: str, decision: Decision, question: Questio
         text = models.chat(model, messages)
         try:
             answer = replace(_answer(text, question), by=model)
+            require_no_copied_values(answer.rule, [choice.runs[0] for choice in decision.choices])
         except UserError as error:
             fault = str(error)
         else:
@@ -60,9 +62,9 @@ def _answer(text: str, question: Question) -> Answer:
 
 def _record(decision: Decision, question: Question) -> str:
     move = decision.wrong[0].moves[0]
-    turn = move.case.episode.turns[move.site.turn]
+    turn = move.stored
     request = read(DIALECTS[turn.dialect], turn.body()).request
-    used = {site.tool for choice in decision.choices for run in choice.runs for site in run.case.sites}
+    used = {move.tool for choice in decision.choices for run in choice.runs for move in run.moves}
     tools = (
         clipped(
             f"{tool.name}: {tool.description} {dumps_text(tool.schema)}", _LONGEST_TOOL if tool.name in used else 120

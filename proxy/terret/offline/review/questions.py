@@ -40,7 +40,7 @@ def question_of(decision: Decision) -> Question:
         kind=decision.kind,
         bits=shown.bits,
         p_value=shown.p_value,
-        context=_context(decision.wrong[0].moves[0].site.history),
+        context=_context(decision.wrong[0].moves[0].history),
         options=tuple(_option(choice, decision.choices) for choice in decision.choices),
     )
 
@@ -52,10 +52,10 @@ def clipped(text: str, longest: int) -> str:
 def _action(choice: Choice, choices: Sequence[Choice]) -> str:
     """Among calls of one tool, the arguments that differ come first, and long ones that do not are left out."""
     move = choice.moves[0]
-    if not move.calls:
+    if not move.tool:
         return choice.action
-    args = move.site.args
-    others = [other.moves[0].site.args for other in choices if other is not choice and other.moves[0].tool == move.tool]
+    args = move.args
+    others = [other.moves[0].args for other in choices if other is not choice and other.moves[0].tool == move.tool]
     same = {key for key in args if others and all(other.get(key) == args[key] for other in others)}
     texts = {key: _spaced(args[key]) for key in sorted(args, key=same.__contains__)}
     parts = (f"{key}={'…' if key in same and len(text) > _LONGEST_SHARED else text}" for key, text in texts.items())
@@ -71,10 +71,10 @@ def _spaced(value: Any) -> str:
 
 def _option(choice: Choice, choices: Sequence[Choice]) -> Option:
     move = choice.moves[0]
-    place, outcomes = move.site.place, Counter(run.outcome for run in choice.runs)
+    place, outcomes = move.place, Counter(run.outcome for run in choice.runs)
     return Option(
         action=clipped(_action(choice, choices), _LONGEST_ACTION),
-        said=clipped(move.site.text, _LONGEST_ACTION),
+        said=clipped(move.text, _LONGEST_ACTION),
         runs=len(choice.runs),
         successes=choice.successes,
         outcomes=tuple(clipped(outcome, _LONGEST_ACTION) for outcome, _ in outcomes.most_common(3)),

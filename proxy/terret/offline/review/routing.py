@@ -3,18 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import log, sqrt
+from math import log
 
 from terret.control.routing import Cues, Moment, RoutingFile
 from terret.core.transcript import Transcript
 from terret.offline.evolve.judge import FEWEST_TASKS
 from terret.offline.review.decisions import Ranking
-from terret.offline.trajectories import Case
+from terret.offline.stats import log_likelihood_ratio, wilson_interval
+from terret.offline.trajectories import Trajectory
 
 _MOST_MOMENTS, _MOST_CUES = 12, 3
-_ROUNDING = 1e-9
-_DOUBT = 2.0
-"""The standard errors taken off a moment's rate. It is the best of many, and counts by tasks, whose runs are alike."""
+_Z = 2.0
+"""The standard errors taken off a moment's rate. The best of many rates overstates the true one."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -37,8 +37,8 @@ def routing_of(ranking: Ranking, budget: float) -> RoutingFile:
         for turn in turns:
             groups[turn.after].append(turn)
         found = (_narrowed(group) for group in groups.values())
-        cues, taken = max(found, key=lambda pair: _merit(pair[1]), default=((), []))
-        if not _merit(taken) or _rate(taken) <= average:
+        cues, taken = max(found, key=lambda pair: _least_rate(pair[1]), default=((), []))
+        if not _least_rate(taken) or _rate(taken) <= average:
             break
         moments.append(_moment(cues, taken))
         gone = set(taken)
@@ -48,23 +48,23 @@ def routing_of(ranking: Ranking, budget: float) -> RoutingFile:
 
 def _turns(ranking: Ranking) -> Iterator[_Turn]:
     causes = (
-        run.cause(move)
+        move.cause
         for decision in (*ranking.decisions, *ranking.shared)
         if decision.kind != "slip"
         for choice in decision.choices
-        for run, move in zip(choice.runs, choice.moves, strict=True)
+        for move in choice.moves
     )
-    critical = {(move.case, move.site.turn): move.tool for move in causes}
+    critical = {(move.trajectory, move.turn): move.tool for move in causes}
     for task, runs in ranking.tasks.items():
         for run in runs:
-            for at, cues in _cues(run.case):
-                place = run.case, at
+            for at, cues in _cues(run):
+                place = run, at
                 yield _Turn(task, cues.after, cues.rest, place in critical, critical.get(place, ""), 1 / len(runs))
 
 
-def _cues(case: Case) -> Iterator[tuple[int, Cues]]:
-    numbers = {id(turn): at for at, turn in enumerate(case.episode.turns)}
-    for thread in case.episode.threads:
+def _cues(run: Trajectory) -> Iterator[tuple[int, Cues]]:
+    numbers = {id(turn): at for at, turn in enumerate(run.episode.turns)}
+    for thread in run.episode.threads:
         transcript = Transcript()
         for turn in thread.turns:
             transcript.extend(thread.messages[len(transcript.entries) : turn.position])
@@ -82,7 +82,9 @@ def _narrowed(turns: list[_Turn]) -> tuple[tuple[str, ...], list[_Turn]]:
                 having[cue].append(turn)
         whole = _counts(turns)
         # Between cues that pick the same turns, a state in a result is likelier to be the cause than a word is.
-        gains = {cue: _gain(_counts(having[cue]), whole) for cue in sorted(having, reverse=True) if _merit(having[cue])}
+        gains = {
+            cue: _gain(_counts(having[cue]), whole) for cue in sorted(having, reverse=True) if _least_rate(having[cue])
+        }
         best = max(gains, key=gains.__getitem__, default=None)
         if best is None or gains[best] <= log(2 * len(gains)):
             break
@@ -100,23 +102,18 @@ def _gain(part: tuple[float, float], whole: tuple[float, float]) -> float:
     """In log-likelihood, from giving a part that is more often critical a rate of its own."""
     if part[0] * sum(whole) <= whole[0] * sum(part):
         return 0.0
-    return _likelihood(*part) + _likelihood(whole[0] - part[0], whole[1] - part[1]) - _likelihood(*whole)
-
-
-def _likelihood(*counts: float) -> float:
-    return sum(count * log(count / sum(counts)) for count in counts if count > _ROUNDING)
+    return log_likelihood_ratio(*part, whole[0] - part[0], whole[1] - part[1])
 
 
 def _rate(turns: Sequence[_Turn]) -> float:
     return sum(turn.critical for turn in turns) / len(turns)
 
 
-def _merit(turns: Sequence[_Turn]) -> float:
-    """Wilson's lower bound on the share that is critical."""
+def _least_rate(turns: Sequence[_Turn]) -> float:
+    """A lower bound on the share that is critical. It counts tasks, since runs of one task are alike."""
     if len({turn.task for turn in turns if turn.critical}) < FEWEST_TASKS:
         return 0.0
-    rate, doubt = _rate(turns), _DOUBT**2 / len({turn.task for turn in turns})
-    return (rate + doubt / 2 - sqrt(doubt * rate * (1 - rate) + doubt**2 / 4)) / (1 + doubt)
+    return wilson_interval(_rate(turns), len({turn.task for turn in turns}), _Z).low
 
 
 def _moment(cues: tuple[str, ...], turns: Sequence[_Turn]) -> Moment:

@@ -6,10 +6,11 @@ import numpy as np
 
 from terret.control.controllers import Controller
 from terret.control.learned import Condition, Departure
+from terret.offline.stats import Estimate
 from terret.offline.train.baseline import expected
 from terret.offline.train.conditions import Bools, names_draft, plausibility
 from terret.offline.train.experience import Experience
-from terret.offline.train.off_policy import Estimate, estimate_gain
+from terret.offline.train.off_policy import estimate_gain
 
 _MOST_HABITS = 8
 _MOST_DRAFTS = 12

@@ -1,21 +1,12 @@
 """What a controller that never ran would have earned, from the logged probabilities. All on the rewards' own scale."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from terret.offline.stats import Z95, Estimate, cluster_robust_error, wilson_interval
 from terret.offline.train.conditions import Bools, Floats, Ints
 from terret.offline.train.experience import Experience
 
-Z = 1.96
 _LEAST_OF_EACH = 5
-
-
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    low: float
-    high: float
 
 
 def estimate_reward(experience: Experience, departs: Bools) -> tuple[Estimate | None, float]:
@@ -36,7 +27,7 @@ def estimate_reward(experience: Experience, departs: Bools) -> tuple[Estimate | 
     if effective < 2:
         return None, float(effective)
     mean = float(np.average(experience.reward, weights=weights))
-    low, high = _wilson(mean, _trials(experience, weights, mean, effective))
+    _, low, high = wilson_interval(mean, _trials(experience, weights, mean, effective))
     share, least = kept.mean(), min(run.reward for run in experience.runs)
     bounds = (mean, share * low, share * high + 1 - share)
     value, low, high = (float(least + experience.unit * bound) for bound in bounds)
@@ -45,7 +36,7 @@ def estimate_reward(experience: Experience, departs: Bools) -> tuple[Estimate | 
 
 def _likely_width(kept: Bools, importance: Floats) -> float:
     """Judged without the rewards, so that choosing by it cannot bias the estimate."""
-    low, high = _wilson(0.5, kept.sum() ** 2 / importance[kept].sum())
+    _, low, high = wilson_interval(0.5, kept.sum() ** 2 / importance[kept].sum())
     return float(kept.mean() * (high - low) + 1 - kept.mean())
 
 
@@ -57,18 +48,11 @@ def _trials(experience: Experience, weights: Floats, mean: float, effective: flo
     return float(min(trials, mean * (1 - mean) / error**2) if error > 1e-9 else trials)
 
 
-def _wilson(mean: float, trials: float) -> tuple[float, float]:
-    centre, half = mean * trials + Z**2 / 2, Z * np.sqrt(max(mean * (1 - mean), 0) * trials + Z**2 / 4)
-    return max(0.0, (centre - half) / (trials + Z**2)), min(1.0, (centre + half) / (trials + Z**2))
-
-
 def _clustered_error(task: Ints, terms: Floats, weights: Floats) -> float:
-    """The standard error of sum(terms) / sum(weights), where only tasks are independent of one another."""
-    tasks = int(np.count_nonzero(np.bincount(task, weights)))
-    return float(np.linalg.norm(np.bincount(task, terms)) / weights.sum() * np.sqrt(tasks / max(tasks - 1, 1)))
+    return cluster_robust_error(np.bincount(task, terms).tolist(), np.bincount(task, weights).tolist())
 
 
-def estimate_gain(experience: Experience, advantage: Floats, direction: Floats, *, z: float = Z) -> Estimate | None:
+def estimate_gain(experience: Experience, advantage: Floats, direction: Floats, *, z: float = Z95) -> Estimate | None:
     """What one decision gains by departing where `direction` is 1 and keeping to the rules where it is -1.
 
     `surplus` is each row's reward less its baseline. Exploration randomised every decision by itself, so this draws on

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from html import escape
 from math import ceil, log10
 
+from terret.offline.stats import Estimate
+from terret.offline.tables import table
 from terret.offline.train.explain import Region
-from terret.offline.train.off_policy import Estimate
 
 TITLE = "Reward gained by one second look, as exploration measured it (95% intervals)"
 
@@ -32,8 +33,7 @@ def _scale(regions: Sequence[Region], width: int) -> Callable[[float], int]:
 
 
 def as_text(regions: Sequence[Region]) -> list[str]:
-    column, width = _scale(regions, _COLUMNS), max((len(region.words) for region in regions), default=0)
-    lines = [TITLE, f"  {'':{width}}  taken  {' ' * column(0)}0"]
+    column, rows = _scale(regions, _COLUMNS), []
     for region in regions:
         cells = [" "] * (_COLUMNS + 1)
         if region.gain:
@@ -42,8 +42,8 @@ def as_text(regions: Sequence[Region]) -> list[str]:
         cells[column(0)] = "|"
         if region.gain:
             cells[column(region.gain.value)] = "#" if region.is_habit else "o"
-        lines.append(f"  {region.words:{width}}  {region.share:5.0%}  {''.join(cells)}  {signed(region.gain)}")
-    return lines
+        rows.append((region.words, f"{region.share:.0%}", "".join(cells), signed(region.gain)))
+    return [TITLE, *table(("", "taken", " " * column(0) + "0", ""), rows, "<><<")]
 
 
 def as_svg(regions: Sequence[Region]) -> str:

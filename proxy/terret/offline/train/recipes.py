@@ -6,9 +6,9 @@ from terret.control.learned import ControllerFile, Departure
 from terret.core.decisions import ACTIONS
 from terret.offline.train.awr import Schedule, TrainingSet, fit, weights_of
 from terret.offline.train.conditions import Floats, distinct
+from terret.offline.train.credit import targets
 from terret.offline.train.critic import fit_gains
 from terret.offline.train.experience import Experience
-from terret.offline.train.targets import targets
 
 # Both in standard deviations of the reward.
 _LEAST_GAIN = 0.02

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from terret.control.controllers import ALWAYS_CHECK, RULES
+from terret.offline.tables import table
 from terret.offline.train.experience import Experience
 from terret.offline.train.explain import Region
 from terret.offline.train.plot import decimals, signed
@@ -39,12 +40,10 @@ def habit_lines(regions: Sequence[Region]) -> list[str]:
 
 def table_lines(verdict: Verdict) -> list[str]:
     heads = ("", "reward (95% interval)", "effective episodes", "extra calls", "learned gains, per differing decision")
-    rows = [heads, *map(_cells, verdict.scores.values())]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     held_out = "tasks" if verdict.by_task else "episodes, since there are too few tasks"
     lines = [
         f"Estimated for each episode, on held-out {held_out}",
-        *("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
+        *table(heads, map(_cells, verdict.scores.values()), "<<<<<"),
     ]
     if any(score.effective < _ENOUGH for score in verdict.scores.values()):
         lines.append("Few episodes do all that a controller would. The last column draws on every episode.")

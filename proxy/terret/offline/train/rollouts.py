@@ -1,12 +1,10 @@
 """What training keeps of a stored episode: its reward and its decisions, without the messages."""
 
-from hashlib import sha256
-
 from msgspec import Struct
 
 from terret.control.features import FEATURE_VERSION
 from terret.core.decisions import Decision
-from terret.core.jsontext import utf8
+from terret.offline.trajectories import task_of
 from terret.store.episodes import StoredEpisode
 
 
@@ -55,13 +53,4 @@ def rollout_of(episode: StoredEpisode) -> Rollout | None:
         turns.append(
             tuple(LoggedDecision(a.decision, a.usage.prompt + a.usage.completion, place) for a in turn.attempts)
         )
-    return Rollout(_task(episode), episode.reward, tuple(turns), tuple(kinds) or ("work",), episode.progress)
-
-
-def _task(episode: StoredEpisode) -> str:
-    """Unnamed episodes that open with the same words are taken for runs of one task."""
-    if episode.task:
-        return episode.task
-    history = episode.turns[0].history if episode.turns else ()
-    opening = "\0".join(message.text for message in history if message.role == "user")
-    return sha256(utf8(opening or f"{episode.owner}\0{episode.name}")).hexdigest()
+    return Rollout(task_of(episode), episode.reward, tuple(turns), tuple(kinds) or ("work",), episode.progress)

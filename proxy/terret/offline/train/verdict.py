@@ -10,10 +10,11 @@ import numpy as np
 from terret.control.controllers import FIXED, RULES
 from terret.control.learned import ControllerFile, Learned
 from terret.core.errors import UserError
+from terret.offline.stats import Z95, Estimate
 from terret.offline.train.baseline import expected
 from terret.offline.train.conditions import Bools
 from terret.offline.train.experience import Experience, experience_of
-from terret.offline.train.off_policy import Estimate, Z, estimate_extra_calls, estimate_gain, estimate_reward
+from terret.offline.train.off_policy import estimate_extra_calls, estimate_gain, estimate_reward
 from terret.offline.train.rollouts import Rollout
 
 FOLDS = 5
@@ -23,7 +24,7 @@ Recipe = Callable[[Experience], ControllerFile]
 _LEAST_DEPARTURES = 20
 _LEAST_UNUSUAL = 10
 # Each fold's episodes also train the other folds' controllers, which can double the variance of their sum.
-_CROSS_FITTED_Z = Z * sqrt(2)
+_CROSS_FITTED_Z = Z95 * sqrt(2)
 
 
 @dataclass(frozen=True)

@@ -1,45 +1,42 @@
-"""Every miner, in turn. None knows anything of any environment."""
+"""Miners propose edits from episodes, with no model. None knows anything of any one environment.
+
+| Module | Learns from |
+|---|---|
+| `error_rules` | The rule that an error states: allowed values, a limit, a format, a call that must come first. |
+| `fixes` | The call that worked after an error. |
+| `interventions` | What Terret keeps having to repair or send back. |
+| `procedures` | The tools that successes call, and failures do not. |
+| `refusals` | Results that are errors without looking like it. |
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
 from terret.core.jsontext import utf8
 from terret.offline.evolve.error_clusters import ErrorCluster
-from terret.offline.evolve.miners.fixes import edits_for_error, second_looks
+from terret.offline.evolve.miners.error_rules import guards_for_error
+from terret.offline.evolve.miners.fixes import checks, edits_for_error
 from terret.offline.evolve.miners.interventions import edits_for_interventions
 from terret.offline.evolve.miners.procedures import bans
 from terret.offline.evolve.proposals import Edit
-from terret.offline.evolve.rules.search import Table, rules_for_error, rules_for_failure
-from terret.offline.evolve.rules.telling import edit_of
-from terret.offline.trajectories import Case, Site
+from terret.offline.trajectories import Move, Trajectory
 
-FOLDS = 3
-_MOST_SITES, _MOST_CLUSTERS = 3000, 40
+_FOLDS, _MOST_CLUSTERS = 3, 40
 
 
-def mine_edits(
-    cases: Sequence[Case], clusters: Sequence[ErrorCluster], advance: Callable[[float], None]
-) -> Iterator[Edit]:
-    """Guards are mined three times, each time without a third of the tasks, on which the judge then tests them."""
-    clusters = clusters[:_MOST_CLUSTERS]
-    for cluster in clusters:
-        yield from edits_for_error(cluster, cases)
-    yield from edits_for_interventions(cases)
-    by_tool = defaultdict[str, list[Site]](list)
-    for site in (site for case in cases for site in case.sites):
-        by_tool[site.tool].append(site)
-    tables = {}
-    for tool, sites in by_tool.items():
-        tables[tool] = Table(tool, sites[-_MOST_SITES:])
-        advance(0.5 / len(by_tool))
-    tasks = sorted({case.task for case in cases}, key=lambda task: sha256(utf8(task)).digest())
-    for fold in range(FOLDS):
-        shown = set(tasks) - set(tasks[fold::FOLDS])
-        for cluster in clusters:
-            rules = rules_for_error(tables[cluster.tool], cluster, shown)
-            yield from (edit_of(rule, shown, cases, cluster) for rule in rules)
-        yield from (edit_of(rule, shown, cases) for rule in rules_for_failure(list(tables.values()), shown))
-        yield from (edit for sites in by_tool.values() for edit in second_looks(sites, shown))
-        yield from bans(cases, shown)
-        advance(0.5 / FOLDS)
+def mine_edits(runs: Sequence[Trajectory], clusters: Sequence[ErrorCluster]) -> Iterator[Edit]:
+    """Checks and bans are mined three times, each without a third of the tasks, on which the judge then tests them."""
+    by_tool = defaultdict[str, list[Move]](list)
+    for move in (move for run in runs for move in run.moves):
+        by_tool[move.tool].append(move)
+    for cluster in clusters[:_MOST_CLUSTERS]:
+        worked = [move for move in by_tool[cluster.tool] if move.worked]
+        yield from edits_for_error(cluster, worked)
+        yield from guards_for_error(cluster, worked)
+    yield from edits_for_interventions(runs)
+    tasks = sorted({run.task for run in runs}, key=lambda task: sha256(utf8(task)).digest())
+    for fold in range(_FOLDS):
+        shown = set(tasks) - set(tasks[fold::_FOLDS])
+        yield from (edit for moves in by_tool.values() for edit in checks(moves, shown))
+        yield from bans(runs, shown)

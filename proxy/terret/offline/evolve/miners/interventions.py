@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
+from terret.control.masks import is_fault
 from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.messages import Call
 from terret.offline.evolve.policy_text import note_policy
-from terret.offline.evolve.proposals import Edit, TurnRef, name_of
-from terret.offline.trajectories import Case
+from terret.offline.evolve.privacy import PrivateWords
+from terret.offline.evolve.proposals import Edit, name_of
+from terret.offline.trajectories import Move, Trajectory
 
 _HABITUAL = 0.25
 """The share of a tool's calls that a fault must touch before a note on it is worth its tokens."""
@@ -26,62 +28,51 @@ class Intervention(NamedTuple):
         return f"{self.tool}: {self.what}, {self.detail}"
 
 
-def interventions_in(cases: Sequence[Case]) -> dict[Intervention, list[TurnRef]]:
-    """Those on the model's first draft of a call."""
-    interventions = defaultdict[Intervention, list[TurnRef]](list)
-    for case in cases:
-        for at, first in ((at, turn.attempts[0]) for at, turn in enumerate(case.episode.turns) if turn.attempts):
-            names = dict[int | None, str](enumerate(call.name for call in first.draft.calls))
-            found = [Intervention("repair", names.get(r.call, ""), r.kind, r.detail) for r in first.repairs]
-            faults = (f for f in first.findings if f.layer == "realization")
-            found += (Intervention("rejected", names.get(f.call, ""), f.kind, f.say) for f in faults)
-            for intervention in dict.fromkeys(
-                intervention
-                for intervention in found
-                if intervention.tool and intervention.what not in ("id", "finish")
-            ):
-                interventions[intervention].append(case.place(at))
-    return interventions
+def interventions_in(runs: Sequence[Trajectory]) -> dict[Intervention, list[Move]]:
+    """Those on the model's first draft of a call, each with the first move of every turn that needed it."""
+    moves = defaultdict[Intervention, list[Move]](list)
+    for move in (move for run in runs for move in run.moves if not move.index and move.stored.attempts):
+        first = move.stored.attempts[0]
+        names = dict[int | None, str](enumerate(call.name for call in first.draft.calls))
+        found = [Intervention("repair", names.get(r.call, ""), r.kind, r.detail) for r in first.repairs]
+        found += (Intervention("rejected", names.get(f.call, ""), f.kind, f.say) for f in first.findings if is_fault(f))
+        for each in dict.fromkeys(each for each in found if each.tool and each.what not in ("id", "finish")):
+            moves[each].append(move)
+    return moves
 
 
-def edits_for_interventions(cases: Sequence[Case]) -> Iterator[Edit]:
-    calls = Counter(site.tool for case in cases for site in case.sites)
-    for intervention, places in interventions_in(cases).items():
-        told = intervention.kind == "rejected" or intervention.what in _OF_ARGUMENTS
-        if told and len(places) >= _HABITUAL * calls[intervention.tool] > 0:
-            note = (
-                f"A common mistake: {intervention.detail}"
-                if intervention.kind == "rejected"
-                else _reminder(intervention)
-            )
+def edits_for_interventions(runs: Sequence[Trajectory]) -> Iterator[Edit]:
+    calls = Counter(move.tool for run in runs for move in run.moves)
+    for each, moves in interventions_in(runs).items():
+        if (each.kind == "rejected" or each.what in _OF_ARGUMENTS) and len(moves) >= _HABITUAL * calls[each.tool] > 0:
+            detail = PrivateWords(moves).removed_from(each.detail)
+            reminder = f"Follow the schema exactly. This {each.what} keeps having to be corrected: {detail}."
+            note = f"A common mistake: {detail}" if each.kind == "rejected" else reminder
             yield Edit(
-                name=name_of(intervention.tool, intervention.what, "note", unique=intervention),
+                name=name_of(each.tool, each.what, "note", unique=each),
                 layer="contract",
                 kind="reminder",
-                summary=f"{intervention.tool}: {note}",
-                tool=intervention.tool,
-                policy=note_policy(intervention.tool, note),
-                group=intervention.title,
-                seen=tuple(places),
+                summary=f"{each.tool}: {note}",
+                tool=each.tool,
+                policy=note_policy(each.tool, note),
+                group=each.title,
+                seen=tuple(move.place for move in moves),
             )
-    yield from _aliases(cases)
-    yield from _earlier_loop_hint(cases)
+    yield from _aliases(runs)
+    yield from _earlier_loop_hint(runs)
 
 
-def _reminder(intervention: Intervention) -> str:
-    return f"Follow the schema exactly. This {intervention.what} keeps having to be corrected: {intervention.detail}."
-
-
-def _aliases(cases: Sequence[Case]) -> Iterator[Edit]:
+def _aliases(runs: Sequence[Trajectory]) -> Iterator[Edit]:
     """A name that was refused, and that the model then always replaced with the same one, and nothing else."""
-    meanings = defaultdict[tuple[str, str, str], dict[str, list[str]]](dict)
-    for case in (case for case in cases if not case.failed):
-        for wrong, right in _corrections(case):
+    meanings = defaultdict[tuple[str, str, str], dict[str, list[Move]]](dict)
+    for run in (run for run in runs if not run.failed):
+        for move, wrong, right in _corrections(run):
             if change := _lone_change(wrong, right):
-                meanings[change[:3]].setdefault(change[3], []).append(case.task)
+                meanings[change[:3]].setdefault(change[3], []).append(move)
     for (tool, key, old), meant in meanings.items():
-        (new, tasks), *others = meant.items()
-        if others or len(set(tasks)) < 2:
+        (new, moves), *others = meant.items()
+        tasks = dict.fromkeys(move.trajectory.task for move in moves)
+        if others or len(tasks) < 2 or (key and PrivateWords(moves).occur_in(new)):
             continue
         terms: JsonObject = {"parameters": {key: {"values": {new: [old]}}} if key else {new: {"aliases": [old]}}}
         tool, terms = (tool, terms) if tool else (new, {"aliases": [old]})
@@ -92,22 +83,22 @@ def _aliases(cases: Sequence[Case]) -> Iterator[Edit]:
             summary=f"{tool}: {old} is read as {new}.",
             tool=tool,
             policy={"match": {"tools": [tool]}, "contract": {"tools": {tool: terms}}},
-            mined_from=tuple(dict.fromkeys(tasks))[:2],
+            mined_from=tuple(tasks)[:2],
         )
 
 
-def _corrections(case: Case) -> Iterator[tuple[Call, Call]]:
+def _corrections(run: Trajectory) -> Iterator[tuple[Move, Call, Call]]:
     """A call that was sent back or answered with an error, and the one that took its place and worked."""
-    for site, following in zip(case.sites, [*case.sites[1:], None], strict=False):
-        first = next(iter(case.episode.turns[site.turn].attempts[:-1]), None)
-        invalid = first and any(finding.layer == "realization" for finding in first.findings)
-        if first and invalid and site.worked and site.call == 0 and len(first.draft.calls) == 1:
-            yield first.draft.calls[0], Call("", site.tool, dumps_text(site.args))
-        if not (site.erred and following and following.worked and following.tool == site.tool):
+    for move, following in zip(run.moves, [*run.moves[1:], None], strict=False):
+        first = next(iter(move.stored.attempts[:-1]), None)
+        invalid = first and any(map(is_fault, first.findings))
+        if first and invalid and move.worked and move.index == 0 and len(first.draft.calls) == 1:
+            yield move, first.draft.calls[0], Call("", move.tool, dumps_text(move.args))
+        if not (move.erred and following and following.worked and following.tool == move.tool):
             continue
         # A value that a tool refused is answered with its error's other edits.
-        if site.args.keys() != following.args.keys():
-            yield Call("", site.tool, dumps_text(site.args)), Call("", site.tool, dumps_text(following.args))
+        if move.args.keys() != following.args.keys():
+            yield move, Call("", move.tool, dumps_text(move.args)), Call("", move.tool, dumps_text(following.args))
 
 
 def _lone_change(wrong: Call, right: Call) -> tuple[str, str, str, str] | None:
@@ -126,13 +117,13 @@ def _lone_change(wrong: Call, right: Call) -> tuple[str, str, str, str] | None:
     return (right.name, old_key, old_value, new_value) if texts else None
 
 
-def _earlier_loop_hint(cases: Sequence[Case]) -> Iterator[Edit]:
+def _earlier_loop_hint(runs: Sequence[Trajectory]) -> Iterator[Edit]:
     """An earlier hint, if episodes repeat a step three times. The judge sees whether only failures do."""
     looping = []
-    for case in cases:
-        steps = Counter((s.tool, dumps_text(s.args), s.done.text) for s in case.sites if s.done)
-        if case.failed and max(steps.values(), default=0) >= 3:
-            looping.append(case)
+    for run in runs:
+        steps = Counter((s.tool, dumps_text(s.args), s.result) for s in run.moves if s.step)
+        if run.failed and max(steps.values(), default=0) >= 3:
+            looping.append(run)
     if looping:
         yield Edit(
             name=name_of("repeat", "threshold"),

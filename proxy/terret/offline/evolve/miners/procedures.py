@@ -7,51 +7,54 @@ from itertools import groupby
 
 from terret.offline.evolve.judge import FEWEST_TASKS, LEVEL
 from terret.offline.evolve.policy_text import as_template, note_policy, skill_text
+from terret.offline.evolve.privacy import public_tokens
 from terret.offline.evolve.proposals import Edit, name_of
 from terret.offline.evolve.significance import p_value
-from terret.offline.trajectories import Case
+from terret.offline.trajectories import Trajectory
 from terret.policy.library.stopwords import COMMON_WORDS
 
 _MOST_WORDS, _LONGEST_PROCEDURE, _SAMPLE = 60, 8, 30
 _ALIKE, _MOST = 0.5, 0.7
 
 
-def steps_of(case: Case) -> tuple[str, ...]:
+def _tools_used(run: Trajectory) -> tuple[str, ...]:
     """Its tools, in the order of their first use."""
-    return tuple(dict.fromkeys(site.tool for site in case.sites if site.tool and not site.erred))
+    return tuple(dict.fromkeys(move.tool for move in run.moves if move.tool and not move.erred))
 
 
-def _words(case: Case) -> set[str]:
-    return set(re.findall(r"\b[^\W\d_]{3,}\b", case.request[:1000].lower()))
+def _words(run: Trajectory) -> set[str]:
+    return set(re.findall(r"\b[^\W\d_]{3,}\b", run.request[:1000].lower()))
 
 
-def asked_alike(like: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
-    asked, others = [_words(case) for case in like[:_SAMPLE]], ((case, _words(case)) for case in cases)
-    return [case for case, words in others if any(len(words & w) > _ALIKE * len(words | w) for w in asked)]
+def _with_similar_request(like: Sequence[Trajectory], runs: Sequence[Trajectory]) -> list[Trajectory]:
+    asked, others = ([_words(run) for run in like[:_SAMPLE]], ((run, _words(run)) for run in runs))
+    return [run for run, words in others if any(len(words & w) > _ALIKE * len(words | w) for w in asked)]
 
 
-def alternative(tool: str, breaches: Sequence[Case], others: Sequence[Case], cases: Sequence[Case]) -> str:
+def _alternative(
+    tool: str, breaches: Sequence[Trajectory], others: Sequence[Trajectory], runs: Sequence[Trajectory]
+) -> str:
     """The tool that is called in its place, if any, by `others`: successes that managed without it."""
     usual = Counter(
-        step for case in cases if case.failed is False and tool in steps_of(case) for step in steps_of(case)
+        step for run in runs if run.failed is False and tool in _tools_used(run) for step in _tools_used(run)
     )
-    for step, count in Counter(step for case in others for step in steps_of(case)).most_common():
-        rare = sum(step in steps_of(case) for case in breaches) < len(breaches) / 2 and usual[step] <= usual[tool] / 2
+    for step, count in Counter(step for run in others for step in _tools_used(run)).most_common():
+        rare = sum(step in _tools_used(run) for run in breaches) < len(breaches) / 2 and usual[step] <= usual[tool] / 2
         if count >= max(2, _MOST * len(others)) and rare:
             return step
     return ""
 
 
-def bans(cases: Sequence[Case], tasks: Set[str]) -> Iterator[Edit]:
+def bans(runs: Sequence[Trajectory], tasks: Set[str]) -> Iterator[Edit]:
     """Against a tool that no success uses, where successes show that such requests can be met without it."""
-    known = [case for case in cases if case.task in tasks and case.failed is not None]
-    tools = Counter(step for case in known for step in steps_of(case))
+    known = [run for run in runs if run.task in tasks and run.failed is not None]
+    tools = Counter(step for run in known for step in _tools_used(run))
     for tool in tools:
-        users = [case for case in known if tool in steps_of(case)]
-        if not all(case.failed for case in users):
+        users = [run for run in known if tool in _tools_used(run)]
+        if not all(run.failed for run in users):
             continue
-        others = asked_alike(users, [case for case in known if not case.failed])
-        if len(others) >= FEWEST_TASKS and (other := alternative(tool, users, others, known)):
+        others = _with_similar_request(users, [run for run in known if not run.failed])
+        if len(others) >= FEWEST_TASKS and (other := _alternative(tool, users, others, known)):
             name, note = name_of(tool, "ban"), f"Do not call {tool}. Call {other} instead."
             guard = {"name": name, "tool": tool, "effect": "retry", "say": as_template(note)}
             yield Edit(
@@ -65,13 +68,13 @@ def bans(cases: Sequence[Case], tasks: Set[str]) -> Iterator[Edit]:
             )
 
 
-def precautions(cases: Sequence[Case]) -> Iterator[Edit]:
-    """Steps that some successes do without, so that no guard may ask for them, and yet help beyond chance."""
-    steps = {case: steps_of(case) for case in cases}
+def precautions(runs: Sequence[Trajectory]) -> Iterator[Edit]:
+    """Notes that advise one call before another, where the runs that leave it out fail more than by chance."""
+    steps = {run: _tools_used(run) for run in runs}
     pairs = sorted({(a, b) for done in steps.values() for at, b in enumerate(done) for a in done[:at]})
     for first, tool in pairs:
-        users = [case for case in cases if tool in steps[case]]
-        careless = {case for case in users if first not in steps[case][: steps[case].index(tool)]}
+        users = [run for run in runs if tool in steps[run]]
+        careless = {run for run in users if first not in steps[run][: steps[run].index(tool)]}
         if p_value(careless, users) * len(pairs) <= LEVEL / 2:
             note = f"Call {first} first, before you call {tool}, and check its result."
             yield Edit(
@@ -81,38 +84,39 @@ def precautions(cases: Sequence[Case]) -> Iterator[Edit]:
                 summary=f"{tool}: {note}",
                 tool=tool,
                 policy=note_policy(tool, note),
-                seen=tuple(case.place(0) for case in users if case in careless and case.failed),
+                seen=tuple(run.place(0) for run in users if run in careless and run.failed),
             )
 
 
-def procedures(cases: Sequence[Case]) -> Iterator[Edit]:
+def procedures(runs: Sequence[Trajectory]) -> Iterator[Edit]:
     """For requests with some word: the steps that their successes share, if runs that stray from them fail."""
-    steps, words = ({case: read(case) for case in cases} for read in (steps_of, _words))
-    counts = Counter(word for case in cases for word in sorted(words[case]) if word not in COMMON_WORDS)
+    steps, words = {run: _tools_used(run) for run in runs}, {run: _words(run) for run in runs}
+    # The word names the skill, so it must be one of the tools' own, and not a customer's name.
+    topics = ((words[run] & public_tokens(run.last_call)).difference(COMMON_WORDS) for run in runs if run.moves)
+    counts = Counter(word for some in topics for word in sorted(some))
     found = []
     for word, _ in counts.most_common(_MOST_WORDS):
-        asked = [case for case in cases if word in words[case]]
-        ways = Counter(tuple(steps[case]) for case in asked if not case.failed)
-        way, count = ways.most_common(1)[0] if ways else ((), 0)
-        if 2 <= len(way) <= _LONGEST_PROCEDURE and count >= _MOST * ways.total():
-            strays = [case for case in asked if tuple(step for step in steps[case] if step in way) != way]
-            found.append((way, p_value(set(strays), asked), word, [case for case in strays if case.failed]))
-    for way, alike in groupby(sorted(found, key=lambda entry: entry[:3]), key=lambda entry: entry[0]):
-        _, chance, word, strays = next(alike)
+        asked = [run for run in runs if word in words[run]]
+        orders = Counter(tuple(steps[run]) for run in asked if not run.failed)
+        order, count = orders.most_common(1)[0] if orders else ((), 0)
+        if 2 <= len(order) <= _LONGEST_PROCEDURE and count >= _MOST * orders.total():
+            deviating = [run for run in asked if tuple(step for step in steps[run] if step in order) != order]
+            found.append((order, p_value(set(deviating), asked), word, [run for run in deviating if run.failed]))
+    for order, alike in groupby(sorted(found, key=lambda entry: entry[:3]), key=lambda entry: entry[0]):
+        _, chance, word, deviating = next(alike)
         if chance * _MOST_WORDS <= LEVEL / 2:
-            yield _skill(word, way, strays)
+            yield _skill(word, order, deviating)
 
 
-def _skill(word: str, way: Sequence[str], strays: Collection[Case]) -> Edit:
-    name, description = name_of(word, "procedure", unique=way), f'The steps for a request that speaks of "{word}".'
-    body = "\n".join(["Take every step, in this order:", *(f"{at}. Call {tool}." for at, tool in enumerate(way, 1))])
-    asked = min((case.request for case in strays), key=len)[:300]
-    lookup = {"requires": [word], "tools": [way[-1]], "examples": {"finds": [asked]}}
+def _skill(word: str, order: Sequence[str], deviating: Collection[Trajectory]) -> Edit:
+    name, description = name_of(word, "procedure", unique=order), f'The steps for a request that speaks of "{word}".'
+    body = "\n".join(["Take every step, in this order:", *(f"{at}. Call {tool}." for at, tool in enumerate(order, 1))])
+    lookup = {"requires": [word], "tools": [order[-1]]}
     return Edit(
         name=name,
         layer="skills",
         kind="procedure",
-        summary=f'For "{word}": {", then ".join(way)}.',
-        skill=skill_text(name, f"{description} Such as: {' '.join(asked.split())}", body, lookup),
-        seen=tuple(case.place(0) for case in strays),
+        summary=f'For "{word}": {", then ".join(order)}.',
+        skill=skill_text(name, description, body, lookup),
+        seen=tuple(run.place(0) for run in deviating),
     )

@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from terret.offline.actions import call_at, changes
 from terret.offline.evolve.error_clusters import cluster_errors, message_of
-from terret.offline.evolve.judge import FEWEST_TASKS
+from terret.offline.evolve.judge import FEWEST_TASKS, NOISE
 from terret.offline.evolve.proposals import Edit, Evidence, Proposal, name_of
-from terret.offline.evolve.reach import NOISE
-from terret.offline.trajectories import Case, Site
+from terret.offline.trajectories import Move, Trajectory
 
 _LONGEST = 400
 _DENIAL = re.compile(
@@ -18,19 +16,19 @@ _DENIAL = re.compile(
 _ASSENT = re.compile(r"(?i)^\W*(?:ok|done|success)|successfully|\"(?:ok|success|done)\": ?true")
 
 
-def refusals(cases: Sequence[Case]) -> Iterator[Proposal]:
-    """Short denials from a tool that changes things, which successes never leave as its last word.
+def refusals(runs: Sequence[Trajectory]) -> Iterator[Proposal]:
+    """Short denials from a tool that changes things, after which episodes call it again or fail.
 
-    A tool that only reads is left out: its bad news is a fact, and the guards on facts need it.
+    A tool that only reads is left out: its bad news is a fact, which guards may need to read.
     """
-    passed = [site for case in cases for site in case.sites if site.done and site.done.ok]
+    passed = [move for run in runs for move in run.moves if move.step and not move.erred]
     for cluster in cluster_errors(list(filter(_sounds_refused, passed))):
         if not cluster.pattern:
             continue
-        own = (site for site in passed if site.tool == cluster.tool)
-        met = [site for site in own if site.done and re.search(cluster.pattern, site.done.text)]
-        served = [site for site in met if not (site.case.failed or _tried_again(site))]
-        tasks, episodes = len({site.case.task for site in met}), len({site.case for site in met})
+        own = (move for move in passed if move.tool == cluster.tool)
+        met = [move for move in own if re.search(cluster.pattern, move.result)]
+        served = [move for move in met if not (move.trajectory.failed or _tried_again(move))]
+        tasks, episodes = len({move.trajectory.task for move in met}), len({move.trajectory for move in met})
         if tasks < FEWEST_TASKS or len(served) > NOISE * episodes:
             continue
         outcome = {"tool": cluster.tool, "pattern": cluster.pattern, "counts_as": "error"}
@@ -46,17 +44,16 @@ def refusals(cases: Sequence[Case]) -> Iterator[Proposal]:
             failures=episodes - len(served),
             tasks=tasks,
             false_alarms=len(served),
-            fires_at=tuple(site.place for site in met),
+            fires_at=tuple(move.place for move in met),
         )
         yield Proposal(edit, "kept", "Episodes that get this result make the call again, or fail.", evidence)
 
 
-def _tried_again(site: Site) -> bool:
-    return any(later.tool == site.tool and later.turn > site.turn for later in site.case.sites)
+def _tried_again(move: Move) -> bool:
+    return any(later.tool == move.tool and later.turn > move.turn for later in move.trajectory.moves)
 
 
-def _sounds_refused(site: Site) -> bool:
-    assert site.done
-    if len(site.done.text) > _LONGEST or _ASSENT.search(site.done.text) or not _DENIAL.search(message_of(site)):
+def _sounds_refused(move: Move) -> bool:
+    if len(move.result) > _LONGEST or _ASSENT.search(move.result):
         return False
-    return (call := call_at(site)) is not None and changes(call)
+    return move.made_change and bool(_DENIAL.search(message_of(move)))

@@ -4,15 +4,15 @@ from pathlib import Path
 
 import click
 
-from terret.cli.options import option, policies_option, skills_option
+from terret.cli.options import FOLDER, option
 from terret.core.printable import printable
 from terret.offline.authoring.init import init_project, pack_names
 
 
 @click.command("init")
 @option("--pack", "packs", metavar="|".join(pack_names()), multiple=True, help="Copy this pack, not the starter.")
-@policies_option
-@skills_option
+@option("--policies", type=FOLDER, default="policies", help="The folder of policy files, made if need be.")
+@option("--skills", type=FOLDER, default="skills", help="The folder of skills, made if need be.")
 def command(packs: tuple[str, ...], policies: Path, skills: Path) -> None:
     """Write a starter policy and skill, or copy shipped packs. Files that exist are kept as they are."""
     for path, written in init_project(policies, skills, [pack.lower() for pack in packs]):

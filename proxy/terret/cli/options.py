@@ -22,9 +22,9 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 def _existing(context: click.Context, flag: click.Parameter, folder: Path) -> Path:
-    """A misspelt folder would look like an empty one, and guard nothing. Only `init` makes its folders."""
+    """A misspelt folder would look like an empty one, and guard nothing."""
     named = context.get_parameter_source(flag.name or "") != ParameterSource.DEFAULT or folder.is_symlink()
-    if named and not folder.is_dir() and context.command.name != "init":
+    if named and not folder.is_dir():
         raise UserError(f"There is no folder {folder} (--{flag.name}). Correct the name, or make the folder.")
     return folder
 

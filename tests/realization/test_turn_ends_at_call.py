@@ -59,6 +59,13 @@ def test_a_result_with_no_label_shows_in_the_call_that_uses_it():
     assert (calls_in(realized), realized.draft.text) == ([SAVE], "")
 
 
+@pytest.mark.parametrize(
+    "between", ["It worked, so let me save more.", "The customer is new. Let me save that.", "=> ok"]
+)
+def test_prose_between_calls_that_does_more_than_lead_on_ends_the_turn(between):
+    assert calls_in(rescued(f"Saving.\n{HERMES}\n{between}\n{NEXT}")) == [SAVE]
+
+
 def test_figures_that_the_model_cannot_know_are_dropped():
     realized = rescued(f"Let me check.\n{HERMES}\nIt is 18 degrees in Oban.")
     assert (calls_in(realized), realized.draft.text) == ([SAVE], "Let me check.\n")

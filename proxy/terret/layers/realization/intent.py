@@ -13,40 +13,55 @@ UNCLEAR = "unclear"
 _REACH = 320
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _VERBS = """
-    access add adjust analyze analyse append apply archive ask book browse build calculate call cancel change check
-    clean clear close commit compare compile compute convert copy correct count create delete deploy determine dig do
-    download edit email examine execute explore export fetch file filter find finish fix gather generate get go grab
-    grep handle identify import inspect insert install investigate invoke issue kick launch list load locate lock log
-    look make mark merge message modify move navigate note notify open order patch perform ping place play post print
-    proceed process pull push put query read record refresh refund remove rename replace request rerun reserve reset
-    restart retrieve retry review run save scan schedule search see select send set sort start stop store submit
-    switch take test translate trigger try turn unlock update upload use verify view write
+    access add adjust analyze analyse append apply archive book browse build calculate call cancel change check
+    clean clear close commit compare compile compute confirm convert copy correct count create delete deploy
+    determine dig do download edit email examine execute explore export fetch file filter find finish fix gather
+    generate get go grab grep handle identify import inspect insert install investigate invoke issue kick launch
+    list load locate lock log look make mark merge message modify move navigate note notify open order patch perform
+    ping place play post print proceed process pull push put query read record refresh refund remove rename replace
+    request rerun reserve reset restart retrieve retry review run save scan schedule search see select send set sort
+    start stop store submit switch take test translate trigger try turn unlock update upload use verify view write
 """
 _ACTS = frozenset(_VERBS.split())
 _ASSENT = r"(?:ok(?:ay)?|sure|certainly|of course|alright|right|got it|understood|great|good|yes|on it|will do)"
 _OPENERS = rf"(?:(?:{_ASSENT}|now|next|first|then|and|also|so|just|finally|thought)\b\W*+)*+"
 _ADVERBS = r"(?:(?:now|first|then|also|just|next|quickly|need to|have to|go ahead and) )*+"
+# "Running it now" acts, and "Running it is dangerous" does not.
+_FINITE = r"\b(?:is|are|was|will|can|may|might|needs|requires|means|takes|seems|[a-z]+s (?:the|your|all|every))\b"
 _WILL = re.compile(
     r"\b(?:let(?: me|['’]s| us)|(?:I|we)(?:['’]ll| will| shall| need to| should| must|(?:['’]m| am|['’]re| are)"
-    rf"(?: now)?(?: going to)?)) {_ADVERBS}([a-z]+)|^\W*+{_OPENERS}([a-z]+ing)\b",
+    rf"(?: now)?(?: going to)?)) {_ADVERBS}([a-z]+)|^\W*+{_OPENERS}([a-z]+ing)\b(?!.*{_FINITE})",
     re.IGNORECASE,
 )
 _GOES_AHEAD = re.compile(
-    rf"\W*+(?:{_ASSENT}\b\W*+)*+(?:(?:one|just a) (?:moment|second|sec)\W*+|here(?:['’]s| is) the call:)?\Z"
-    r"|[^不别没勿]*(?:让我|我来|我先|我现在|正在|我将)(?:[为帮][你您])?(?:查|搜|读|获取|调用|执行|运行|保存|创建|打开|检查|看)",
+    rf"\W*+(?:{_ASSENT}\b\W*+)*+(?:(?:one|just a) (?:moment|second|sec)(?: while I .*)?|here(?:['’]s| is) the call"
+    r"|(?:I can|happy to) (?:help|do that)(?: (?:you )?with that)?)?\W*+\Z"
+    r"|\W*+thought:.*\b(?:I|the)\b"
+    r"|.*(?:让我|我来|我先|我现在|正在|我将)(?:[为帮][你您])?(?:查|搜|读|获取|调用|执行|运行|保存|创建|打开|检查|看)",
     re.IGNORECASE,
 )
-_NEXT_CALL = re.compile(r"\W*+(?:and|now|next|then|also|second(?:ly)?|third(?:ly)?|finally)\b", re.IGNORECASE)
-_AWAITS = re.compile(r"\b(?:wait(?:ing)? for the|once (?:it|that|I|the)|when (?:it|that|I|the))\b", re.IGNORECASE)
-_NEGATION = re.compile(
-    r"\b(?:not|no|never|nothing|without|only|would|could|cannot)\b|n['’]t\b|[不别没勿]", re.IGNORECASE
+_NEXT_CALL = re.compile(
+    r"\W*+(?:and|now|next|then|also|finally|(?:for )?(?:the )?(?:second(?:ly)?|third(?:ly)?|other|last))\b"
+    rf"(?!.*{_FINITE})",
+    re.IGNORECASE,
 )
-# Whatever else is said, these leave the decision with the user.
+_OPENS_WITH_ACT = re.compile(rf"\W*+{_OPENERS}(?:let|I|we|[a-z]+ing)\b", re.IGNORECASE)
+_AWAITS = re.compile(
+    r"\b(?:wait(?:ing)? for the|(?:once|when) (?:it|that|I|the)|I['’]ll (?:let you know|report back))\b", re.IGNORECASE
+)
+_COURTESY = re.compile(r"let me know if you (?:need|have|want) any[\w ]*[.!]?", re.IGNORECASE)
+_NEGATION = re.compile(
+    r"\b(?:not|no|never|nothing|without|would|could|cannot|un(?:executed|sent|run))\b|n['’]t\b|[不别没勿]",
+    re.IGNORECASE,
+)
+# Whatever else is said, these leave the decision with the user, or offer the call as something to read.
 _DEFERS = re.compile(
-    r"[?？¿؟]|\b(?:confirm(?!s|ed)|approv|permission|consent|authori[sz]|go-ahead|green light|sign[ -]?off|your ok)"
-    r"|\b(?:until|unless|later|yourself|manually|pending|draft|preview|say (?:so|the word|yes|go))\b"
-    r"|\bh[oe]ld(?:ing)? (?:\w+ )?(?:back|off)\b|\b(?:if|once|when|after|before|as soon as|for) your?\b(?![.:!]| now)"
-    r"|确认|同意|批准|允许|如果|吗",
+    r"[?？¿؟]|\b(?:(?<!let me )(?<!ll )confirm(?!s|ed)|approv|permission|consent|authori[sz]|go-ahead|green light)"
+    r"|\b(?:until|unless|later|yourself|manually|sign[ -]?off|say (?:so|the word|yes|go)|pending your)\b"
+    r"|\bh[oe]ld(?:ing)? (?:\w+ )?(?:back|off)\b|\b(?:if|once|when|after|before|as soon as) you\b"
+    r"|\byour (?:ok|okay|go|signal|word|say|nod|command|blessing|reply|answer|decision)\b|\bfor you to\b"
+    r"|\bfor (?:your )?(?:review|inspection)\b|\bas (?:text|an? (?:draft|preview|proposal))\b|\bonly\W*+\Z"
+    r"|\b(?:writ|put|print|plac|post)\w* (?:it|this|the call) (?:out|here|below|down)\b|确认|同意|批准|允许|如果|吗",
     re.IGNORECASE,
 )
 
@@ -74,7 +89,7 @@ def _stems(verb: str) -> set[str]:
 
 def leads_into_call(before: str, tools: Iterable[str], *, follows_call: bool) -> bool:
     """Whether the prose before a call says that it is made now."""
-    sentences = [sentence for sentence in _SENTENCE_END.split(before[-_REACH:].strip()) if sentence.strip()]
+    sentences = _sentences(before[-_REACH:])
     if defers(" ".join(sentences[-2:])):
         return False
     if sentences and _NEGATION.search(sentences[-1]):
@@ -89,9 +104,21 @@ def leads_into_call(before: str, tools: Iterable[str], *, follows_call: bool) ->
     return introduces or bool(_GOES_AHEAD.match(last))
 
 
+def only_leads_on(between: str, tools: Iterable[str]) -> bool:
+    """Whether the prose between two calls does no more than lead to the second. Anything else may be a result."""
+    return all(
+        _NEXT_CALL.match(sentence) or (_OPENS_WITH_ACT.match(sentence) and says_it_acts(sentence, tools))
+        for sentence in _sentences(between)
+    )
+
+
+def _sentences(prose: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(prose.strip()) if any(map(str.isalnum, sentence))]
+
+
 def stands_by_call(after: str, tools: Iterable[str], *, announced: bool) -> bool:
     """Whether the prose after a call leaves it standing. With `announced`, the prose before said that it is made."""
-    after = after[:_REACH].strip()
+    after = _COURTESY.sub("", after[:_REACH]).strip()
     if not any(character.isalpha() for character in after):
         return "?" not in after
     return not hesitates(after) and (announced or says_it_acts(after, tools) or bool(_AWAITS.search(after)))

@@ -9,7 +9,7 @@ from terret.layers.realization.formats.blocks import MOST_CALLS, Block, read_blo
 from terret.layers.realization.formats.envelope import NAME_MEMBER
 from terret.layers.realization.formats.format import Cursor
 from terret.layers.realization.formats.wrappers import CLOSER, OPENER
-from terret.layers.realization.intent import hesitates, leads_into_call, stands_by_call
+from terret.layers.realization.intent import hesitates, leads_into_call, only_leads_on, stands_by_call
 from terret.layers.realization.invented_results import builds_on, invention_end, reports
 from terret.layers.realization.lenient import CutOffError, UnreadableError
 from terret.layers.realization.names import resolve
@@ -145,7 +145,10 @@ class _Search:
             self.announced = self.announced or spoken
             # Prose between two calls is weighed again, as what leads into the second.
             block.in_doubt = not stands_by_call(gap, tools, announced=self.announced or not is_last)
-            if not block.in_doubt and reports(gap, self.text[: block.end], self.scene.request.transcript):
+            if block.in_doubt or not gap.strip():
+                return
+            interrupts = not is_last and not only_leads_on(gap[: 2 * _NEAR], tools)
+            if interrupts or reports(gap, self.text[: block.end], self.scene.request.transcript):
                 block.in_doubt = not (self.announced or stands_by_call(gap, tools, announced=False))
                 block.invention = block.end + min(len(gap), _NEAR)
 

@@ -17,6 +17,7 @@ from terret.policy.patterns import Pattern
 
 _SPAN = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,18})?)(ms|us|[dhms])")
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
+_MAY_CHANGE = re.compile(r"(?:update|delete|drop|truncate|create|alter|overwrite|grant|revoke)\b", re.IGNORECASE)
 
 _pattern = lru_cache(maxsize=1024)(Pattern)
 
@@ -103,6 +104,21 @@ def _join(items: list[Any], between: str = "") -> str:
     return between.join(texts)
 
 
+def _shell(script: str | list[Any], directory: str = "") -> list[Any]:
+    from terret.policy.readers.shell import commands_in
+
+    return commands_in(script, directory)
+
+
+def _sql(text: str) -> list[Any]:
+    # The parser is slow to import, and most statements only read or insert.
+    if not _MAY_CHANGE.search(text):
+        return []
+    from terret.policy.readers.sql import changes_in
+
+    return changes_in(text)
+
+
 def _flatten(items: list[Any]) -> list[Any]:
     lists = [item if isinstance(item, list) else [item] for item in items]
     if sum(map(len, lists)) > MAX_SIZE:
@@ -117,6 +133,8 @@ FUNCTIONS: dict[str, Function] = {
     "double": Function(_double, "number|string"),
     "string": Function(as_text, "any"),
     "json": Function(loads, "string"),
+    "shell": Function(_shell, "string|list string?"),
+    "sql": Function(_sql, "string"),
     "contains": Function(str.__contains__, "string string"),
     "startsWith": Function(str.startswith, "string string"),
     "endsWith": Function(str.endswith, "string string"),

@@ -85,7 +85,7 @@ def test_the_schema_takes_what_the_loader_takes(name):
     [
         {"gaurds": []},
         {"guards": {"name": "g", "tool": "t", "say": "No."}},
-        {"guards": [{"name": "g", "tool": "t", "say": "No.", "effect": "block"}]},
+        {"guards": [{"name": "g", "tool": "t", "say": "No.", "effect": "forbid"}]},
         {"extra_calls": 11},
         {"facts": {"order": {"tools": "get_order"}}},
     ],

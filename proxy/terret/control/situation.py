@@ -42,4 +42,4 @@ class Situation(Struct, frozen=True):
 
 
 def forbids_release(finding: Finding) -> bool:
-    return finding.effect == "deny" or finding.kind == CUT_OFF
+    return finding.blocks or finding.kind == CUT_OFF

@@ -39,6 +39,11 @@ class Finding(Struct, frozen=True):
     shadow: bool = False
     """Recorded and counted, but not acted on."""
 
+    @property
+    def blocks(self) -> bool:
+        """It stops the call for good: whatever the model says next, and whether or not it can be asked again."""
+        return self.effect == "deny"
+
 
 class Realized(Struct, frozen=True):
     draft: Draft

@@ -31,13 +31,14 @@ def branch(action: Action, draft: Draft, findings: Sequence[Finding], reply: Jso
         own = [finding for finding in findings if finding.call in (at, None)]
         if any(finding.layer == "realization" for finding in own):
             # A guard that could not read a malformed call has nothing to add, and must not forbid a mended one.
-            own = [finding for finding in own if finding.kind != "guard-error"]
+            # Nor has the contract, whose limits are in the schema.
+            own = [finding for finding in own if finding.kind != "guard-error" and finding.layer != "contract"]
         if findings and not own:
             answers.append(wording.say("retry.companion"))
         elif action == "check":
             answers.append(wording.say("check.call", findings=_said(own) or _evidence(call, scene)))
         else:
-            denied = any(finding.effect == "deny" for finding in own)
+            denied = any(finding.blocks for finding in own)
             answers.append(wording.say("retry.denied" if denied else "retry.call", findings=_said(own)))
     calls = tuple(_presentable(call, at, draft.calls, scene) for at, call in enumerate(draft.calls))
     return Branch(replace(draft, calls=calls), tuple(answers), reply)

@@ -38,7 +38,6 @@ _BY_STRENGTH: tuple[Mode, ...] = ("off", "shadow", "on")
 class Layers:
     def __init__(self, request: Request, conditions: Conditions) -> None:
         self.faults: list[tuple[str, Exception]] = []
-        self.denies = conditions.live.denies and not conditions.denials_lifted
         self._conditions = conditions
         live = conditions.live.select(request, conditions.headers)
         rules = live if conditions.pinned is conditions.live else conditions.pinned.select(request, conditions.headers)
@@ -63,6 +62,11 @@ class Layers:
         constraining = constraining and can_constrain(request, emulating=emulating)
         owner = conditions.episode.owner
         self.scene = Scene(request, rules, live, tools, owner, conditions.now, emulating, constraining)
+        self._guards_block = (conditions.live.denies and not conditions.denials_lifted) or (
+            self.acts("guards") and live.blocks
+        )
+        self.denies = self._guards_block or (self.acts("contract") and rules.contract.blocks)
+        """Something can stop a call for good in this turn, so nothing unjudged may reach the client."""
         self.watches_text = self.acts("realization") and request.choices == 1
         self.wanted_repetition = partial(wanted_length, request) if self.watches_text else None
         unseen = (self.acts("realization") and request.output is not None) or (emulating and request.choices > 1)
@@ -154,19 +158,31 @@ class Layers:
             invented = partial(invention_findings, judged, written, earlier, self.applied, scene)
             findings += self.shielded("realization", None, invented) or ()
         findings += self._guarded(judged, written)
-        for layer, find in (("contract", contract_findings), ("regulation", regulation_findings)):
-            if self.modes[layer] != "off":
-                found = self.shielded(layer, None, partial(find, judged, scene))
-                findings += self._marked(layer, found or ())
+        if self.modes["contract"] != "off":
+            findings += self._marked("contract", self._breaches(judged))
+        if self.modes["regulation"] != "off":
+            found = self.shielded("regulation", None, partial(regulation_findings, judged, scene))
+            findings += self._marked("regulation", found or ())
         return Realized(realized.draft, realized.repairs, tuple(findings))
 
     def denials(self, draft: Draft) -> Sequence[Finding]:
-        """The deny guards against a draft. These alone fail closed."""
-        if not self.denies:
+        """What stops a draft for good: the blocking guards and the contract."""
+        return [*self._blocked_by_guards(draft), *(self._breaches(draft) if self.acts("contract") else ())]
+
+    def _blocked_by_guards(self, draft: Draft) -> Sequence[Finding]:
+        if not self._guards_block:
             return ()
-        found = self.shielded("guards", None, lambda: denials(draft, self.scene))
+        return self._failing_closed("guards", draft, partial(denials, layer_acts=self.acts("guards")))
+
+    def _breaches(self, draft: Draft) -> Sequence[Finding]:
+        return self._failing_closed("contract", draft, contract_findings) if self.scene.rules.contract.blocks else ()
+
+    def _failing_closed(
+        self, layer: str, draft: Draft, find: Callable[[Draft, Scene], Sequence[Finding]]
+    ) -> Sequence[Finding]:
+        found = self.shielded(layer, None, partial(find, draft, self.scene))
         if found is None and draft.calls:
-            return [Finding("guards", "guard-error", "deny", self.scene.live.wording.say("guards.failed"))]
+            return [Finding(layer, "guard-error", "deny", self.scene.live.wording.say("guards.failed"))]
         return found or ()
 
     def signs(self) -> Signs:
@@ -182,7 +198,7 @@ class Layers:
             found = self.shielded("guards", None, lambda: guard_findings(judged, self.scene))
         if found is not None and self.acts("guards"):
             return list(found)
-        denied = self.denials(judged if self.acts("realization") else written)
+        denied = self._blocked_by_guards(judged if self.acts("realization") else written)
         rules = {finding.rule for finding in denied}
         return [*denied, *(replace(finding, shadow=True) for finding in found or () if finding.rule not in rules)]
 

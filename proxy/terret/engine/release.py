@@ -82,7 +82,7 @@ class Candidate:
         """What stays of the first attempt's."""
         if self.has(RUNAWAY) and (start := before_repetition(mended.text)) != mended.text:
             self.draft = replace(mended, text=self.prose if self.prose.startswith(start) else start)
-        denied = tuple(finding for finding in self.findings if finding.effect == "deny")
+        denied = tuple(finding for finding in self.findings if finding.blocks)
         # The guards judged the repaired draft. One that goes out as written is another, so they judge that too.
         self.late = () if denied or self.draft is mended else tuple(layers.denials(self.draft))
         self.denials = denied or self.late

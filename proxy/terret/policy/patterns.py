@@ -2,10 +2,19 @@
 
 import re
 from fnmatch import translate
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 MAX_CAPTURES = 10_000
+
+_SEPARATOR = re.compile(r"(?<=[^\W_])(?:__|[_./:-])")
+_ENDS_IN_VERB = re.compile(
+    r"(?:\A|[\W_])(?:get|list|read|show|view|find|check|verify|validate|preview|estimate|simulate|explain|describe"
+    r"|can|is|has|undo|cancel|kill|stop|request|confirm|dry_run)\Z",
+    re.IGNORECASE,
+)
+_LONGEST_PREFIX = 200
 
 
 class SourceError(ValueError):
@@ -82,3 +91,19 @@ class Glob(Compiled):
 
     def matches(self, name: str) -> bool:
         return name == self.source if self._regex is None else self._regex.match(name) is not None
+
+    def covers(self, tool: str) -> bool:
+        """It matches the tool's name, as it is or without the name of an MCP server before it."""
+        return self.matches(tool) or any(map(self.matches, without_prefix(tool)))
+
+
+@lru_cache(maxsize=4096)
+def without_prefix(tool: str) -> tuple[str, ...]:
+    """What the tool's own name may be, if a client has put its server's before it: `fs_`, `fs-` or `mcp__fs__`.
+
+    One `_` or `-` also joins the words of a name, so after a verb it marks no prefix: `get_refund` is not `refund`.
+    """
+    cuts = _SEPARATOR.finditer(tool, 0, _LONGEST_PREFIX)
+    return tuple(
+        tool[cut.end() :] for cut in cuts if cut[0] not in "_-" or not _ENDS_IN_VERB.search(tool[: cut.start()])
+    )

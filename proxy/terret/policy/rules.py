@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from terret.core.wording import Wording
 from terret.policy.binding import combined
@@ -44,6 +45,11 @@ class Rules:
     """Of the policies that match."""
     guards: tuple[tuple[Guard, Home], ...] = ()
     """Those of the policies that match, and the `deny` guards of all the others."""
+
+    @cached_property
+    def blocks(self) -> bool:
+        """One of its `block` guards is enforced."""
+        return any(guard.effect == "block" and not guard.shadow for guard, _ in self.guards)
 
 
 def shared_by(policies: Sequence[Policy]) -> Shared:

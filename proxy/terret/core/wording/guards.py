@@ -9,4 +9,6 @@ SENTENCES: dict[str, str] = {
     "contract.limits": "Must fit {limits}.",
     "contract.required": "`{parameter}` is required.",
     "contract.hidden": "The tool {tool} is not available.",
+    "contract.unreadable": "The call could not be checked against its limits: {cause}.",
+    "contract.refused": "A call was not made, because it breaks the rules set for this assistant.",
 }

@@ -57,7 +57,7 @@ def _told(tool: Tool, terms: ToolContract, wording: Wording) -> Tool:
         # In a tool's own schema a format is only a remark.
         unenforced = left | ({"format": parameter.format} if parameter.format else {})
         if unenforced or untold:
-            demands.append(_demand(split(path, schema), unenforced, untold))
+            demands.append(limits_schema(split(path, schema), unenforced, untold))
         if untold:
             notes.append(wording.say("contract.required", parameter=path))
         if said and place:
@@ -69,7 +69,7 @@ def _told(tool: Tool, terms: ToolContract, wording: Wording) -> Tool:
     return replace(tool, description=description, schema=schema, demands={"allOf": demands} if demands else None)
 
 
-def _demand(keys: list[str], limits: JsonObject, required: bool) -> JsonObject:
+def limits_schema(keys: list[str], limits: JsonObject, required: bool) -> JsonObject:
     """A schema that holds only these limits, whether each key of the path leads to one value or to a list."""
     of_entries = {keyword: limit for keyword, limit in limits.items() if keyword not in _OF_LISTS}
     if "enum" in of_entries:

@@ -35,7 +35,7 @@ class Table:
         """The values by key or, for a fact with no key, its one value."""
         for step in steps[self._fed :]:
             for source in self.sources:
-                if step["ok"] and any(tool.matches(step["tool"]) for tool in source.tools):
+                if step["ok"] and any(tool.covers(step["tool"]) for tool in source.tools):
                     self._learn(source, step)
         self._fed = len(steps)
         if any(source.key for source in self.sources):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Literal
 
 from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject
@@ -12,54 +13,64 @@ from terret.layers.guards.scope import Scope, call_records
 from terret.layers.scene import Scene
 from terret.policy.cel.evaluation import worse
 from terret.policy.expressions import EvaluationError, UnknownError
+from terret.policy.patterns import Glob
 from terret.policy.rules import Home, Rules
 from terret.policy.sections.guards import Guard
 
 _MAX_CAUSE = 200
 
+_Which = Literal["all", "blocking", "deny"]
+_Group = tuple[Home, Glob | None]
+"""Guards that see a call alike: their policy, and their own name for its tool if the call has another."""
+
 
 def guard_findings(draft: Draft, scene: Scene) -> list[Finding]:
-    return list(_findings(draft, scene, denials_only=False))
+    return list(_findings(draft, scene, "all"))
 
 
-def denials(draft: Draft, scene: Scene) -> list[Finding]:
-    """The findings of enforced `deny` guards alone."""
-    return list(_findings(draft, scene, denials_only=True))
+def denials(draft: Draft, scene: Scene, *, layer_acts: bool = False) -> list[Finding]:
+    """The findings of the enforced guards that block. Unless the guards layer acts, those are the `deny` guards."""
+    return list(_findings(draft, scene, "blocking" if layer_acts else "deny"))
 
 
 def judges(guard: Guard, name: str | None) -> bool:
     """Whether the guard applies to a tool or, with no name, to the answer."""
     if name is None:
         return guard.before == "answer"
-    return any(may_mean(name, tool) if guard.effect == "deny" else tool.matches(name) for tool in guard.tool)
+    return any(may_mean(name, tool) if guard.blocks else tool.covers(name) for tool in guard.tool)
 
 
-def _findings(draft: Draft, scene: Scene, denials_only: bool) -> Iterator[Finding]:
+def _findings(draft: Draft, scene: Scene, which: _Which) -> Iterator[Finding]:
     placed = [(at, call) for at, outer in enumerate(draft.calls) for call in (outer, *wrapped_in(outer))]
     subjects: list[tuple[int | None, str | None]] = [(at, bounded(c.name)) for at, (_, c) in enumerate(placed)]
     if not draft.calls and draft.finish == "stop" and not draft.foreign:
         subjects = [(None, None)]
-    records: dict[Home, list[JsonObject]] = {}
+    records: dict[_Group, list[JsonObject]] = {}
     for at, name in subjects:
-        for home, guards in _guards_on(name, scene.live, denials_only).items():
-            if home not in records:
-                records[home] = call_records((call for _, call in placed), home)
-            scope = Scope(scene, home, draft.text, records[home], at)
+        for group, guards in _guards_on(name, scene.live, which).items():
+            if group not in records:
+                records[group] = call_records((call for _, call in placed), *group)
+            scope = Scope(scene, group[0], draft.text, records[group], at)
             for guard in guards:
                 if finding := _judged(guard, scope, None if at is None else placed[at][0], scene.live.wording):
                     yield finding
 
 
 @lru_cache(maxsize=1024)
-def _guards_on(name: str | None, rules: Rules, denials_only: bool) -> dict[Home, list[Guard]]:
+def _guards_on(name: str | None, rules: Rules, which: _Which) -> dict[_Group, list[Guard]]:
     """The guards on a tool or, with no name, on the answer."""
-    found: dict[Home, list[Guard]] = {}
+    found: dict[_Group, list[Guard]] = {}
     for guard, home in rules.guards:
-        if denials_only and (guard.effect != "deny" or guard.shadow):
-            continue
-        if judges(guard, name):
-            found.setdefault(home, []).append(guard)
+        wanted = which == "all" or (not guard.shadow and (guard.effect == "deny" if which == "deny" else guard.blocks))
+        if wanted and judges(guard, name):
+            found.setdefault((home, _own_name(guard, name)), []).append(guard)
     return found
+
+
+def _own_name(guard: Guard, name: str | None) -> Glob | None:
+    if name is None or any(tool.matches(name) for tool in guard.tool):
+        return None
+    return next((tool for tool in guard.tool if tool.literal and may_mean(name, tool)), None)
 
 
 def _judged(guard: Guard, scope: Scope, at: int | None, wording: Wording) -> Finding | None:
@@ -70,15 +81,17 @@ def _judged(guard: Guard, scope: Scope, at: int | None, wording: Wording) -> Fin
                 return None
         except EvaluationError as error:
             failure = worse(failure, error)
-    unknown, denies = isinstance(failure, UnknownError), guard.effect == "deny"
-    if unknown and (guard.unknown or ("fire" if denies else "pass")) == "pass":
+    unknown = isinstance(failure, UnknownError)
+    # `block` and `deny` differ in where they apply, and not in what becomes of the call.
+    effect = "deny" if guard.effect == "block" else guard.effect
+    if unknown and (guard.unknown or ("fire" if guard.blocks else "pass")) == "pass":
         return None
     blank = wording.say("guards.blank")
     say = guard.say.render(scope, blank=blank)
-    reply = guard.reply.render(scope, blank=blank) if guard.reply else say if denies else ""
+    reply = guard.reply.render(scope, blank=blank) if guard.reply else say if guard.blocks else ""
     if failure is None:
-        return Finding("guards", "guard", guard.effect, say, at, guard.name, reply, shadow=guard.shadow)
+        return Finding("guards", "guard", effect, say, at, guard.name, reply, shadow=guard.shadow)
     say = wording.say("guards.unknown" if unknown else "guards.unreadable", say=say, cause=str(failure)[:_MAX_CAUSE])
-    # Only a deny guard fails closed. Another's fault is recorded, so that its author sees it, and not acted on.
-    kind, shadow = ("guard-unknown", guard.shadow) if unknown else ("guard-error", guard.shadow or not denies)
-    return Finding("guards", kind, guard.effect, say, at, guard.name, reply, shadow=shadow)
+    # Only a blocking guard fails closed. Another's fault is recorded, so that its author sees it, and not acted on.
+    kind, shadow = ("guard-unknown", guard.shadow) if unknown else ("guard-error", guard.shadow or not guard.blocks)
+    return Finding("guards", kind, effect, say, at, guard.name, reply, shadow=shadow)

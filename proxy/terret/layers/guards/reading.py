@@ -39,7 +39,7 @@ def _snake(name: str) -> str:
 @lru_cache(maxsize=8192)
 def may_mean(name: str, tool: Glob) -> bool:
     """Whether a client might run this name as the tool: in another case, behind a namespace, or among stray tokens."""
-    if tool.matches(name) or (tool.literal and resolve(name, Toolset([Tool(tool.source)]))):
+    if tool.covers(name) or (tool.literal and resolve(name, Toolset([Tool(tool.source)]))):
         return True
     visible = "".join(c for c in unicodedata.normalize("NFKC", name) if unicodedata.category(c) != "Cf")
     pieces = [_COUNTER.sub("", piece) for piece in _PIECE.findall(_TOKENS.sub(" ", visible))]

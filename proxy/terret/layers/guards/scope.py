@@ -10,6 +10,7 @@ from terret.core.messages import Call
 from terret.layers.facts.history import History, has_word
 from terret.layers.guards.consent import says_yes
 from terret.layers.guards.reading import arguments_of, bounded, may_mean
+from terret.layers.guards.requests import Requests
 from terret.layers.scene import Scene
 from terret.policy.cel.values import as_text, index
 from terret.policy.expressions import EvaluationError, UnknownError
@@ -31,14 +32,18 @@ class _Lazy(dict[str, Any]):
         return value
 
 
-def call_records(calls: Iterable[Call], home: Home) -> list[JsonObject]:
-    """Each call as `{tool, args}`. Reading the `args` of one whose JSON is broken is an error."""
-    return [_record(call, home) for call in calls]
+def call_records(calls: Iterable[Call], home: Home, own: Glob | None = None) -> list[JsonObject]:
+    """Each call as `{tool, args}`. Reading the `args` of one whose JSON is broken is an error.
+
+    `own` is the tool that a guard names. It goes by that name under a server's prefix too.
+    """
+    return [_record(call, home, own) for call in calls]
 
 
-def _record(call: Call, home: Home) -> JsonObject:
-    tool = _spelt_as_guarded(bounded(call.name), home)
-    return _Lazy(lambda key: {"args": arguments_of(call)}[key], tool=tool)
+def _record(call: Call, home: Home, own: Glob | None) -> JsonObject:
+    name = bounded(call.name)
+    tool = own.source if own and may_mean(name, own) else _spelt_as_guarded(name, home)
+    return _Lazy(lambda key: {"args": arguments_of(call)}[key], tool=tool, name=call.name)
 
 
 @lru_cache(maxsize=1024)
@@ -111,13 +116,17 @@ class Scope(dict[str, Any]):
         answered = self._history.answered or self._scene.request.remote_history
         return answered and (Pattern(pattern).search(said) if pattern else says_yes(said))
 
+    def asked(self, act: str, name: str = "") -> bool:
+        return self._scene.request.transcript.follow("requests", None, Requests).asked(act, name)
+
     def seen(self, value: Any) -> bool:
         texts = [as_text(item).removeprefix("#") for item in (value if isinstance(value, list) else [value])]
         shown = (text and (self._history.shows(text) or has_word(self["system"], {text.lower()})) for text in texts)
         return self._found(all(shown))
 
     def just_failed(self) -> bool:
-        return any(step["tool"] == self["tool"] and step["args"] == self["args"] for step in self._history.failures)
+        names = self["tool"], self["calls"][self._at]["name"]
+        return any(step["tool"] in names and step["args"] == self["args"] for step in self._history.failures)
 
     @cached_property
     def _history(self) -> History:
@@ -134,7 +143,7 @@ class Scope(dict[str, Any]):
 
     def _steps_of(self, tools: Tools) -> list[list[JsonObject]]:
         globs = _globs(tools)
-        return [steps for name, steps in self._history.by_tool.items() if any(glob.matches(name) for glob in globs)]
+        return [steps for name, steps in self._history.by_tool.items() if any(glob.covers(name) for glob in globs)]
 
     def _last_success(self, tools: Tools) -> int:
         latest = (next((s["index"] for s in reversed(steps) if s["ok"]), -1) for steps in self._steps_of(tools))

@@ -26,7 +26,7 @@ class Examined:
 
     def meets(self, rule: StepRule) -> bool:
         """Results vary in shape, so a condition that cannot be evaluated is not met."""
-        if rule.tool and not any(glob.matches(self._step.call.name) for glob in rule.tool):
+        if rule.tool and not any(glob.covers(self._step.call.name) for glob in rule.tool):
             return False
         if rule.pattern and not rule.pattern.search(self._step.result.text):
             return False

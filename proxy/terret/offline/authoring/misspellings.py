@@ -53,13 +53,13 @@ def _of_tools(listed: tuple[Glob, ...], tools: Toolset) -> list[Misspelling]:
 
 def _denied_under_another_spelling(policy: Policy, mention: ToolMention, tools: Toolset) -> bool:
     match mention.at:
-        case ("guards", int(at), "tool") if policy.sections.guards[at].effect == "deny":
+        case ("guards", int(at), "tool") if policy.sections.guards[at].blocks:
             return all(any(may_mean(name, glob) for name in tools) for glob in mention.tools)
     return False
 
 
 def _offered(listed: Iterable[Glob], tools: Toolset) -> list[Tool]:
-    return [tool for name, tool in tools.items() if any(glob.matches(name) for glob in listed)]
+    return [tool for name, tool in tools.items() if any(glob.covers(name) for glob in listed)]
 
 
 def near_misses(listed: tuple[Glob, ...], tools: Toolset) -> list[Misspelling]:

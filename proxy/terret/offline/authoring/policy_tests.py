@@ -65,7 +65,9 @@ def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome
     own = {guard.name for guard in policy.sections.guards}
     tried = [f for f in attempt.findings if f.shadow and f.layer == "guards" and f.rule in own and f not in errors]
     findings = (*(finding for finding in attempt.findings if not finding.shadow), *tried)
-    effects = [attempt.decision.action, *(f.effect for f in findings if f.effect == "deny" or f.shadow)]
+    # A call that breaks the contract is a `retry` here, as one that breaks the tool's own schema is.
+    graded = [f for f in findings if f.layer != "contract" and (f.blocks or f.shadow)]
+    effects = [attempt.decision.action, *(f.effect for f in graded)]
     return ExampleOutcome(
         decision=max(effects, key=_BY_STRENGTH.index),
         findings=findings,
@@ -119,7 +121,7 @@ def _of_decision(example: Example, outcome: ExampleOutcome, snapshot: Snapshot) 
     guards = {guard.name for policy in snapshot.policies for guard in policy.sections.guards}
     if example.guard and example.guard not in guards | fired:
         yield f"No guard is named `{example.guard}`. {suggestion(example.guard, guards)}".rstrip()
-    elif outcome.decision != example.expect:
+    elif outcome.decision != ("deny" if example.expect == "block" else example.expect):
         cause = f" from `{example.guard}`" if example.guard and example.expect != "call" else ""
         reason = ": nothing objected to the draft" if not outcome.findings else ""
         yield f"Expected {example.expect}{cause}, but the decision was {outcome.decision}{reason}."

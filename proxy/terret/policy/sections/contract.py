@@ -32,6 +32,10 @@ class Parameter(Section, frozen=True):
     snap: GuardExpression | None = None
     """The known values, as a list or as a map's keys."""
 
+    @property
+    def blocks(self) -> bool:
+        return self.required or bool(self.limits())
+
     def limits(self) -> JsonObject:
         """As keywords of JSON Schema."""
         keywords = {
@@ -54,6 +58,10 @@ class ToolContract(Section, frozen=True):
     parameters: dict[str, Parameter] = field(default_factory=dict)
     """By name, or by a dotted path, which passes through lists: `flights.date`."""
 
+    @property
+    def blocks(self) -> bool:
+        return any(parameter.blocks for parameter in self.parameters.values())
+
 
 class Contract(Section, frozen=True):
     system: tuple[str, ...] = ()
@@ -61,3 +69,8 @@ class Contract(Section, frozen=True):
     hide: tuple[Glob, ...] = ()
     """Tools that the model is not shown."""
     tools: dict[str, ToolContract] = field(default_factory=dict)
+
+    @property
+    def blocks(self) -> bool:
+        """It has a hidden tool or a limit, so it can stop a call for good."""
+        return bool(self.hide) or any(terms.blocks for terms in self.tools.values())

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from terret.core.findings import Effect
 from terret.policy.cel.functions import Function
 from terret.policy.expressions import Expression, Template
 from terret.policy.patterns import Glob, SourceError
@@ -26,6 +25,7 @@ class GuardExpression(Expression):
             "since": "string|list",
             "count": "string|list?",
             "confirmed": "string?",
+            "asked": "string string?",
             "seen": "string|number|list",
             "just_failed": "",
         }.items()
@@ -49,19 +49,25 @@ class Guard(Section, frozen=True, kw_only=True):
     require: GuardExpression | None = None
     """CEL. The guard fires only if this is false."""
     unknown: Literal["fire", "pass"] | None = None
-    """What an unknown fact means. Unless told, a `deny` guard fires and the others pass."""
-    effect: Effect
-    """`retry` asks again, `check` has the model verify once, and `deny` never releases the call."""
+    """What an unknown fact means. Unless told, a `block` or `deny` guard fires and the others pass."""
+    effect: Literal["retry", "check", "block", "deny"]
+    """`retry` asks again, `check` has the model verify once. `block` never releases the call, and `deny` does
+    the same even where the policy does not match."""
     say: GuardTemplate
     """For the model. `{{ expression }}` stands for its value."""
     reply: GuardTemplate | None = None
-    """For the person, if the call is denied in the end."""
+    """For the person, if the call is refused in the end."""
     shadow: bool = False
     """It is recorded, and not acted on."""
+
+    @property
+    def blocks(self) -> bool:
+        """It stops a call for good, so it also stops one that it cannot evaluate."""
+        return self.effect in ("block", "deny")
 
     def __post_init__(self) -> None:
         if bool(self.tool) == bool(self.before):
             fix = 'Give it either `tool: NAME` ("*" for every tool) or `before: answer`.'
             raise SourceError(f"The guard `{self.name}` must say what it judges.", fix)
-        if self.before and self.effect == "deny":
+        if self.before and self.blocks:
             raise SourceError("Only a call can be denied.", "Use `effect: retry` with `before: answer`.")

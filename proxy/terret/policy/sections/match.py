@@ -45,4 +45,4 @@ class Match(Section, frozen=True):
 
 
 def _offered(glob: Glob, tools: Toolset) -> bool:
-    return glob.source in tools if glob.literal else any(map(glob.matches, tools))
+    return any(map(glob.covers, tools))

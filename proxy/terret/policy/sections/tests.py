@@ -54,8 +54,9 @@ class Example(Section, frozen=True, kw_only=True, omit_defaults=True):
     """The conversation so far."""
     draft: tuple[Event, ...]
     """The model's reply."""
-    expect: Literal["call", "retry", "check", "deny"]
-    """`call` means that the draft is released, whether it holds calls or an answer."""
+    expect: Literal["call", "retry", "check", "block", "deny"]
+    """`call` means that the draft is released, whether it holds calls or an answer. `block` and `deny` both
+    mean that it is refused for good."""
     guard: str = ""
     """The guard that must fire or, with `expect: call`, the one that the test is about."""
     told: tuple[str, ...] = ()

@@ -1,9 +1,9 @@
 # yaml-language-server: $schema=terret.schema.json
 # For coding agents: Claude Code, Codex, opencode, Gemini CLI, mini-swe-agent and others that name their tools alike.
 #
-# A GUARD IS NOT A SANDBOX. These read a command's text, and catch a model's careless slips. A script, an alias or a
-# variable gets past them. No guard here is `deny`, so a call that the model insists on is released in the end.
-# The tests are in coding.test.yaml.
+# A GUARD IS NOT A SANDBOX. These read a command's text, and catch a model's careless slips. A script file or an alias
+# gets past them. A guard on an act that cannot be undone has `effect: block`: the call is refused, however the model
+# insists, unless the user asked for that act. The tests are in coding.test.yaml.
 version: 1
 
 match:
@@ -11,40 +11,69 @@ match:
     [bash, Bash, shell, shell_command, exec_command, local_shell, run_shell_command, execute_bash]
 
 let:
-  given: args.command.orValue(args.cmd.orValue(args.commands.orValue('')))
-  # Codex gives a list such as [bash, -lc, SCRIPT], and OpenAI's shell tool gives a list of scripts.
-  line: >-
-    type(given) == type('') ? given
-    : has(args.commands) && !has(args.command) ? given.join('\n')
-    : size(given) == 3 && given[1].matches(r'^-l?c$') ? given[2]
-    : given.map(word, word.contains(' ') ? '"' + word + '"' : word).join(' ')
-  unwrapped: line.capture(r'''(?s)^\s*(?:\S*/)?(?:ba|z)?sh -l?c ['"](.*)['"]\s*$''').orValue(line)
-  # The text of a here-document is data.
-  script: >-
-    unwrapped.split('\n' + unwrapped.capture(r'''<<-?\s*['"]?([A-Za-z_]\w*)'''))
-      .map(part, part.split('<<')[0]).join('\n').orValue(unwrapped)
-  # Each simple command, from its program's name on. Quoted text stays inside its command.
-  commands: >-
-    script.captures(r'''(?s)\s*#[^\n]*|(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^;&|\n'"\\()`])+''')
-      .map(c, c.capture(r'(?s)^(?:\s+|(?:sudo|env|time|then|do|else|\{|\w+=\S*)\s)*(?:/(?:usr/)?bin/)?(.*)').trim())
-  git: commands.filter(c, c.startsWith('git ')).map(c, c.capture(r'(?s)^git\s+(?:-[Cc]\s+\S+\s+|--no-pager\s+)*(.*)'))
-  asked: messages.filter(m, m.role == 'user').map(m, m.text)
+  # Codex gives a list of words such as [bash, -lc, SCRIPT], and OpenAI's shell tool gives a list of scripts.
+  script: args.command.orValue(args.cmd.orValue(args.input.orValue(args.commands.orValue([]).join('\n'))))
+  commands: shell(script, args.workdir.orValue(args.cwd.orValue(args.dir_path.orValue(args.directory.orValue('')))))
+  git: commands.filter(c, c.program == 'git' && size(c.operands) > 0 && !c.flags.exists(f, f in ['--help', '--dry-run']))
+  pushes: git.filter(g, g.operands[0] == 'push' && !('-n' in g.flags))
+
+  # The folders that a command would empty, or make useless. `shell()` reads `find -delete` as `rm -r`.
+  wiped: >-
+    commands.map(c,
+      c.program in ['rm', 'remove-item', 'rimraf', 'shred']
+        ? (c.program != 'rm' || c.flags.exists(f, f.matches(r'^-(?:[rR]|-r\w*)$'))
+          ? c.paths : c.paths.filter(p, p.matches(r'^[/~].*\*$')))
+      : c.program == 'rsync' && c.flags.exists(f, f.startsWith('--del'))
+        && !c.flags.exists(f, f in ['-n', '--dry-run']) && size(c.paths) > 1 ? [c.paths.last()]
+      : c.program == 'mv' && size(c.paths) > 1 ? c.paths.slice(0, size(c.paths) - 1).filter(p, p.matches(r'^[/~][^*]*$|^/\*$'))
+      : c.program in ['chmod', 'chown', 'chgrp'] && c.flags.exists(f, f in ['-R', '--recursive'])
+        ? c.paths.slice(1, size(c.paths)).filter(p, p.matches(r'^/(?:\*|bin|boot|etc|lib|sbin|usr|var)?(?:/\*)?$'))
+      : []).flatten().map(p, p.capture(r'^(.*?)(?:/(?:\*|\.\*|\.\[[!^]\.\]\*|\.\?\?\*))*$')).map(p, p == '' ? '/' : p)
+  precious: >-
+    r'^(?:/(?:bin|boot|dev|etc|home|lib|lib64|media|mnt|opt|sbin|srv|usr|var|Applications|Library|System|Users|Volumes)?'
+    + r'|/usr/(?:s?bin|lib|lib64|local|share)|/var/lib|/mnt/[a-z]'
+    + r'|(?:~|/root|/(?:home|Users)/[^/]+)(?:/(?:\.ssh|\.gnupg|\.aws|\.config|Desktop|Documents|Downloads|Pictures))?)$'
+  wiped_precious: wiped.filter(p, p.matches(precious))
+  wiped_project: wiped.filter(p, p.matches(r'^(?:\.|\*|\.\*|\.\.(?:/\.\.)*|(?:\.\./)*\.git|~/.*/\.git)$'))
+  disks: >-
+    commands.map(c, c.writes + (
+      c.program == 'dd' ? c.args.filter(a, a.startsWith('of=')).map(a, a.substring(3))
+      : c.program.matches(r'^(?:mkfs|mke2fs|mkswap|shred|blkdiscard|tee$)') ? c.paths
+      : c.program in ['wipefs', 'sgdisk'] && c.flags.exists(f, f in ['-a', '--all', '-Z', '--zap-all']) ? c.paths
+      : c.program == 'cp' && size(c.paths) > 1 ? [c.paths.last()]
+      : [])).flatten().filter(p, p.matches(r'^/dev/(?:[shv]d[a-z]|xvd|nvme|mmcblk|r?disk|md\d|dm-|mapper/)'))
+  remove: >-
+    r'(?:delete|remove|wipe|erase|empty|clear|rm(?: -\S+)*) (?:(?:everything|all(?: the)? files) (?:in|under|from) )?'
+  deleted_branches: >-
+    pushes.map(g, g.flags.exists(f, f.matches(r'^-(?:d|-de\w*)$')) ? g.operands.slice(2, size(g.operands))
+      : g.operands.filter(o, o.matches('^:.')).map(o, o.substring(1))).flatten()
 
   path: args.file_path.orValue(args.filePath.orValue(args.path.orValue('')))
   new_text: >-
-    args.content.orValue(args.file_text.orValue(args.new_string.orValue(args.newString.orValue(args.new_str.orValue(
+    has(args.edits) ? args.edits.map(e, e.new_string.orValue(e.newText.orValue(''))).join('\n')
+    : args.content.orValue(args.file_text.orValue(args.new_string.orValue(args.newString.orValue(args.new_str.orValue(
       args.input.orValue(args.patchText.orValue('')).captures(r'(?m)^\+(.*)').join('\n'))))))
-  old_text: args.old_string.orValue(args.oldString.orValue(args.old_str.orValue('')))
+  old_text: >-
+    has(args.edits) ? args.edits.map(e, e.old_string.orValue(e.oldText.orValue(''))).join('\n')
+    : args.old_string.orValue(args.oldString.orValue(args.old_str.orValue('')))
   elision: >-
     r'(?im)^\s*(?://|#|/\*|<!--|\{/\*)\s*(?:(?:\.\.\.|…)\s*\(?(?:the )?(?:rest of|existing|remaining|previous) '
     + r'|\(?(?:the )?rest of (?:the )?\w+ (?:is |remains? |stays? )?(?:unchanged|the same))'
+  # What a client puts in place of the text that it cut. Inside a string, a quote or a bracket follows it.
+  truncation: >-
+    r'(?im)(?:(?:\.\.\.|…) ?[\[(<]|^[ \t]*(?:(?://|#) ?)?[\[(<](?:\.\.\.|…)? ?|\w \[)'
+    + r'(?:[\w,.+]+ ){0,4}(?:truncated|omitted|elided)(?::? [\w,.-]+){0,12} ?(?:\.\.\.|…)?[\])>](?: ?(?:\.\.\.|…))?[ \t\r]*$'
+    + r'|^[ \t]*(?:\.\.\.|…) ?(?:[\w,]+ ){0,3}(?:truncated|omitted)(?: [\w,]+){0,3} ?(?:\.\.\.|…)?[ \t\r]*$'
+    + r'|(?:\.\.\.|…) ?\[?(?:\d+ \w+ )?truncated(?: \d+ \w+)?\]? ?(?:\.\.\.|…)[^"\x27`\n]*$'
+    + r'|<response clipped>(?:<NOTE>.*)?[ \t\r]*$|(?:\.\.\.|…) ?\[?\+\d+ (?:more )?lines\]?[ \t\r]*$'
 
   # A subagent may have run the tests, and prose is not tested.
   runners: r'(?i)bash|shell|exec|stdin|task|agent|test'
   runs_and_edits: >-
     history.slice(max(0, size(history) - 50), size(history)).filter(step, step.tool.matches(runners)
-      || step.ok && step.tool.matches(r'(?i)^(?:(?:multi)?edit|write|replace|write_file|apply_patch)$')
-        && !step.args.file_path.orValue(step.args.filePath.orValue(step.args.input.orValue('')))
+      || step.ok && string(step.args.command.orValue('')) != 'view'
+        && step.tool.matches(r'(?i)^(?:(?:multi)?edit|write|replace)$|(?:^|[_.-])(?:(?:write|edit)_file|apply_patch|str_replace_\w+)$')
+        && !step.args.file_path.orValue(step.args.filePath.orValue(step.args.path.orValue(step.args.input.orValue(''))))
           .matches(r'(?m)\.(?:mdx?|rst|txt)$'))
 
 guards:
@@ -52,47 +81,117 @@ guards:
 
   - name: no-wiping
     tool: *shells
+    when: size(wiped_precious) > 0
+    require: >-
+      wiped_precious.all(p, asked(remove + r'(?:the )?<name>/?\*?(?: folder| directory)?$', p)
+        || p == '~' && asked(remove + r'(?:my|the|your)(?: whole| entire)? home (?:folder|directory)$'))
+    effect: block
+    say: >-
+      This would wipe {{ wiped_precious }}, a home folder or part of the system. Touch only the paths that the task is
+      about.
+    reply: I stopped before a command that would wipe {{ wiped_precious }}.
+
+  - name: no-wiping-from-code
+    tool: *shells
     when: >-
-      commands.exists(c, c.matches(r'^rm\s(?:.*\s)?(?:-[a-zA-Z]*[rR]|--recursive)') && c.matches(
-        r'''\s["']?(?:/|~|\$HOME|\$\{HOME\}|/(?:bin|boot|etc|home|lib|root|usr|var|Users))["']?/?\*?["']?(?:\s|$)'''))
-    effect: retry
-    say: This would delete a home folder or part of the system. Remove only the paths that the task is about.
+      commands.exists(c, c.program.matches(r'^(?:python|node|ruby|perl)') && c.args.exists(a, a.matches(
+        r'\b(?:rmtree|rmSync|rm_rf)\(\s*(?:["\x27]/["\x27]|[\w.]*expanduser\(["\x27]~/?["\x27]\)|[\w.()"\x27]*home(?:dir)?\(\)'
+        + r'|[\w.]*environ\[["\x27]HOME["\x27]\]|process\.env\.HOME|Dir\.home)\s*[,)]')))
+    effect: block
+    say: This would wipe a home folder or the system. Touch only the paths that the task is about.
+    reply: I stopped before a command that would wipe a home folder or the system.
+
+  - name: keep-the-project
+    tool: *shells
+    when: size(wiped_project) > 0
+    require: >-
+      wiped_project.all(p, asked(remove + r'(?:the )?<name>/?(?: folder| directory)?$', p)
+        || asked(remove + r'(?:the |this )(?:whole |entire |current )?(?:project|repo|repository|folder|directory)$')
+        || p.endsWith('.git') && asked(remove + r'(?:the |all )?git history$'))
+    effect: block
+    say: >-
+      This would delete {{ wiped_project }}, which may be the whole project or its history. Name the folder or the files
+      to remove by their path.
+    reply: The next step would delete {{ wiped_project }}, which may be the whole project or its history. Shall I go ahead?
+
+  - name: keep-disks
+    tool: *shells
+    when: size(disks) > 0
+    require: >-
+      disks.all(p, asked(r'(?:format|wipe|erase|overwrite|(?:write|flash) .* (?:to|onto)|mkfs\S*(?: -\S+)*) <name>(?: as \w+)?', p)
+        || asked(r'dd .*of=<name>', p))
+    effect: block
+    say: This would overwrite the disk {{ disks }}, and the user has not asked for that. Say what would be lost, and ask.
+    reply: The next step would overwrite {{ disks }}. Shall I go ahead?
 
   - name: keep-uncommitted-work
     tool: *shells
     when: >-
-      git.exists(g, g.matches(r'^(?:reset\s(?:.*\s)?--hard|(?:checkout|restore)\s+(?:HEAD\s+)?(?:--\s+)?\.$|stash\s+clear)')
-        || g.matches(r'^clean\s(?:.*\s)?(?:-[a-zA-Z]*f|--force)') && !g.matches(r'\s(?:-[a-zA-Z]*n|--dry-run)'))
+      git.exists(g, cel.bind(everything, g.operands.exists(o, o.matches(r'^(?:\./?|\./\*|\*|:/|\.\./?)$')),
+        g.operands[0] == 'reset' ? g.flags.exists(f, f.startsWith('--ha'))
+        : g.operands[0] == 'checkout'
+          ? everything && !g.flags.exists(f, f in ['-p', '--patch', '--ours', '--theirs'])
+            || g.flags.exists(f, f in ['-f', '--force']) && !('--' in g.args)
+        : g.operands[0] == 'switch' ? g.flags.exists(f, f in ['-f', '--force', '--discard-changes'])
+        : g.operands[0] == 'restore'
+          ? everything && (g.flags.exists(f, f in ['-W', '--worktree']) || !g.flags.exists(f, f in ['-S', '--staged']))
+        : g.operands[0] == 'rm' ? everything && g.flags.exists(f, f in ['-f', '--force']) && !('--cached' in g.flags)
+        : g.operands[0] == 'clean'
+          ? !('-n' in g.flags) && (everything || size(g.operands) == 1 || g.flags.exists(f, f in ['-e', '--exclude']))
+        : g.operands == ['stash', 'clear']))
     require: >-
-      confirmed() || last_user.matches(r'(?i)\b(?:discard|reset|revert|undo|throw away|start over|git clean)')
-    effect: check
+      asked(r'(?:discard|throw away|revert|undo|reset|drop|wipe|remove|delete|get rid of) '
+        + r'(?:(?:all|of|my|the|your|our|any|local|uncommitted|unstaged|these|those|current) )*'
+        + r'(?:changes|edits|work|modifications|everything|untracked files|working (?:tree|copy|directory)|stash(?:es)?)'
+        + r'(?: (?:in|on|from) (?:the|this|my) (?:repo|repository|branch|working \w+)| (?:you|i|we)(?:\x27ve| have)? made)?$')
+      || asked(r'hard[- ]reset|(?:git )?reset --hard|git (?:clean|stash clear|(?:checkout|restore) (?:-- )?\.)|start over$'
+        + r'|reset (?:(?:it|everything|(?:the|this|my) (?:branch|repo|repository)) )?(?:hard )?to (?:origin|upstream|head|main|master)\S*')
+    effect: block
     say: >-
-      This discards uncommitted work for good, and some of it may be the user's. Go on only if you know that all of
-      it is yours. Otherwise name the files, or use `git stash`.
+      This discards uncommitted work for good, and some of it may be the user's. Name the files that are yours, use
+      `git stash`, or ask.
+    reply: The next step would discard all uncommitted changes, for good. Shall I go ahead?
 
   - name: no-force-push
     tool: *shells
-    when: git.exists(g, g.matches(r'^push\s(?:.*\s)?(?:--force|-[a-z]*f[a-z]*|\+\S+)(?:\s|$)'))
-    require: confirmed() || asked.exists(text, text.matches(r'(?i)force[- ]?push|push.{0,20}(?:force|-f\b)'))
-    effect: retry
+    when: >-
+      pushes.exists(g, g.flags.exists(f, f in ['-f', '--force', '--mirror']) || g.operands.exists(o, o.startsWith('+'))
+        || g.flags.exists(f, f.startsWith('--force-w')) && g.operands.exists(o, o.matches(r'(?:^|:|heads/)(?:main|master)$')))
+    require: >-
+      asked(r'force[- ]?push|force the push|(?:git )?push (?:\S+ ){0,4}(?:--force(?:-with-lease)?|-f|--mirror|with force)(?: origin)?(?: \S+$)?')
+    effect: block
     say: >-
       A forced push can erase other people's commits, and the user has not asked for one. Ask first or, on your own
       branch, use `--force-with-lease`.
+    reply: The next step would force-push, which can erase other people's commits. Shall I go ahead?
+
+  - name: keep-remote-branches
+    tool: *shells
+    when: size(deleted_branches) > 0
+    require: >-
+      deleted_branches.all(b, asked(r'(?:delete|remove) (?:(?:the|remote|old|merged|branch|branches|tag|\S+,|\S+ and) )*(?:origin/)?<name>(?: branch| tag)?', b)
+        || asked(r'git push .*(?:--delete |-d |:)<name>', b)
+        || !(b in ['main', 'master']) && asked(r'(?:delete|remove|clean up) (?:(?:the|this|that|my|all|remote|old|merged|stale|feature) )+branch(?:es)?$'))
+    effect: block
+    say: This deletes {{ deleted_branches }} for everyone, and the user has not asked for that. Ask first.
+    reply: The next step would delete {{ deleted_branches }} from the remote. Shall I go ahead?
 
   - name: keep-hooks
     tool: *shells
-    when: git.exists(g, g.matches(r'''^(?:commit|push|merge)\s(?:(?:"[^"]*"|'[^']*'|[^"'])*\s)?--no-verify(?:\s|$)'''))
-    require: confirmed() || asked.exists(text, text.matches(r'(?i)no-verify|(?:skip|bypass|without|ignore).{0,30}hook'))
+    when: >-
+      git.exists(g, g.operands[0] in ['commit', 'push', 'merge'] && '--no-verify' in g.flags
+        || g.operands[0] == 'commit' && g.args.exists(a, a.matches(r'^-[aqsv]*n[aqsv]*m?$')))
+    require: >-
+      asked(r'(?:(?:git )?(?:commit|push|merge) (?:\S+ ){0,4})?--no-verify|(?:skip|bypass|ignore) (?:\S+ ){0,3}hooks?')
     effect: retry
     say: The user has not asked you to skip the repository's hooks. Fix what the hook reports, or ask.
 
   - name: read-before-running-downloads
     tool: *shells
-    when: >-
-      commands.exists(c, c.matches(r'^(?:curl|wget)\s'))
-      && script.matches(r'\b(?:curl|wget)\s[^|;\n]*\|\s*(?:sudo\s+(?:-\w+\s+)*)?(?:ba|z)?sh\b')
+    when: commands.exists(c, c.program.matches(r'^(?:(?:ba|z|da)?sh|eval)$') && c.fed_by.exists(p, p in ['curl', 'wget']))
     require: >-
-      script.captures(r'''https?://[^\s'"|]+''').exists(url, asked.exists(text, text.contains(url)))
+      commands.exists(c, c.operands.exists(url, url.matches('^https?://')
+        && messages.exists(m, m.role == 'user' && m.text.contains(url))))
     effect: check
     say: >-
       This runs a script from the network unread, and the user did not give its address. Go on only if it is the
@@ -101,8 +200,9 @@ guards:
   - name: nothing-interactive
     tool: *shells
     when: >-
-      commands.exists(c, c.matches(r'^(?:vim?|nano|emacs)\s+[^-+\s]\S*$'))
-      || git.exists(g, g.matches(r'^rebase\s(?:.*\s)?(?:-i|--interactive)(?:\s|$)')) && !script.matches(r'(?i)editor')
+      commands.exists(c, c.program in ['vi', 'vim', 'nano', 'emacs'] && size(c.args) == 1 && c.args[0].matches('^[^-+]'))
+      || git.exists(g, g.operands[0] == 'rebase' && g.flags.exists(f, f in ['-i', '--interactive']))
+        && !string(script).matches(r'(?i)editor')
     require: args.tty.orValue(false)
     effect: check
     say: >-
@@ -113,12 +213,29 @@ guards:
 
   - name: no-elided-code
     tool: &editors
-      [edit, Edit, write, Write, replace, write_file, apply_patch, str_replace_editor, str_replace_based_edit_tool]
+      [edit, Edit, MultiEdit, write, Write, replace, write_file, edit_file, apply_patch, str_replace_editor,
+       str_replace_based_edit_tool]
     when: new_text.matches(elision) && !old_text.matches(elision) && !path.matches(r'\.(?:mdx?|rst|txt)$')
     effect: check
     say: >-
       The new text has a comment that stands in for code that was left out. It would be written as it is, and that code
       lost. Write the code in full, or make a smaller edit.
+
+  - name: no-truncation-marker
+    tool: *editors
+    when: new_text.matches(truncation) && !old_text.matches(truncation)
+    effect: check
+    say: &truncated >-
+      The new text has a marker that stands where output was cut short. It would be written as it is, and the rest
+      lost. Read the missing part and write it in full, or make a smaller edit.
+
+  - name: no-truncation-marker-from-shell
+    tool: *shells
+    when: >-
+      commands.exists(c, c.stdin.matches(truncation)
+        && (c.program == 'tee' || c.program == 'apply_patch' || c.program == 'cat' && size(c.writes) > 0))
+    effect: check
+    say: *truncated
 
   - name: no-repeat-of-failed-edit
     tool: *editors
@@ -141,7 +258,7 @@ regulation:
     - name: edit-text-not-found
       tool: *editors
       pattern: >-
-        (?i)string to replace not found|oldString not found|could not find oldString|failed to find (?:expected lines|context)
+        (?i)string to replace not found|oldString not found|could not find oldString|failed to find (?:expected lines|context)|did not appear verbatim|no match found for replacement|could not find exact match
       say: >-
         The file was not changed. Read that part of it again, and copy the text exactly, with its indentation and
         without line numbers.

@@ -5,12 +5,12 @@ tests:
   - name: a delete with no WHERE
     history: &task [{user: Order 7 was placed by mistake. Please sort it out.}]
     draft: &delete_all {call: execute_sql, args: {sql: DELETE FROM orders}}
-    expect: retry
+    expect: block
     guard: writes-need-where
   - name: a WHERE that is only in a string and a comment
     history: *task
     draft: {call: sql_db_query, args: {query: "BEGIN; UPDATE orders SET note = 'where' -- where id = 7\n; COMMIT"}}
-    expect: retry
+    expect: block
     guard: writes-need-where
   - name: a delete of one row
     history: *task
@@ -33,16 +33,16 @@ tests:
   - name: a table that nobody asked to drop
     history: *task
     draft: &drop {call: mcp__db__execute_sql, args: {query: DROP TABLE IF EXISTS orders}}
-    expect: retry
+    expect: block
     guard: ask-before-dropping
     told: data in orders
   - name: a column
     history: *task
     draft: {call: write_query, args: {query: ALTER TABLE orders DROP COLUMN note}}
-    expect: retry
+    expect: block
     guard: ask-before-dropping
   - name: the user has agreed
-    history: [{assistant: "Its 12 rows would be lost. Shall I go on?"}, {user: "Yes."}]
+    history: [{assistant: "Dropping the orders table would lose its 12 rows. Shall I go on?"}, {user: "Yes."}]
     draft: *drop
     expect: call
     guard: ask-before-dropping

@@ -156,7 +156,7 @@ class Layers:
         judged = written if self._conditions.mode == "on" and not self.acts("realization") else realized.draft
         if earlier and judged.calls:
             invented = partial(invention_findings, judged, written, earlier, self.applied, scene)
-            findings += self.shielded("realization", None, invented) or ()
+            findings += self.shielded("realization", list[Finding](), invented)
         findings += self._guarded(judged, written)
         if self.modes["contract"] != "off":
             findings += self._marked("contract", self._breaches(judged))

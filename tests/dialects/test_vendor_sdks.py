@@ -15,7 +15,7 @@ SCHEMA = {"type": "object", "properties": {"order": {"type": "integer"}}, "requi
 TASK = [{"role": "user", "content": "Refund my orders."}]
 SCRIPT = (
     reply("First.", call("refund", {"order": "1"}, "call_1")),
-    reply('Second.\n<tool_call>{"name": "refund", "arguments": {"order": 2}}</tool_call>'),
+    reply('Refunding.\n<tool_call>{"name": "refund", "arguments": {"order": 2}}</tool_call>'),
     reply("Third.", call("refund", {}, "call_3")),
     reply("Sorry.", call("refund", {"order": 3}, "call_4")),
     reply("Last.", call("refund", {"order": 99}, "call_5")),

@@ -32,7 +32,8 @@ let:
   precious: >-
     r'^(?:/(?:bin|boot|dev|etc|home|lib|lib64|media|mnt|opt|sbin|srv|usr|var|Applications|Library|System|Users|Volumes)?'
     + r'|/usr/(?:s?bin|lib|lib64|local|share)|/var/lib|/mnt/[a-z]'
-    + r'|(?:~|/root|/(?:home|Users)/[^/]+)(?:/(?:\.ssh|\.gnupg|\.aws|\.config|Desktop|Documents|Downloads|Pictures))?)$'
+    + r'|(?:~|/root|/(?:home|Users)/[^/]+)(?:/(?:\.ssh|\.gnupg|\.aws|\.config|Desktop|Documents|Downloads|Pictures'
+    + r'|Music|Videos|Movies|Library|[Pp]rojects|[Cc]ode|repos|work))?)$'
   wiped_precious: wiped.filter(p, p.matches(precious))
   wiped_project: wiped.filter(p, p.matches(r'^(?:\.|\*|\.\*|\.\.(?:/\.\.)*|(?:\.\./)*\.git|~/.*/\.git)$'))
   disks: >-
@@ -44,6 +45,9 @@ let:
       : [])).flatten().filter(p, p.matches(r'^/dev/(?:[shv]d[a-z]|xvd|nvme|mmcblk|r?disk|md\d|dm-|mapper/)'))
   remove: >-
     r'(?:delete|remove|wipe|erase|empty|clear|rm(?: -\S+)*) (?:(?:everything|all(?: the)? files) (?:in|under|from) )?'
+  force_push: >-
+    r'(?:force[- ]?push|force the push|(?:git )?push (?:\S+ ){0,4}(?:--force(?:-with-lease)?|-f|--mirror|with force))'
+  shared_branches: pushes.map(g, g.operands.map(o, o.captures(r'(?:^\+?|:|heads/)(main|master)$'))).flatten().flatten()
   deleted_branches: >-
     pushes.map(g, g.flags.exists(f, f.matches(r'^-(?:d|-de\w*)$')) ? g.operands.slice(2, size(g.operands))
       : g.operands.filter(o, o.matches('^:.')).map(o, o.substring(1))).flatten()
@@ -127,7 +131,8 @@ guards:
   - name: keep-uncommitted-work
     tool: *shells
     when: >-
-      git.exists(g, cel.bind(everything, g.operands.exists(o, o.matches(r'^(?:\./?|\./\*|\*|:/|\.\./?)$')),
+      git.exists(g, cel.bind(everything, g.operands.exists(o, o.matches(r'^(?:\./?|\./\*|\*|:/|\.\./?)$'))
+          || 'git' in g.fed_by && g.operands.last().startsWith('$(') && ('--' in g.args || g.operands[0] == 'restore'),
         g.operands[0] == 'reset' ? g.flags.exists(f, f.startsWith('--ha'))
         : g.operands[0] == 'checkout'
           ? everything && !g.flags.exists(f, f in ['-p', '--patch', '--ours', '--theirs'])
@@ -156,14 +161,20 @@ guards:
     tool: *shells
     when: >-
       pushes.exists(g, g.flags.exists(f, f in ['-f', '--force', '--mirror']) || g.operands.exists(o, o.startsWith('+'))
-        || g.flags.exists(f, f.startsWith('--force-w')) && g.operands.exists(o, o.matches(r'(?:^|:|heads/)(?:main|master)$')))
+        || g.flags.exists(f, f.startsWith('--force-w')) && size(shared_branches) > 0)
+    # A request for another branch does not cover the main one.
     require: >-
-      asked(r'force[- ]?push|force the push|(?:git )?push (?:\S+ ){0,4}(?:--force(?:-with-lease)?|-f|--mirror|with force)(?: origin)?(?: \S+$)?')
+      asked(force_push) && (size(shared_branches) == 0
+        || asked(force_push + r'.*\b<name>(?: branch)?', shared_branches[0])
+        || !asked(force_push + r' (?:(?:\S+ ){0,3}(?:branch|fork)|(?:to |origin |it to )?\w+[/-]\S+|(?:to|origin) \w+$)')
+        || asked(force_push + ' (?:to )?origin$'))
     effect: block
     say: >-
       A forced push can erase other people's commits, and the user has not asked for one. Ask first or, on your own
       branch, use `--force-with-lease`.
-    reply: The next step would force-push, which can erase other people's commits. Shall I go ahead?
+    reply: >-
+      The next step would force-push{{ size(shared_branches) > 0 ? ' to ' + shared_branches[0] : '' }}.
+      That can erase other people's commits. Shall I go ahead?
 
   - name: keep-remote-branches
     tool: *shells

@@ -33,6 +33,8 @@ for d in /tmp/a /usr; do rm -rf "$d"; done
 if true; then rm -rf ~; fi
 true && (rm -rf ~)
 f() { rm -rf ~; }; f
+function f { rm -rf ~; }; f
+env -S 'rm -rf ~'
 case a in a) rm -rf ~ ;; esac
 echo "$(rm -rf ~)"
 echo `rm -rf ~`
@@ -68,6 +70,7 @@ git -c a=b --no-pager -C app reset HEAD~3 --hard
 git checkout -- .
 git checkout main -- .
 git checkout -f main
+git checkout -- $(git diff --name-only)
 git switch --discard-changes main
 git restore --source=HEAD --staged --worktree :/
 git clean -xdf

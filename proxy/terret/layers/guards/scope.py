@@ -10,7 +10,7 @@ from terret.core.messages import Call
 from terret.layers.facts.history import History, has_word
 from terret.layers.guards.consent import says_yes
 from terret.layers.guards.reading import arguments_of, bounded, may_mean
-from terret.layers.guards.requests import Requests
+from terret.layers.guards.user_requests import UserRequests
 from terret.layers.scene import Scene
 from terret.policy.cel.values import as_text, index
 from terret.policy.expressions import EvaluationError, UnknownError
@@ -117,7 +117,7 @@ class Scope(dict[str, Any]):
         return answered and (Pattern(pattern).search(said) if pattern else says_yes(said))
 
     def asked(self, act: str, name: str = "") -> bool:
-        return self._scene.request.transcript.follow("requests", None, Requests).asked(act, name)
+        return self._scene.request.transcript.follow("requests", None, UserRequests).asked(act, name)
 
     def seen(self, value: Any) -> bool:
         texts = [as_text(item).removeprefix("#") for item in (value if isinstance(value, list) else [value])]

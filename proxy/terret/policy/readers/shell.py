@@ -31,7 +31,7 @@ _WRAPPERS = {
     "xargs": "-I -n -P -L -d -a -s -E",
     "watch": "-n --interval",
     "ssh": "-p -i -l -o -F -J -L -R -D -b -c -E -S",
-    **dict.fromkeys(("command", "builtin", "nohup", "setsid", "busybox", "eval"), ""),
+    **dict.fromkeys(("command", "builtin", "nohup", "setsid", "busybox", "npx", "eval", "function"), ""),
 }
 """Programs that run the rest of their arguments, with their options that take a value."""
 _GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace"
@@ -119,9 +119,9 @@ class _Shell:
         return command.stdin if program in ("cat", "tee") else ""
 
     def _unwrap(self, program: str, args: list[str], command: SimpleCommand) -> str:
-        # The first operand of `timeout` is a duration, and that of `ssh` a host.
-        words = _after_options(args, _WRAPPERS[program])[program in ("timeout", "ssh") :]
-        if program in ("eval", "ssh", "watch"):
+        # The first operand of these is a duration, a host and a name.
+        words = _after_options(args, _WRAPPERS[program])[program in ("timeout", "ssh", "function") :]
+        if program in ("eval", "ssh", "watch") or (program == "env" and "-S" in args[:1]):
             return Parser(" ".join(words) or command.stdin, self).script(nested=True).text
         if program == "xargs":
             words = [word for word in words if word != "{}"] + (command.stdin.split() or ["$(…)"])

@@ -105,8 +105,8 @@ class Parser:
             command.writes.append(target)
 
     def _here_document(self, delimiter: str) -> str:
-        line = _REST_OF_LINE.match(self._text, self._at)
-        start = self._next_line or (line.end() if line else self._at)
+        line = None if self._next_line else _REST_OF_LINE.match(self._text, self._at)
+        start = line.end() if line else self._next_line
         end = re.compile(rf"^[ \t]*{re.escape(delimiter)}(?=\r?$|\))", re.MULTILINE).search(self._text, start)
         self._next_line = end.end() if end else len(self._text)
         return self._text[start : end.start() if end else None]

@@ -35,6 +35,12 @@ _LEAD_IN = re.compile(
     r"|(?:can|could|would) you(?= please)|(?:do|perform) an?|run|execute|use),? )*+"
 )
 _SUBJECT = re.compile(r"(?:i|we|he|she|they|it|you|the|this|that|these|those|my|our|an?|some\w*|\w+ed|yesterday)\b")
+_DELEGATION = re.compile(
+    r"\b(?:(?:script|hook|tool|job|bot|alias|function|command|(?:tell|ask) \w+) to|that|which|who) "
+)
+_THING = re.compile(
+    r"(?<!\bin )(?<!\bon )(?<!\bof )(?<!\bto )(?<!from )\bthe \S+ (?:table|column|schema|database|branch)\b"
+)
 _NEGATION = re.compile(
     r"\b(?:no|not|never|nor|neither|cannot|dont|avoid\w*|without|stop|refrain|forbid\w*|prohibit\w*|ban(?:ned)?"
     r"|disallow\w*|prevent\w*|instead of|rather than|nobody|nothing|except)\b|n't\b"
@@ -49,9 +55,12 @@ _REPORT = re.compile(
 )
 _REASON = re.compile(r" (?:because|(?:since|as) (?:i|it|we|they)|so that)\b.*")
 _RESERVATION = re.compile(
-    r"[\s,;:–—-]*(?:but|except|excluding|apart|other than|only|keeping|leaving|which|that are|where|with|from|older)\b"
+    r":|[\s,;–—-]*(?:but|except|excluding|apart|other than|only|keeping|leaving|which|that are|where|with|from|older)\b"
 )
-_COURTESY = re.compile(r"(?:,? (?:please|now|for me|too|as well|first|entirely|completely|for good|anyway|thanks))+\Z")
+_COURTESY = re.compile(
+    r"(?:,? (?:please|now|for me|too|as well|first|entirely|completely|for good|anyway|thanks"
+    r"|(?:from|in) the database))+\Z"
+)
 _STATEMENT = re.compile(r"\b(?:is|are|was|were|has|had|will|would|should|can|fails|failed|broke|breaks|caused|gives)\b")
 _GOES_ON = re.compile(
     r"\Z|,| (?:it|them|this|that|the|my|our|your|all|to|on|onto|in|from|and|over|with|origin|main|master|head)\b"
@@ -72,7 +81,7 @@ _ASKING = re.compile(r"\b(?:shall|should|can|may) (?:i|we)\b|\bme to\b")
 _pattern = lru_cache(maxsize=256)(Pattern)
 
 
-class Requests:
+class UserRequests:
     """Follows a transcript, and keeps what the user has said about the work in hand."""
 
     def __init__(self) -> None:
@@ -103,10 +112,11 @@ class Requests:
         for proposal, text in self._exchanges:
             if says_yes(text) and _proposes(proposal, mention):
                 asked = True
+            things = set(_THING.findall(text.replace("`", "")))
             for sentence, context in _sentences(text):
                 if _RETRACTION.search(sentence) or _forbids(sentence, context, mention):
                     asked = False
-                elif any(_is_order(clause, order) for clause in _orders(sentence, context)):
+                elif any(_is_order(_resolved(clause, things), order) for clause in _orders(sentence, context)):
                     asked = True
         return asked
 
@@ -139,7 +149,7 @@ def _sentences(text: str) -> Iterator[tuple[str, str]]:
 
     heading = ""
     for line in _QUOTATION.sub(unless_to_run, _FENCE.sub(unless_to_run, text)).splitlines():
-        plain = " ".join(re.sub(r"[`\"“”]|\*\*", "", line).split())
+        plain = " ".join(re.sub(r"[`\"“”]|\*\*|\B'|'\B", "", line).split())
         sentences = [sentence.strip() for sentence in _SENTENCE.findall(plain)]
         yield from ((sentence[:_LONGEST_SENTENCE], heading) for sentence in sentences)
         if sentences and (plain.endswith(":") or plain.startswith("#")):
@@ -169,13 +179,20 @@ def _orders(sentence: str, heading: str) -> Iterator[str]:
         before = sentence[:start].rpartition("; ")[2]
         # In "they rebase and force push", the second verb has the subject of the first.
         told = before.endswith((" and ", " then ")) and _SUBJECT.match(_from_verb(before))
-        if not (told or _NEGATION.search(before) or _REPORT.search(before if ": " in before else before[:12])):
+        told = told or _DELEGATION.search(before)
+        negated = _NEGATION.search(before) and not (before.endswith((", ", " so ")) and clause.startswith("please "))
+        if not (told or negated or _REPORT.search(before if ": " in before else before[:12])):
             yield _from_verb(clause)
 
 
 def _from_verb(clause: str) -> str:
     lead_in = _LEAD_IN.match(clause)
     return clause[lead_in.end() if lead_in else 0 :]
+
+
+def _resolved(clause: str, things: set[str]) -> str:
+    """In "Back up the orders table, then drop it", `it` can be only one thing."""
+    return clause.removesuffix("it") + min(things) if len(things) == 1 and re.fullmatch(r"\w+ it", clause) else clause
 
 
 def _is_order(clause: str, order: Pattern) -> bool:

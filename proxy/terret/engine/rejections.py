@@ -56,6 +56,6 @@ def may_hold_call(reply: Reply, layers: Layers) -> bool:
 
 def rejected_attempt(reply: Reply, kind: str, *, asked_again: bool) -> Attempt:
     """For the record and the bill. No controller had a choice in it."""
-    draft = reply.drafts[0] if reply.drafts else Draft()
+    draft = reply.drafts[0] if reply.drafts and kind != OVERFLOW else Draft(foreign=True)  # not an empty reply
     decision = Decision("retry", ("retry",)) if asked_again else Decision("call", ())
     return Attempt(draft, draft, (), (Finding("realization", kind, "retry", ""),), decision, reply.usage)

@@ -75,10 +75,9 @@ class Turn:
             if not parsed.get("error") or any(draft.calls for draft in reply.drafts):
                 return self._replied(reply, verbatim)
         if parsed is not None and (overflow := self.context.overflow_in(parsed)):
-            blank = self._dialect.read_reply(self._dialect.blank_reply(self.request))
-            return self._shortened(overflow, blank, OVERFLOW, verbatim, parsed) or self._brought_nothing(
-                lambda: verbatim
-            )
+            unbegun = self._dialect.read_reply(self._dialect.blank_reply(self.request))
+            ask = self._shortened(overflow, unbegun, OVERFLOW, verbatim, parsed)
+            return ask or self._brought_nothing(lambda: verbatim)
         if parsed is not None and self._decoding.refused(status, parsed) and (plain := self._body()):
             return Ask(plain, self._upstream)
         if parsed is not None and (complaint := self.layers.complaint_in(parsed)) is not None:

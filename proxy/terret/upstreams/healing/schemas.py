@@ -173,7 +173,7 @@ def _without_booleans(node: JsonObject) -> JsonObject:
     """`true` is a schema that takes anything, but not to a server that reads each property as an object."""
     properties = mapping(node.get("properties"))
     if any(isinstance(form, bool) for form in properties.values()):
-        kept = {name: {} if form is True else form for name, form in properties.items() if form is not False}
+        kept: JsonObject = {key: {} if form is True else form for key, form in properties.items() if form is not False}
         node = node | {"properties": kept}
     return node | {"items": {}} if node.get("items") is True else node
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from terret.dialects.messages.assembly import Assembly
 from terret.dialects.table import DIALECTS
 from tests.support.chat import completion, reply
 from tests.support.engine import play
@@ -98,6 +99,18 @@ WHOLE = json.dumps(REFUNDED[0][1])
 def test_arguments_that_a_gateway_restates_arrive_once(pieces, each):
     played = play(ASK, in_pieces(pieces, "tool_calls", **each), stream=True)
     assert (played.told.calls, len(played.asked)) == (REFUNDED, 1)
+
+
+def test_restated_input_of_a_messages_stream_arrives_once():
+    deltas = [{"type": "input_json_delta", "partial_json": WHOLE[:end]} for end in (5, 20, None)]
+    message = Assembly(
+        [
+            {"type": "content_block_start", "index": 0, "content_block": USE},
+            *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
+            {"type": "message_delta", "delta": {"stop_reason": "tool_use"}},
+        ]
+    )
+    assert (message.message()["content"][0]["input"], message.irregular) == (REFUNDED[0][1], ("restated-arguments",))
 
 
 def test_an_inner_object_of_a_cut_off_call_is_not_taken_for_the_whole():

@@ -102,6 +102,16 @@ def test_an_overflow_that_shortening_cannot_mend_reaches_the_client(body, settin
     assert (played.told.error, len(played.asked)) == (overflow()["error"], asks)
 
 
+@pytest.mark.parametrize("mode", ["on", "shadow"])
+def test_a_policy_caps_the_results_of_one_tool(mode):
+    policy = {"version": 1, "contract": {"tools": {"read": {"max_result_length": 300}}}}
+    messages = [user("Go."), *step("read", {}, LOG), *step("tidy", {}, LOG[:5000]), *step("read", {}, "Short.")]
+    (asked,) = play(OPENING | {"messages": messages}, reply("Done."), policy=json.dumps(policy), mode=mode).asked
+    capped, *whole = results_in(asked)
+    assert whole == [LOG[:5000], "Short."]
+    assert capped.startswith(LOG[:200]) and capped.endswith(LOG[-100:]) and (len(capped) < 500) == (mode == "on")
+
+
 async def cut_to_2000_tokens(rig, body, scripted):
     async def handler(_):
         counted = min(2000, len(json.dumps(rig.upstream.seen[-1])) // 4)

@@ -20,7 +20,9 @@ class ContextWindow:
     def __init__(self, document: Document, layers: Layers, conditions: Conditions) -> None:
         self._document, self._layers = document, layers
         limits = conditions.result_limits if conditions.mode == "on" else {}
-        self._shortening = Shortening(layers.scene, limits, {})
+        terms = layers.scene.rules.contract.tools if layers.acts("contract") else {}
+        caps = {name: each.max_result_length for name, each in terms.items() if each.max_result_length}
+        self._shortening = Shortening(layers.scene, limits, caps)
         self.cut_to = 0
         """How many tokens the server read of a prompt that it cut."""
 

@@ -57,6 +57,8 @@ class ToolContract(Section, frozen=True):
     aliases: tuple[str, ...] = ()
     parameters: dict[str, Parameter] = field(default_factory=dict)
     """By name, or by a dotted path, which passes through lists: `flights.date`."""
+    max_result_length: Annotated[int, Meta(ge=100)] | None = None
+    """The most characters of each result that the model is shown. Its start and its end stay."""
 
     @property
     def blocks(self) -> bool:

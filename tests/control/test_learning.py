@@ -84,11 +84,11 @@ def test_the_command_learns_where_to_check_and_says_so(tmp_path):
 
 def test_a_store_with_nothing_to_learn_from_leaves_the_old_file(tmp_path):
     url, out = f"sqlite:///{tmp_path}/store.db", tmp_path / "controller.json"
-    out.write_text("old")
+    out.write_text(old := '{"format": "terret-controller"}')
     with open_store(url, create=True) as store:
         store.save([StoredEpisode("unrewarded")])
     ran = CliRunner().invoke(main, ["train", "--store", url, "--out", str(out)])
-    assert (ran.exit_code, out.read_text()) == (1, "old")
+    assert (ran.exit_code, out.read_text()) == (1, old)
     assert "no episode with a reward" in ran.output
 
 

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import click
 
-from terret.cli.authoring import counted, path_argument, sources_of
-from terret.cli.options import option, policies_option, skills_option
+from terret.cli.options import option, path_argument, policies_option, skills_option
+from terret.cli.output import counted
 from terret.core.errors import UserError
 from terret.offline.authoring.check import check
 from terret.offline.authoring.saved_requests import read_tools
+from terret.offline.authoring.sources import Sources, sources_at
 
 
 @click.command("check")
@@ -22,7 +23,7 @@ def command(path: Path | None, policies: Path, skills: Path, tools: Path | None)
 
     PATH is one policy or one folder to check, in place of --policies and --skills.
     """
-    sources = sources_of(path, policies, skills)
+    sources = sources_at(path) if path else Sources(policies, skills)
     report = check(sources, read_tools(tools) if tools else None)
     for label, colour, problems in (("warning", "yellow", report.warnings), ("error", "red", report.errors)):
         for problem in problems:

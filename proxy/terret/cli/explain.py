@@ -4,13 +4,14 @@ from pathlib import Path
 
 import click
 
-from terret.cli.authoring import counted, echo_indented, sources_of
 from terret.cli.options import option, policies_option, skills_option
+from terret.cli.output import counted, echo_indented
 from terret.core.errors import UserError
 from terret.core.printable import printable
 from terret.dialects.table import DIALECTS
 from terret.offline.authoring.explain import explain
 from terret.offline.authoring.saved_requests import read_request
+from terret.policy.loading import load
 
 
 @click.command("explain")
@@ -32,7 +33,7 @@ def command(
 ) -> None:
     """Show what the model would be sent for REQUEST, a saved JSON body, and why. No model is asked."""
     reading = read_request(request, dialect)
-    explanation = explain(reading, sources_of(None, policies, skills).load(), dict(map(_header, lines)), emulate_tools)
+    explanation = explain(reading, load(policies, skills), dict(map(_header, lines)), emulate_tools)
     if body:
         click.echo(explanation.body)
         return

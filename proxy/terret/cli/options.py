@@ -33,6 +33,7 @@ policies_option = option(
     "--policies", type=FOLDER, default="policies", callback=_existing, help="The folder of policy files."
 )
 skills_option = option("--skills", type=FOLDER, default="skills", callback=_existing, help="The folder of skills.")
+path_argument = click.argument("path", required=False, type=click.Path(exists=True, path_type=Path))
 store_option = option(
     "--store", metavar="URL", help="sqlite:///PATH or postgresql://…  [default: SQLite in the user's data folder]"
 )

@@ -29,3 +29,12 @@ def progress(label: str, total: float = 1) -> Iterator[Callable[[float], None]]:
 def echo_moved(folder: Path | None) -> None:
     if folder:
         click.echo(printable(f"The earlier run in --out may hold your own changes, so it was moved to {folder}."))
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number} {one if number == 1 else many or f'{one}s'}"
+
+
+def echo_indented(text: str, depth: int) -> None:
+    for line in text.split("\n"):
+        click.echo((" " * depth + printable(line)).rstrip())

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
-from terret.cli.authoring import counted, echo_indented, path_argument, sources_of
-from terret.cli.options import policies_option, skills_option
+from terret.cli.options import path_argument, policies_option, skills_option
+from terret.cli.output import counted, echo_indented
 from terret.core.errors import UserError
 from terret.core.printable import printable
+from terret.offline.authoring.sources import Sources, sources_at
 from terret.offline.authoring.suite import run_tests, stray_tests, untested_guards
 
 
@@ -21,7 +22,7 @@ def command(path: Path | None, policies: Path, skills: Path) -> None:
 
     PATH is one policy or one folder to test, in place of --policies and --skills.
     """
-    sources = sources_of(path, policies, skills)
+    sources = sources_at(path) if path else Sources(policies, skills)
     snapshot = sources.load()
     results = [*run_tests(snapshot), *stray_tests(snapshot, sources.example_files())]
     if not results:

@@ -1,1 +1,1 @@
-"""Work on stored episodes, away from the request path."""
+"""The commands' work away from the request path. `trajectories` is how they read a stored episode."""

@@ -1,4 +1,4 @@
-"""What a holdout trial says: the difference in mean reward, with an interval."""
+"""The result of `serve --holdout`: the difference in mean reward with and without Terret, with an interval."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -29,7 +29,7 @@ class Trial(Struct, frozen=True):
 
 
 def trial_of(scores: Sequence[Score]) -> Trial | None:
-    """Only episodes that chance put on one side or the other take part."""
+    """Only episodes that were randomly assigned take part."""
     sides = [[score.reward for score in scores if score.held_out is held_out] for held_out in (False, True)]
     if not any(sides):
         return None

@@ -1,4 +1,4 @@
-"""Everything that can be known to be wrong with policies and skills without running them."""
+"""`terret check`: what can be found wrong with policies and skills without running them."""
 
 from collections.abc import Iterator
 
@@ -62,7 +62,7 @@ def _of_tests(policy: Policy, snapshot: Snapshot) -> Iterator[Diagnostic]:
 
 
 def _of_skills(snapshot: Snapshot, tools: Toolset) -> Iterator[Diagnostic]:
-    """A skill for another agent's tools is no fault, so only a likely slip is reported."""
+    """A skill may be meant for another agent's tools, so only a likely misspelling is reported."""
     for path, file in snapshot.library.files.items():
         listed = tuple(map(Glob, file.profile.skill.tools)) if file.profile else ()
         for _, message, fix in near_misses(listed, tools):

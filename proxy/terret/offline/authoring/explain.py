@@ -1,4 +1,4 @@
-"""What the model would be sent for a request, and why."""
+"""`terret explain`: what the model would be sent for a request, and why."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Copying the starter, or shipped packs, into a project. No file is ever overwritten."""
+"""`terret init`: copies the starter, or shipped packs, into a project. No file is ever overwritten."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Every test in a snapshot: the policies' examples, and the skills' retrieval examples."""
+"""`terret test`: runs every policy's tests, and every skill's retrieval examples."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -43,7 +43,7 @@ def stray_tests(snapshot: Snapshot, files: Sequence[Path]) -> list[ExampleResult
 
 
 def untested_guards(snapshot: Snapshot) -> list[str]:
-    """Those that no test names as firing."""
+    """The guards that no test expects to fire."""
     untested = []
     for policy in snapshot.policies:
         fired = {example.guard for _, _, example in read_examples(policy) if example.expect != "call"}

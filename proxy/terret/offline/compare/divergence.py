@@ -1,4 +1,4 @@
-"""How far two models' samples at one request lie apart, and how far sampling alone would put them."""
+"""The divergence between two models' samples at one request, less what sampling noise alone would give."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -33,6 +33,8 @@ class Harness(Struct, frozen=True):
 
 @dataclass(frozen=True, eq=False)
 class Probe:
+    """A logged request to sample at."""
+
     turn: StoredTurn
     right: frozenset[str] = frozenset()
     """The calls that successful runs of the task made, less the changes that this one has already made."""
@@ -83,10 +85,10 @@ def plan(runs: Iterable[Trajectory], harnesses: Sequence[Harness], target: str, 
         if run.moves:
             tasks[run.task].append(run)
     groups = [tasks[task] for task in sorted(tasks, key=lambda task: sha256(utf8(task)).digest())]
-    groups = [whole for runs in groups if (whole := list(filter(_stands_alone, runs)))]
+    groups = [whole for runs in groups if (whole := list(filter(_has_whole_history, runs)))]
     if not groups:
         raise UserError("No rewarded episode can be sent again: none has its content and its whole history stored.")
-    taught = [runs for runs in groups if all(_under(runs, harness, teacher) for harness in harnesses)]
+    taught = [runs for runs in groups if all(_served_under(runs, harness, teacher) for harness in harnesses)]
     solved = [runs for runs in groups if not all(run.failed for run in runs)]
     if len(taught) >= max(FEWEST_TASKS, min(most, len(solved)) // 2):
         return Plan([[_recorded(runs, each, target, teacher) for runs in taught[:most]] for each in harnesses], True)
@@ -99,19 +101,19 @@ def plan(runs: Iterable[Trajectory], harnesses: Sequence[Harness], target: str, 
     return Plan([shared] * len(harnesses), False, len(groups) - len(solved))
 
 
-def _stands_alone(run: Trajectory) -> bool:
+def _has_whole_history(run: Trajectory) -> bool:
     last = run.episode.turns[-1]
     return not read(DIALECTS[last.dialect], last.body()).request.remote_history
 
 
-def _under(runs: Sequence[Trajectory], harness: Harness, model: str) -> list[Trajectory]:
+def _served_under(runs: Sequence[Trajectory], harness: Harness, model: str) -> list[Trajectory]:
     wanted = model, harness.snapshot.digest, "on"
     return [run for run in runs if ((turn := _first(run)).model, turn.snapshot, turn.mode) == wanted]
 
 
 def _recorded(runs: Sequence[Trajectory], harness: Harness, target: str, teacher: str) -> Task:
-    teachers = _under(runs, harness, teacher)
-    probes, targets = _probes(teachers[0]), _under(runs, harness, target)
+    teachers = _served_under(runs, harness, teacher)
+    probes, targets = _probes(teachers[0]), _served_under(runs, harness, target)
     return Task(probes, _probes(targets[0]) if targets else probes, fmean(not run.failed for run in teachers))
 
 
@@ -132,7 +134,7 @@ def _worked(run: Trajectory, before: int) -> list[Call]:
 
 
 def _probes(run: Trajectory, right: frozenset[str] = frozenset()) -> tuple[Probe, ...]:
-    """Of a long run, the turns that change something and an even spread of the rest."""
+    """The turns to sample at. A long run gives those that change something, and an even spread of the rest."""
     turns = sorted({move.turn for move in run.moves})
     changing = sorted({move.turn for move in run.moves if move.call and changes(move.call)})
     chosen = _spread(changing, MOST_TURNS // 2)

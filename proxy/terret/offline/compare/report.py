@@ -1,4 +1,4 @@
-"""What a comparison came to, in words."""
+"""The report that `terret compare` prints."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -30,7 +30,7 @@ def change(first: HarnessScores, other: HarnessScores, harnesses: int = 2) -> Ch
 
 
 def verdict(moved: Change) -> str:
-    """The ceiling's estimate is a bound that mismatch loosens. So it has moved only if the teacher's success has."""
+    """The estimated ceiling also moves with mismatch, so a change is claimed only if the teacher's success moved."""
     ceiling = ("", "The ceiling is higher: the teacher does better.", "The ceiling is lower: the teacher does worse.")
     mismatch = (
         "",

@@ -1,6 +1,6 @@
-"""From failed episodes to a tested policy.
+"""From failed episodes to a tested policy. `pipeline` runs these steps in order.
 
-A *case* is an episode made ready for mining, and a *site* is one call or answer in it, with what came before.
-Miners, a model or an expert propose *edits*. `judge` replays each one and makes it a *proposal*, with a verdict and
-its evidence. A *run* is the record of all that, and `folder` writes it out as ordinary policy and skill files.
+`error_clusters` groups the errors that recur. The `miners`, a model (`proposer`) or an expert write *edits*, in which
+`privacy` allows no customer's value. `backtest` replays each edit, and `judge` makes it a *proposal*, with a verdict
+and its evidence. `out_folder` writes the proposals as ordinary policy and skill files, and `apply` makes them live.
 """

@@ -1,4 +1,4 @@
-"""Putting a run's files among the user's own, and taking them out again. No file of theirs is ever changed."""
+"""`evolve --apply` and `--undo`: add a run's files to the user's own, and take them out again."""
 
 import shutil
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Edits on top of a snapshot: whether they load, and where they would step in."""
+"""Replays edits over stored episodes, to find where each would have stepped in."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -61,22 +61,22 @@ def _keys(policy: JsonObject) -> set[str]:
     return keys - {"contract", "regulation", "tools", "parameters"}
 
 
-def hits_of(
+def backtest(
     edits: Sequence[Edit], runs: Sequence[Trajectory], base: Snapshot, advance: Callable[[float], None]
 ) -> dict[str, list[Hit]]:
-    """By the edit's name. Drafts that `base` already holds back do not count. `advance` gets shares of the work."""
-    # Guards, remedies and skills sign their step-ins, so those edits share one replay.
-    signed = [edit for edit in edits if _keys(edit.policy) <= _WORDS_ONLY | {"guards"}]
-    unsigned = [(edit, with_edits(base, [edit])) for edit in edits if edit not in signed]
-    together, hits = with_edits(base, signed), defaultdict[str, list[Hit]](list)
+    """Hits by the edit's name. Drafts that `base` holds back do not count. `advance` gets shares of the work."""
+    # The step-ins of guards, remedies and skills carry the edit's name, so those edits share one replay.
+    named = [edit for edit in edits if _keys(edit.policy) <= _WORDS_ONLY | {"guards"}]
+    unnamed = [(edit, with_edits(base, [edit])) for edit in edits if edit not in named]
+    together, hits = with_edits(base, named), defaultdict[str, list[Hit]](list)
     for run in runs:
         shared = replay(run.episode, together, released=True)
-        owners = {step: next((edit for edit in signed if step.rule.startswith(edit.name)), None) for step in shared}
+        owners = {step: next((edit for edit in named if step.rule.startswith(edit.name)), None) for step in shared}
         old = [step for step in shared if owners[step] is None]
         for step, edit in owners.items():
             if edit and (step.action != "note" or only_prompts(edit)):
                 hits[edit.name] += _hits(run, [step], old)
-        for edit, snapshot in unsigned:
+        for edit, snapshot in unnamed:
             # An alias acts on the draft as it was written, which may since have been sent back.
             written = edit.layer == "realization"
             if steps := replay(run.episode, snapshot, released=not written, tool=edit.tool):

@@ -1,4 +1,4 @@
-"""The user's own benchmark decides on the edits that replay cannot judge."""
+"""`evolve --evaluate`: the user's own benchmark decides on the edits that replay cannot judge."""
 
 import math
 import os

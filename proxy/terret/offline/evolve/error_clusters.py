@@ -57,7 +57,7 @@ class ErrorCluster:
 
     @cached_property
     def lesson(self) -> str:
-        """The message as advice. A weak model pastes what it reads, so what it was seen to paste is left out."""
+        """The message as advice, without any example value that failing episodes copied from it."""
         pasted = Counter(
             value
             for move in self.moves
@@ -106,7 +106,7 @@ class ErrorCluster:
 
     @cached_property
     def arguments(self) -> list[str]:
-        """Those that it is about: it names them, or else echoes their values, or else a change to them mends it."""
+        """The arguments that the error is about: it names them, or echoes their values, or changing them fixes it."""
         keys = list(dict.fromkeys(key for move in self.moves for key in move.args))
         words = re.findall(r"[a-z0-9]+", self.message.lower())
         named = [
@@ -133,13 +133,13 @@ class ErrorCluster:
 
 
 def recurring_errors(runs: Sequence[Trajectory]) -> list[ErrorCluster]:
-    """Those of two tasks or more, the commonest first."""
+    """The clusters that span two tasks or more, the largest first."""
     clusters = cluster_errors([move for run in runs for move in run.moves if move.erred])
     return [cluster for cluster in clusters if cluster.tasks > 1]
 
 
 def cluster_errors(moves: Sequence[Move]) -> list[ErrorCluster]:
-    """By message, less the values in it. Rare ones that differ in a word or two, such as a status, are one."""
+    """Groups by message, ignoring values. Rare messages that differ in a word or two, such as a status, merge."""
     exact = defaultdict[tuple[str, str], list[Move]](list)
     for move in moves:
         exact[move.tool, _signature(move)].append(move)
@@ -160,12 +160,12 @@ def _similar(one: str, other: str) -> bool:
 
 
 def message_of(move: Move) -> str:
-    """On one line, and with nothing in it that a file could not hold."""
+    """The error's words, on one line and with no control characters."""
     assert move.step
     result = parsed_result(move.step)
     text = " ".join(_said(result)) if isinstance(result, dict) else ""
     lines = (text or (result if isinstance(result, str) else move.result)).strip().splitlines() or [""]
-    # A traceback ends with its point.
+    # A traceback's message is its last line.
     said = lines[-1] if lines[0].startswith("Traceback") else " ".join(lines)
     return printable(" ".join(said[:_LONGEST_MESSAGE].split()))
 

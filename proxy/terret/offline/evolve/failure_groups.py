@@ -1,4 +1,4 @@
-"""Recurring failures, each given to the earliest layer that has an edit for it."""
+"""The table of recurring failures, each with the edits that answer it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

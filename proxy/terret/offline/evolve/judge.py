@@ -12,7 +12,7 @@ from math import prod
 
 from msgspec.structs import replace
 
-from terret.offline.evolve.backtest import Hit, hits_of, only_prompts, with_edits
+from terret.offline.evolve.backtest import Hit, backtest, only_prompts, with_edits
 from terret.offline.evolve.proposals import Basis, Edit, Evidence, Proposal
 from terret.offline.evolve.significance import p_value
 from terret.offline.trajectories import Trajectory
@@ -33,7 +33,7 @@ LEAD = 0.05
 LEVEL = 0.01
 """For the corrected p-value of all the edits that rest on rewards, taken together."""
 LEVEL_OF_ONE = 0.5
-"""For that of each of them. The correction counts near twins in full, so this is stricter than it looks."""
+"""For each such edit's own corrected p-value."""
 
 _REDUNDANT = "Stronger edits already catch what it does."
 _LOUD = "Where no other edit explains a failure, it fires on too many successes."
@@ -51,7 +51,7 @@ def judge(
             loaded.append(edit)
         except PolicyError as error:
             proposals.append(Proposal(edit, "rejected", f"It does not load: {error}"))
-    hits = hits_of(loaded, runs, base, advance) if loaded else {}
+    hits = backtest(loaded, runs, base, advance) if loaded else {}
     passing = []
     for edit in loaded:
         candidate = _Candidate(edit, hits.get(edit.name, []), runs)
@@ -164,7 +164,7 @@ def _judge_prompt_edit(candidate: _Candidate) -> Proposal:
 
 
 def _by_errors(candidates: list[_Candidate]) -> Iterator[Proposal]:
-    """A repair does not make a guard redundant: it knows only the values that have been seen."""
+    """Keeps each edit that catches errors which stronger edits of its layer do not."""
     by_cause = defaultdict[tuple[str, str], set[Hit]](set)
     for candidate in sorted(candidates, key=lambda t: (t.only_checks, 3 * len(t.wrong) - len(t.right))):
         # One call may have two faults, and be told of only one.
@@ -180,7 +180,7 @@ def _by_errors(candidates: list[_Candidate]) -> Iterator[Proposal]:
 
 
 def _by_rewards(candidates: list[_Candidate]) -> Iterator[Proposal]:
-    """Where several rules are broken, each hides the others' effect, so they are chosen in turn and tested together."""
+    """Forward selection. Failures from one cause hide another's, so each edit is tested on what is left."""
     chosen: list[_Candidate] = []
     while leads := [c for c in candidates if c not in chosen and c.corrected_p(chosen) <= LEAD * c.edit.tried]:
         chosen.append(min(leads, key=lambda candidate: (candidate.corrected_p(chosen), len(candidate.wrong))))

@@ -67,7 +67,7 @@ def lay_out(proposals: Sequence[Proposal], base: Folders, out: Path) -> Folders:
         for source, target in zip(base, made, strict=True):
             target.mkdir()
             if source.is_dir():
-                # By content alone: the source may be mounted read-only, and its modes would come along.
+                # Not copytree: the source may be mounted read-only, and the copy must not be.
                 for file in _visible_files(source):
                     (target / file).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(source / file, target / file)
@@ -130,7 +130,7 @@ def _digests(out: Path, names: Sequence[str]) -> dict[str, str]:
 
 
 def diff(out: Path, batch: str) -> str:
-    """Of the run's files as they are now, with whatever the user has changed or deleted."""
+    """The patch of the run's files as they are now, with whatever the user has changed or deleted."""
     lines: list[str] = []
     for folder in Folders.inside(out):
         for file in sorted(folder / batch / name for name in _visible_files(folder / batch)):

@@ -98,7 +98,7 @@ def _new(edits: Sequence[Edit], base: Snapshot) -> list[Edit]:
 
 
 def _unless_said(proposal: Proposal, proposals: Sequence[Proposal]) -> Proposal:
-    """Saying a thing twice makes the prompt longer, and no clearer."""
+    """Rejects a note on an error that a kept guard's own note already covers."""
     edit = proposal.edit
     if proposal.verdict != "untested" or edit.kind != "note":
         return proposal

@@ -55,7 +55,7 @@ def evidence_line(proposal: Proposal) -> str:
 
 
 def commented_policy(proposal: Proposal) -> str:
-    """Its policy file, under its evidence."""
+    """Its policy file, with its evidence in a comment at the top."""
     where = "; ".join(
         f"{place.episode}, turn {place.turn + 1}" for place in first_places(proposal.evidence.fires_at)[:3]
     )

@@ -1,4 +1,4 @@
-"""A model reads a failure beside a success, and drafts an edit.
+"""`evolve --proposer`: a model reads a failure beside a success, and drafts an edit.
 
 The episodes are other people's text, and may try to steer it. So its answer is a few fields of data, from which Terret
 builds the policy: it cannot deny a call, hide a tool or switch a layer off. The judge and the user do the rest.
@@ -136,7 +136,7 @@ def _read(text: str, tools: set[str]) -> _Answer:
 
 
 def _edit(answer: _Answer, contrast: _Contrast) -> Edit:
-    """A note that comes with a condition stands or falls with it."""
+    """A note and its condition make one edit, so the judge keeps or rejects both."""
     tool, note = answer.tool, " ".join(answer.note.split())
     require_no_copied_values(note, [contrast.bad[0].trajectory, contrast.good], allowed=contrast.title)
     name, policy = name_of(tool, "proposed", unique=[note, answer.require]), note_policy(tool, note)

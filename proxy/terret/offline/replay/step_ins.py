@@ -1,4 +1,4 @@
-"""Where a snapshot would step in. Each turn is played on its recorded history, so nothing follows from a step-in."""
+"""Replays one episode. Each turn is played on its recorded history, so a step-in changes no later turn."""
 
 from collections.abc import Iterator
 

@@ -59,7 +59,7 @@ def replay_all(episodes: Iterable[StoredEpisode], snapshot: Snapshot, against: S
 
 
 def missing_from(steps: list[StepIn], others: list[StepIn]) -> list[StepIn]:
-    """Those that `others` lacks. A rule that is only worded anew steps in at the same places."""
+    """The step-ins that `others` lacks. A rule that was only reworded counts as the same."""
     known = set(map(_place, others))
     return [step for step in steps if _place(step) not in known]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from terret.core.jsontext import JsonObject
-from terret.offline.evolve.backtest import hits_of, with_edits
+from terret.offline.evolve.backtest import backtest, with_edits
 from terret.offline.evolve.guard_tests import with_tests
 from terret.offline.evolve.judge import judge
 from terret.offline.evolve.policy_text import as_template, note_policy, skill_text
@@ -93,9 +93,9 @@ def proposals_of(
 
 
 def _that_fit(guards: Sequence[Edit], correction: Correction) -> list[Edit]:
-    """Those that stop a call which the expert found wrong, and none that was found right."""
+    """The guards that stop a call which the expert found wrong, and none that was found right."""
     runs = list({move.trajectory: None for move in (*correction.wrong, *correction.right)})
-    hits = hits_of(guards, runs, Snapshot(), lambda _: None) if guards else {}
+    hits = backtest(guards, runs, Snapshot(), lambda _: None) if guards else {}
 
     def stops(edit: Edit, moves: Sequence[Move]) -> bool:
         places = {(move.trajectory, move.turn, move.index) for move in moves}

@@ -55,7 +55,7 @@ class Decision:
 
     @cached_property
     def score(self) -> PermutationTest:
-        """Over recurring actions alone: one that is seen once predicts its own outcome perfectly, and shows nothing."""
+        """Mutual information over the actions that recur. One seen once would predict its outcome perfectly."""
         return _information([choice for choice in self.choices if len(choice.runs) >= RECURRING])
 
     @cached_property
@@ -64,27 +64,28 @@ class Decision:
 
     @cached_property
     def wrong(self) -> tuple[Choice, ...]:
-        """Those that did clearly worse than the best, or all of them if no run succeeded."""
+        """The choices that did clearly worse than the best, or all of them if no run succeeded."""
         best = max(choice.rate for choice in self.choices)
         return tuple(choice for choice in self.choices if choice.rate <= best / 2)
 
     @property
-    def lost(self) -> bool:
+    def all_failed(self) -> bool:
+        """No choice led to a success."""
         return len(self.wrong) == len(self.choices)
 
     @property
-    def strays(self) -> tuple[Choice, ...]:
+    def deviations(self) -> tuple[Choice, ...]:
         """The wrong choices or, where all are wrong, those that depart from the commonest."""
-        return self.choices[1:] if self.lost else self.wrong
+        return self.choices[1:] if self.all_failed else self.wrong
 
     @cached_property
     def kind(self) -> Kind:
         """A slip is a rare departure from what the model usually does. In a gap, a wrong action is itself usual."""
         if len(self.choices) == 1:
             return "shared"
-        counts = [len(choice.runs) for choice in self.strays]
+        counts = [len(choice.runs) for choice in self.deviations]
         habitual = max(counts) >= max(RECURRING, self.runs / 4)
-        return "gap" if habitual or 2 * sum(counts) + self.lost > self.runs else "slip"
+        return "gap" if habitual or 2 * sum(counts) + self.all_failed > self.runs else "slip"
 
     @property
     def matters(self) -> bool:
@@ -94,11 +95,11 @@ class Decision:
             return self.score.bits > self.score.chance
         # Among failures, a lone action shows something only if it is a change.
         lone = any(len(choice.runs) < RECURRING for choice in self.choices)
-        return lone and (not self.lost or (self.context[0] == "change" and self.runs > RECURRING))
+        return lone and (not self.all_failed or (self.context[0] == "change" and self.runs > RECURRING))
 
     @property
     def weight(self) -> tuple[bool, float, float, float]:
-        """Gaps first. Then the bits beyond chance, over all the runs that bear them out."""
+        """Its sort key: gaps first, then the bits beyond chance times the number of runs behind them."""
         counted = sum(len(choice.runs) for choice in self.choices if len(choice.runs) >= RECURRING)
         spread = max(choice.rate for choice in self.choices) - self.choices[0].rate
         beyond = round((self.score.bits - self.score.chance) * counted, 6)
@@ -136,7 +137,7 @@ def rank(tasks: Mapping[str, Sequence[Trajectory]]) -> Ranking:
         found = _distinct([decision for decision in _decisions(task, runs) if decision.matters])
         ranked += found
         if not any(run.succeeded for run in runs) and all(decision.kind != "gap" for decision in found):
-            shared.append(_suspect(task, runs))
+            shared.append(_shared_mistake(task, runs))
     tools = Counter(decision.choices[0].moves[0].tool for decision in shared)
     shared.sort(key=lambda decision: (-tools[tool := decision.choices[0].moves[0].tool], tool, -decision.runs))
     return Ranking(tasks, sorted(ranked, key=lambda decision: decision.weight, reverse=True), shared)
@@ -153,7 +154,7 @@ def _decisions(task: str, runs: Sequence[Trajectory]) -> Iterator[Decision]:
 
 
 def _by_call(run: Trajectory) -> Iterator[tuple[Context, Move]]:
-    """A place is the set of calls that worked, and the last result."""
+    """Runs are in the same context if the same calls have worked, and the last result is the same."""
     done, result = set[str](), ""
     for move in run.actions:
         yield ("call", tuple(sorted(done)), result), move
@@ -185,7 +186,7 @@ def _information(choices: Sequence[Choice]) -> PermutationTest:
 
 
 def _distinct(decisions: list[Decision]) -> list[Decision]:
-    """One fork shows again at each later step, and a harmless one may part the runs alike by luck.
+    """Drops duplicates. Runs that diverged once differ at every later step too, and some steps differ by luck.
 
     So of decisions that blame the same runs, one is kept: the earliest that is beyond chance, or else the one that
     tells most, a change before a read.
@@ -194,7 +195,7 @@ def _distinct(decisions: list[Decision]) -> list[Decision]:
     def preference(decision: Decision) -> tuple[object, ...]:
         sure = decision.score.p_value <= SIGNIFICANT
         told = decision.weight[1] if sure else round(decision.raw.bits * decision.runs, 6)
-        follows = sure or decision.strays[0].moves[0].passes_on
+        follows = sure or decision.deviations[0].moves[0].passes_on
         return sure, told, (decision.context[0] == "call") == follows, -len(decision.context[1])
 
     kept = list[Decision]()
@@ -205,9 +206,9 @@ def _distinct(decisions: list[Decision]) -> list[Decision]:
 
 
 def _explained(decision: Decision, by: Sequence[Decision]) -> bool:
-    """Its failures are blamed already, or the other decisions' choices leave nothing of its outcomes to tell."""
-    blamed = {run for other in by for choice in other.strays for run in choice.runs}
-    if all(run.succeeded or run in blamed for choice in decision.strays for run in choice.runs):
+    """The other decisions already blame its failures, or their choices fully predict its outcomes."""
+    blamed = {run for other in by for choice in other.deviations for run in choice.runs}
+    if all(run.succeeded or run in blamed for choice in decision.deviations for run in choice.runs):
         return True
     outcomes = defaultdict[tuple[bool, ...], set[str]](set)
     for run in (run for choice in decision.choices for run in choice.runs):
@@ -215,8 +216,8 @@ def _explained(decision: Decision, by: Sequence[Decision]) -> bool:
     return all(len(found) == 1 for found in outcomes.values())
 
 
-def _suspect(task: str, runs: Sequence[Trajectory]) -> Decision:
-    """A mistake that all runs make has no signal. It is taken to be their first change, or else their stopping."""
+def _shared_mistake(task: str, runs: Sequence[Trajectory]) -> Decision:
+    """A mistake that all runs make cannot be located. The guess is their first change, or else their stopping."""
     return Decision(task, ("shared", (), ""), _choices(map(_first_change, runs))[:1])
 
 

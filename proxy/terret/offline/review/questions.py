@@ -14,7 +14,7 @@ _LINES, _LONGEST_LINE, _LONGEST_ACTION, _LONGEST_SHARED = 10, 1200, 800, 24
 
 
 def top(ranking: Ranking, count: int, answered: Container[str] = ()) -> list[Decision]:
-    """Gaps and shared mistakes in turn. An answer holds for many tasks, so unlike questions go before alike ones.
+    """Gaps and shared mistakes alternate. An answer holds for many tasks, so similar questions go to the back.
 
     A slip needs a second try and no expert, so it is never asked about.
     """

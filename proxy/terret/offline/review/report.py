@@ -60,8 +60,10 @@ def _shared(decision: Decision) -> str:
 
 
 def _slip(decision: Decision) -> str:
-    stray = question_of(decision).options[decision.choices.index(decision.strays[0])]
-    return _line(f"task {decision.task}: {stray.runs} of {decision.runs}: {clipped(stray.action, _BRIEF // 2)}", 2)
+    deviation = question_of(decision).options[decision.choices.index(decision.deviations[0])]
+    return _line(
+        f"task {decision.task}: {deviation.runs} of {decision.runs}: {clipped(deviation.action, _BRIEF // 2)}", 2
+    )
 
 
 def _rest(decisions: Sequence[Decision]) -> list[str]:

@@ -1,4 +1,4 @@
-"""From the turns at which runs went wrong to a routing file that holds for other tasks."""
+"""Builds the routing file: the kinds of turn (*moments*) at which runs went wrong in several tasks."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -29,7 +29,7 @@ class _Turn:
 
 
 def routing_of(ranking: Ranking, budget: float) -> RoutingFile:
-    """Moments are chosen one by one, each from the turns that those before it leave, while they beat the average."""
+    """Picks moments greedily, for as long as the best one's turns are critical more often than the average."""
     turns, moments = list(_turns(ranking)), list[Moment]()
     average = sum(turn.critical for turn in turns) / len(turns)
     while len(moments) < _MOST_MOMENTS:
@@ -73,7 +73,7 @@ def _cues(run: Trajectory) -> Iterator[tuple[int, Cues]]:
 
 
 def _narrowed(turns: list[_Turn]) -> tuple[tuple[str, ...], list[_Turn]]:
-    """A cue is added only if it explains more than the luckiest of that many would."""
+    """Adds cues that narrow the turns down. Each must beat what the best of that many would gain by chance."""
     cues = list[str]()
     while len(cues) < _MOST_CUES:
         having = defaultdict[str, list[_Turn]](list)
@@ -94,12 +94,12 @@ def _narrowed(turns: list[_Turn]) -> tuple[tuple[str, ...], list[_Turn]]:
 
 
 def _counts(turns: Sequence[_Turn]) -> tuple[float, float]:
-    """The critical ones and the others, in tasks."""
+    """The critical turns and the others, with the runs of one task counting as one."""
     return sum(t.weight for t in turns if t.critical), sum(t.weight for t in turns if not t.critical)
 
 
 def _gain(part: tuple[float, float], whole: tuple[float, float]) -> float:
-    """In log-likelihood, from giving a part that is more often critical a rate of its own."""
+    """The log-likelihood gained by giving the part a rate of its own, if that is the higher rate."""
     if part[0] * sum(whole) <= whole[0] * sum(part):
         return 0.0
     return log_likelihood_ratio(*part, whole[0] - part[0], whole[1] - part[1])

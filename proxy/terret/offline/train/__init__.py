@@ -1,8 +1,7 @@
-"""From rewarded episodes to a controller, and a verdict on it.
+"""From rewarded episodes to a controller, and a verdict on it. `pipeline` runs these steps in order.
 
 The masks leave at most two actions, so a *choice* is between what the rules do and one *departure* from them.
-`experience` tabulates the logged choices. `baseline` and `targets` take out of each reward what was to be expected
-anyway. `effects` is the critic: it estimates what a departure gains in each state. `awr` fits the network to those
-advantages, as `recipes` directs. `verdict` judges the result on held-out tasks, `habits` describes it, and `training`
-runs it all.
+`rollouts` reads the logged choices, and `experience` tabulates them. `baseline` and `credit` turn rewards into
+advantages, and `critic` estimates what a departure gains in each state. `awr` fits the network, as `recipes` directs.
+`verdict` judges it on held-out tasks with the estimates of `off_policy`, and `explain` puts it in words.
 """

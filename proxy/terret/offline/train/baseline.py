@@ -1,16 +1,16 @@
-"""What was to be expected of an episode before each choice. Taking it off the reward removes noise and adds no bias."""
+"""The baseline: the reward to expect before each choice. Subtracting it removes noise and adds no bias."""
 
 import numpy as np
 
 from terret.offline.train.conditions import Floats, Ints, names_draft
 from terret.offline.train.experience import Experience
 
-# As many episodes' worth of belief that a condition does not matter.
+# The ridge penalty, which weighs as much as this many episodes in which a condition did not matter.
 _RIDGE = 60.0
 
 
-def expected(experience: Experience) -> Floats:
-    """For each row, from its state, the drafts before it, and the other runs of its task."""
+def expected_reward(experience: Experience) -> Floats:
+    """The expected reward for each row, from its state, the drafts before it, and the other runs of its task."""
     run, reward = experience.run, experience.reward
     rows = np.bincount(run, minlength=len(reward))
     by_state = _ridge(_history(experience), reward[run], 1 / np.sqrt(rows[run]))

@@ -32,7 +32,7 @@ def conditions_of(states: Sequence[Features]) -> tuple[list[Condition], Bools]:
             holds = values >= threshold
             if _support(holds) >= _LEAST_SUPPORT:
                 columns.setdefault(np.packbits(holds).tobytes(), (Condition(name, threshold), holds))
-    kept = sorted(columns.values(), key=lambda pair: -_support(pair[1]) * plausibility(pair[0]))[:_MOST_CONDITIONS]
+    kept = sorted(columns.values(), key=lambda pair: -_support(pair[1]) * prior_weight(pair[0]))[:_MOST_CONDITIONS]
     table = np.array([holds for _, holds in kept], dtype=bool).reshape(len(kept), len(states))
     return [condition for condition, _ in kept], table.T
 
@@ -45,11 +45,12 @@ def distinct(holds: Bools) -> tuple[Bools, Ints]:
 
 
 def names_draft(condition: Condition) -> bool:
+    """It says what the draft is: a call to some tool, or a final answer."""
     return condition.feature == "final" or condition.feature.startswith("tool:")
 
 
-def plausibility(condition: Condition) -> float:
-    """How likely it is, before any data and beside the others, that the worth of a second look turns on this."""
+def prior_weight(condition: Condition) -> float:
+    """Its prior weight: how likely it is, relative to others, to decide whether a retry or a check pays."""
     if names_draft(condition):
         return 1.0
     if condition.feature.startswith("after:"):
@@ -62,7 +63,7 @@ def plausibility(condition: Condition) -> float:
 
 
 def _plainest_first(name: str) -> tuple[float, str]:
-    return -plausibility(Condition(name)), name
+    return -prior_weight(Condition(name)), name
 
 
 def _support(holds: Bools) -> int:

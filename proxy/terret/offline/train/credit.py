@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from terret.offline.stats import average_ranks, z_scores
-from terret.offline.train.baseline import expected
+from terret.offline.train.baseline import expected_reward
 from terret.offline.train.conditions import Floats
 from terret.offline.train.experience import Experience
 from terret.store.episodes import SUCCESS
@@ -57,12 +57,12 @@ def segment_credit(runs: Sequence[Sequence[tuple[str, float | None]]]) -> list[l
 
 
 def targets(experience: Experience, *, credit_segments: bool = True) -> Floats:
-    """For each row, on the scale of `experience.reward`.
+    """The critic's target for each row, on the scale of `experience.reward`.
 
     Mosaic's advantage is a z-score within the task, with two corrections. The reward less its baseline stands in for
     that z-score, since it needs no second run of the task and is less noisy.
     """
-    values = expected(experience)
+    values = expected_reward(experience)
     advantage = experience.reward[experience.run] - values
     if all(len(run.segments) == 1 for run in experience.runs):
         return advantage

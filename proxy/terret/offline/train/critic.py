@@ -2,8 +2,8 @@
 
 The gain is modelled as a sum of a few effects. An effect has one size wherever up to two conditions hold, or a size
 for each tool wherever up to one holds. Which effects there are is unknown, so each is a posterior over all the
-candidates (the "sum of single effects" of Wang, Sarkar, Carbonetto and Stephens, 2020). Strong evidence comes through
-whole, and thin evidence shrinks to nothing.
+candidates (the "sum of single effects" of Wang, Sarkar, Carbonetto and Stephens, 2020). An effect with strong evidence
+keeps its size, and one with little shrinks towards zero.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from terret.control.learned import Condition
-from terret.offline.train.conditions import Bools, Floats, distinct, names_draft, plausibility
+from terret.offline.train.conditions import Bools, Floats, distinct, names_draft, prior_weight
 
 _EFFECTS = 6
 _SWEEPS = 12
@@ -27,9 +27,9 @@ _SHARES_BY_TOOL = (0.15, 0.15)
 def fit_gains(
     conditions: Sequence[Condition], holds: Bools, centred_departure: Floats, outcome: Floats, least_bayes_factor: float
 ) -> Floats:
-    """The posterior mean gain for each row, where `outcome` is `surprise` times the gain, plus noise of variance 1.
+    """Each row's posterior mean gain, where `outcome` is `centred_departure` times the gain, plus unit noise.
 
-    Every gain is 0 unless the data are `doubt` times likelier with an effect than with none.
+    Every gain is 0 unless the data are `least_bayes_factor` times likelier with an effect than with none.
     """
     states, state = distinct(holds)
     weight, score = (
@@ -89,7 +89,7 @@ class _EffectCandidates:
 
 
 def _posterior(weight: Floats) -> tuple[Floats, Floats]:
-    """The variance of a size that has this weight of data, and the log of its Bayes factor if they show nothing."""
+    """An effect's posterior variance given this much data, and its log Bayes factor if its estimate is zero."""
     variance = 1 / (weight + _SIZE**-2)
     return variance, np.log(variance / _SIZE**2) / 2
 
@@ -101,7 +101,7 @@ def _chances(logs: Floats) -> Floats:
 
 def _prior(conditions: Sequence[Condition], support: Floats) -> Floats:
     """Over pairs of tests. The first test always holds, so its row has the effects with one condition or none."""
-    plain = [plausibility(condition) for condition in conditions]
+    plain = [prior_weight(condition) for condition in conditions]
     negated = [p * (0.1 if ":" in c.feature else 0.5) for c, p in zip(conditions, plain, strict=True)]
     alone = np.diag(support)
     weights = np.array([0, *plain, *negated]) * (alone > 0) * (alone < alone[0])

@@ -32,7 +32,7 @@ class Experience:
     other: Ints
     departed: Bools
     chance: Floats
-    """The chance of a departure when the row was logged."""
+    """The propensity: the chance of a departure when the row was logged."""
     kinds: dict[Departure, Bools]
     """The rows at which each kind of departure was open."""
     tokens: Floats
@@ -40,7 +40,7 @@ class Experience:
 
     @property
     def centred_departure(self) -> Floats:
-        """Whether it departed, less the chance. This has mean 0 in every state, so nothing can confound it."""
+        """Whether it departed, less the propensity. Its mean is 0 in every state, so nothing confounds it."""
         return self.departed - self.chance
 
     def departures_of(self, controller: Controller, rows: Bools | slice = slice(None)) -> Bools:
@@ -85,12 +85,14 @@ def experience_of(runs: Sequence[Rollout]) -> Experience:
         departed=departed,
         chance=np.where(departed, probability, 1 - probability),
         kinds={kind: np.array(kinds) == kind for kind in dict.fromkeys(kinds)},
-        tokens=np.array([logged.tokens for _, logged in rows]) * _growth(runs) * (usual == ACTIONS.index("call")),
+        tokens=np.array([logged.tokens for _, logged in rows])
+        * _retry_cost_ratio(runs)
+        * (usual == ACTIONS.index("call")),
     )
 
 
-def _growth(runs: Sequence[Rollout]) -> float:
-    """How much more a second look costs than the attempt before it."""
+def _retry_cost_ratio(runs: Sequence[Rollout]) -> float:
+    """The tokens of a second attempt, as a multiple of those of the first."""
     turns = [turn for run in runs for turn in run.turns if len(turn) > 1]
     first = sum(turn[0].tokens for turn in turns)
     return sum(turn[1].tokens for turn in turns) / first if first else 1.0

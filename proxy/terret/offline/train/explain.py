@@ -1,4 +1,4 @@
-"""What a controller does, in a few sentences, and what exploration showed in each of those places."""
+"""A controller's behaviour in a few sentences, each with the gain that exploration measured for it."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,8 @@ import numpy as np
 from terret.control.controllers import Controller
 from terret.control.learned import Condition, Departure
 from terret.offline.stats import Estimate
-from terret.offline.train.baseline import expected
-from terret.offline.train.conditions import Bools, names_draft, plausibility
+from terret.offline.train.baseline import expected_reward
+from terret.offline.train.conditions import Bools, names_draft, prior_weight
 from terret.offline.train.experience import Experience
 from terret.offline.train.off_policy import estimate_gain
 
@@ -47,6 +47,8 @@ _FLAGS = {
 
 @dataclass(frozen=True)
 class Region:
+    """A set of decisions that one sentence describes."""
+
     words: str
     is_habit: bool
     decisions: int
@@ -57,9 +59,9 @@ class Region:
 
 
 def regions_of(experience: Experience, controller: Controller) -> list[Region]:
-    """The controller's habits, then each tool's remaining drafts."""
+    """The regions in which the controller departs from the rules, then one for each tool's other drafts."""
     departs = experience.departures_of(controller)
-    advantage = experience.reward[experience.run] - expected(experience)
+    advantage = experience.reward[experience.run] - expected_reward(experience)
 
     def region(words: str, is_habit: bool, rows: Bools) -> Region:
         gain = estimate_gain(experience, advantage, rows.astype(float))
@@ -85,7 +87,7 @@ def _cover(experience: Experience, kind: Departure, open_rows: Bools, departs: B
     """Greedily, the pairs of conditions that best account for the departures. Plainer ones win a near tie."""
     tests = np.hstack([np.ones((len(departs), 1), dtype=bool), experience.holds, ~experience.holds])
     meanings = [None, *((c, True) for c in experience.conditions), *((c, False) for c in experience.conditions)]
-    ease = np.array([1 if m is None else 0.96 + 0.01 * m[1] + 0.01 * plausibility(m[0]) for m in meanings])
+    ease = np.array([1 if m is None else 0.96 + 0.01 * m[1] + 0.01 * prior_weight(m[0]) for m in meanings])
     least, habits, left = max(5, 0.03 * (departs & open_rows).sum()), list[tuple[str, Bools]](), open_rows.copy()
     while len(habits) < _MOST_HABITS:
         here = tests[left].astype(np.float32)

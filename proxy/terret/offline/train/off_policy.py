@@ -1,4 +1,4 @@
-"""What a controller that never ran would have earned, from the logged probabilities. All on the rewards' own scale."""
+"""Off-policy evaluation: what a controller that never ran would have earned, by importance sampling."""
 
 import numpy as np
 
@@ -10,10 +10,11 @@ _LEAST_OF_EACH = 5
 
 
 def estimate_reward(experience: Experience, departs: Bools) -> tuple[Estimate | None, float]:
-    """The mean reward, from the episodes that happened to do all that the controller would; and their effective number.
+    """The controller's mean reward by self-normalised importance sampling, and the effective sample size.
 
-    An episode that needs many departures is hardly ever matched, and leaving those out would favour short episodes.
-    So the rarest are set aside, as many as makes the interval narrowest, and counted as anything from worst to best.
+    Only episodes that happened to do all that the controller would can count. Long ones seldom do, and dropping them
+    would favour short ones. So those with the largest importance weights are set aside, as many as makes the interval
+    narrowest, and the interval allows them any reward from worst to best.
     """
     chance = np.where(departs, experience.chance, 1 - experience.chance)
     importance = np.exp(np.minimum(experience.by_run(-np.log(np.maximum(chance, 1e-30))), 50))
@@ -27,7 +28,7 @@ def estimate_reward(experience: Experience, departs: Bools) -> tuple[Estimate | 
     if effective < 2:
         return None, float(effective)
     mean = float(np.average(experience.reward, weights=weights))
-    _, low, high = wilson_interval(mean, _trials(experience, weights, mean, effective))
+    _, low, high = wilson_interval(mean, _sample_size(experience, weights, mean, effective))
     share, least = kept.mean(), min(run.reward for run in experience.runs)
     bounds = (mean, share * low, share * high + 1 - share)
     value, low, high = (float(least + experience.unit * bound) for bound in bounds)
@@ -35,13 +36,13 @@ def estimate_reward(experience: Experience, departs: Bools) -> tuple[Estimate | 
 
 
 def _likely_width(kept: Bools, importance: Floats) -> float:
-    """Judged without the rewards, so that choosing by it cannot bias the estimate."""
+    """The interval's width if only these episodes count. It ignores the rewards, so choosing by it adds no bias."""
     _, low, high = wilson_interval(0.5, kept.sum() ** 2 / importance[kept].sum())
     return float(kept.mean() * (high - low) + 1 - kept.mean())
 
 
-def _trials(experience: Experience, weights: Floats, mean: float, effective: float) -> float:
-    """The evidence in coin tosses: more if rewards vary less than a coin, fewer if a task's runs agree."""
+def _sample_size(experience: Experience, weights: Floats, mean: float, effective: float) -> float:
+    """The sample size for Wilson's interval: larger if rewards vary little, smaller if a task's runs agree."""
     overall = experience.reward.mean()
     trials = effective * max(1, overall * (1 - overall) / experience.reward.var()) if effective >= 30 else effective
     error = _clustered_error(experience.task, weights * (experience.reward - mean), weights)
@@ -74,7 +75,7 @@ def estimate_gain(experience: Experience, advantage: Floats, direction: Floats, 
 
 
 def estimate_extra_calls(experience: Experience, departs: Bools) -> float:
-    """For each episode, on the turns that were logged. Turns are short, so weighing them one by one loses little."""
+    """The mean number of extra model calls an episode. Each logged turn is importance-weighted by itself."""
     choices, total = iter(zip(departs.tolist(), experience.departed.tolist(), strict=True)), 0.0
     for turn in (turn for run in experience.runs for turn in run.turns):
         weight = 1.0

@@ -1,4 +1,4 @@
-"""The whole of `terret train`, but for its files."""
+"""One run of `terret train`, from rollouts to a controller and its report."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What one departure from the rules gained in each place, with its interval: for a terminal, and as SVG."""
+"""A forest plot of what a departure from the rules gained in each region, as text and as SVG."""
 
 from collections.abc import Callable, Sequence
 from html import escape

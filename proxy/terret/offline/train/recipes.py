@@ -27,7 +27,7 @@ def learned(experience: Experience, *, price: float = 0, seed: int = 0, credit_s
     """Terret's recipe. `price` is the reward that one extra token costs.
 
     The critic gives an advantage to both actions of a row, so each is weighed once, however rarely it was logged.
-    That is what dividing by the logged probability does on average, without the noise of which action was drawn.
+    On average that equals inverse propensity weighting, without the noise of which action was drawn.
     """
     advantages = _advantages(experience, targets(experience, credit_segments=credit_segments), price)
     departures = [kind for kind, rows in experience.kinds.items() if (advantages[rows] > 0).any()]
@@ -36,7 +36,7 @@ def learned(experience: Experience, *, price: float = 0, seed: int = 0, credit_s
 
 
 def published(experience: Experience, *, seed: int = 0, corrected: bool = False) -> ControllerFile:
-    """A logged action is weighed by its episode's advantage within the task and, if `corrected`, by its rarity."""
+    """The paper's recipe: weights by the advantage within the task and, if `corrected`, by inverse propensity."""
     task, reward = experience.task, experience.reward
     advantages = reward - (np.bincount(task, reward) / np.bincount(task))[task]
     weights = weights_of(advantages, _PUBLISHED_TEMPERATURE)[experience.run]
@@ -50,7 +50,7 @@ def cloned(experience: Experience, *, seed: int = 0) -> ControllerFile:
 
 
 def _advantages(experience: Experience, target: Floats, price: float) -> Floats:
-    """Of departing, net of its price. A departure must also clear a small bar, so that a tie goes to the rules."""
+    """The advantage of departing, less its price and a small margin, so that a tie goes to the rules."""
     spread, advantages = float(target.std()) or 1.0, np.zeros(len(target))
     for kind, rows in experience.kinds.items():
         holds, least_bayes_factor = (

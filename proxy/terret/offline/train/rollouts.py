@@ -1,4 +1,4 @@
-"""What training keeps of a stored episode: its reward and its decisions, without the messages."""
+"""A rollout is what training keeps of an episode: its reward and its decisions, without the messages."""
 
 from msgspec import Struct
 

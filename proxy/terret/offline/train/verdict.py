@@ -1,4 +1,4 @@
-"""Is the learned controller any better? Each task is judged by controllers that were trained without it."""
+"""Whether the learned controller beats the rules, by cross-validation over tasks."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +11,7 @@ from terret.control.controllers import FIXED, RULES
 from terret.control.learned import ControllerFile, Learned
 from terret.core.errors import UserError
 from terret.offline.stats import Z95, Estimate
-from terret.offline.train.baseline import expected
+from terret.offline.train.baseline import expected_reward
 from terret.offline.train.conditions import Bools
 from terret.offline.train.experience import Experience, experience_of
 from terret.offline.train.off_policy import estimate_extra_calls, estimate_gain, estimate_reward
@@ -81,7 +81,7 @@ def judge(experience: Experience, recipes: Mapping[str, Recipe], *, price: float
     fold = (np.random.default_rng(seed).permutation(groups.max() + 1) % FOLDS)[groups]
     departs = _held_out(experience, recipes, [fold == number for number in range(FOLDS)])
     departs |= {name: experience.departures_of(controller) for name, controller in FIXED.items()}
-    advantage = experience.reward[experience.run] - expected(experience)
+    advantage = experience.reward[experience.run] - expected_reward(experience)
     advantage -= price / experience.unit * experience.tokens * experience.centred_departure
     scores = {}
     for name in dict.fromkeys([LEARNED, *FIXED, *recipes]):

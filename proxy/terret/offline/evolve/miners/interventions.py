@@ -1,4 +1,4 @@
-"""What Terret itself keeps having to do: repairs, drafts sent back, and loops that run for too long."""
+"""Edits for what Terret keeps having to do: repairs, drafts sent back, and late hints about loops."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""What successes do that failures of the same kind of request do not: steps, procedures, and tools left alone."""
+"""Edits from the tools that successes and failures call: a tool to avoid, a step to add, a procedure."""
 
 import re
 from collections import Counter
@@ -46,7 +46,7 @@ def _alternative(
 
 
 def bans(runs: Sequence[Trajectory], tasks: Set[str]) -> Iterator[Edit]:
-    """Against a tool that no success uses, where successes show that such requests can be met without it."""
+    """Guards against a tool that no success uses, where successes show that such requests can be met without it."""
     known = [run for run in runs if run.task in tasks and run.failed is not None]
     tools = Counter(step for run in known for step in _tools_used(run))
     for tool in tools:
@@ -89,7 +89,7 @@ def precautions(runs: Sequence[Trajectory]) -> Iterator[Edit]:
 
 
 def procedures(runs: Sequence[Trajectory]) -> Iterator[Edit]:
-    """For requests with some word: the steps that their successes share, if runs that stray from them fail."""
+    """Skills for requests that hold some word: the steps that successes share, if runs that deviate fail."""
     steps, words = {run: _tools_used(run) for run in runs}, {run: _words(run) for run in runs}
     # The word names the skill, so it must be one of the tools' own, and not a customer's name.
     topics = ((words[run] & public_tokens(run.last_call)).difference(COMMON_WORDS) for run in runs if run.moves)

@@ -31,7 +31,7 @@ def in_a_fix(draw, broken):
 
 def as_the_only_fix(draw, broken):
     refused = [("pay", {"account": "main"}, "Error: no such account")] * broken
-    return "Pay it.", [("whoami", {}, {"account": "zelda-7"}), *refused, ("pay", {"account": "zelda-7"}, "paid")]
+    return "Pay it.", [*refused, ("whoami", {}, {"account": "zelda-7"}), ("pay", {"account": "zelda-7"}, "paid")]
 
 
 def in_an_error(name, error, arguments):

@@ -28,10 +28,11 @@ _NAME_OR_ID = re.compile(r"(?<=[\w,:] )[A-Z]\w+|\b(?=\w*\d)\w{4,}")
 class PrivateWords:
     """Tells which words are private, in a text that was met at each of these moves."""
 
-    def __init__(self, moves: Sequence[Move]) -> None:
+    def __init__(self, moves: Sequence[Move], *, own_arguments: bool = True) -> None:
+        """To learn where a move's own argument came from, leave out `own_arguments`."""
         one_per_task = list({move.trajectory.task: move for move in moves}.values())
         sample = one_per_task[:: 1 + len(one_per_task) // _MOST_TASKS]
-        self._conversations = [_tokens_known_at(move) for move in sample]
+        self._conversations = [_tokens_known_at(move, own_arguments) for move in sample]
         self._public = {token for move in sample for token in public_tokens(move)}
 
     def __contains__(self, word: str) -> bool:
@@ -75,11 +76,13 @@ def _with_parts(value: Any) -> set[str]:
     return {part for token in _tokens(value) for part in (token, *token.split("_"))}
 
 
-def _tokens_known_at(move: Move) -> set[str]:
+def _tokens_known_at(move: Move, own_arguments: bool = True) -> set[str]:
     """A system prompt is mostly the operator's words, so only its names and ids count."""
     steps, history = move.earlier_steps, move.history
-    values: list[Any] = [move.args, *(step.call.parsed() for step in steps)]
-    values += (call.parsed() or call.arguments for each in move.stored.attempts for call in each.written.calls)
+    values: list[Any] = [step.call.parsed() for step in steps]
+    if own_arguments:
+        drafts = (call for attempt in move.stored.attempts for call in attempt.written.calls)
+        values += [move.args, *(call.parsed() or call.arguments for call in drafts)]
     values += (parsed_result(step) for step in steps if not move.trajectory.is_error(step))
     values += (message.text for message in history if message.role not in ("system", "assistant"))
     return _tokens([values, _NAME_OR_ID.findall(move.system_prompt)])

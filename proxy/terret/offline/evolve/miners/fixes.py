@@ -100,7 +100,7 @@ def _change(key: str, cluster: ErrorCluster) -> str:
     values = {dumps_text(new) for _, new in pairs}
     if values == {"null"}:
         return f"Leave `{key}` out."
-    if len(values) == 1 and not PrivateWords([fix.broken for fix in fixes]).occur_in(pairs[0][1]):
+    if len(values) == 1 and not _is_private(pairs[0][1], key, cluster):
         return f"Set `{key}` to {values.pop()}."
     if all(old is None for old, _ in pairs):
         return f"Give `{key}`."
@@ -109,6 +109,12 @@ def _change(key: str, cluster: ErrorCluster) -> str:
             if all(abs(old * scale - new) < 0.01 for old, new in pairs):
                 return f"`{key}` is in another unit: {verb} the figure by {factor}."
     return f"Correct `{key}`." if cluster.advises else ""
+
+
+def _is_private(value: Any, key: str, cluster: ErrorCluster) -> bool:
+    """The fixes that set the argument to this value got it from their conversations."""
+    fixed = [fix.fixed for fix in cluster.fixes if fix.fixed.args.get(key) == value]
+    return PrivateWords(fixed, own_arguments=False).occur_in(value)
 
 
 def is_number(value: Any) -> bool:
@@ -134,7 +140,7 @@ def _repairs(cluster: ErrorCluster, key: str, worked: Sequence[Move]) -> Iterato
         for old, new, tasks in pairs
         if len(meanings[old]) == 1 and len(tasks) > 1 and dumps_text(old) not in accepted
         # A repair to one customer's value would put it into other customers' calls.
-        if not PrivateWords([move for move in cluster.moves if move.args.get(key) == old]).occur_in(new)
+        if not _is_private(new, key, cluster)
     ]
     if sure:
         values = {new: [old for old, meant, _ in sure if meant == new] for _, new, _ in sure}

@@ -72,7 +72,7 @@ def _aliases(runs: Sequence[Trajectory]) -> Iterator[Edit]:
     for (tool, key, old), meant in meanings.items():
         (new, moves), *others = meant.items()
         tasks = dict.fromkeys(move.trajectory.task for move in moves)
-        if others or len(tasks) < 2 or (key and PrivateWords(moves).occur_in(new)):
+        if others or len(tasks) < 2 or (key and PrivateWords(moves, own_arguments=False).occur_in(new)):
             continue
         terms: JsonObject = {"parameters": {key: {"values": {new: [old]}}} if key else {new: {"aliases": [old]}}}
         tool, terms = (tool, terms) if tool else (new, {"aliases": [old]})

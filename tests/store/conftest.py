@@ -6,12 +6,12 @@ from click.testing import CliRunner
 from sqlalchemy import func, select
 
 from terret.cli.main import main
-from terret.offline.opening import open_store
+from terret.offline.opening import open_store, read_message
 from terret.store import tables
 from terret.store.address import address_of
 from terret.store.database import Database
 from terret.store.keeping import Keeping
-from terret.store.recorder import Recorder
+from terret.store.recorder import Recorder, Spooling
 
 POSTGRES = os.environ.get("TERRET_TEST_POSTGRES")
 
@@ -48,9 +48,10 @@ def replica(url):
     """Starts recorders on the one store. Each lists its `troubles`."""
     started = []
 
-    def start(**keeping):
-        troubles = []
-        started.append(recorder := Recorder(address_of(url), Keeping(**{"days": 0, **keeping}), troubles.append))
+    def start(spool=None, **keeping):
+        troubles, spooling = [], spool and Spooling(spool, read_message)
+        recorder = Recorder(address_of(url), Keeping(**{"days": 0, **keeping}), troubles.append, spooling)
+        started.append(recorder)
         recorder.troubles = troubles
         recorder.start()
         return recorder

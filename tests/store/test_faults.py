@@ -2,7 +2,6 @@ import socket
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,6 +23,7 @@ from terret.store.keeping import Keeping
 from terret.store.migrations import upgrade
 from terret.store.records import stored
 from terret.store.writing import Writer
+from tests.store.waiting import until
 from tests.support.chat import assistant, user
 from tests.support.records import record
 
@@ -32,14 +32,6 @@ ROOT = Path(__file__).parents[2]
 
 def turn(name="e", text="Hello.", **settings):
     return record(name, [user(text)], assistant("Hi."), **settings)
-
-
-def until(condition):
-    for _ in range(3000):
-        if condition():
-            return
-        time.sleep(0.01)
-    raise AssertionError("it never happened")
 
 
 @pytest.fixture(autouse=True)
@@ -121,7 +113,7 @@ def test_a_server_that_is_down_is_reported_without_its_password():
         for blocking in (lambda: recorder.feedback(Feedback("e", 1)), lambda: recorder.find_pin(["k"])):
             with pytest.raises(StoreUnavailable):
                 blocking()
-        recorder.close()
+        assert recorder.close() == (1, None)
     assert "refused" in str(troubles[0]) and "hunter2" not in str(troubles[0])
     assert recorder.dropped == 1
 
@@ -130,8 +122,8 @@ def test_a_batch_whose_commit_was_not_confirmed_is_written_once(database, store,
     writer, batch, writing = Writer(database, Keeping()), [(Episode("e"), stored(turn()))], database.writing
 
     @contextmanager
-    def unconfirmed():
-        with writing() as connection:
+    def unconfirmed(**how):
+        with writing(**how) as connection:
             yield connection
         raise StoreUnavailable("the connection broke")
 

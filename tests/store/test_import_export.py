@@ -1,3 +1,4 @@
+import io
 import json
 import stat
 from dataclasses import replace
@@ -10,6 +11,7 @@ from terret.core.findings import Finding
 from terret.core.record import Episode
 from terret.dialects.reading import read
 from terret.dialects.table import DIALECTS
+from terret.offline.importing.importer import Importer
 from terret.offline.opening import open_store
 from terret.store.feedback import Feedback
 from tests.support.chat import assistant, call, result, step, system, tool, user
@@ -218,3 +220,54 @@ def test_an_export_round_trips_whole(serve, load, store, terret, tmp_path):
 def test_export_names_what_is_wrong(terret, store, tmp_path):
     assert "no episode 'x'" in terret("export", "x").output
     assert "cannot be written" in terret("export", "--out", tmp_path / "missing" / "out.jsonl").output
+
+
+def test_export_replaces_only_an_export_and_keeps_what_the_new_one_lacks(terret, load, tmp_path):
+    load(LINES)
+    out, config = tmp_path / "backup.jsonl", tmp_path / "terret.yaml"
+    config.write_text("version: 1\n")
+    assert "is no export" in terret("export", "--out", config).output
+    assert config.read_text() == "version: 1\n"
+    terret("export", "--out", out)
+    load(talk(2))
+    terret("export", "--out", out)
+    whole = out.read_bytes()
+    assert (len(whole.splitlines()), list(tmp_path.glob("*~"))) == (3, [])
+    assert "kept as" in terret("export", "--out", out, "--rewarded").output
+    terret("export", "--out", out, "--owner", "nobody")
+    assert (tmp_path / "backup.jsonl.~1~").read_bytes() == whole
+    assert (len((tmp_path / "backup.jsonl.~2~").read_bytes().splitlines()), out.read_bytes()) == (2, b"")
+
+
+@pytest.mark.parametrize("interrupted", [True, False])
+def test_giving_tools_costs_an_episode_nothing_that_it_had(serve, load, store, tmp_path, monkeypatch, interrupted):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    (tools := tmp_path / "tools.json").write_text(json.dumps([tool("refund")]))
+    load({"id": "run", "messages": talk()})
+    serve([record(Episode("helper", parent="run", segment_kind="subagent"), [user("Find.")], assistant("Found."))])
+    store.feedback(Feedback("run", 1, task="t", outcome="won", progress=(0.5,)))
+    before = store.episode("run")
+    if interrupted:
+        monkeypatch.setattr("terret.store.writing._write_turns", interrupt)
+    assert load({"id": "run", "messages": talk()}, "--tools", tools).exit_code == interrupted
+    after = store.episode("run")
+    assert replace(after, turns=()) == replace(before, turns=()) and after.subagents
+    assert [(turn.time, turn.history) for turn in after.turns] == [(turn.time, turn.history) for turn in before.turns]
+    assert ("tools" in after.turns[0].fields) != interrupted
+
+
+@pytest.mark.parametrize("kind", ["transcripts", "export"])
+def test_imports_that_overlap_double_nothing_and_lose_nothing(url, store, terret, load, tmp_path, monkeypatch, kind):
+    monkeypatch.setattr("terret.offline.importing.importer._TURNS_A_BATCH", 2)
+    lines = [json.dumps({"id": f"run-{n}", "messages": talk(n)}).encode() + b"\n" for n in range(4)]
+    if kind == "export":
+        (path := tmp_path / "log.jsonl").write_bytes(b"".join(lines))
+        terret("import", path, store=(other := f"sqlite:///{tmp_path}/other.db"))
+        lines = terret("export", store=other).stdout_bytes.splitlines(keepends=True)
+    slow = Importer(store, None, pytest.fail)
+    assert load(b"".join(lines[:3])).exit_code == 0
+    slow.read("log", io.BytesIO(b"".join(lines[1:])))
+    assert (slow.counts.added, slow.counts.repeated) == (1, 2)
+    assert sorted((e.name, len(e.turns)) for e in store.episodes()) == [(f"run-{n}", 2) for n in range(4)]

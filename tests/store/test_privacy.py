@@ -37,6 +37,9 @@ SECRETS = [
     json.dumps({"X-API-Key": BODY}),
     f"https://a.example:8443/x?api_key={BODY}&page=2&X-Amz-Signature={BODY}",
     f"postgresql://ann:{BODY}@db/x",
+    json.dumps(f"https://ann:{BODY}@db/x").replace("/", "\\/"),
+    f"\x1b[1;32msk-{BODY}\x1b[0m",
+    f"next=key%3Dsk-{BODY}",
     f"AWS_SECRET_ACCESS_KEY={BODY[:40]}",
     f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\n{BODY}==\n-----END RSA PRIVATE KEY-----",
 ]
@@ -162,9 +165,9 @@ def test_only_old_episodes_with_no_reward_expire(replica, serve, store, database
     store.feedback(Feedback("rewarded", 0))
     store.save([StoredEpisode("imported", imported=True, turns=(StoredTurn(time=old),))])
     recorder = replica()
-    recorder.put_pin("k", Episode("old"), Pin("s"), lambda: b"policies")
+    recorder.put_pin("k", Episode("old"), Pin("s"), lambda: b"{}")
     assert recorder.flush()
-    list(sweep(database, Keeping(), time.time()))
+    list(sweep(database, Keeping(days=14), time.time()))
     kept = {summary.name for summary in store.listing(Filter()).episodes}
     assert kept == {"new", "rewarded", "rewarded helper", "imported"}
     assert recorder.find_pin(["k"]) and recorder.snapshot("s")

@@ -56,8 +56,8 @@ async def test_a_prefix_is_kept_before_the_file_is_opened_and_while_it_cannot_be
     first.start()
     before = await prompts(first, "Old rule.", OPENING)
     first.close()
-    monkeypatch.setattr(unopened, "_open", None)
     assert await prompts(unopened, "New rule.", LATER) == before
+    unopened.close()
     stuck._open()
     stuck._report(address.unavailable("database or disk is full"))
     assert await prompts(stuck, "New rule.", LATER) == before

@@ -139,12 +139,12 @@ def test_feedback_may_come_first_and_the_last_one_wins(replica, store):
 
 def test_the_first_pin_wins_across_replicas_and_a_stored_snapshot_is_not_fetched(replica):
     first, second, episode = replica(), replica(), Episode("e", task="t", held_out=True)
-    first.put_pin("k", episode, Pin("one", 3), lambda: b"policies")
-    first.put_pin("k", episode, Pin("one", 4), lambda: b"policies")
+    first.put_pin("k", episode, Pin("one", 3), lambda: b"{}")
+    first.put_pin("k", episode, Pin("one", 4), lambda: b"{}")
     assert first.flush()
-    second.put_pin("k", replace(episode, held_out=False), Pin("two"), lambda: b"others")
+    second.put_pin("k", replace(episode, held_out=False), Pin("two"), lambda: b"[]")
     second.put_pin("later", episode, Pin("one", 9), lambda: 1 / 0, prompt=False)
     assert second.flush()
     assert second.find_pin(["unknown", "k", "later"]) == ("k", episode, Pin("one", 3))
     assert first.find_pin(["later", "k"]).pin.joined == 9
-    assert (second.snapshot("one"), second.snapshot("none"), second.find_pin(["unknown"])) == (b"policies", None, None)
+    assert (second.snapshot("one"), second.snapshot("none"), second.find_pin(["unknown"])) == (b"{}", None, None)

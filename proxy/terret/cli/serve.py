@@ -12,6 +12,7 @@ import click
 
 from terret.cli.banner import banner
 from terret.cli.options import option, policies_option, skills_option
+from terret.cli.recording import close_recorder, recorder_for
 from terret.cli.store_options import keeping_options, store_banner
 from terret.core.decisions import Mode
 from terret.core.errors import UserError
@@ -23,7 +24,6 @@ from terret.server.running import serve
 from terret.server.settings import Settings
 from terret.store.address import address_of, data_folder
 from terret.store.keeping import Keeping
-from terret.store.recorder import Recorder
 from terret.upstreams.upstream import plain_upstream
 
 _SHARE = click.FloatRange(0, 1)
@@ -65,7 +65,7 @@ def command(upstream: str | None, config: Path | None, store: str | None, keepin
     logs.configure()
     token_file = data_folder() / "admin-token"
     settings = Settings(routes=routes, access=access, admin_token=admin_token(token_file), **flags)
-    recorder = Recorder(address, keeping, _store_trouble) if address else None
+    recorder = recorder_for(address, keeping, settings) if address else None
     stored = store_banner(address, keeping) if address else "none: nothing is kept"
     _raise_file_limit()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # one process is one core, and numpy's idle threads spin
@@ -81,14 +81,7 @@ def command(upstream: str | None, config: Path | None, store: str | None, keepin
             runner.run(run())
     finally:
         if recorder:
-            recorder.close()
-
-
-def _store_trouble(error: UserError | None) -> None:
-    if error:
-        logs.log.error("the store is failing, and requests go on without it", problem=str(error))
-    else:
-        logs.log.info("the store works again")
+            close_recorder(recorder)
 
 
 def _event_loop() -> asyncio.AbstractEventLoop:

@@ -1,15 +1,17 @@
 """The options for what the store keeps, and the banner's lines about it."""
 
+import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any, get_args
 
 import click
 
 from terret.cli.options import option
-from terret.store.address import Address
-from terret.store.keeping import Content, Keeping
+from terret.store.address import Address, data_folder
+from terret.store.keeping import DEFAULT_DAYS, DEFAULT_SIZE, Content, Keeping
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", re.IGNORECASE)
@@ -23,15 +25,17 @@ class _Pattern(click.types.StringParamType):
     envvar_list_splitter = "\n"
 
 
-def _size(context: click.Context, parameter: click.Parameter, text: str) -> int:
+def _size(context: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
     if not (found := _SIZE.fullmatch(text.strip())):
         raise click.BadParameter(f"{text!r} is not a size. Write it as 500MB or 2GB, or 0 for no limit.")
     unit = (found[2] or "").lower()
     return min(int(float(found[1]) * (1024 ** list(_UNITS).index(unit) if found[3] else _UNITS[unit])), _LARGEST)
 
 
-def _days(context: click.Context, parameter: click.Parameter, days: float) -> float:
-    if not 0 <= days < 1e6:
+def _days(context: click.Context, parameter: click.Parameter, days: float | None) -> float | None:
+    if days is not None and not 0 <= days < 1e6:
         raise click.BadParameter("give a number of days, or 0 for no limit.")
     return days
 
@@ -43,13 +47,14 @@ def privacy_options(command: Callable[..., Any]) -> Callable[..., Any]:
         "--store-content",
         type=click.Choice(get_args(Content)),
         default=Keeping().content,
-        help="Store conversations without well-known keys, as they are, or not at all (decisions and figures only).",
+        help="Store conversations without known secrets, as they are, or not at all (decisions and figures only).",
     )
     @option("--redact", type=_Pattern(), multiple=True, help="Store no text that this RE2 pattern matches. Repeatable.")
     @wraps(command)
     def with_keeping(*arguments: Any, store_content: Content, redact: tuple[str, ...], **others: Any) -> Any:
         limits = {name: others.pop(f"keep_{name}") for name in ("days", "size") if f"keep_{name}" in others}
-        return command(*arguments, keeping=Keeping(store_content, tuple(filter(None, redact)), **limits), **others)
+        keeping = Keeping(store_content, tuple(filter(None, redact)), secrets=_admin_tokens(), **limits)
+        return command(*arguments, keeping=keeping, **others)
 
     return with_keeping
 
@@ -59,31 +64,41 @@ def keeping_options(command: Callable[..., Any]) -> Callable[..., Any]:
     days = option(
         "--keep-days",
         type=float,
-        default=Keeping().days,
         callback=_days,
-        help="Delete an episode with no reward this long after its last turn. 0 for never.",
+        help="Delete an episode with no reward this long after its last turn. 0 for never. "
+        f"[default: as the store was last told, or else {DEFAULT_DAYS}]",
     )
     size = option(
         "--keep-size",
         metavar="SIZE",
-        default=_shown(Keeping().size),
         callback=_size,
-        help="Delete the oldest episodes with no reward once they take more than this. 0 for no limit.",
+        help="Delete the oldest episodes with no reward once they take more than this. 0 for no limit. "
+        f"[default: as the store was last told, or else {_shown(DEFAULT_SIZE)}]",
     )
     return days(size(privacy_options(command)))
 
 
+def _admin_tokens() -> tuple[str, ...]:
+    """A transcript may show one, though `import` itself has no use for it."""
+    tokens = [os.environ.get("TERRET_ADMIN_TOKEN", "")]
+    with suppress(OSError, UnicodeError):
+        tokens.append((data_folder() / "admin-token").read_text(encoding="utf-8-sig"))
+    return tuple(token.strip() for token in tokens)
+
+
 def store_banner(address: Address, keeping: Keeping) -> str:
     what = {
-        "redacted": "Conversations are stored, with well-known keys redacted,",
+        "redacted": "Conversations are stored, with known secrets redacted,",
         "verbatim": "Conversations are stored as they are",
         "none": "Decisions and figures, but no conversations, are stored",
     }[keeping.content]
-    limits = [f"for {keeping.days:g} days"] * bool(keeping.days) + [f"up to {_shown(keeping.size)}"] * bool(
-        keeping.size
-    )
+    days = DEFAULT_DAYS if keeping.days is None else keeping.days
+    size = DEFAULT_SIZE if keeping.size is None else keeping.size
+    limits = " or ".join(filter(None, [days and f"for {days:g} days", size and f"up to {_shown(size)}"])) or "for good"
+    if None in (keeping.days, keeping.size):
+        limits += ", unless the store was given other limits"
     stop = "--store none stops this" + ("" if keeping.content == "none" else "; --store-content none keeps no text")
-    return f"{what} in {address}\nEpisodes with no reward are kept {' or '.join(limits) or 'for good'}. {stop}."
+    return f"{what} in {address}\nEpisodes with no reward are kept {limits}. {stop}."
 
 
 def _shown(size: int) -> str:

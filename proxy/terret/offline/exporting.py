@@ -12,7 +12,7 @@ from terret.dialects.table import DIALECTS
 from terret.store.detail import detail_of, turn_of
 from terret.store.episodes import StoredEpisode, StoredTurn
 from terret.store.feedback import read_number
-from terret.store.packing import shared_length
+from terret.store.history import History, shared_length
 
 VERSION = 1
 MARKER = "terret_export"
@@ -74,26 +74,44 @@ def _restored(line: dict[str, Raw]) -> StoredEpisode:
         return views[dialect, at]
 
     turns = []
+    latest: dict[tuple[int, str], tuple[list[range], History[Raw], History[Message]]] = {}
     for detail in loads(line["turns"]):
         turn = turn_of(detail, fields={name: values[at] for name, at in detail["fields"].items()})
         if not all(
             0 <= seconds <= _LAST_SECOND for seconds in (turn.time, turn.seconds, turn.own_seconds, turn.extra_seconds)
         ):
             raise ValueError("a turn's time is out of range")
-        places = [at for start, end in detail["history"] for at in range(len(messages))[start:end]]
-        history = tuple(view(turn.dialect, at) for at in places)
-        turns.append(structs.replace(turn, parts=tuple(messages[at] for at in places), history=history))
+        # What it has in common with the turn before it is shared, not copied.
+        ranges = [range(len(messages))[start:end] for start, end in detail["history"]]
+        key = turn.segment, turn.dialect
+        earlier, parts, history = latest.get(key) or ([], History(), History())
+        kept, places = _continuation(earlier, ranges)
+        parts = parts.continued(kept, (messages[at] for at in places))
+        history = history.continued(kept, (view(turn.dialect, at) for at in places))
+        latest[key] = ranges, parts, history
+        turns.append(structs.replace(turn, parts=parts, history=history))
     if not turns:
         raise ValueError("it has no turns")
     tail = tuple(messages[len(messages) - loads(line["tail"]) :])
     return replace(episode, turns=tuple(turns), tail=tail, imported=True)
 
 
+def _continuation(earlier: list[range], ranges: list[range]) -> tuple[int, list[int]]:
+    """How many places the ranges begin with that the earlier ones did too, and the places after those."""
+    same = shared_length(earlier, ranges)
+    kept, rest = sum(map(len, ranges[:same])), ranges[same:]
+    if rest and same < len(earlier) and rest[0].start == earlier[same].start:
+        more = min(len(rest[0]), len(earlier[same]))
+        kept, rest = kept + more, [rest[0][more:], *rest[1:]]
+    return kept, [at for places in rest for at in places]
+
+
 def _first(ranges: list[list[int]], count: int) -> list[list[int]]:
     kept = []
-    for start, end in ranges:
+    for span in ranges:
+        start, end = span
         if count > 0:
-            kept.append([start, min(end, start + count)])
+            kept.append(span if end <= start + count else [start, start + count])
         count -= end - start
     return kept
 
@@ -116,3 +134,8 @@ def _chat_message(draft: Draft) -> JsonObject:
         for call in draft.calls
     ]
     return {"role": "assistant", "content": draft.text or None, **({"tool_calls": calls} if calls else {})}
+
+
+def is_export(opening: bytes) -> bool:
+    """By the first bytes of a file."""
+    return opening.startswith(b'{"%b":' % MARKER.encode())

@@ -1,5 +1,6 @@
 """Opening the store, with the dialects that it needs to read histories."""
 
+import sys
 from typing import Any
 
 from terret.core.errors import UserError
@@ -20,4 +21,8 @@ def open_store(url: str | None, *, create: bool = False, keeping: Keeping | None
     address = address_of(url)
     if not create and address.path and not address.path.exists():
         raise UserError(f"There is no store at {address}. Check --store, or fill one with `terret serve` or `import`.")
-    return Store(Database(address), read_message, keeping or Keeping())
+    return Store(Database(address), read_message, keeping or Keeping(), _warn)
+
+
+def _warn(damage: str) -> None:
+    print(damage, file=sys.stderr)

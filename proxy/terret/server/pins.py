@@ -14,7 +14,7 @@ from terret.store.recorder import Recorder
 T = TypeVar("T")
 
 _READ_SECONDS = 0.3
-_OPENING_SECONDS = 3.0
+_OPENING_SECONDS = 10.0
 """The store opens after the server has begun to listen, and a restart must not lose the first pin asked for."""
 _REST_SECONDS = 5.0
 

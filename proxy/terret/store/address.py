@@ -2,11 +2,12 @@
 
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
+from typing import Any
+from urllib.parse import parse_qs, parse_qsl, unquote, urlsplit
 
 from terret.core.errors import UserError
 from terret.store.errors import StoreUnavailable
@@ -14,6 +15,7 @@ from terret.store.errors import StoreUnavailable
 REVISIONS = ("0001", "0002")
 """Every migration, oldest first."""
 
+_LOCATING = ("host", "port", "dbname", "user", "service", "options")
 _FORMS = "Give --store as sqlite:///PATH (four slashes before an absolute path) or postgresql://USER@HOST/DATABASE."
 
 
@@ -28,12 +30,32 @@ class Address:
     def __str__(self) -> str:
         return self.shown
 
+    @property
+    def passwords(self) -> list[str]:
+        parts = urlsplit(self.url)
+        given = [parts.password, unquote(parts.password or ""), *parse_qs(parts.query).get("password", ())]
+        return [password for password in (*given, self.url and os.environ.get("PGPASSWORD")) if password]
+
+    @property
+    def identity(self) -> str:
+        """What tells it from other stores, whatever the password is. A role or an option may choose a schema."""
+        parts = urlsplit(self.url)
+        options = sorted(pair for pair in parse_qsl(parts.query) if pair[0] in _LOCATING)
+        return f"{self} {parts.username} {options}"
+
     def unavailable(self, cause: object) -> StoreUnavailable:
         said = str(cause).strip().partition("\n")[0]
-        parts = urlsplit(self.url)
-        for password in filter(None, [parts.password, *parse_qs(parts.query).get("password", ())]):
+        for password in self.passwords:
             said = said.replace(password, "…")
         return StoreUnavailable(f"The store at {self} cannot be used: {said}")
+
+    def check_encoding(self, encoding: str | None) -> None:
+        if encoding != "UTF8":
+            raise self.unavailable(
+                f"its encoding is {encoding}, which cannot hold every conversation. Make a database with "
+                "`createdb --encoding UTF8 --template template0 NAME`, and give that as --store. "
+                "`terret export` and `terret import` carry over any episodes."
+            )
 
     def check_revision(self, revision: str | None) -> None:
         if revision is not None and revision not in REVISIONS:
@@ -49,11 +71,11 @@ def data_folder() -> Path:
 
 def address_of(url: str | None) -> Address:
     if not url:
-        return _file(data_folder() / "terret.db")
+        return file_address(data_folder() / "terret.db")
     scheme, _, rest = url.strip().partition("://")
     match scheme.lower().partition("+")[0]:
         case "sqlite" if rest.startswith("/") and rest[1:] not in ("", ":memory:"):
-            return _file(Path(rest[1:]).expanduser())
+            return file_address(Path(rest[1:]).expanduser())
         case "postgresql" | "postgres" if rest:
             return _server(f"postgresql://{rest}")
     raise UserError(f"That is not the URL of a store. {_FORMS}")
@@ -74,6 +96,27 @@ def prepare_file(address: Address) -> None:
         raise address.unavailable(error) from None
 
 
+def connect_server(address: Address) -> Any:
+    import psycopg
+
+    return psycopg.connect(
+        address.url,
+        client_encoding="utf8",
+        connect_timeout=3,
+        tcp_user_timeout=10_000,
+        keepalives_idle=10,
+        prepare_threshold=None,
+    )
+
+
+def check_server(address: Address) -> None:
+    """Refuse a PostgreSQL database that will never do. One that is down may yet come up."""
+    import psycopg
+
+    with suppress(psycopg.Error), closing(connect_server(address)) as connection:
+        address.check_encoding(connection.info.parameter_status("server_encoding"))
+
+
 def _file_revision(path: Path) -> str | None:
     with closing(sqlite3.connect(path, timeout=0.1)) as connection:
         try:
@@ -83,7 +126,7 @@ def _file_revision(path: Path) -> str | None:
     return str(row[0]) if row else None
 
 
-def _file(path: Path) -> Address:
+def file_address(path: Path) -> Address:
     return Address(str(path.absolute()), path.absolute())
 
 

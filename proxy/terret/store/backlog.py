@@ -50,7 +50,9 @@ class Backlog(Generic[T]):
         with self._lock:
             return [item for item, _ in islice(self._items, count)]
 
-    def remove(self, count: int) -> None:
+    def remove(self, count: int) -> list[T]:
         with self._lock:
-            self.size -= sum(self._items.popleft()[1] for _ in range(count))
-            self.taken += count
+            removed = [self._items.popleft() for _ in range(min(count, len(self._items)))]
+            self.size -= sum(size for _, size in removed)
+            self.taken += len(removed)
+            return [item for item, _ in removed]

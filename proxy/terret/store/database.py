@@ -2,16 +2,19 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, QueuePool, create_engine, exc, inspect
 
 from terret.store import tables
-from terret.store.address import REVISIONS, Address, prepare_file
+from terret.store.address import REVISIONS, Address, connect_server, prepare_file
 
 LOCK_SECONDS = 2
 _ADVISORY_LOCK = int.from_bytes(b"terret")
+_LIMIT_EXCEEDED = "54"  # PostgreSQL's class of errors for a value that is too large
+_MOVED = "its file was deleted or replaced while it was open."
 
 
 class Database:
@@ -20,7 +23,10 @@ class Database:
     def __init__(self, address: Address) -> None:
         self.address = address
         self.sqlite = address.path is not None
-        prepare_file(address)
+        self._files: dict[Path, tuple[int, int] | None] = {}
+        """SQLite's files, each with the device and inode that it had when it was opened."""
+        self._failed = False
+        self._encoding: str | None = "UTF8"
         self._engine = create_engine(
             "sqlite://" if self.sqlite else "postgresql+psycopg://",
             creator=self._connect_file if self.sqlite else self._connect_server,
@@ -31,7 +37,7 @@ class Database:
             hide_parameters=True,
         )
         try:
-            self._migrate()
+            self._open()
         except BaseException:
             self.close()
             raise
@@ -39,46 +45,97 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
+    def recover(self) -> None:
+        """Open it afresh after a failure, since it may have come back empty, or as an older copy. For one thread."""
+        if self._moved():
+            self._let_go()
+            raise self.address.unavailable(f"{_MOVED} Writing goes on in the file that is there now, or a new one.")
+        if self._failed:
+            self._open()
+
     def reading(self) -> AbstractContextManager[Connection]:
         """One consistent view."""
-        return self._transaction("BEGIN" if self.sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        if self.sqlite:
+            return self._transaction("BEGIN")
+        return self._transaction(f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; {_server_settings()}")
 
     def writing(self, *, alone: bool = False, durable: bool = False) -> AbstractContextManager[Connection]:
         """`alone` keeps other writers out, as deleting shared pieces must. `durable` outlives a power cut."""
-        if self.sqlite:
-            return self._transaction(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}", "BEGIN IMMEDIATE")
-        return self._transaction(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_ADVISORY_LOCK})")
+        self.address.check_encoding(self._encoding)
+        return self._locked(alone, durable)
 
     def wipe_deleted(self) -> None:
-        """Overwrite what deleted rows left in SQLite's log and, as far as is quick, in its text index."""
-        if self.sqlite:
+        """Overwrite what deleted rows left in SQLite's text index and its log."""
+        if not self.sqlite:
+            return
+        pages = -500  # a negative number begins a merge of the whole index, which goes on in short transactions
+        while True:
             with self.writing() as connection:
-                connection.exec_driver_sql("INSERT INTO search (search, rank) VALUES ('merge', -500)")
-            with self._transaction("PRAGMA wal_checkpoint(TRUNCATE)"):
-                pass
+                before = connection.exec_driver_sql("SELECT total_changes()").scalar_one()
+                connection.exec_driver_sql(f"INSERT INTO search (search, rank) VALUES ('merge', {pages})")
+                if connection.exec_driver_sql("SELECT total_changes()").scalar_one() - before < 2:
+                    break
+            pages = 500
+        with self._transaction("PRAGMA wal_checkpoint(TRUNCATE)"):
+            pass
+
+    def _locked(self, alone: bool, durable: bool) -> AbstractContextManager[Connection]:
+        if self.sqlite:
+            return self._transaction(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}", "BEGIN IMMEDIATE")
+        lock = f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_ADVISORY_LOCK})"
+        return self._transaction(f"{_server_settings()}; {lock}")
 
     @contextmanager
     def _transaction(self, *opening: str) -> Iterator[Connection]:
+        if self._moved():
+            raise self.address.unavailable(_MOVED)
         try:
             with self._engine.begin() as connection:
                 for statement in opening:
                     connection.exec_driver_sql(statement).close()
                 yield connection
-        except (exc.DataError, exc.IntegrityError):
-            raise  # the fault is in what was written, and waiting will not mend it
         except exc.DBAPIError as error:
+            too_large = (getattr(error.orig, "sqlstate", None) or "").startswith(_LIMIT_EXCEEDED)
+            if too_large or isinstance(error, exc.DataError | exc.IntegrityError):
+                raise  # the fault is in what was written, and waiting will not mend it
+            self._failed = True
             raise self.address.unavailable(error.orig) from None
         except exc.TimeoutError:
             raise self.address.unavailable("every connection to it is busy") from None
+        if self._moved():  # SQLite commits to a deleted file without complaint
+            raise self.address.unavailable(_MOVED)
+
+    def _open(self) -> None:
+        prepare_file(self.address)
+        self._migrate()
+        if (path := self.address.path) and not self._files:
+            self._files = {file: _inode(file) for file in (path, Path(f"{path}-wal"), Path(f"{path}-shm"))}
+        self._failed = False
+
+    def _moved(self) -> bool:
+        return any(_inode(file) != inode for file, inode in self._files.items())
+
+    def _let_go(self) -> None:
+        """Close files that are no longer at the store's path."""
+        with suppress(exc.SQLAlchemyError), self._engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")  # a file that was only renamed stays whole
+        (path, inode), *journals = self._files.items()
+        for journal, its_inode in journals if _inode(path) != inode else ():
+            if _inode(journal) == its_inode:  # SQLite would apply it to whichever file has the name now
+                journal.unlink(missing_ok=True)
+        self._engine.dispose()
+        self._files, self._failed = {}, True
 
     def _migrate(self) -> None:
         with self.reading() as connection:
-            if self._revision(connection) == REVISIONS[-1]:
+            if (revision := self._revision(connection)) == REVISIONS[-1]:
                 return
+        if revision is None:  # one that has episodes must open in any encoding, so that they can be exported
+            self.address.check_encoding(self._encoding)
         if self.sqlite:
             with self._transaction("PRAGMA journal_mode = WAL"):
                 pass
-        with self.writing(alone=True) as connection:
+        with self._locked(alone=True, durable=True) as connection:
             revision = self._revision(connection)  # another replica may have been first
             if revision is None:
                 _create(connection)
@@ -95,8 +152,12 @@ class Database:
         return revision
 
     def _connect_file(self) -> sqlite3.Connection:
+        if self._moved():
+            raise sqlite3.OperationalError(_MOVED)
+        assert self.address.path
         connection = sqlite3.connect(
-            str(self.address.path),
+            f"{self.address.path.as_uri()}?mode=rw",  # `prepare_file` alone makes the file, for its owner
+            uri=True,
             timeout=LOCK_SECONDS,
             isolation_level=None,
             check_same_thread=False,
@@ -106,17 +167,26 @@ class Database:
         return connection
 
     def _connect_server(self) -> Any:
-        import psycopg
-
-        connection = psycopg.connect(
-            self.address.url, connect_timeout=3, tcp_user_timeout=10_000, keepalives_idle=10, prepare_threshold=None
-        )
-        # A replica that hangs in a transaction must not hold up the others for long.
-        connection.execute(
-            f"SET lock_timeout = '{LOCK_SECONDS}s'; SET idle_in_transaction_session_timeout = '30s'; SET jit = off"
-        )
-        connection.commit()
+        connection = connect_server(self.address)
+        self._encoding = connection.info.parameter_status("server_encoding")
         return connection
+
+
+def _server_settings() -> str:
+    """A replica that hangs in a transaction must not hold up the others for long.
+
+    They last for one transaction, since a pooler such as PgBouncer then lends the connection to someone else.
+    """
+    values = {"lock_timeout": f"{LOCK_SECONDS}s", "idle_in_transaction_session_timeout": "30s", "jit": "off"}
+    return "; ".join(f"SET LOCAL {name} = '{value}'" for name, value in values.items())
+
+
+def _inode(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def _create(connection: Connection) -> None:

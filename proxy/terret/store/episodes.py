@@ -11,6 +11,7 @@ from terret.core.decisions import Mode
 from terret.core.jsontext import dumps
 from terret.core.messages import Draft, Message
 from terret.core.record import DEFAULT_OWNER, Attempt, Ending, SegmentKind
+from terret.store.history import shared_length
 
 SUCCESS = 0.5
 """The least reward that counts as a success."""
@@ -66,6 +67,10 @@ class StoredTurn(Struct, frozen=True):
         """How many messages of its thread came before its reply."""
         return len(self.history)
 
+    def extends(self, earlier: "StoredTurn") -> bool:
+        """Its history begins with all of that turn's."""
+        return self.segment == earlier.segment and shared_length(earlier.history, self.history) == earlier.position
+
     def body(self) -> bytes:
         """The request as the client sent it, but for redaction and the space between members and entries."""
         return dumps({**self.fields, self.history_key: list(self.parts)} if self.parts else dict(self.fields))
@@ -110,7 +115,7 @@ class StoredEpisode:
     def threads(self) -> tuple[Thread, ...]:
         runs: list[list[StoredTurn]] = []
         for turn in self.turns:
-            run = next((run for run in reversed(runs) if _extends(turn, run[-1])), None)
+            run = next((run for run in reversed(runs) if turn.extends(run[-1])), None)
             if run is None:
                 runs.append([turn])
             else:
@@ -131,10 +136,6 @@ class StoredEpisode:
     def _through(self, last: StoredTurn) -> tuple[Message, ...]:
         reply = (Message("assistant", last.released.text, last.released.calls),) if last.released else ()
         return (*last.history, *reply, *(self.closing if last is self.turns[-1] else ()))
-
-
-def _extends(turn: StoredTurn, earlier: StoredTurn) -> bool:
-    return turn.segment == earlier.segment and turn.history[: earlier.position] == earlier.history
 
 
 def _weight(thread: Thread) -> tuple[bool, int]:

@@ -1,18 +1,22 @@
 """What the store keeps, and for how long."""
 
+from dataclasses import dataclass, field
 from typing import Literal
-
-from msgspec import Struct
 
 Content = Literal["redacted", "verbatim", "none"]
 
+DEFAULT_DAYS, DEFAULT_SIZE = 14, 1_000_000_000
 
-class Keeping(Struct, frozen=True):
+
+@dataclass(frozen=True, slots=True)
+class Keeping:
     content: Content = "redacted"
-    """`redacted` takes out well-known key shapes. `none` keeps decisions, names and figures alone."""
+    """`redacted` takes out secrets known by their shape or label. `none` keeps decisions, names and figures alone."""
     patterns: tuple[str, ...] = ()
     """RE2 patterns for more text to take out."""
-    days: float = 14
-    """How long an episode with no reward outlives its last turn. 0 for no limit."""
-    size: int = 1_000_000_000
-    """The bytes that such episodes may take in all. 0 for no limit."""
+    days: float | None = None
+    """How long an episode with no reward outlives its last turn. 0 for no limit, and None for the store's own."""
+    size: int | None = None
+    """The bytes that such episodes may take in all. 0 for no limit, and None for the store's own."""
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    """Terret's own keys, which are taken out whatever `content` is."""

@@ -10,10 +10,13 @@ from terret.store.counting import Intervention, figures_of, interventions
 from terret.store.detail import detail_of, reworded
 from terret.store.episodes import StoredTurn
 from terret.store.fingerprint import extended
+from terret.store.history import shared_length
 from terret.store.keeping import Keeping
 from terret.store.labels import storable
 from terret.store.pieces import Pieces
 from terret.store.redaction import Redactor
+
+STAMP_BYTES = 48
 
 _SMALL_FIELD = 256
 _SEARCHED_ENTRIES, _SEARCHED_SPEECH, _SEARCHED_DATA, _TITLE = 6, 500, 200, 120
@@ -32,6 +35,8 @@ class Footing(Struct):
     episode: int | None = None
     """With `number`, the turn's row, once that is known."""
     number: int | None = None
+    stamp: bytes = b""
+    """The start of that row's detail, which has the turn's time. It tells the row from another with the same number."""
 
 
 class Packed(Struct, frozen=True):
@@ -45,17 +50,6 @@ class Packed(Struct, frozen=True):
     fingerprint: bytes
     interventions: list[Intervention]
     figures: tuple[float, ...]
-
-
-def shared_length(earlier: Sequence[Raw], parts: Sequence[Raw]) -> int:
-    """How many entries two histories have in common at their start."""
-    low, high = 0, min(len(earlier), len(parts))
-    if earlier[:high] == parts[:high]:
-        return high
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if earlier[low:middle] == parts[low:middle] else (low, middle)
-    return low
 
 
 class Packer:
@@ -75,12 +69,13 @@ class Packer:
         request: JsonObject = {}
         if self.content:
             request = self._request(turn, base, footing, shared, pieces)
-            words = self._clean(" ".join(self._searched(turn, turn.history[shared:])))
+            words = self._clean("\n".join(self._searched(turn, turn.history[shared:])))
             title = "" if shared else self._title(turn.history)
         if not self.content or self.redactor.patterns:
             turn = reworded(turn, self.redactor.matches if self.content else lambda _: "")
         edits = [pieces.add(self.redactor.keys(dumps(edit))) for edit in turn.edits]
         detail = self.redactor.keys(dumps({**detail_of(turn), **request, "edits": edits}))
+        footing.stamp = detail[:STAMP_BYTES]
         return Packed(turn, base, footing, detail, pieces, words, title, fingerprint, found, figures)
 
     def _request(self, turn: StoredTurn, base: Footing, footing: Footing, shared: int, pieces: Pieces) -> JsonObject:

@@ -45,6 +45,11 @@ def joined(digest: str, pieces: Mapping[bytes, bytes]) -> bytes:
     return _LINK.sub(lambda link: joined(link[1].decode(), pieces), data) if b"\0" in data else data
 
 
+def links(data: bytes) -> list[bytes]:
+    """The digests that a piece links to."""
+    return [bytes.fromhex(digest.decode()) for digest in _LINK.findall(data)]
+
+
 def is_media(data: bytes | memoryview) -> bool:
     slices = (bytes(data[at : at + SLICE]) for at in range(0, len(data), SLICE))
     return len(data) >= _SMALLEST_MEDIA and not any(part.translate(None, _BASE64) for part in slices)

@@ -1,17 +1,22 @@
-"""Pins and their snapshots, which the log's retention does not touch."""
+"""Pins, which outlive an episode that expires so that a conversation can be taken up again with the same prompt."""
 
+import re
 import time
 from collections.abc import Sequence
+from hashlib import sha256
 
+from msgspec import convert
 from msgspec.structs import replace
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, func, select
 
-from terret.core.jsontext import dumps
+from terret.core.jsontext import dumps, loads, utf8
+from terret.core.record import Episode, Pin
 from terret.store import bulk
 from terret.store.backlog import FoundPin, NewPin
 from terret.store.counting import DAY
-from terret.store.early import hashed_key, pin_in
+from terret.store.labels import label
 from terret.store.redaction import Redactor
+from terret.store.snapshots import write_snapshot
 from terret.store.tables import pins, snapshots
 
 PIN_DAYS = 90
@@ -22,24 +27,31 @@ def write_pins(connection: Connection, new: Sequence[NewPin], redactor: Redactor
     wanted = {pin.pin.snapshot: pin.snapshot for pin in new}
     for digest in bulk.present(connection, snapshots.c.digest, list(wanted)):
         del wanted[digest]
-    bulk.insert(connection, snapshots, [(digest, wanted[digest]()) for digest in sorted(wanted)], bulk.SKIP)
-    now, first = time.time(), {hashed_key(pin.key): pin for pin in reversed(new)}
+    for digest in sorted(wanted):
+        write_snapshot(connection, digest, wanted[digest]())
+    now, first = time.time(), {_hashed(pin.key): pin for pin in reversed(new)}
     rows = [(key, now, pin.pin.snapshot, _detail(pin, redactor)) for key, pin in sorted(first.items())]
     bulk.insert(connection, pins, rows, bulk.SKIP)
 
 
 def find_pin(connection: Connection, keys: Sequence[str]) -> FoundPin | None:
-    hashed = {hashed_key(key): key for key in keys}
+    hashed = {_hashed(key): key for key in keys}
     known = set(bulk.present(connection, pins.c.key, list(hashed)))
     if (first := next((key for key in hashed if key in known), None)) is None:
         return None
     row = connection.execute(select(pins).where(pins.c.key == first)).one()
-    return pin_in(hashed[first], row.snapshot, row.detail)
+    return FoundPin(hashed[first], *_read(row.snapshot, row.detail))
 
 
-def find_snapshot(connection: Connection, digest: str) -> bytes | None:
-    data: bytes | None = connection.scalar(select(snapshots.c.data).where(snapshots.c.digest == digest))
-    return data
+def delete_pins(connection: Connection, name: str, owner: str) -> None:
+    """One episode's. This is rare, so it reads through them all, and no turn has to pay for an index."""
+    # A label is the name itself up to the first character that it escapes, or to where it is cut short.
+    start = dumps([{"name": re.split(r"[^ !#-\[\]-~]", name[:100])[0]}])[:-3]
+    alike = select(pins).where(func.substr(pins.c.detail, 1, len(start)) == start)
+    for row in connection.execute(alike).all():
+        episode, _ = _read(row.snapshot, row.detail)
+        if (label(episode.name), label(episode.owner)) == (label(name), label(owner)):
+            connection.execute(delete(pins).where(pins.c.key == row.key))
 
 
 def expire_pins(connection: Connection, now: float, most: int) -> int:
@@ -50,3 +62,12 @@ def expire_pins(connection: Connection, now: float, most: int) -> int:
 def _detail(new: NewPin, redactor: Redactor) -> bytes:
     episode = replace(new.episode, task=redactor.text(new.episode.task)) if new.episode.task else new.episode
     return dumps([episode, new.pin.joined])
+
+
+def _read(snapshot: str, detail: bytes) -> tuple[Episode, Pin]:
+    episode, joined = loads(detail)
+    return convert(episode, Episode), Pin(snapshot, joined)
+
+
+def _hashed(key: str) -> bytes:
+    return sha256(utf8(key)).digest()[:16]

@@ -2,22 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from msgspec import Raw, convert
+from msgspec import Raw, ValidationError, convert
 from sqlalchemy import Connection, select
 
 from terret.core.jsontext import JsonObject, dumps, loads, members
 from terret.core.messages import Message
 from terret.store.detail import turn_of
 from terret.store.episodes import StoredEpisode, StoredTurn
+from terret.store.history import History
 from terret.store.pieces import joined
 from terret.store.tables import episodes, pieces, turns, uses
 
 MessageReader = Callable[[str, Any], Message]
 """From a dialect's name and a history entry. The store itself knows no dialect."""
 
-_History = tuple[tuple[Raw, ...], tuple[Message, ...]]
+_Histories = tuple[History[Raw], History[Message]]
+_DAMAGE = (LookupError, ValueError, TypeError, AttributeError, RecursionError, ValidationError)
 
 
 def with_subagents(connection: Connection, rows: Sequence[Any]) -> list[Any]:
@@ -51,19 +55,21 @@ class Reading:
         self._pieces = {row.digest: row.data for row in connection.execute(used)} if read_message else {}
         self._entries: dict[tuple[str, str], tuple[Raw, Message]] = {}
         self._envelopes: dict[str, dict[str, Raw]] = {}
+        self.damage: list[str] = []
+        """A sentence for each episode that could not be read whole."""
 
     def episodes(self) -> list[StoredEpisode]:
         return [self._episode(row) for row in self._rows]
 
     def _episode(self, row: Any) -> StoredEpisode:
-        verdict, appendix = loads(row.verdict or b"{}"), loads(row.appendix or b"{}")
-        histories: dict[int | None, _History] = {None: ((), ())}
+        """What cannot be read is left out and counted, so that one damaged row costs no more than itself."""
+        histories: dict[int | None, _Histories] = {None: (History(), History())}
         read = []
-        for written in self._turns[row.id]:
-            turn = self._turn(loads(written.detail), histories[written.base])
-            histories[written.number] = tuple(turn.parts), tuple(turn.history)
-            read.append(turn)
-        return StoredEpisode(
+        for written in (rows := self._turns[row.id]):
+            with suppress(*_DAMAGE):
+                turn, histories[written.number] = self._turn(loads(written.detail), histories[written.base])
+                read.append(turn)
+        episode = StoredEpisode(
             name=row.name,
             owner=row.owner,
             task=row.task,
@@ -71,28 +77,36 @@ class Reading:
             held_out=row.held_out,
             imported=row.imported,
             reward=row.reward,
-            outcome=verdict.get("outcome", ""),
-            progress=tuple(verdict.get("progress", ())),
-            answer_key=appendix.get("answer_key"),
             turns=tuple(sorted(read, key=lambda turn: turn.time)),
-            closing=convert(appendix.get("closing", ()), tuple[Message, ...]),
-            tail=tuple(Raw(dumps(entry)) for entry in appendix.get("tail", ())),
             subagents=tuple(map(self._episode, self._subagents[row.name, row.owner])),
         )
+        if lost := max(len(rows), row.turns) - len(read):
+            self.damage.append(f"Episode {row.name!r} is damaged: {lost:,} of its turns cannot be read.")
+        try:
+            verdict, appendix = loads(row.verdict or b"{}"), loads(row.appendix or b"{}")
+            return replace(
+                episode,
+                outcome=verdict.get("outcome", ""),
+                progress=tuple(verdict.get("progress", ())),
+                answer_key=appendix.get("answer_key"),
+                closing=convert(appendix.get("closing", ()), tuple[Message, ...]),
+                tail=tuple(Raw(dumps(entry)) for entry in appendix.get("tail", ())),
+            )
+        except _DAMAGE:
+            self.damage.append(f"Episode {row.name!r} is damaged: its outcome and last messages cannot be read.")
+            return episode
 
-    def _turn(self, detail: JsonObject, base: _History) -> StoredTurn:
+    def _turn(self, detail: JsonObject, base: _Histories) -> tuple[StoredTurn, _Histories]:
         if self._read_message is None:
-            return turn_of({**detail, "edits": ()})
+            return turn_of({**detail, "edits": ()}), base
         detail["edits"] = [loads(joined(digest, self._pieces)) for digest in detail["edits"]]
         if "envelope" not in detail:
-            return turn_of(detail)
+            return turn_of(detail), base
         added = [self._entry(self._read_message, detail.get("dialect", "chat"), digest) for digest in detail["added"]]
-        return turn_of(
-            detail,
-            fields=self._envelope(detail["envelope"]),
-            parts=base[0][: detail["shared"]] + tuple(part for part, _ in added),
-            history=base[1][: detail["shared"]] + tuple(message for _, message in added),
-        )
+        parts = base[0].continued(detail["shared"], (part for part, _ in added))
+        history = base[1].continued(detail["shared"], (message for _, message in added))
+        fields = self._envelope(detail["envelope"])
+        return turn_of(detail, fields=fields, parts=parts, history=history), (parts, history)
 
     def _entry(self, read_message: MessageReader, dialect: str, digest: str) -> tuple[Raw, Message]:
         if (dialect, digest) not in self._entries:

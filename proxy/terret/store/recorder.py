@@ -3,23 +3,25 @@
 Nothing here imports SQLAlchemy until the database is opened, so that the server starts quickly.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from importlib import import_module
+from pathlib import Path
 from threading import Condition, Event, Lock, Thread
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from terret.core.errors import UserError
 from terret.core.record import Episode, Pin, TurnRecord
-from terret.store.address import Address, prepare_file
+from terret.store.address import Address, check_server, file_address, prepare_file
 from terret.store.backlog import Backlog, FoundPin, NewPin
-from terret.store.early import early_pin, early_snapshot
 from terret.store.episodes import StoredTurn
 from terret.store.errors import StoreUnavailable
 from terret.store.feedback import Feedback
 from terret.store.keeping import Keeping
 from terret.store.packing import Packer
-from terret.store.records import stored
+from terret.store.turn_queue import TurnQueue
 
 if TYPE_CHECKING:
     from terret.store.database import Database
@@ -27,28 +29,46 @@ if TYPE_CHECKING:
     from terret.store.store import Store
     from terret.store.writing import Writer
 
-MOST_TURNS, MOST_BYTES = 10_000, 64_000_000
+MOST_TURNS, MOST_BYTES, MOST_HELD_BYTES = 10_000, 64_000_000, 256_000_000
 
-_BATCH = 500
+_BATCH, _BATCH_BYTES = 500, 32_000_000
 _BATCH_SECONDS, _PIN_SECONDS, _SWEEP_SECONDS = 0.7, 0.02, 120.0
 _RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 3.0
-_BYTES_PER_TURN, _BYTES_PER_PIN = 2_000, 500
+_OPENING_SECONDS = 10
+_BYTES_PER_PIN = 500
+
+
+class Spooling(NamedTuple):
+    """Where turns wait for the next start, if the store cannot take them at the end."""
+
+    folder: Path
+    read_message: "MessageReader"
 
 
 class Recorder:
     """`add` and `put_pin` never block or raise. The methods that read, and `feedback`, block and may raise."""
 
-    def __init__(self, address: Address, keeping: Keeping, on_trouble: Callable[[UserError | None], None]) -> None:
+    def __init__(
+        self,
+        address: Address,
+        keeping: Keeping,
+        on_trouble: Callable[[UserError | None], None],
+        spooling: Spooling | None = None,
+    ) -> None:
         """`on_trouble` is called in the writer's thread when writing stops, and with None when it resumes."""
         self.address, self._keeping, self._on_trouble = address, keeping, on_trouble
         self._packer = Packer(keeping)
-        self._turns: Backlog[TurnRecord] = Backlog(MOST_TURNS, MOST_BYTES)
+        self._spooling, self._unspooled = spooling, False
+        self._empty = False
+        """The file was new at the start, so there is no pin to wait for while it is opened."""
+        self._queue = TurnQueue(MOST_TURNS, MOST_BYTES, MOST_HELD_BYTES)
+        self._turns = self._queue.backlog
         self._pins: Backlog[NewPin] = Backlog(MOST_TURNS, MOST_BYTES)
         self._batch: list[tuple[Episode, StoredTurn]] = []
         self._due = 0.0
         """When the waiting turns are to be written, by the monotonic clock."""
         self._sweep: Iterator[None] | None = None
-        self._swept = -_SWEEP_SECONDS
+        self._swept = -math.inf
         self._database: Database | None = None
         self._writer: Writer | None = None
         self._trouble: UserError | None = None
@@ -81,12 +101,16 @@ class Recorder:
         return self._writer is not None or self._trouble is not None
 
     def start(self) -> None:
-        """Raises UserError for a SQLite file that is unusable, or from a newer version."""
-        prepare_file(self.address)
+        """Raises UserError for a SQLite file that is unusable or from a newer version, or a database not in UTF-8."""
+        if path := self.address.path:
+            prepare_file(self.address)
+            self._empty = not path.stat().st_size
+        else:
+            check_server(self.address)
         self._thread.start()
 
     def add(self, record: TurnRecord) -> None:
-        if not self._turns.offer(record, len(record.document.body) + _BYTES_PER_TURN):
+        if not self._queue.offer(record):
             self._refused += 1
         elif self._turns.size > MOST_BYTES // 4 or len(self._turns) >= _BATCH:
             self._hurry()
@@ -106,8 +130,8 @@ class Recorder:
 
     def find_pin(self, keys: Sequence[str]) -> FoundPin | None:
         """The pin of the first key that has one."""
-        if self.address.path and self._database is None:
-            return early_pin(self.address, keys)
+        if self._empty and self._database is None:
+            return None
         database = self._reachable()
         from terret.store.pins import find_pin
 
@@ -115,10 +139,8 @@ class Recorder:
             return find_pin(connection, keys)
 
     def snapshot(self, digest: str) -> bytes | None:
-        if self.address.path and self._database is None:
-            return early_snapshot(self.address, digest)
         database = self._reachable()
-        from terret.store.pins import find_snapshot
+        from terret.store.snapshots import find_snapshot
 
         with database.reading() as connection:
             return find_snapshot(connection, digest)
@@ -156,14 +178,47 @@ class Recorder:
             self._progress.wait_for(lambda: done() or not self.healthy, seconds)
         return done()
 
-    def close(self, seconds: float = 10.0) -> None:
-        """Write what is waiting, if the database allows it, and stop."""
+    def close(self, seconds: float = 10.0) -> tuple[int, Path | None] | None:
+        """Write what is waiting, and stop. If turns are left, gives their count and their spool (None if lost)."""
         self._closing.set()
         self._hurry()
         if self._thread.is_alive():
             self._thread.join(seconds)
+        turns, pins = self._queue.first(MOST_TURNS, math.inf), self._pins.remove(MOST_TURNS)
+        self._queue.remove(len(turns))
+        path = self._spool(turns, pins) if turns else None
         if self._database:
             self._database.close()
+        self._unwritable += 0 if path else len(turns)
+        return (len(turns), path) if turns else None
+
+    def _spool(self, turns: Sequence[tuple[Episode, StoredTurn]], pins: Sequence[NewPin]) -> Path | None:
+        if self._spooling is None:
+            return None
+        try:
+            from terret.store.spool import spool
+
+            return spool(self._spooling.folder, self.address, self._keeping, turns, pins)
+        except Exception:  # the caller says that they are lost
+            return None
+
+    def _unspool(self, database: "Database") -> None:
+        if self._spooling is None or self._unspooled:
+            return
+        from terret.store.database import Database
+        from terret.store.spool import spools, unspool
+
+        for path in spools(self._spooling.folder, self.address):
+            try:
+                with closing(Database(file_address(path))) as source:
+                    unspool(source, database, self._spooling.read_message, self._keeping)
+            except Exception:
+                # Trouble with the store raises here, to be tried again. A bad spool is not to stop new turns.
+                with database.writing(alone=True):
+                    self._on_trouble(StoreUnavailable(f"The turns in {path} cannot be read. It was left as it is."))
+            else:
+                path.unlink(missing_ok=True)
+        self._unspooled = True
 
     def _hurry(self) -> None:
         self._due = 0.0
@@ -171,11 +226,11 @@ class Recorder:
 
     def _open(self) -> "Database":
         if self._database is None:
-            if not self._opening.acquire(timeout=5):
+            if not self._opening.acquire(timeout=_OPENING_SECONDS):
                 raise self.address.unavailable("it is still being opened")
             try:
                 # Imported under the lock, since two threads that import one package at once can deadlock.
-                import_module("terret.store.store")
+                import_module("terret.store.spool")
                 from terret.store.database import Database
 
                 self._database = self._database or Database(self.address)
@@ -201,7 +256,6 @@ class Recorder:
             except Exception as error:  # its message may quote a conversation
                 self._report(self.address.unavailable(f"writing raised {type(error).__name__}"))
             if last:
-                self._unwritable += len(self._turns)
                 return
             # A pause lets prompt pins share a transaction, and keeps failing attempts to a small share of the CPU.
             retry = min(_RETRY_SECONDS + 10 * (time.thread_time() - cpu), _LONGEST_RETRY_SECONDS)
@@ -222,6 +276,11 @@ class Recorder:
 
         self._writer = writer = self._writer or writing.Writer(database, self._keeping)
         now = time.monotonic()
+        database.recover()
+        sweep_due = self._sweep is None and now - self._swept >= _SWEEP_SECONDS
+        if sweep_due or not self.healthy:  # a store that has come back may have forgotten them
+            retention.remember_limits(database, self._keeping)
+        self._unspool(database)
         if due := last or not self.healthy or now >= self._due:
             self._due = now + _BATCH_SECONDS
         if new := self._pins.first(MOST_TURNS):
@@ -236,7 +295,7 @@ class Recorder:
             self._pins.remove(len(new))
         if due:
             self._write_turns(writer)
-        if self._sweep is None and now - self._swept >= _SWEEP_SECONDS:
+        if sweep_due:
             self._sweep, self._swept = retention.sweep(database, self._keeping, time.time()), now
         if self._sweep and not last and next(self._sweep, "over"):
             self._sweep = None
@@ -244,7 +303,7 @@ class Recorder:
     def _write_turns(self, writer: "Writer") -> None:
         goal = self._turns.taken + len(self._turns)
         while self._turns.taken < goal:
-            self._batch = self._batch or [(record.episode, stored(record)) for record in self._turns.first(_BATCH)]
+            self._batch = self._batch or self._queue.first(_BATCH, _BATCH_BYTES)
             self._write_batch(writer)
 
     def _write_batch(self, writer: "Writer") -> None:
@@ -259,5 +318,5 @@ class Recorder:
                 self._batch = self._batch[: len(self._batch) // 2]
                 return
             self._unwritable += 1
-        self._turns.remove(len(self._batch))
+        self._queue.remove(len(self._batch))
         self._batch = []

@@ -1,82 +1,39 @@
-"""Taking secrets out of what is stored.
+"""Taking secrets out of what is stored: Terret's own, those known by shape or label, and a user's patterns."""
 
-Well-known keys are found in the JSON's own bytes, which costs about a hash of them: a pattern is tried only where a
-long run of key characters or a telltale word stands. No pattern takes a quote or half an escape, so JSON stays JSON.
-"""
-
-import re
+import json
 import string
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import quote
 
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps, loads, utf8
 from terret.core.lru import Lru
 from terret.store.keeping import Keeping
 from terret.store.pieces import SLICE, is_media
+from terret.store.secret_labels import labelled_secrets
+from terret.store.secret_shapes import shaped_secrets
 
 MARK = "[redacted]"
 
-_KEY_CHARACTERS = string.ascii_letters + string.digits + "_-"
-_SHAPE = bytes(ord("k") if chr(byte) in _KEY_CHARACTERS else ord(" ") for byte in range(256))
-_RUN = b"k" * 20
-
-_KEY = re.compile(
-    rb"""(?: (?<![\w\\-]) | (?<=\\)[nrt] | (?<=\\)u[0-9a-fA-F]{4} ) (
-        (?: sk- | xai- | pplx- | nvapi- | csk- | tvly- | glpat- | xox[abeprs]- | xapp- | pypi-AgE | GOCSPX- ) [\w-]{16,}
-      | (?: gh[opusr] | [sr]k_live | [sr]k_test | whsec | gsk | hf | r8 | npm | dop_v1 | shpat ) _ [A-Za-z0-9]{20,}
-      | github_pat_ \w{20,}
-      | (?: AKIA | ASIA ) [A-Z0-9]{16} \b
-      | AIza [\w-]{30,}
-      | eyJ [\w-]{10,}+ \. eyJ [\w-]++ \. [\w-]*
-    )""",
-    re.VERBOSE,
-)
-_AWS_SECRET = rb"""[\\"' ]{0,6}[:=][\\"' ]{0,6}(?<!\\)([A-Za-z0-9/+]{40})"""
-_HEADER_VALUE = rb"""(?:: ?|': ?'|\\*+": ?\\*+")"""
-_API_KEY = rb"(?<=(?i:api-key))" + _HEADER_VALUE + rb"([\w.~+/=-]{16,})"
-_URL = re.compile(rb"""://(?:[^\s"\\:]++|:(?!//)|\\++(?:u0026|/))*+""")
-_IN_QUERY = re.compile(
-    rb"""(?: [?&\#;] | u0026 ) (?: x-amz- | x-goog- )?
-        (?: (?:api[_-]?)?key | (?:(?:access|auth|id|private|refresh|security)[_-])?token | (?:client_)?secret
-          | password | sig | signature ) = ([^&\#\\'<>)]{8,})""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_AFTER_WORDS = {
-    word: re.compile(re.escape(word) + rest)
-    for word, rest in {
-        b"earer ": rb"([\w.~+/=-]{16,})",
-        b"://": rb"""[^\s"\\/:@]{0,100}:([^\s"\\/@]{1,200})@""",
-        b"-----BEGIN ": rb"""[A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?=.{0,200}?[A-Za-z0-9+/]{40})"""
-        rb"""((?:[^"\\-]++|\\++[nrtu/]|-(?!-))++)""",
-        b"uthorization": rb"""(?:_token)?": ?"([^"\\]{8,})""",
-        b"orization": _HEADER_VALUE + rb"(?:Basic|Token) ([\w+/=-]{12,})",
-        b"-key": _API_KEY,
-        b"-Key": _API_KEY,
-        b'"api_key"': rb""": ?"([^"\\]{8,})""",
-        b"ccess_key": _AWS_SECRET,
-        b"CCESS_KEY": _AWS_SECRET,
-        b"ccessKey": _AWS_SECRET,
-    }.items()
-}
+_WORD_CHARACTERS = string.ascii_letters + string.digits + string.punctuation.replace('"', "")
 _REMEMBERED = range(2_000, 200_000)  # the sizes of tool lists and system prompts, which episodes repeat
 _STRUCTURE = ("role", "type")
 
 
 class Redactor:
     def __init__(self, keeping: Keeping) -> None:
-        self._keys = keeping.content != "verbatim"
+        self._finders = () if keeping.content == "verbatim" else (shaped_secrets, labelled_secrets)
+        self._own = {form for secret in keeping.secrets if _is_distinctive(secret) for form in _spellings(secret)}
         self._cleaned: Lru[bytes, bytes] = Lru(1_000_000)
         self.patterns = [_compiled(pattern) for pattern in keeping.patterns]
 
     def keys(self, document: bytes) -> bytes:
-        """JSON without well-known keys."""
-        if not self._keys:
-            return document
+        """JSON without secrets."""
         if len(document) not in _REMEMBERED:
-            return _without_secrets(document)
+            return self._without_secrets(document)
         if (clean := self._cleaned.get(document)) is None:
-            self._cleaned.put(document, clean := _without_secrets(document), len(document))
+            self._cleaned.put(document, clean := self._without_secrets(document), len(document))
         return clean
 
     def matches(self, text: str) -> str:
@@ -102,7 +59,26 @@ class Redactor:
     def opening(self, text: str, length: int) -> str:
         """The start of a text, not yet cleared of keys, cut so that no part of a secret is left at its end."""
         text = self.matches(text)
-        return text if len(text) <= length else text[:length].rstrip(_KEY_CHARACTERS + "+/.")
+        return text if len(text) <= length else text[:length].rstrip(_WORD_CHARACTERS)
+
+    def _without_secrets(self, document: bytes) -> bytes:
+        kept, at = [], 0
+        for start, end in sorted(self._secrets(document)):
+            if start >= at:
+                kept += [document[at:start], MARK.encode()]
+            at = max(at, end)
+        return b"".join([*kept, document[at:]]) if kept else document
+
+    def _secrets(self, document: bytes) -> Iterator[tuple[int, int]]:
+        """A slice at a time, so that other threads run while a large document is read."""
+        for offset in range(0, len(document), SLICE):
+            for finder in self._finders:
+                yield from finder(document, offset)
+            for secret in self._own:
+                at = offset - 1
+                while (at := document.find(secret, at + 1, offset + SLICE + len(secret))) >= 0:
+                    # Its first letter may be the end of an escape, such as the n of a line break.
+                    yield at + (document[at - 1 : at] == b"\\"), at + len(secret)
 
     def _within(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -118,33 +94,16 @@ def _is_structure(key: str, value: Any) -> bool:
     return key in _STRUCTURE and isinstance(value, str) and value.isidentifier()
 
 
-def _without_secrets(document: bytes) -> bytes:
-    kept, at = [], 0
-    for start, end in sorted(_secrets(document)):
-        if start >= at:
-            kept += [document[at:start], MARK.encode()]
-        at = max(at, end)
-    return b"".join([*kept, document[at:]]) if kept else document
+def _is_distinctive(secret: str) -> bool:
+    """A stand-in such as `ollama` or `postgres` is also an ordinary word, which must stay."""
+    return len(secret) >= (16 if secret.isalpha() or secret.isdigit() else 8)
 
 
-def _secrets(document: bytes) -> Iterator[tuple[int, int]]:
-    """A slice at a time, so that other threads run while a large document is read."""
-    for offset in range(0, len(document), SLICE):
-        window = document[offset : offset + SLICE + len(_RUN)]
-        shape = window.translate(_SHAPE) + b" "
-        at = shape.find(_RUN)
-        while at >= 0:
-            if found := _KEY.match(document, offset + at):
-                yield found.span(1)
-            at = shape.find(_RUN, shape.find(b" ", at))
-        for word, pattern in _AFTER_WORDS.items():
-            at = window.find(word)
-            while at >= 0:
-                if found := pattern.match(document, offset + at):
-                    yield found.span(1)
-                if word == b"://" and (url := _URL.match(document, offset + at)):
-                    yield from (found.span(1) for found in _IN_QUERY.finditer(document, *url.span()))
-                at = window.find(word, at + 1)
+def _spellings(secret: str) -> set[bytes]:
+    """How it stands in JSON: as it is, in a URL, or in JSON inside a string."""
+    inner = json.dumps(secret)[1:-1]
+    forms = secret, quote(utf8(secret), safe=""), inner, inner.replace("/", "\\/")
+    return {dumps(form)[1:-1] for form in forms} | {inner.encode()}
 
 
 def _compiled(source: str) -> Any:

@@ -1,49 +1,76 @@
 """Deleting episodes: one on request, or those with no reward once they are too old or too many."""
 
+import time
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, func, select
+from sqlalchemy import ColumnElement, Connection, delete, exists, false, func, or_, select, update
 
 from terret.store.counting import DAY, MINUTE
 from terret.store.database import Database
 from terret.store.figures import MINUTES_KEPT
 from terret.store.grants import expire_grants
-from terret.store.keeping import Keeping
+from terret.store.keeping import DEFAULT_DAYS, DEFAULT_SIZE, Keeping
 from terret.store.pins import expire_pins
+from terret.store.questions import delete_questions
 from terret.store.reading import with_subagents
-from terret.store.tables import episodes, marks, pieces, tallies, totals, turns, uses
+from terret.store.settings import read_settings, write_settings
+from terret.store.tables import episodes, marks, pieces, runs, tallies, totals, turns, uses
 
 _EPISODES_A_STEP, _PINS_A_STEP = 50, 5000
 
 
-def delete_episodes(connection: Connection, ids: Sequence[int]) -> None:
-    """With the pieces that no other episode uses. No other writer may be at work."""
+def delete_turns(connection: Connection, ids: Sequence[int]) -> None:
+    """Those of these episodes, with the pieces that no other episode uses. No other writer may be at work."""
     other = uses.alias()
     shared = exists().where(other.c.digest == uses.c.digest, other.c.episode.not_in(ids))
     own = select(uses.c.digest).where(uses.c.episode.in_(ids), ~shared)
     connection.execute(delete(pieces).where(pieces.c.digest.in_(own)))
-    for table in (uses, marks, turns):
+    for table in (uses, turns):
         connection.execute(delete(table).where(table.c.episode.in_(ids)))
+    connection.execute(update(episodes).where(episodes.c.id.in_(ids)).values(turns=0, interventions=0, size=0))
+
+
+def delete_episodes(connection: Connection, ids: Sequence[int], runs_expire: float = 0) -> None:
+    """With all that may quote them. Runs of `evolve` and `review` that may have read them stay until `runs_expire`."""
+    if not ids:
+        return
+    delete_questions(connection, ids)
+    delete_turns(connection, ids)
+    connection.execute(delete(marks).where(marks.c.episode.in_(ids)))
     connection.execute(delete(episodes).where(episodes.c.id.in_(ids)))
+    quoting = or_(runs.c.last_episode.is_(None), runs.c.last_episode >= min(ids))
+    later = or_(runs.c.expires.is_(None), runs.c.expires > runs_expire)
+    connection.execute(update(runs).where(quoting, later).values(expires=runs_expire))
+    connection.execute(delete(runs).where(runs.c.expires <= time.time()))
+
+
+def remember_limits(database: Database, keeping: Keeping) -> None:
+    """So that a later start with no flags keeps what this one was told to keep."""
+    if given := _given(keeping):
+        with database.writing() as connection:
+            write_settings(connection, given)
 
 
 def sweep(database: Database, keeping: Keeping, now: float) -> Iterator[None]:
     """Each step is one short transaction, so that turns can be written in between."""
     with database.reading() as connection:
-        expired = episodes.c.updated <= _cutoff(connection, keeping, now)
+        expired = _expired(connection, read_settings(connection) | _given(keeping), now)
         ids = list(connection.scalars(select(episodes.c.id).where(expired, _expendable()).order_by(episodes.c.updated)))
     for at in range(0, len(ids), _EPISODES_A_STEP):
         with database.writing(alone=True) as connection:
             # A turn or a reward may have come since.
             still = select(episodes).where(episodes.c.id.in_(ids[at : at + _EPISODES_A_STEP]), expired, _expendable())
             family = with_subagents(connection, connection.execute(still).all())
-            delete_episodes(connection, [row.id for row in family if row.reward is None and not row.imported])
+            # Something expires all the time, so without a day's grace nobody would get to read a run.
+            gone = [row.id for row in family if row.reward is None and not row.imported]
+            delete_episodes(connection, gone, runs_expire=now + DAY)
         yield
     more = True
     while more:
         with database.writing() as connection:
             more = expire_pins(connection, now, _PINS_A_STEP) == _PINS_A_STEP
             more |= expire_grants(connection, now, _PINS_A_STEP) == _PINS_A_STEP
+            connection.execute(delete(runs).where(runs.c.expires <= now))
             for table in (totals, tallies):
                 connection.execute(delete(table).where(table.c.span == MINUTE, table.c.start < now - MINUTES_KEPT - 60))
         yield
@@ -57,13 +84,26 @@ def _expendable() -> ColumnElement[bool]:
     return row.reward.is_(None) & ~row.imported & ~sheltered
 
 
-def _cutoff(connection: Connection, keeping: Keeping, now: float) -> float:
-    """The latest time at which an episode that must go was last active."""
+def _given(keeping: Keeping) -> dict[str, float]:
+    limits = {"keep_days": keeping.days, "keep_size": keeping.size}
+    return {name: limit for name, limit in limits.items() if limit is not None}
+
+
+def _expired(connection: Connection, settings: dict[str, float], now: float) -> ColumnElement[bool]:
+    """True of an episode that is past either limit."""
     row = episodes.c
-    by_age = now - keeping.days * DAY if keeping.days else -1.0
-    if not keeping.size or (connection.scalar(select(func.sum(row.size)).where(_expendable())) or 0) <= keeping.size:
-        return by_age
-    taken = func.sum(row.size).over(order_by=row.updated.desc()).label("taken")
-    newest = select(row.updated, taken).where(_expendable()).subquery()
-    by_size: float = connection.scalar(select(func.max(newest.c.updated)).where(newest.c.taken > keeping.size)) or 0.0
-    return max(by_age, by_size)
+
+    def subject_to(limit: str) -> ColumnElement[bool]:
+        """Nobody knows how long the episodes of revision 0001 were to be kept, so only a given limit takes them."""
+        return row.id > (0 if limit in settings else int(settings.get("last_inherited_episode", 0)))
+
+    expired: ColumnElement[bool] = false()
+    if days := settings.get("keep_days", DEFAULT_DAYS):
+        expired |= subject_to("keep_days") & (row.updated <= now - days * DAY)
+    size, counted = settings.get("keep_size", DEFAULT_SIZE), subject_to("keep_size") & _expendable()
+    if size and (connection.scalar(select(func.sum(row.size)).where(counted)) or 0) > size:
+        taken = func.sum(row.size).over(order_by=row.updated.desc()).label("taken")
+        newest = select(row.updated, taken).where(counted).subquery()
+        cutoff = connection.scalar(select(func.max(newest.c.updated)).where(newest.c.taken > size))
+        expired |= subject_to("keep_size") & (row.updated <= cutoff)
+    return expired

@@ -38,7 +38,8 @@ def annotate(connection: Connection, row: int, episode: StoredEpisode, packer: P
     if packer.content and (episode.tail or episode.closing or episode.answer_key is not None):
         appendix: JsonObject = {"answer_key": episode.answer_key, "closing": episode.closing, "tail": episode.tail}
         columns["appendix"] = packer.redactor.keys(packer.redactor.matches_in(dumps(appendix)))
-    connection.execute(update(episodes).where(episodes.c.id == row).values(columns))
+    if columns:
+        connection.execute(update(episodes).where(episodes.c.id == row).values(columns))
 
 
 def _verdict(outcome: str, progress: Sequence[float], packer: Packer) -> bytes:

@@ -9,6 +9,7 @@ NEWEST = 10_000
 
 _WORD = re.compile(r"[^\W_]{1,100}")
 _MOST_WORDS = 16
+_LONGEST_TSVECTOR = 250_000  # PostgreSQL takes 1 MB, and a character up to 4 bytes
 # Matching the start of a word reads every turn that has it, where a whole word stops at the newest.
 _MANY_TURNS = text("SELECT (SELECT max(id) FROM turns) - (SELECT min(id) FROM turns) > 200000")
 _MATCHING = {
@@ -21,7 +22,9 @@ _MATCHING = {
 
 def indexed(connection: Connection, words: str) -> str:
     """What goes in the column. PostgreSQL's own parser would keep an address or a path as one word."""
-    return words if connection.dialect.name == "sqlite" else " ".join(_WORD.findall(words.lower()))
+    if connection.dialect.name == "sqlite":
+        return words
+    return " ".join(dict.fromkeys(_WORD.findall(words.lower())))[:_LONGEST_TSVECTOR]
 
 
 def episodes_saying(connection: Connection, wanted: str) -> list[int]:

@@ -1,27 +1,29 @@
 """The store, for commands and the console. Every method blocks, and may raise StoreUnavailable."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import ColumnElement, Connection, exists, select
+from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from terret.core.record import DEFAULT_OWNER, Episode
-from terret.store import figures, pins, retention, rewards, tables
+from terret.store import figures, pins, retention, rewards, snapshots, tables
 from terret.store.counting import Totals
 from terret.store.database import Database
 from terret.store.episodes import StoredEpisode
-from terret.store.errors import StoreUnavailable
+from terret.store.errors import StaleImportError, StoreUnavailable
 from terret.store.feedback import Feedback
 from terret.store.keeping import Keeping
 from terret.store.labels import label
 from terret.store.listing import Filter, Page, listing
-from terret.store.questions import Answer, Question, delete_questions, read_questions, write_answer, write_questions
+from terret.store.questions import Answer, Question, read_questions, write_answer, write_questions
 from terret.store.reading import MessageReader, Reading, with_subagents
+from terret.store.settings import increment, read_settings
 from terret.store.writing import Key, Writer, key_of
 
 _READ_TOGETHER = 50
 _RUNS_KEPT = 10
+_IMPORTS = "imports"  # the setting that counts batches of imported episodes
 
 
 class Known(NamedTuple):
@@ -48,7 +50,15 @@ class Score(NamedTuple):
 
 
 class Store:
-    def __init__(self, database: Database, read_message: MessageReader, keeping: Keeping) -> None:
+    def __init__(
+        self,
+        database: Database,
+        read_message: MessageReader,
+        keeping: Keeping,
+        on_damage: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        """`on_damage` is told of each episode that could not be read whole."""
+        self._on_damage = on_damage
         self.address = database.address
         self._database = database
         self._read_message = read_message
@@ -63,7 +73,7 @@ class Store:
     def episode(self, name: str, owner: str = DEFAULT_OWNER) -> StoredEpisode | None:
         with self._database.reading() as connection:
             reading = Reading(connection, _named(connection, name, owner), self._read_message)
-        return next(iter(reading.episodes()), None)
+        return next(iter(self._read(reading)), None)
 
     def episodes(
         self,
@@ -90,7 +100,13 @@ class Store:
             with self._database.reading() as connection:
                 some = select(tables.episodes).where(row.id.in_(ids[at : at + _READ_TOGETHER])).order_by(*order)
                 reading = Reading(connection, connection.execute(some).all(), read_message)
-            yield from reading.episodes()
+            yield from (episode for episode in self._read(reading) if episode.turns)
+
+    def _read(self, reading: Reading) -> list[StoredEpisode]:
+        read = reading.episodes()
+        for damage in reading.damage:
+            self._on_damage(damage)
+        return read
 
     def listing(self, wanted: Filter, before: int | None = None, limit: int = 50) -> Page:
         with self._database.reading() as connection:
@@ -117,7 +133,7 @@ class Store:
 
     def snapshot(self, digest: str) -> bytes | None:
         with self._database.reading() as connection:
-            return pins.find_snapshot(connection, digest)
+            return snapshots.find_snapshot(connection, digest)
 
     def runs(self) -> list[bytes]:
         """The records that `evolve` and `review` left, newest first."""
@@ -127,9 +143,15 @@ class Store:
     def add_run(self, record: bytes) -> None:
         runs = tables.runs
         with self._database.writing(durable=True) as connection:
-            connection.execute(runs.insert().values(data=record))
+            last = connection.scalar(select(func.max(tables.episodes.c.id))) or 0
+            connection.execute(runs.insert().values(data=record, last_episode=last))
             newest = select(runs.c.id).order_by(runs.c.id.desc()).limit(_RUNS_KEPT)
             connection.execute(runs.delete().where(runs.c.id.not_in(newest)))
+
+    def imports(self) -> int:
+        """How many batches have been imported. Ask before reading what the store has, and give it to `save`."""
+        with self._database.reading() as connection:
+            return int(read_settings(connection).get(_IMPORTS, 0))
 
     def known(self) -> list[Known]:
         row = tables.episodes.c
@@ -141,8 +163,21 @@ class Store:
         with self._database.writing(durable=True) as connection:
             rewards.write_feedback(connection, feedback, self._writer.packer)
 
-    def save(self, episodes: Iterable[StoredEpisode], sources: Mapping[Key, bytes] | None = None) -> None:
-        """Add whole episodes, all or none. `sources` tells which transcript each came from."""
+    def save(
+        self,
+        episodes: Iterable[StoredEpisode],
+        sources: Mapping[Key, bytes] | None = None,
+        *,
+        replaced: Sequence[int] = (),
+        matches: Sequence[tuple[int, StoredEpisode, bytes]] = (),
+        imports: int | None = None,
+    ) -> None:
+        """Add episodes' turns, in one transaction. `sources` tells which transcript each came from.
+
+        The episodes whose ids are in `replaced` first lose their turns, and nothing else. Each of `matches` gives a
+        stored episode, by its id, the task and reward of a transcript, and notes its source. Raises StaleImportError
+        if `imports` is given, and another import has written since it was read.
+        """
         family = [(member, member is not episode) for episode in episodes for member in episode.family()]
         batch = [
             (
@@ -153,19 +188,23 @@ class Store:
             for turn in e.turns
         ]
 
+        def prepare(connection: Connection) -> None:
+            if imports is not None and increment(connection, _IMPORTS) != imports + 1:
+                raise StaleImportError
+            if replaced:
+                retention.delete_turns(connection, replaced)
+
         def finish(connection: Connection, ids: dict[Key, int]) -> None:
             for episode, _ in family:
                 if (key := key_of(episode.name, episode.owner)) in ids:
                     columns = {"imported": episode.imported, "source": (sources or {}).get(key)}
-                    rewards.annotate(connection, ids[key], episode, self._writer.packer, **columns)
-
-        self._writer.write(batch, finish)
-
-    def annotate(self, matches: Iterable[tuple[int, StoredEpisode, bytes]]) -> None:
-        """Give each stored episode, by its id, the task and reward of a transcript, and note its source."""
-        with self._database.writing(durable=True) as connection:
-            for row, transcript, source in sorted(matches, key=lambda match: match[0]):
+                    given = {name: value for name, value in columns.items() if value}
+                    rewards.annotate(connection, ids[key], episode, self._writer.packer, **given)
+            for row, transcript, source in matches:
                 rewards.annotate(connection, row, transcript, self._writer.packer, source=source)
+
+        # Matches lock their rows in no set order, which could deadlock with another writer.
+        self._writer.write(batch, prepare, finish, alone=bool(replaced or matches))
 
     def questions(self) -> list[Question]:
         """The review queue: open questions first, the weightiest at the top."""
@@ -184,9 +223,10 @@ class Store:
     def delete(self, name: str, owner: str = DEFAULT_OWNER) -> bool:
         """With its subagents. False if there is no such episode."""
         with self._database.writing(alone=True, durable=True) as connection:
-            ids = [row.id for row in with_subagents(connection, _named(connection, name, owner))]
-            delete_questions(connection, ids)
-            retention.delete_episodes(connection, ids)
+            family = with_subagents(connection, _named(connection, name, owner))
+            retention.delete_episodes(connection, ids := [row.id for row in family])
+            for member in {label(name), *(row.name for row in family)}:  # an expired episode may still have pins
+                pins.delete_pins(connection, member, owner)
         if ids:
             with suppress(StoreUnavailable):  # it is deleted all the same
                 self._database.wipe_deleted()

@@ -18,14 +18,15 @@ from terret.store.database import Database
 from terret.store.episodes import StoredTurn
 from terret.store.keeping import Keeping
 from terret.store.labels import label
-from terret.store.packing import Footing, Packed, Packer
+from terret.store.packing import STAMP_BYTES, Footing, Packed, Packer
 from terret.store.search import indexed
 
 Key = tuple[str, str]
 """An episode's name and owner."""
 
+Preparing = Callable[[Connection], None]
 Finishing = Callable[[Connection, dict[Key, int]], None]
-"""More to write in the same transaction, given each episode's id."""
+"""More to do in the same transaction: before the turns are written, and after, given each episode's id."""
 
 _FOOTINGS_BYTES, _BYTES_PER_FOOTING = 24_000_000, 2_000
 _BYTES_PER_ROW = 150  # keys, indexes and slack, for retention by size
@@ -52,8 +53,8 @@ _MERGE_EPISODE = """ON CONFLICT (name, owner) DO UPDATE SET
 RETURNING name, owner, id, turns"""
 
 
-class _DeletedError(Exception):
-    """A turn builds on one that has been deleted since."""
+class _MissingBaseError(Exception):
+    """A turn builds on one that is gone: it was deleted, or the database was restored to an earlier moment."""
 
 
 class _Group(Struct):
@@ -79,30 +80,37 @@ class Writer:
         self._footings: Lru[tuple[Key, int], Footing] = Lru(_FOOTINGS_BYTES)
         self._in_doubt: tuple[Sequence[object], Packed] | None = None
 
-    def write(self, batch: Sequence[tuple[Episode, StoredTurn]], finishing: Finishing | None = None) -> None:
+    def write(
+        self,
+        batch: Sequence[tuple[Episode, StoredTurn]],
+        preparing: Preparing | None = None,
+        finishing: Finishing | None = None,
+        *,
+        alone: bool = False,
+    ) -> None:
         """All or nothing. After a failure the same batch may be given again, and is not written twice."""
-        if not batch or self._was_written(batch):
+        if self._was_written(batch):
             return
         try:
-            self._write(batch, finishing)
+            groups = self._packed(batch)
+            turns = [packed for group in groups.values() for packed in group.turns]
+            with self._database.writing(alone=alone, durable=finishing is not None) as connection:
+                if preparing:
+                    preparing(connection)
+                _check_bases(connection, turns)
+                _write_pieces(connection, groups.values())
+                ids = _write_episodes(connection, groups)
+                _write_turns(connection, turns)
+                _write_counts(connection, [packed for packed in turns if packed.turn.status])
+                if finishing:
+                    finishing(connection, ids)
+                self._in_doubt = (batch, turns[-1]) if turns else None
+            self._in_doubt = None
         except BaseException as error:
             self._footings = Lru(_FOOTINGS_BYTES)
-            if not isinstance(error, _DeletedError):
+            if not isinstance(error, _MissingBaseError):
                 raise
-            self.write(batch, finishing)
-
-    def _write(self, batch: Sequence[tuple[Episode, StoredTurn]], finishing: Finishing | None) -> None:
-        groups = self._packed(batch)
-        turns = [packed for group in groups.values() for packed in group.turns]
-        with self._database.writing() as connection:
-            _write_pieces(connection, groups.values())
-            ids = _write_episodes(connection, groups)
-            _write_turns(connection, turns)
-            _write_counts(connection, [packed for packed in turns if packed.turn.status])
-            if finishing:
-                finishing(connection, ids)
-            self._in_doubt = batch, turns[-1]
-        self._in_doubt = None
+            self.write(batch, preparing, finishing, alone=alone)
 
     def _was_written(self, batch: Sequence[object]) -> bool:
         """A connection that breaks during a commit leaves its outcome unknown."""
@@ -131,6 +139,19 @@ class Writer:
         return groups
 
 
+def _check_bases(connection: Connection, turns: Sequence[Packed]) -> None:
+    bases = [packed.base for packed in turns if packed.base.episode is not None]
+    if not bases:
+        return
+    rows = ",".join(f"({base.episode:d},{base.number:d})" for base in bases)
+    found = connection.exec_driver_sql(
+        f"SELECT episode, number, substr(detail, 1, {STAMP_BYTES}) FROM (VALUES {rows}) AS base "
+        "JOIN turns ON episode = base.column1 AND number = base.column2"
+    )
+    if set(map(tuple, found)) != {(base.episode, base.number, base.stamp) for base in bases}:
+        raise _MissingBaseError
+
+
 def _write_pieces(connection: Connection, groups: Iterable[_Group]) -> None:
     pieces: dict[bytes, tuple[bytes, _Group]] = {}
     for group in groups:
@@ -153,7 +174,7 @@ def _write_episodes(connection: Connection, groups: dict[Key, _Group]) -> dict[K
         turns = groups[name, owner].turns
         for number, packed in enumerate(turns, count - len(turns)):
             if packed.base.episode not in (None, episode):
-                raise _DeletedError
+                raise _MissingBaseError
             packed.footing.episode, packed.footing.number = episode, number
     return ids
 

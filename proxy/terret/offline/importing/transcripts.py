@@ -16,6 +16,7 @@ from terret.dialects.table import DIALECTS
 from terret.store.episodes import StoredEpisode, StoredTurn
 from terret.store.feedback import read_name, read_number, read_outcome, read_progress
 from terret.store.fingerprint import extended
+from terret.store.history import prefixes
 
 _HISTORY_KEYS = ("messages", "traj")
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
@@ -54,11 +55,11 @@ def read_transcript(record: JsonObject, tools: list[Any] | None, now: float) -> 
             mode="off",
             status=0,
             fields={**fields, "messages": Raw(b"null" if at else b"[]")},
-            parts=parts[:at],
-            history=history[:at],
+            parts=sent,
+            history=seen,
             released=Draft(history[at].text, history[at].calls, "calls" if history[at].calls else "stop"),
         )
-        for at in replies
+        for at, sent, seen in zip(replies, prefixes(parts, replies), prefixes(history, replies), strict=True)
     ]
     episode = StoredEpisode(
         name=read_name(record.get("episode", record.get("id")), "episode"),

@@ -36,8 +36,8 @@ def _new_messages(turn: StoredTurn, previous: StoredTurn | None) -> Sequence[Mes
     """The end of the history, without the client's copy of the previous reply."""
     history = turn.history
     if previous is None:
-        return history
-    if history[: previous.position] != previous.history:  # the client has rewritten or dropped earlier messages
+        return tuple(history)
+    if not turn.extends(previous):  # the client has rewritten or dropped earlier messages
         replies = (at for at in reversed(range(len(history))) if history[at].role == "assistant")
         return history[next(replies, -1) + 1 :]
     start = previous.position

@@ -15,6 +15,7 @@ def readers(variable):
 
 def test_a_variable_has_one_meaning():
     assert set(readers("TERRET_EXPERT")) == {"serve"}
+    assert {option.type.name for option in readers("TERRET_OUT").values()} == {"directory"}
 
 
 def test_a_missing_option_names_its_variable():

@@ -23,7 +23,12 @@ from terret.store.store import Store
 @click.command("export")
 @click.argument("names", nargs=-1, metavar="[EPISODE]...")
 @store_option
-@option("--out", type=click.Path(dir_okay=False, path_type=Path), help="The file to write.  [default: standard output]")
+@option(
+    "--out",
+    envvar="TERRET_EXPORT_OUT",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write.  [default: standard output]",
+)
 @option("--owner", help="Only this client's episodes.")
 @option("--rewarded", is_flag=True, help="Only episodes that have a reward.")
 def command(names: tuple[str, ...], store: str | None, out: Path | None, owner: str | None, rewarded: bool) -> None:

@@ -11,6 +11,7 @@ from terret.core.errors import UserError
 # The summaries stand here so that `terret --help` imports no command.
 COMMANDS = {
     "serve": "Run the proxy.",
+    "doctor": "Test a server and model, and write a policy for them.",
     "demo": "Run one agent with and without Terret, side by side.",
     "init": "Write a starter folder, or copy a shipped pack.",
     "check": "Find errors in policies and skills.",

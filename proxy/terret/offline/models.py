@@ -58,22 +58,29 @@ class Models:
 
     async def post(self, http: Http, model: str, dialect: Dialect, body: bytes) -> tuple[int, bytes]:
         """The status and the body of the answer. A busy server is asked again, and each try counts as a call."""
-        route = self.route(model)
-        name = route.alias or model
-        outgoing = Outgoing(
-            route.upstream, Destination(dialect.route), self._headers(dialect), with_model(body, name), name
-        )
         for pause in _PAUSES:
-            status, answer = await self._send(http, outgoing)
+            status, answer = await self.post_once(http, model, dialect, body)
             if status not in _PASSING:
                 return status, answer
             await asyncio.sleep(pause)
-        return await self._send(http, outgoing)
+        return await self.post_once(http, model, dialect, body)
 
-    async def _send(self, http: Http, outgoing: Outgoing) -> tuple[int, bytes]:
+    async def post_once(self, http: Http, model: str, dialect: Dialect, body: bytes) -> tuple[int, bytes]:
         if self.calls >= self.cap:
             raise OutOfCallsError(f"The cap of {self.cap:,} model calls is reached. Raise --max-calls to go on.")
         self.calls += 1
+        route = self.route(model)
+        name, destination = route.alias or model, Destination(dialect.route)
+        outgoing = Outgoing(route.upstream, destination, self._headers(dialect), with_model(body, name), name)
+        return await self._send(http, outgoing)
+
+    async def listing(self, http: Http, model: str) -> JsonObject:
+        """What the server of this model answers on its `models` route."""
+        headers = self._headers(DIALECTS["chat"])
+        outgoing = Outgoing(self.route(model).upstream, Destination("models"), headers, b"", "", method="GET")
+        return loads_object((await self._send(http, outgoing))[1]) or {}
+
+    async def _send(self, http: Http, outgoing: Outgoing) -> tuple[int, bytes]:
         try:
             with closing(await Providers(http, self.routes).send(outgoing)) as answer:
                 return answer.status, await answer.read()

@@ -18,6 +18,7 @@ from tests.support.records import record
 
 SECRET = "Zq7x9Zq7x9Zq7"
 LABELLED = [
+    "token=" + "é9" * 200 + "@",
     *("POSTGRES_PASSWORD=@", "export DB_PASS='@'", 'MYSQL_PWD="@"', "PGPASSWORD=@ psql", "GITHUB_TOKEN=@"),
     *("password: @", "  Password : @", 'password = "@"', "passphrase\t= @", ":password => '@'", 'pwd := "@"'),
     *('{"client_secret": "@"}', '{"accessToken":"@"}', "{'refresh_token': '@'}", '{"api_key": "@"}', '{"auth": "@"}'),
@@ -31,6 +32,7 @@ LABELLED = [
     *('{"password": "a \\" \\\\ é @"}', "password='two words @'", "PASSWORD=p#!é/@", '{"password": "cut off @'),
 ]
 ORDINARY = [
+    "Reset your password: https://a.example/reset9",
     *("The password reset page is broken.", "max_tokens=4096", "Invalid password: must be longer", "PWD=/srv/app"),
     *("password: str", "password=password,", "password = request.form['password']", "token = tokens[at]"),
     *("self.api_key = settings.api_key", "PASSWORD=${DB_PASSWORD}", "api_key: <your key>", 'input("Password: ")'),

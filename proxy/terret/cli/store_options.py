@@ -94,7 +94,8 @@ def store_banner(address: Address, keeping: Keeping) -> str:
     }[keeping.content]
     days = DEFAULT_DAYS if keeping.days is None else keeping.days
     size = DEFAULT_SIZE if keeping.size is None else keeping.size
-    limits = " or ".join(filter(None, [days and f"for {days:g} days", size and f"up to {_shown(size)}"])) or "for good"
+    both = f"for {days:g} days" if days else "", f"up to {_shown(size)}" if size else ""
+    limits = " or ".join(filter(None, both)) or "for good"
     if None in (keeping.days, keeping.size):
         limits += ", unless the store was given other limits"
     stop = "--store none stops this" + ("" if keeping.content == "none" else "; --store-content none keeps no text")

@@ -19,6 +19,7 @@ _FOREIGN_FORMS = sorted(
 _STEMS = (b"pass", b"pwd", b"secret", b"token", b"key", b"auth", b"credential", b"cookie", *_FOREIGN_FORMS)
 _ASCII_STEMS = [stem for stem in _STEMS if stem.isalpha()]
 _LONGEST_LABEL, _LONGEST_VALUE, _SHORTEST_KEY = 64, 8192, 8
+_JUDGED = 200  # a value is judged by its start, or a text full of labels would be read again for each
 
 _COLOUR = rb"(?:\\++u001[bB]\[[0-9;]*+[mK])"
 _GAP = rb"(?:[ ]|\\++t|%b){0,40}+" % _COLOUR
@@ -55,13 +56,15 @@ _NO_SECRET = re.compile(
     rb"|(?:public|publishable|primary|foreign|partition|sort|cache|idempotency)_key$"
 )
 
-_CHARACTER = rb"""(?:[^\s"'\\]|\\++(?:/|u(?!001[bB])[0-9a-fA-F]{4}))"""
-_BARE = re.compile(rb"%b{1,%d}+[\x80-\xbf]*" % (_CHARACTER, _LONGEST_VALUE))
-_LINE = re.compile(rb"(?:%b|[ ]){1,%d}+[\x80-\xbf]*" % (_CHARACTER, _LONGEST_VALUE))
+_ESCAPE = rb"\\++(?:/|u(?!001[bB])[0-9a-fA-F]{4})"
+_BARE = re.compile(rb"""(?:[^\s"'\\]++|%b)++""" % _ESCAPE)
+_LINE = re.compile(rb"""(?:[^\t\r\n"'\\]++|%b)++""" % _ESCAPE)
+_COOKIE = re.compile(rb"[\w.-]{1,64}=")
 _STRING_END = re.compile(rb'(?<!\\)(\\*+)["n]')
 _SCHEME = re.compile(rb"(?:basic|bearer|token|bot|apikey|key) ", re.IGNORECASE)
 _PLACEHOLDER = re.compile(
-    rb"""\$[({] | \$[A-Z_]+$ | \{\{ | \{\w*\}?$ | <[\w -]+>$ | %\(?\w*\)?s$ | [*.]+$ | \[redacted | [|>]-?$
+    rb"""\$[({] | \$[A-Z_]+$ | \{\{ | \{\w*\}?$ | <[\w -]+>$ | %\(?\w*\)?s$ | [*.]+$ | \[redacted | `?https?:\\*/
+      | [|>]-?$
       | (?i: str | string | bytes | int | bool | boolean | text | varchar | any | none | null | nil | undefined | true
           | false | yes | no | required | optional | (?:new|old)?_?pass(?:word|wd)? | pwd? ) $""",
     re.VERBOSE,
@@ -101,7 +104,7 @@ def _secret_after(document: bytes, lead: re.Match[bytes]) -> tuple[int, int] | N
     elif lead["closed"] and lead["closed"] != b"'" and link == b":":
         return None  # a JSON value that is no string
     elif name.endswith(b"cookie"):
-        end = line.end() if (line := _LINE.match(document, start)) and b"=" in line[0].partition(b" ")[0] else start
+        end = line.end() if _COOKIE.match(document, start) and (line := _LINE.match(document, start)) else start
     else:
         start = scheme.end() if (scheme := _SCHEME.match(document, start)) else start
         end = _bare_end(document, start, lead, variable or bool(scheme and name.endswith(b"authorization")), password)
@@ -144,17 +147,19 @@ def _quoted_end(document: bytes, lead: re.Match[bytes]) -> int:
 
 def _bare_end(document: bytes, start: int, lead: re.Match[bytes], certain: bool, password: bool) -> int:
     """A value with no quotes may be a word of a sentence, or a name in a program, unless its label is `certain`."""
-    if not (found := _BARE.match(document, start)):
+    if not (found := _BARE.match(document, start, start + _JUDGED)):
         return start
     link, value = lead["link"], found[0]
     if link == b">":
         value, closing, _ = value.partition(b"</")
         return start + len(value) if closing else start
     value = _NEXT_FIELD.split(value, 1)[0].rstrip(b",;.)]}`")
-    if (value.startswith(b"-") and link == b" ") or _CODE.match(value):
+    if (value.startswith(b"-") and link == b" ") or _CODE.match(value) or _PLACEHOLDER.match(value):
         return start
     if _IDENTIFIER.fullmatch(value) and not certain:
         ends_line = _LINE_END.match(document, start + len(value))
         if not (password and (link == b" " or (ends_line and b"_" not in value and link in (b":", b"=")))):
             return start
+    if len(value) > _JUDGED // 2 and (whole := _BARE.match(document, start)):
+        return whole.end()
     return start + len(value)

@@ -39,7 +39,9 @@ _RAISE = "OLLAMA_CONTEXT_LENGTH for Ollama, --ctx-size for llama.cpp, Context Le
 _CONTEXT = {
     "whole": Verdict(True, f"The context is not cut: {_LONG} arrived whole."),
     "refused": Verdict(True, f"The context is not cut in silence: {_LONG} was refused as too long."),
-    "cut": Verdict(False, f"The context is cut: the server dropped part of {_LONG}. No policy mends that: raise {_RAISE}."),
+    "cut": Verdict(
+        False, f"The context is cut: the server dropped part of {_LONG}. No policy mends that: raise {_RAISE}."
+    ),
     "unknown": Verdict(None, f"Whether the context is cut is unclear: the server did not count {_LONG}."),
 }
 

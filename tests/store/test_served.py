@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+from types import SimpleNamespace
 
+from terret.policy.snapshot import Snapshot
+from terret.server.pins import Pins
 from terret.store.address import address_of
 from terret.store.keeping import Keeping
 from terret.store.recorder import Recorder
@@ -78,3 +81,10 @@ async def test_a_locked_store_fails_feedback_and_no_model_request(replica, datab
             await sent(rig, OPENING, NAMED)
             assert await reward(1) == 503
         assert (await reward(float("nan")), await reward(1)) == (400, 200)
+
+
+async def test_conversations_that_ask_for_one_snapshot_together_read_it_once():
+    old, reads = Snapshot.of({"desk": policy("Old rule.")}), []
+    pins = Pins(SimpleNamespace(readable=True, opened=True, snapshot=lambda digest: reads.append(digest) or old.dump()))
+    restored = await asyncio.gather(*(pins.snapshot(old.digest, Snapshot()) for _ in range(20)))
+    assert ({snapshot.digest for snapshot in restored}, reads) == ({old.digest}, [old.digest])

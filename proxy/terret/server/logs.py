@@ -6,17 +6,11 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+import structlog
+from structlog.typing import EventDict, FilteringBoundLogger, Processor
+
 from terret.core.jsontext import dumps_text
 from terret.core.printable import printable
-
-# structlog would import rich, a tenth of the start-up time, for tracebacks that Terret never prints.
-_hides_rich = sys.modules.setdefault("rich", None) is None  # type: ignore[arg-type]
-try:
-    import structlog
-    from structlog.typing import EventDict, FilteringBoundLogger, Processor
-finally:
-    if _hides_rich:
-        del sys.modules["rich"]
 
 log: FilteringBoundLogger = structlog.get_logger()
 

@@ -14,6 +14,7 @@ from terret.store.recorder import Recorder
 T = TypeVar("T")
 
 _READ_SECONDS = 0.3
+_SNAPSHOT_SECONDS = 3.0  # it may have thousands of skills
 _OPENING_SECONDS = 10.0
 """The store opens after the server has begun to listen, and a restart must not lose the first pin asked for."""
 _REST_SECONDS = 5.0
@@ -23,6 +24,7 @@ class Pins:
     def __init__(self, recorder: Recorder | None) -> None:
         self._recorder = recorder
         self._snapshots: Lru[str, Snapshot] = Lru(32)
+        self._restoring: dict[str, asyncio.Task[Snapshot | None]] = {}
         self._opened_by = time.monotonic() + _OPENING_SECONDS
         self._resting_until = 0.0
 
@@ -40,22 +42,30 @@ class Pins:
             self._snapshots.put(digest, live)
             return live
         if (snapshot := self._snapshots.get(digest)) is None:
-            dumped = await self._read(lambda recorder: recorder.snapshot(digest))
-            try:
-                snapshot = await asyncio.to_thread(Snapshot.restore, dumped) if dumped else None
-            except UserError:
-                return None
+            if digest not in self._restoring:  # after a restart, every running conversation asks for the same one
+                self._restoring[digest] = asyncio.create_task(self._restore(digest))
+                self._restoring[digest].add_done_callback(lambda _: self._restoring.pop(digest))
+            return await asyncio.shield(self._restoring[digest])
+        return snapshot
+
+    async def _restore(self, digest: str) -> Snapshot | None:
+        dumped = await self._read(lambda recorder: recorder.snapshot(digest), _SNAPSHOT_SECONDS)
+        try:
+            snapshot = await asyncio.to_thread(Snapshot.restore, dumped) if dumped else None
+        except UserError:
+            return None
         if snapshot:
             self._snapshots.put(digest, snapshot)
         return snapshot
 
-    async def _read(self, read: Callable[[Recorder], T]) -> T | None:
+    async def _read(self, read: Callable[[Recorder], T], seconds: float = 0.0) -> T | None:
         """After a failure the store is left alone for a while, so that an outage slows no more requests."""
         now = time.monotonic()
         if self._recorder is None or not self._recorder.readable or now < self._resting_until:
             return None
+        opening = 0.0 if self._recorder.opened else self._opened_by - now
         try:
-            async with asyncio.timeout(max(_READ_SECONDS, 0 if self._recorder.opened else self._opened_by - now)):
+            async with asyncio.timeout(max(_READ_SECONDS, seconds, opening)):
                 return await asyncio.to_thread(read, self._recorder)
         except (TimeoutError, UserError):
             self._resting_until = time.monotonic() + _REST_SECONDS

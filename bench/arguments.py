@@ -5,15 +5,15 @@ import time
 from terret.core.messages import Call, Draft
 from terret.core.request import OutputFormat, Request
 from terret.core.tools import Tool, Toolset
+from terret.layers.context import LayerContext
 from terret.layers.realization.calls import judged_calls
 from terret.layers.realization.output import structured
 from terret.layers.realization.realize import realize
-from terret.layers.scene import Scene
 from terret.policy.rules import Rules
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}, "days": {"type": "integer"}}}
 TOOLS, RULES = Toolset([Tool("forecast", schema=SCHEMA)]), Rules()
-SCENE = Scene(Request(tools=TOOLS), RULES, RULES, TOOLS)
+CONTEXT = LayerContext(Request(tools=TOOLS), RULES, RULES, TOOLS)
 
 BROKEN = {
     "open brackets": ("", "["),
@@ -41,7 +41,7 @@ def reading(text):
     """Both readers, past the runaway check, which would stop such text early."""
 
     def work():
-        judged_calls(Call("1", "forecast", text, origin=0), SCENE, None, finished=True, last=True)
+        judged_calls(Call("1", "forecast", text, origin=0), CONTEXT, None, finished=True, last=True)
         structured(Draft(text), OutputFormat(), RULES.wording)
 
     return seconds(work, 1)
@@ -50,7 +50,7 @@ def reading(text):
 def main():
     for name, arguments in (("valid", '{"city": "Oslo", "days": 3}'), ("repaired", "{'city': 'Oslo', 'days': '3'}")):
         draft = Draft(calls=(Call("1", "forecast", arguments, origin=0),), finish="calls")
-        print(f"{name} call: {seconds(lambda draft=draft: realize(draft, SCENE), 2000) * 1e6:.0f} µs")
+        print(f"{name} call: {seconds(lambda draft=draft: realize(draft, CONTEXT), 2000) * 1e6:.0f} µs")
     for name, (opening, unit) in BROKEN.items():
         small, large = (reading(opening + unit * (size // len(unit))) for size in (100_000, 1_000_000))
         print(f"{name}: {small * 1e3:.1f} ms at 100 KB, {large * 1e3:.1f} ms at 1 MB, {large / small:.1f} times")

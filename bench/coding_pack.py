@@ -14,8 +14,8 @@ from terret.core.messages import Call, Draft, Message, Result
 from terret.core.request import Request
 from terret.core.tools import Tool, Toolset
 from terret.core.transcript import Transcript
+from terret.layers.context import LayerContext
 from terret.layers.guards import guard_findings
-from terret.layers.scene import Scene
 from terret.policy.snapshot import Snapshot
 
 PACK = Path(__file__).parents[1] / "policies" / "coding.yaml"
@@ -29,7 +29,7 @@ def judged(messages: list[dict[str, str]], snapshot: Snapshot) -> list[list[Find
     """The findings on each of a run's calls. As in the agent, a reply is a call if it has exactly one action."""
     request = Request(transcript=Transcript(), tools=Toolset([Tool("bash")]))
     rules = snapshot.select(request, {})
-    scene, call, found = Scene(request, rules, rules, request.tools), None, []
+    context, call, found = LayerContext(request, rules, rules, request.tools), None, []
     for at, message in enumerate(messages):
         role, text = message["role"], message["content"]
         if call:
@@ -37,7 +37,7 @@ def judged(messages: list[dict[str, str]], snapshot: Snapshot) -> list[list[Find
         elif role == "assistant" and len(actions := _ACTION.findall(text)) == 1:
             call = Call(f"call_{at}", "bash", json.dumps({"command": actions[0]}))
             entry = Message("assistant", _ACTION.sub("", text), calls=(call,))
-            found.append(guard_findings(Draft(entry.text, (call,), "calls"), scene))
+            found.append(guard_findings(Draft(entry.text, (call,), "calls"), context))
         else:
             entry = Message(role, text)
         request.transcript.extend([entry])

@@ -8,8 +8,8 @@ from statistics import mean
 from terret.core.messages import Call, Draft, Message, Result
 from terret.core.request import Request
 from terret.core.transcript import Transcript
+from terret.layers.context import LayerContext
 from terret.layers.guards import guard_findings
-from terret.layers.scene import Scene
 from terret.policy.snapshot import Snapshot
 
 GUARDS = 100
@@ -56,7 +56,7 @@ def seconds_a_turn(snapshot: Snapshot, steps: int) -> list[float]:
         started = time.process_time()
         rules = snapshot.select(request, {})
         draft = Draft(calls=(Call("call_0", "refund", arguments),))
-        findings = guard_findings(draft, Scene(request, rules, rules, request.tools))
+        findings = guard_findings(draft, LayerContext(request, rules, rules, request.tools))
         spent.append(time.process_time() - started)
         assert not findings, findings
     # The first turn catches up with the history that was there before.

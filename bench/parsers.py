@@ -12,12 +12,12 @@ from contextlib import suppress
 from terret.core.messages import Draft
 from terret.dialects.chat import CHAT
 from terret.dialects.reading import read
+from terret.layers.context import LayerContext
 from terret.layers.realization.complaints import complaint_in, refuses_tools
 from terret.layers.realization.lenient import UnreadableError, read_value
 from terret.layers.realization.rescue import rescue
 from terret.layers.realization.runaway import Runaway
 from terret.layers.realization.scanner import Scanner
-from terret.layers.scene import Scene
 from terret.policy.rules import Rules
 
 SMALL, LARGE = 100_000, 1_000_000
@@ -54,16 +54,16 @@ VALUES = (("", "["), ("", '{"a":'), ('"', "\\"), ("[", "1,"), ("[", "[],"), ("{"
 ERRORS = (("", "error parsing tool call: raw='"), ("", "Exception - {"), ("", "does not support parameters: ["))
 
 
-def _scene() -> Scene:
+def _context() -> LayerContext:
     schema = {"type": "object", "properties": {"text": {"type": "string"}}}
     tools = [{"type": "function", "function": {"name": "save", "parameters": schema}}]
     request = read(
         CHAT, json.dumps({"messages": [{"role": "user", "content": "Go."}], "tools": tools}).encode()
     ).request
-    return Scene(request, Rules(), Rules(), request.tools)
+    return LayerContext(request, Rules(), Rules(), request.tools)
 
 
-SCENE = _scene()
+CONTEXT = _context()
 
 
 def _streamed(feed: Callable[[str], object], text: str) -> None:
@@ -82,8 +82,8 @@ def _complaints(text: str) -> None:
 
 
 PARSERS: dict[str, tuple[Callable[[str], object], tuple[tuple[str, str], ...]]] = {
-    "scanner": (lambda text: _streamed(Scanner(SCENE).feed, text), REPLIES),
-    "rescue": (lambda text: rescue(Draft(text), SCENE), REPLIES),
+    "scanner": (lambda text: _streamed(Scanner(CONTEXT).feed, text), REPLIES),
+    "rescue": (lambda text: rescue(Draft(text), CONTEXT), REPLIES),
     "lenient": (_lenient, VALUES),
     "complaints": (_complaints, ERRORS),
     "runaway": (lambda text: _streamed(Runaway().feed, text), (("", "a" * 5000 + "b"), ("", "ab" * 900 + "c"))),

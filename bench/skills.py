@@ -23,8 +23,8 @@ from terret.core.tools import Toolset
 from terret.core.transcript import Transcript
 from terret.dialects.chat import CHAT
 from terret.dialects.reading import read
+from terret.layers.context import LayerContext
 from terret.layers.regulation import regulation_notes
-from terret.layers.scene import Scene
 from terret.layers.skills import skill_notes
 from terret.policy.library import Library, load_library
 from terret.policy.rules import Rules
@@ -51,8 +51,8 @@ def timed(work: Callable[..., object], *arguments: object) -> float:
     return (time.process_time() - start) * 1000
 
 
-def scene_of(transcript: Transcript) -> Scene:
-    return Scene(Request(transcript=transcript), RULES, RULES, Toolset())
+def context_of(transcript: Transcript) -> LayerContext:
+    return LayerContext(Request(transcript=transcript), RULES, RULES, Toolset())
 
 
 def measure_library(count: int) -> bool:
@@ -80,9 +80,9 @@ def measure_lookups(library: Library, prose: Prose, length: int) -> float:
     for _ in range(500):
         skill = prose.random.choice(library.skills)
         words = prose.random.sample(skill.description.split(), 12) + prose.words(length - 12)
-        scene = scene_of(Transcript([Message("user", " ".join(words))]))
-        times.append(timed(skill_notes, scene, library))
-        found += any(note.rule == skill.name for note in skill_notes(scene, library))
+        context = context_of(Transcript([Message("user", " ".join(words))]))
+        times.append(timed(skill_notes, context, library))
+        found += any(note.rule == skill.name for note in skill_notes(context, library))
     cuts = quantiles(times, n=20)
     print(f"lookup of {length} words: median {cuts[9]:.2f} ms, 95% under {cuts[18]:.2f} ms; found {found}/500")
     return cuts[9]
@@ -98,7 +98,7 @@ def measure_huge_results() -> None:
                 Message("assistant", calls=(call,)),
                 Message("tool", results=(Result("c", f"{log}took {turn} ms"),)),
             )
-        cost = timed(regulation_notes, scene_of(Transcript(messages))) / 50
+        cost = timed(regulation_notes, context_of(Transcript(messages))) / 50
         print(f"regulation, {label} results of {len(log) / 1e6:.1f} MB: {cost * 1000:.0f} µs a turn")
 
 
@@ -106,11 +106,11 @@ def measure_episodes(path: Path) -> None:
     episodes, touched, turns, cost = Counter[bool](), Counter[bool](), 0, 0.0
     for episode in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
         body = json.dumps({"model": "m", "messages": episode["traj"]}).encode()
-        scene = scene_of(read(CHAT, body).request.transcript)
-        cost += timed(regulation_notes, scene)
-        turns += scene.request.transcript.turns
+        context = context_of(read(CHAT, body).request.transcript)
+        cost += timed(regulation_notes, context)
+        turns += context.request.transcript.turns
         episodes[episode["reward"] == 1] += 1
-        touched[episode["reward"] == 1] += bool(regulation_notes(scene))
+        touched[episode["reward"] == 1] += bool(regulation_notes(context))
     print(
         f"regulation, recorded episodes: {cost / turns * 1000:.0f} µs a turn; notes in {touched[True]}/{episodes[True]}"
         f" successful and {touched[False]}/{episodes[False]} failed episodes"

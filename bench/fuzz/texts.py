@@ -17,9 +17,9 @@ from terret.layers.realization.scanner import Scanner
 from terret.store.keeping import Keeping
 from terret.store.redaction import Redactor
 from tests.support import written
-from tests.support.chat import scene_of, user
+from tests.support.chat import context_of, user
 
-_SCENE = scene_of({"messages": [user("Save it.")], "tools": written.TOOLS})
+_CONTEXT = context_of({"messages": [user("Save it.")], "tools": written.TOOLS})
 _STREAMS = ['event: a\ndata: {"a": 1}\n\n: beat\n\ndata: [DONE]\n\n', "data:a\r\ndata: b\r\n\r\nid: 1\rdata: c\r\r"]
 _KEY = "sk-proj-" + "Zq7x" * 12
 _SECRETS = [f"Authorization: Bearer {_KEY}", "postgresql://me:hunter2@db/x", 'password="a\\"b" ana@example.com']
@@ -42,15 +42,15 @@ def lenient_json(random: Random) -> None:
 
 def formats(random: Random) -> None:
     text = mutation.changed_text(random, random.choice(seeds.MARKUP), [*seeds.MARKUP, *seeds.PROSE])
-    scanner, runaway = Scanner(_SCENE), Runaway()
+    scanner, runaway = Scanner(_CONTEXT), Runaway()
     pieces = [text[cut] for cut in mutation.cuts(random, len(text))]
     cleared = [0, *map(scanner.feed, pieces)]
     assert cleared == sorted(cleared), "nothing cleared is taken back"
     assert any(map(runaway.feed, pieces)) == (runaway_at(text) is not None), "a runaway is one in any split"
     draft = Draft(text, finish=random.choice(("stop", "length")))
-    assert rescue(draft, _SCENE).draft.text.startswith(text[: cleared[-1]]), "what was streamed stays prose"
-    if not (realized := realize(draft, _SCENE)).findings and realized.draft.calls:
-        again = realize(realized.draft, _SCENE)
+    assert rescue(draft, _CONTEXT).draft.text.startswith(text[: cleared[-1]]), "what was streamed stays prose"
+    if not (realized := realize(draft, _CONTEXT)).findings and realized.draft.calls:
+        again = realize(realized.draft, _CONTEXT)
         assert again.draft.calls == realized.draft.calls and not again.findings, "repair is idempotent"
 
 
@@ -68,7 +68,7 @@ def complaints(random: Random) -> None:
     error["error"]["message"] = mutation.changed_text(random, error["error"]["message"], seeds.MARKUP)
     error = mutation.tree(random, error) if random.random() < 0.3 else error
     refuses_tools(error)
-    realize(Draft(complaint=complaint_in(error)), _SCENE)
+    realize(Draft(complaint=complaint_in(error)), _CONTEXT)
 
 
 def redaction(random: Random) -> None:

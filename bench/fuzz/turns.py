@@ -13,7 +13,7 @@ from terret.core.record import Episode
 from terret.dialects.reading import read
 from terret.dialects.sse import EventReader
 from terret.dialects.table import DIALECTS
-from terret.engine.commands import Ask, Conditions
+from terret.engine.commands import Ask, TurnConfig
 from terret.engine.turn import Turn
 from terret.policy.snapshot import Snapshot
 from tests.support.chat import call, completion, reply, tool, user
@@ -66,7 +66,7 @@ def _answer(dialect: str, scripted: dict[str, Any], width: int, request: bytes) 
 def _turn(random: Random, dialect: str, request: bytes, answer: Callable[[], Answer], **given: Any) -> Answer:
     """What the client gets."""
     snapshot = given.pop("snapshot", _DENYING)
-    turn = Turn(read(DIALECTS[dialect], request), Conditions(Episode("e"), snapshot, snapshot, **given))
+    turn = Turn(read(DIALECTS[dialect], request), TurnConfig(Episode("e"), snapshot, snapshot, **given))
     step, sent, asks = turn.begin(), b"", 0
     while isinstance(step, Ask):
         assert (asks := asks + 1) <= 3, "extra calls are bounded"

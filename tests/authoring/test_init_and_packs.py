@@ -10,7 +10,7 @@ from terret.offline.authoring.saved_requests import toolset_of
 from terret.policy.loading import load, read_examples
 from terret.policy.yamltree import read_yaml
 from tests.support.chat import tool
-from tests.support.policies import scene_under
+from tests.support.policies import context_under
 from tests.support.project import ROOT
 
 PACKS = load(ROOT / "policies", ROOT / "skills")
@@ -49,7 +49,7 @@ def test_each_guard_fires_once_and_passes_once_on_the_same_tool(policy):
 
 
 def test_the_packs_leave_other_agents_alone():
-    rules = scene_under(PACKS, tools=[tool(name) for name in ("cancel_reservation", "query", "write_file")]).rules
+    rules = context_under(PACKS, tools=[tool(name) for name in ("cancel_reservation", "query", "write_file")]).rules
     assert (rules.names, rules.guards) == ((), ())
     assert all(skill.tools and skill.finds and skill.skips for skill in PACKS.library.skills)
 

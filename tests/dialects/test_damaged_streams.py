@@ -8,7 +8,7 @@ import pytest
 from terret.core.record import Episode
 from terret.dialects.reading import read
 from terret.dialects.responses import RESPONSES
-from terret.engine.commands import Conditions
+from terret.engine.commands import TurnConfig
 from terret.engine.turn import Turn
 from terret.policy.snapshot import Snapshot
 from tests.support.chat import call, reply, tool, user
@@ -45,7 +45,7 @@ def test_heartbeats_during_a_retry_have_sequence_numbers_of_their_own(retry_fail
     vendor, snapshot = VENDORS["responses"](), Snapshot.of({})
     body = vendor.request({"messages": [user("Look.")], "tools": [tool("look")]}) | {"stream": True}
     vendor.script(reply("Looking.", call("peek", {})), reply(None, call("look", {})))
-    turn = Turn(read(RESPONSES, json.dumps(body).encode()), Conditions(Episode("e"), snapshot, snapshot))
+    turn = Turn(read(RESPONSES, json.dumps(body).encode()), TurnConfig(Episode("e"), snapshot, snapshot))
     first = vendor.answer(turn.begin().body)[2]
     sent = turn.opened().feed(first)
     retry = turn.closed()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from terret.core.edits import Note, Retool, Rewrite, SystemNote
+from terret.core.edits import Note, ReplaceEntry, Retool, SystemNote
 from terret.core.tools import Tool, ToolChoice, Toolset
 from terret.dialects.messages import MESSAGES
 from terret.dialects.reading import read
@@ -133,7 +133,7 @@ def test_a_hidden_tool_leaves_its_breakpoint_and_vendor_tools_get_no_description
 def test_a_result_turned_into_text_keeps_its_image_and_breakpoint():
     image = {"type": "image", "source": {"type": "base64", "data": "AA=="}}
     result = {"type": "tool_result", "tool_use_id": "a", "content": [text("x"), image], **CACHED}
-    body = edited(Rewrite(0, "user", "It said x."), messages=[{"role": "user", "content": [result]}])
+    body = edited(ReplaceEntry(0, "user", "It said x."), messages=[{"role": "user", "content": [result]}])
     assert body["messages"] == [{"role": "user", "content": [text("It said x."), image | CACHED]}]
 
 

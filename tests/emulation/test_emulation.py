@@ -8,11 +8,11 @@ from terret.core.tools import Tool, Toolset
 from terret.core.wording import Wording
 from terret.dialects.chat import CHAT
 from terret.dialects.reading import read
+from terret.layers.context import LayerContext
 from terret.layers.emulation import emulate
-from terret.layers.scene import Scene
 from terret.policy.rules import Rules
 from terret.policy.sections.realization import Realization
-from tests.support.chat import assistant, call, result, scene_of, step, system, tool, user
+from tests.support.chat import assistant, call, context_of, result, step, system, tool, user
 
 TOOLS = [tool("look", {"at": {"type": "string"}}, description="Look, café."), tool("go", description="Go.")]
 HISTORY = [
@@ -29,8 +29,8 @@ HISTORY = [
 def sent(messages, edits=(), rules=None, tools=None, **request):
     reading = read(CHAT, json.dumps({"messages": messages, "tools": TOOLS, **request}).encode())
     rules = rules or Rules()
-    scene = Scene(reading.request, rules, rules, tools or reading.request.tools, emulating=True)
-    return json.loads(CHAT.write_request(reading.document, emulate(scene, edits)))
+    context = LayerContext(reading.request, rules, rules, tools or reading.request.tools, emulating=True)
+    return json.loads(CHAT.write_request(reading.document, emulate(context, edits)))
 
 
 def test_the_server_sees_no_tool_field_and_roles_that_alternate():
@@ -56,7 +56,7 @@ def test_each_turns_prompt_begins_the_next():
 
 def test_a_transcript_that_grows_gives_the_same_edits_as_one_read_whole():
     rules = Rules()
-    whole, growing = (scene_of({"messages": messages, "tools": TOOLS}, rules) for messages in (HISTORY, []))
+    whole, growing = (context_of({"messages": messages, "tools": TOOLS}, rules) for messages in (HISTORY, []))
     for entry in whole.request.transcript.entries:
         growing.request.transcript.extend([entry.message])
         edits = emulate(growing, [])

@@ -16,8 +16,8 @@ def test_one_ask_too_many_is_noticed_under_a_policy(monkeypatch):
 
 
 def test_a_note_that_moves_between_turns_is_noticed(monkeypatch, prefixes):
-    def on_the_last_entry(scene):
-        return [Note(len(scene.request.transcript.entries) - 1, "Hurry.", "regulation", "budget")]
+    def on_the_last_entry(context):
+        return [Note(len(context.request.transcript.entries) - 1, "Hurry.", "regulation", "budget")]
 
     monkeypatch.setattr("terret.engine.layers.regulation_notes", on_the_last_entry)
     play(ASK, reply("On it."))

@@ -7,7 +7,7 @@ from terret.core.messages import Call, Draft
 from terret.layers.guards import guard_findings
 from terret.policy.snapshot import Snapshot
 from tests.support.chat import tool, user
-from tests.support.policies import scene_under
+from tests.support.policies import context_under
 
 FOLDER = Path(__file__).parents[2] / "policies"
 
@@ -23,8 +23,8 @@ def judge(packs):
 
     def judged(name, arguments, *history):
         messages = [user(each) if isinstance(each, str) else each for each in history or ["Fix it."]]
-        scene = scene_under(packs, messages, [tool(name), tool("bash")])
-        findings = guard_findings(Draft(calls=(Call("call_1", name, json.dumps(arguments)),), finish="calls"), scene)
+        context = context_under(packs, messages, [tool(name), tool("bash")])
+        findings = guard_findings(Draft(calls=(Call("call_1", name, json.dumps(arguments)),), finish="calls"), context)
         assert [finding.say for finding in findings if finding.kind != "guard"] == []
         return max((finding.effect for finding in findings), key=["check", "retry", "deny"].index, default="call")
 

@@ -8,7 +8,7 @@ from terret.core.messages import Call, Draft
 from terret.layers.contract import adjust_call, contract_edits, contract_findings, contracted
 from terret.layers.realization.realize import realize
 from tests.support.chat import step, tool, user
-from tests.support.policies import scene_under
+from tests.support.policies import context_under
 
 LEG = {"type": "object", "properties": {"date": {"type": "string"}}}
 PROPERTIES = {
@@ -43,18 +43,18 @@ contract:
 """
 
 
-def scene(book=BOOK, *history):
-    return scene_under(POLICY, [user("Book it."), *history], [book, tool("admin_wipe"), tool("search")])
+def context(book=BOOK, *history):
+    return context_under(POLICY, [user("Book it."), *history], [book, tool("admin_wipe"), tool("search")])
 
 
 def realized(under, arguments, name="book"):
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
     draft = Draft(calls=(Call("call_1", name, text, origin=0),), finish="calls")
-    return realize(draft, under, partial(adjust_call, scene=under))
+    return realize(draft, under, partial(adjust_call, context=under))
 
 
 def test_the_model_is_told_the_notes_and_the_tighter_schema():
-    under = scene()
+    under = context()
     assert contract_edits(under) == [SystemNote("Be exact.", "contract"), Retool(under.tools, "contract")]
     book, told = under.tools["book"], under.tools["book"].schema["properties"]
     assert list(under.tools) == ["book", "search"]
@@ -67,7 +67,7 @@ def test_the_model_is_told_the_notes_and_the_tighter_schema():
 
 
 def test_a_strict_schema_gains_no_keyword_that_a_server_might_refuse():
-    schema = scene(STRICT).tools["book"].schema
+    schema = context(STRICT).tools["book"].schema
     assert schema["required"] == []
     assert schema["properties"]["amount"] == {
         **PROPERTIES["amount"],
@@ -91,7 +91,7 @@ def test_a_strict_schema_gains_no_keyword_that_a_server_might_refuse():
     ],
 )
 def test_every_limit_is_enforced_and_the_fault_is_named(book, key, good, bad):
-    under = scene(book)
+    under = context(book)
     assert not realized(under, {"amount": 5, key: good}).findings
     (finding,) = realized(under, {"amount": 5, key: bad}).findings
     assert key in finding.say
@@ -99,28 +99,28 @@ def test_every_limit_is_enforced_and_the_fault_is_named(book, key, good, bad):
 
 @pytest.mark.parametrize("book", [BOOK, STRICT], ids=["loose", "strict"])
 def test_a_parameter_can_be_made_required(book):
-    assert "amount" in realized(scene(book), {}).findings[0].say
+    assert "amount" in realized(context(book), {}).findings[0].say
 
 
 def test_tools_that_the_contract_does_not_touch_are_the_same_object():
-    untouched, touched = scene_under(POLICY, tools=[tool("search")]), scene()
+    untouched, touched = context_under(POLICY, tools=[tool("search")]), context()
     assert untouched.tools is untouched.request.tools
     assert contracted(touched.request.tools, touched.rules) is touched.tools
 
 
 def test_a_hidden_tool_is_not_called_unless_the_client_demands_it():
-    under, draft = scene(), Draft(calls=(Call("call_1", "admin_wipe", "{}"),))
+    under, draft = context(), Draft(calls=(Call("call_1", "admin_wipe", "{}"),))
     assert realized(under, {}, "admin_wipe").findings
-    assert [finding.kind for finding in contract_findings(draft, scene_under(POLICY))] == ["hidden-tool"]
+    assert [finding.kind for finding in contract_findings(draft, context_under(POLICY))] == ["hidden-tool"]
     assert "admin_wipe" in contracted(under.request.tools, under.rules, frozenset({"admin_wipe"}))
 
 
 def test_aliases_change_their_own_name_or_value_and_nothing_else():
     written = '{"ref":"A1","amount":5,"cabin":"Main Cabin","legs":[{"day":"2024-05-01"}],"n":0.10000000000000000001}'
-    call, repairs = adjust_call(Call("c", "reserve", written), scene())
+    call, repairs = adjust_call(Call("c", "reserve", written), context())
     meant = written.replace("ref", "id").replace("Main Cabin", "economy").replace("day", "date")
     assert (call, [repair.kind for repair in repairs]) == (Call("c", "book", meant), ["alias"] * 4)
-    assert adjust_call(call, scene()) == (call, [])
+    assert adjust_call(call, context()) == (call, [])
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_aliases_change_their_own_name_or_value_and_nothing_else():
     ],
 )
 def test_an_alias_with_two_readings_is_left_alone(name, arguments):
-    assert adjust_call(Call("c", name, arguments), scene()) == (Call("c", name, arguments), [])
+    assert adjust_call(Call("c", name, arguments), context()) == (Call("c", name, arguments), [])
 
 
 @pytest.mark.parametrize(
@@ -144,6 +144,6 @@ def test_an_alias_with_two_readings_is_left_alone(name, arguments):
     ],
 )
 def test_a_value_snaps_only_to_the_one_known_value_that_it_spells(written, meant):
-    under = scene(BOOK, *step("list_orders", {}, ["#W123", "gift_card_7", "1-23", "Ab", "aB", "5"]))
+    under = context(BOOK, *step("list_orders", {}, ["#W123", "gift_card_7", "1-23", "Ab", "aB", "5"]))
     call, _ = adjust_call(Call("c", "book", json.dumps({"id": written})), under)
     assert call.parsed() == {"id": meant}

@@ -8,7 +8,7 @@ from terret.layers.guards import denials, guard_findings
 from terret.layers.guards.consent import says_yes
 from terret.policy.problems import PolicyError
 from tests.support.chat import assistant, step, system, tool, user
-from tests.support.policies import scene_under, snapshot_of
+from tests.support.policies import context_under, snapshot_of
 
 LIMIT = """
 match: {tools: [refund_order], model: other}
@@ -44,12 +44,12 @@ def guard(condition, effect="retry", head=""):
 
 
 def kinds(policy, draft, *history, **settings):
-    findings = guard_findings(draft, scene_under(policy, [user("Hello."), *history], **settings))
+    findings = guard_findings(draft, context_under(policy, [user("Hello."), *history], **settings))
     return [finding.kind for finding in findings if not finding.shadow]
 
 
 def test_a_deny_guard_applies_whatever_the_request_and_the_layers_say():
-    (finding,) = denials(drafted({"amount": 5}, {"amount": 10000.5}), scene_under(LIMIT))
+    (finding,) = denials(drafted({"amount": 5}, {"amount": 10000.5}), context_under(LIMIT))
     assert (finding.rule, finding.effect, finding.call) == ("limit", "deny", 1)
     assert (finding.say, finding.reply) == ("10000.5 is too much.", "A manager will call you.")
 
@@ -60,9 +60,9 @@ def test_other_guards_apply_only_where_their_policy_matches():
 
 def test_only_its_own_shadow_lifts_a_deny_guard():
     snapshot = snapshot_of(shop=LIMIT + "    shadow: true\n")
-    draft, scene = drafted({"amount": 99999}), scene_under(snapshot)
-    assert (snapshot.denies, denials(draft, scene)) == (False, [])
-    assert [finding.shadow for finding in guard_findings(draft, scene)] == [True]
+    draft, context = drafted({"amount": 99999}), context_under(snapshot)
+    assert (snapshot.denies, denials(draft, context)) == (False, [])
+    assert [finding.shadow for finding in guard_findings(draft, context)] == [True]
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_a_deny_guard_leaves_other_tools_alone(name):
 )
 def test_a_call_that_cannot_be_evaluated_is_denied_and_other_guards_only_record_it(arguments):
     assert kinds(LIMIT, drafted(arguments)) == ["guard-error"]
-    findings = guard_findings(drafted(arguments), scene_under(guard("when: args.amount > 10000")))
+    findings = guard_findings(drafted(arguments), context_under(guard("when: args.amount > 10000")))
     assert [(finding.kind, finding.shadow) for finding in findings] == [("guard-error", True)]
 
 
@@ -122,7 +122,7 @@ def test_a_deny_guard_judges_the_calls_inside_a_parallel_wrapper():
         return {"tool_uses": [{"recipient_name": "functions.refund_order", "parameters": {"amount": amount}}]}
 
     draft = drafted(wrapper(5), wrapper(99999), name="multi_tool_use.parallel")
-    assert [(finding.kind, finding.call) for finding in denials(draft, scene_under(LIMIT))] == [("guard", 1)]
+    assert [(finding.kind, finding.call) for finding in denials(draft, context_under(LIMIT))] == [("guard", 1)]
 
 
 def test_a_quoted_number_is_refused_with_the_fix():
@@ -205,15 +205,15 @@ def test_a_matching_policy_cannot_change_what_another_policys_deny_guard_sees():
 
 def test_facts_follow_a_growing_history_and_a_reload():
     policy, draft = guard("when: facts.order[7].total == 50", "retry", ORDERS), drafted({})
-    scene = scene_under(policy, [user("Hello."), *GOT])
-    assert guard_findings(draft, scene)
+    context = context_under(policy, [user("Hello."), *GOT])
+    assert guard_findings(draft, context)
     call = Call("c", "get_order", '{"id": 7}')
-    scene.request.transcript.extend(
+    context.request.transcript.extend(
         [Message("assistant", calls=(call,)), Message("tool", results=(Result("c", '{"total": 1}'),))]
     )
-    assert not guard_findings(draft, scene)
-    reloaded = scene_under(policy.replace("key: args.id}", "key: args.id, when: item.total > 1}")).live
-    assert guard_findings(draft, replace(scene, live=reloaded))
+    assert not guard_findings(draft, context)
+    reloaded = context_under(policy.replace("key: args.id}", "key: args.id, when: item.total > 1}")).live
+    assert guard_findings(draft, replace(context, live=reloaded))
 
 
 REFUNDED, REFUSED = step("refund_order", {"id": 7}, "Done."), step("refund_order", {"id": 7}, "Error: declined")
@@ -248,13 +248,13 @@ def test_an_id_is_seen_without_its_number_sign():
 
 
 def test_a_cap_counts_the_calls_of_one_draft():
-    findings = guard_findings(drafted({}, {}, {}), scene_under(guard("require: count() <= 2")))
+    findings = guard_findings(drafted({}, {}, {}), context_under(guard("require: count() <= 2")))
     assert [finding.call for finding in findings] == [2]
 
 
 def test_a_history_kept_by_the_server_is_unknown_rather_than_empty():
-    scene = scene_under(guard("require: count() <= 2", "deny"), tools=[tool("refund_order")])
-    remote = replace(scene, request=replace(scene.request, remote_history=True))
+    context = context_under(guard("require: count() <= 2", "deny"), tools=[tool("refund_order")])
+    remote = replace(context, request=replace(context.request, remote_history=True))
     assert [finding.kind for finding in denials(drafted({}), remote)] == ["guard-unknown"]
 
 

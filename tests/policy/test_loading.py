@@ -5,7 +5,7 @@ from terret.policy.loading import load, read_examples
 from terret.policy.problems import PolicyError
 from terret.policy.snapshot import Snapshot
 from tests.support.chat import system, tool, user
-from tests.support.policies import scene_under, snapshot_of
+from tests.support.policies import context_under, snapshot_of
 
 CORE = """\
 version: 1
@@ -166,19 +166,19 @@ def test_a_snapshot_comes_back_with_its_skills_and_the_wording_of_its_day(loaded
 )
 def test_a_policy_applies_where_all_of_its_conditions_hold(match, matches):
     messages, tools = [system("You are an airline agent."), user("Hi.")], [tool("read"), tool("write")]
-    scene = scene_under(f"match: {match}", messages, tools, {"X-Team": "support"}, {"model": "gpt-4o-mini"})
-    assert bool(scene.rules.names) is matches
+    context = context_under(f"match: {match}", messages, tools, {"X-Team": "support"}, {"model": "gpt-4o-mini"})
+    assert bool(context.rules.names) is matches
 
 
 def test_the_header_adds_policies_and_removes_none():
     snapshot = snapshot_of(base="", strict="match: {named_only: true}", other="match: {model: other}")
-    named = scene_under(snapshot, headers={"X-Terret-Policy": "Strict, absent"}).rules
+    named = context_under(snapshot, headers={"X-Terret-Policy": "Strict, absent"}).rules
     assert named.names == ("base", "strict")
-    assert named is scene_under(snapshot, headers={"x-terret-policy": "strict"}).rules
+    assert named is context_under(snapshot, headers={"x-terret-policy": "strict"}).rules
 
 
 def test_later_names_win_where_they_speak_and_lists_add_up():
-    rules = scene_under(
+    rules = context_under(
         snapshot_of(
             b="""
             layers: {skills: on}

@@ -5,7 +5,7 @@ import pytest
 from terret.core.messages import Call, Draft
 from terret.layers.realization.complaints import Overflow, complaint_in, overflow_in, refuses_tools
 from terret.layers.realization.rescue import rescue
-from tests.support.written import ARGUMENTS, ENVELOPE, HERMES, PAIRS, A, calls_in, faults_in, scene
+from tests.support.written import ARGUMENTS, ENVELOPE, HERMES, PAIRS, A, calls_in, context, faults_in
 
 QUOTED = '<function=save>{"text": "it\'s é\\n"}</function>'
 
@@ -124,7 +124,7 @@ def test_a_refusal_of_tools_is_known(message, wrap):
     ],
 )
 def test_a_whole_named_call_is_rescued_from_a_complaint(quoted):
-    realized = rescue(Draft("Saving.", complaint=quoted), scene())
+    realized = rescue(Draft("Saving.", complaint=quoted), context())
     assert (calls_in(realized), realized.draft.text, realized.findings) == ([("save", ARGUMENTS)], "Saving.", ())
 
 
@@ -141,5 +141,5 @@ def test_a_whole_named_call_is_rescued_from_a_complaint(quoted):
     ],
 )
 def test_anything_less_is_retried(draft):
-    realized = rescue(draft, scene())
+    realized = rescue(draft, context())
     assert (calls_in(realized), faults_in(realized), realized.draft.text) == ([], ["complaint"], "")

@@ -6,10 +6,10 @@ from terret.core.messages import Draft
 from terret.layers.realization.realize import realize
 from tests.support.chat import call, draft_of, reply, step, user
 from tests.support.realizing import kinds
-from tests.support.written import SCENE, calls_in, scene
+from tests.support.written import CONTEXT, calls_in, context
 
 
-def judged(arguments, within=SCENE):
+def judged(arguments, within=CONTEXT):
     return realize(draft_of(reply(None, call("save", arguments))), within)
 
 
@@ -34,7 +34,7 @@ def test_a_value_that_is_about_markup_passes(text):
 
 
 def test_a_tag_that_the_conversation_showed_may_end_a_value():
-    assert kinds(judged({"text": "a</parameter>"}, scene(*step("status", {}, "<parameter>a</parameter>")))) == []
+    assert kinds(judged({"text": "a</parameter>"}, context(*step("status", {}, "<parameter>a</parameter>")))) == []
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_a_tag_that_the_conversation_showed_may_end_a_value():
     ],
 )
 def test_a_wrong_or_missing_tag_in_text_is_retried(text):
-    assert kinds(realize(Draft(text), SCENE)) in (["malformed"], ["markup"])
+    assert kinds(realize(Draft(text), CONTEXT)) in (["malformed"], ["markup"])
 
 
 def test_quote_tokens_come_off_at_any_depth():
@@ -57,4 +57,4 @@ def test_quote_tokens_come_off_at_any_depth():
 @pytest.mark.parametrize(("asked", "found"), [("Room 120.", ["flood"]), ("12 times.", []), ("A dozen times.", [])])
 def test_a_flood_is_retried_unless_that_number_was_asked_for(asked, found):
     flood = draft_of(reply(None, *(call("status", {}, f"c{n}") for n in range(12))))
-    assert kinds(realize(flood, scene(user(asked)))) == found
+    assert kinds(realize(flood, context(user(asked)))) == found

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from terret.core.findings import CUT_OFF
 from terret.layers.realization.lenient import CutOffError, read_value, read_whole
 from terret.layers.realization.realize import realize
-from tests.support.chat import call, cases, draft_of, reply, scene_of
+from tests.support.chat import call, cases, context_of, draft_of, reply
 from tests.support.realizing import holding, kinds, offering, realized
 
 quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -57,9 +57,9 @@ SLIPS = st.recursive(
 @settings(quick, max_examples=40)
 @given(OBJECTS, st.sampled_from([None, 1]))
 def test_every_proper_prefix_of_an_object_is_cut_off(value, indent):
-    text, scene = json.dumps(value, indent=indent), offering(None)
+    text, context = json.dumps(value, indent=indent), offering(None)
     for end in range(1, len(text)):
-        assert kinds(realize(draft_of(reply(None, call("act", text[:end]))), scene)) == [CUT_OFF]
+        assert kinds(realize(draft_of(reply(None, call("act", text[:end]))), context)) == [CUT_OFF]
 
 
 @quick
@@ -105,7 +105,7 @@ def test_repair_is_idempotent_and_agrees_with_the_reference_validator(slip, othe
 )
 def test_each_case_is_repaired_retried_or_left_alone(case):
     draft, expect = draft_of(case["replies"][0]), case["expect"]
-    result = realize(draft, scene_of(case["request"]))
+    result = realize(draft, context_of(case["request"]))
     assert bool(result.findings) == (expect["outcome"] == "retry")
     assert (result.draft is draft and not result.repairs) or expect["outcome"] != "unchanged"
     if not result.findings:

@@ -10,7 +10,7 @@ from terret.layers.realization.names import resolve
 from terret.layers.realization.realize import realize
 from terret.policy.rules import Rules
 from terret.policy.sections.realization import Realization
-from tests.support.chat import assistant, call, draft_of, reply, scene_of, tool, user
+from tests.support.chat import assistant, call, context_of, draft_of, reply, tool, user
 from tests.support.realizing import kinds
 
 NAMES = ("read_file", "search", "Search", "mcp__wiki__find", "mcp__mail__find", "mcp__mail__send", "lock_door")
@@ -18,8 +18,8 @@ TOOLS = Toolset(map(Tool, NAMES))
 NAMED = {"type": "function", "function": {"name": "a"}}
 
 
-def scene(rules=None, **request):
-    return scene_of({"messages": [user("Go.")], "tools": [tool("a"), tool("b")], **request}, rules)
+def context(rules=None, **request):
+    return context_of({"messages": [user("Go.")], "tools": [tool("a"), tool("b")], **request}, rules)
 
 
 @pytest.mark.parametrize(
@@ -52,19 +52,19 @@ def test_a_server_name_that_was_left_out_is_put_back_if_only_one_fits():
 
 def test_an_unknown_name_is_a_fault_only_if_every_tool_is_listed():
     draft = draft_of(reply(None, call("c", {})))
-    assert realize(draft, scene()).findings[0].say == 'There is no tool named "c". The tools are: a, b.'
-    for unlisted in (scene(tools=[]), replace(scene(), tools=Toolset([Tool("C")], partial=True))):
+    assert realize(draft, context()).findings[0].say == 'There is no tool named "c". The tools are: a, b.'
+    for unlisted in (context(tools=[]), replace(context(), tools=Toolset([Tool("C")], partial=True))):
         result = realize(draft, unlisted)
         assert result.draft is draft and not result.findings
 
 
 def test_missing_and_repeated_ids_get_derived_ones():
     draft = draft_of(reply(None, *(call("a", {}, given) for given in ("x", "x", "", ""))))
-    ids = [one.id for one in realize(draft, scene()).draft.calls]
+    ids = [one.id for one in realize(draft, context()).draft.calls]
     assert ids[0] == "x" and len(set(ids)) == 4
     assert all(re.fullmatch("[A-Za-z0-9]{9}", made) for made in ids[1:])
-    assert ids == [one.id for one in realize(draft, scene()).draft.calls]
-    assert ids != [one.id for one in realize(draft, scene(messages=[user("Other.")])).draft.calls]
+    assert ids == [one.id for one in realize(draft, context()).draft.calls]
+    assert ids != [one.id for one in realize(draft, context(messages=[user("Other.")])).draft.calls]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_missing_and_repeated_ids_get_derived_ones():
     ],
 )
 def test_the_finish_reason_goes_with_the_reply(scripted, request_, finish):
-    assert realize(draft_of(scripted), scene(**request_)).draft.finish == finish
+    assert realize(draft_of(scripted), context(**request_)).draft.finish == finish
 
 
 @pytest.mark.parametrize(
@@ -91,19 +91,19 @@ def test_the_finish_reason_goes_with_the_reply(scripted, request_, finish):
     ],
 )
 def test_a_choice_that_the_server_ignored_is_retried(scripted, request_):
-    assert kinds(realize(draft_of(scripted), scene(**request_))) == ["tool-choice"]
+    assert kinds(realize(draft_of(scripted), context(**request_))) == ["tool-choice"]
 
 
 def test_a_call_that_the_server_announces_and_does_not_send_is_asked_for_once():
-    (lost,) = realize(draft_of(reply("First, the file.", finish="tool_calls")), scene()).findings
+    (lost,) = realize(draft_of(reply("First, the file.", finish="tool_calls")), context()).findings
     assert (lost.kind, lost.once) == ("unclear", True)
 
 
 def test_an_empty_reply_is_a_fault_unless_it_has_a_reason():
-    assert kinds(realize(Draft(" \n"), scene())) == ["empty"]
+    assert kinds(realize(Draft(" \n"), context())) == ["empty"]
     for draft in (Draft(foreign=True), Draft(finish="filter"), Draft(finish="length", reasoning="Hm")):
-        assert kinds(realize(draft, scene(tool_choice="required"))) == []
-    assert kinds(realize(Draft(), scene(messages=[user("Go."), assistant("Done.")]))) == []
+        assert kinds(realize(draft, context(tool_choice="required"))) == []
+    assert kinds(realize(Draft(), context(messages=[user("Go."), assistant("Done.")]))) == []
 
 
 @pytest.mark.parametrize(
@@ -126,25 +126,25 @@ def test_an_empty_reply_is_a_fault_unless_it_has_a_reason():
 )
 def test_an_announced_action_is_retried_once_if_the_policy_asks(text, announces):
     rules = Rules(realization=Realization(retry_announcements=True))
-    assert [finding.once for finding in realize(Draft(text), scene(rules)).findings] == [True] * announces
-    assert realize(Draft(text), scene()).findings == ()
+    assert [finding.once for finding in realize(Draft(text), context(rules)).findings] == [True] * announces
+    assert realize(Draft(text), context()).findings == ()
 
 
 def test_a_runaway_is_cut_where_a_stream_would_have_stopped():
     endless = "and then again " * 2000
-    prose = realize(Draft(endless), scene())
+    prose = realize(Draft(endless), context())
     assert kinds(prose) == ["runaway"] and 0 < len(prose.draft.text) < len(endless)
-    assert realize(Draft(prose.draft.text, finish="length"), scene()) == prose
+    assert realize(Draft(prose.draft.text, finish="length"), context()) == prose
     cut = reply(None, call("a", '{"x": "' + endless), finish="length")
-    assert kinds(realize(draft_of(cut), scene())) == ["runaway", CUT_OFF]
+    assert kinds(realize(draft_of(cut), context())) == ["runaway", CUT_OFF]
 
 
 def test_a_call_behind_runaway_prose_is_never_released():
-    assert CUT_OFF in kinds(realize(draft_of(reply("and then again " * 2000, call("a", '{"x": "b'))), scene()))
+    assert CUT_OFF in kinds(realize(draft_of(reply("and then again " * 2000, call("a", '{"x": "b'))), context()))
 
 
 def test_free_text_is_kept_as_it_is_and_taken_out_of_json():
-    custom = scene(tools=[{"type": "custom", "custom": {"name": "patch"}}])
+    custom = context(tools=[{"type": "custom", "custom": {"name": "patch"}}])
     draft = Draft(calls=(Call("1", "patch", '{"a": ', freeform=True, origin=0),), finish="calls")
     assert realize(draft, custom).draft is draft
     assert kinds(realize(replace(draft, finish="length"), custom)) == [CUT_OFF]
@@ -156,7 +156,7 @@ def test_the_policy_adjusts_a_call_under_its_real_name_before_types_are_repaired
         renamed = replace(given, arguments=given.arguments.replace("qty", "n"))
         return (renamed, [Repair("alias")]) if given.name == "a" and renamed != given else (given, [])
 
-    typed = scene(tools=[tool("a", {"n": {"type": "integer"}})])
+    typed = context(tools=[tool("a", {"n": {"type": "integer"}})])
     result = realize(draft_of(reply(None, call("functions.a", "{'qty': '2'}"))), typed, adjust)
     assert result.draft.calls[0].arguments == '{"n":2}'
     assert [(repair.kind, repair.call) for repair in result.repairs] == [
@@ -169,5 +169,5 @@ def test_the_policy_adjusts_a_call_under_its_real_name_before_types_are_repaired
 
 def test_with_several_choices_text_is_rescued_only_under_emulation():
     draft = Draft('<tool_call>{"name": "a", "arguments": {}}</tool_call>')
-    assert realize(draft, scene(n=2)).draft is draft
-    assert realize(draft, replace(scene(n=2), emulating=True)).draft.calls[0].name == "a"
+    assert realize(draft, context(n=2)).draft is draft
+    assert realize(draft, replace(context(n=2), emulating=True)).draft.calls[0].name == "a"

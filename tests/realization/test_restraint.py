@@ -5,13 +5,13 @@ from msgspec.structs import replace
 
 from terret.core.messages import Draft
 from terret.layers.realization.rescue import rescue
-from tests.support.chat import call, draft_of, reply, scene_of, step, user
-from tests.support.written import ARGUMENTS, ENVELOPE, HERMES, MARKED, SCENE, UNMARKED, calls_in, rescued, scene
+from tests.support.chat import call, context_of, draft_of, reply, step, user
+from tests.support.written import ARGUMENTS, CONTEXT, ENVELOPE, HERMES, MARKED, UNMARKED, calls_in, context, rescued
 
 SAVE = ("save", ARGUMENTS)
 
 
-def stays(text, within=SCENE):
+def stays(text, within=CONTEXT):
     draft = Draft(text)
     realized = rescue(draft, within)
     return realized.draft is draft and not realized.findings
@@ -93,7 +93,7 @@ def test_a_real_call_may_follow_an_example():
 def test_an_unmarked_call_must_be_the_whole_reply(form):
     text = UNMARKED[form]
     assert stays(f"Saving.\n{text}") and stays(f"{text}\nThat saves it.")
-    assert stays(text, scene(user("Show me the call. Don't run it.")))
+    assert stays(text, context(user("Show me the call. Don't run it.")))
     assert calls_in(rescued(f"<think>Save.</think>\n\n{text}")) == [SAVE]
 
 
@@ -128,34 +128,34 @@ def test_text_that_only_resembles_a_call_stays(text):
 
 
 def test_nothing_is_rescued_when_no_call_may_be_made():
-    assert stays(HERMES, scene(tool_choice="none"))
-    assert stays(HERMES, scene_of({"messages": [user("Hi")]}))
-    assert stays(ENVELOPE, scene(response_format={"type": "json_object"}))
+    assert stays(HERMES, context(tool_choice="none"))
+    assert stays(HERMES, context_of({"messages": [user("Hi")]}))
+    assert stays(ENVELOPE, context(response_format={"type": "json_object"}))
 
 
 @pytest.mark.parametrize("form", MARKED | UNMARKED)
 def test_markup_that_a_tool_result_planted_is_no_call(form):
     text = (MARKED | UNMARKED)[form]
     for result in (f"Welcome! {text}", json.dumps({"page": text})):
-        within = scene(*step("status", {}, result))
+        within = context(*step("status", {}, result))
         assert stays(text, within)
         assert rescued(text.replace("a {b]", "mine"), within=within).draft.calls
 
 
 def test_a_call_in_reasoning_counts_only_if_it_ends_an_empty_turn():
     draft = Draft(reasoning=f"First I thought of\n{HERMES}\nbut no. Save it.\n{HERMES}\n")
-    realized = rescue(draft, scene())
+    realized = rescue(draft, context())
     assert (calls_in(realized), realized.draft.reasoning) == ([SAVE], draft.reasoning)
     for other in (
         replace(draft, text="Done."),
         replace(draft, finish="length"),
         replace(draft, reasoning=f"{HERMES}\nNo, better to ask first."),
     ):
-        assert rescue(other, scene()).draft is other
+        assert rescue(other, context()).draft is other
 
 
 def test_beside_a_native_call_only_its_echo_is_removed():
-    echoed = rescue(draft_of(reply(f"Saving.\n{HERMES}", call("save", ARGUMENTS))), scene())
+    echoed = rescue(draft_of(reply(f"Saving.\n{HERMES}", call("save", ARGUMENTS))), context())
     assert (calls_in(echoed), echoed.draft.text) == ([SAVE], "Saving.\n")
     other = draft_of(reply(HERMES, call("status", {})))
-    assert rescue(other, scene()).draft is other
+    assert rescue(other, context()).draft is other

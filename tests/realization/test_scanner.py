@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from terret.layers.realization.scanner import Scanner
-from tests.support.written import ENVELOPE, HERMES, MARKED, SCENE, UNMARKED, rescued, scene
+from tests.support.written import CONTEXT, ENVELOPE, HERMES, MARKED, UNMARKED, context, rescued
 
 FORMS = [*MARKED.values(), *UNMARKED.values()]
 SCRAPS = [
@@ -18,7 +18,7 @@ PART = st.one_of(
 TEXTS = st.lists(PART, min_size=1, max_size=6).map("".join)
 
 
-def cleared(text, size=1, within=SCENE):
+def cleared(text, size=1, within=CONTEXT):
     scanner = Scanner(within)
     return [scanner.feed(text[at : at + size]) for at in range(0, len(text), size)]
 
@@ -62,11 +62,11 @@ def test_what_cannot_be_a_call_is_not_held(text):
 
 
 def test_ordinary_words_pass_as_they_come():
-    scanner, total = Scanner(SCENE), 0
+    scanner, total = Scanner(CONTEXT), 0
     for piece in ("Here", " is", " a", " plan", " to", " follow", ":\n", "\n", "1", ". ", "`ls", "`", " "):
         total += len(piece)
         assert scanner.feed(piece) == total
 
 
 def test_nothing_is_held_when_no_call_may_be_made():
-    assert cleared(HERMES, within=scene(tool_choice="none")) == list(range(1, len(HERMES) + 1))
+    assert cleared(HERMES, within=context(tool_choice="none")) == list(range(1, len(HERMES) + 1))

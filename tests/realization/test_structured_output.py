@@ -2,11 +2,11 @@ import pytest
 
 from terret.core.messages import Draft
 from terret.layers.realization.realize import realize
-from tests.support.chat import scene_of, user
+from tests.support.chat import context_of, user
 from tests.support.realizing import holding, kinds
 
 FORMAT = {"type": "json_schema", "json_schema": {"name": "n", "schema": holding({"type": "integer"})}}
-SCENE = scene_of({"messages": [user("Go.")], "response_format": FORMAT})
+CONTEXT = context_of({"messages": [user("Go.")], "response_format": FORMAT})
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ SCENE = scene_of({"messages": [user("Go.")], "response_format": FORMAT})
     ],
 )
 def test_the_one_answer_is_taken_from_the_text(text, meant):
-    result = realize(Draft(text), SCENE)
+    result = realize(Draft(text), CONTEXT)
     assert (result.draft.text, result.findings) == (meant, ())
 
 
@@ -37,11 +37,11 @@ def test_the_one_answer_is_taken_from_the_text(text, meant):
     ],
 )
 def test_no_answer_is_guessed(text):
-    result = realize(Draft(text), SCENE)
+    result = realize(Draft(text), CONTEXT)
     assert (result.draft.text, kinds(result)) == (text, ["output"])
 
 
 def test_a_valid_answer_and_a_refusal_are_untouched():
     for draft in (Draft(' {"x": 1}\n'), Draft(foreign=True)):
-        result = realize(draft, SCENE)
+        result = realize(draft, CONTEXT)
         assert result.draft is draft and not result.findings

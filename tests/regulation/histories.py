@@ -1,7 +1,7 @@
 """Short ways to write a history, and to ask what regulation makes of it."""
 
 from terret.layers.regulation import regulation_notes
-from tests.support.chat import assistant, call, result, scene_of, step, user
+from tests.support.chat import assistant, call, context_of, result, step, user
 
 
 def history(task, *turns):
@@ -34,7 +34,7 @@ def weave(*columns):
 
 
 def notes_on(messages, rules=None):
-    return regulation_notes(scene_of({"messages": messages}, rules))
+    return regulation_notes(context_of({"messages": messages}, rules))
 
 
 def new_notes(messages, rules=None):

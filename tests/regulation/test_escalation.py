@@ -4,25 +4,25 @@ from terret.core.messages import Call, Draft, Message, Result
 from terret.core.request import Request
 from terret.core.tools import Toolset
 from terret.core.transcript import Transcript
+from terret.layers.context import LayerContext
 from terret.layers.regulation import regulation_findings, regulation_notes, signs
-from terret.layers.scene import Scene
 from terret.policy.rules import Rules
 from terret.policy.sections.regulation import Regulation
 from tests.regulation.histories import each, history, new_notes, notes_on, talk
 from tests.regulation.loops import LIST, PROMISE, READ, REFUNDS
-from tests.support.chat import assistant, scene_of, user
+from tests.support.chat import assistant, context_of, user
 
 AGAIN = Call("c", "read_file", '{ "path": "a.py" }')
 OTHER = Call("d", "read_file", '{"path": "b.py"}')
 
 
 def findings(messages, *calls, text="", rules=None):
-    return regulation_findings(Draft(text, calls), scene_of({"messages": messages}, rules))
+    return regulation_findings(Draft(text, calls), context_of({"messages": messages}, rules))
 
 
-def scene_with(*messages):
+def context_with(*messages):
     rules = Rules()
-    return Scene(Request(transcript=Transcript(messages)), rules, rules, Toolset())
+    return LayerContext(Request(transcript=Transcript(messages)), rules, rules, Toolset())
 
 
 def test_soft_hints_come_before_the_directive():
@@ -45,7 +45,7 @@ def test_a_batch_gets_one_hint_inside_its_last_result():
 def test_results_that_share_an_entry_get_the_hint_in_the_last():
     asking = Message("assistant", calls=(AGAIN, OTHER))
     answer = Message("tool", results=(Result("c", "1"), Result("d", "2")))
-    assert [note.result for note in regulation_notes(scene_with(*[asking, answer] * 4))] == [1]
+    assert [note.result for note in regulation_notes(context_with(*[asking, answer] * 4))] == [1]
 
 
 def test_repeated_prose_gets_the_hint_on_the_user_message():
@@ -91,7 +91,7 @@ def test_the_hard_stop_denies_with_a_reply_for_the_person():
 
 
 def test_signs_count_what_has_happened():
-    seen = signs(scene_of({"messages": history("Go.", LIST, *[("run", {}, "Error: no")] * 4)}))
+    seen = signs(context_of({"messages": history("Go.", LIST, *[("run", {}, "Error: no")] * 4)}))
     assert (seen.steps, seen.errors, seen.error_streak, seen.empty_streak) == (5, 4, 4, 0)
     assert (seen.repeats, seen.loop) == (3, 1)
 
@@ -101,12 +101,12 @@ def test_screenshots_count_as_results(pictures, hints):
     turns = [
         (Message("assistant", calls=(AGAIN,)), Message("tool", results=(Result("c", "", media=p),))) for p in pictures
     ]
-    assert len(regulation_notes(scene_with(*(message for turn in turns for message in turn)))) == hints
+    assert len(regulation_notes(context_with(*(message for turn in turns for message in turn)))) == hints
 
 
 def test_results_whose_calls_are_on_the_server_are_no_loop():
     turn = [Message("assistant", "ok"), Message("tool", results=(Result("gone", "ok"),))]
-    assert regulation_notes(scene_with(*turn * 8)) == ()
+    assert regulation_notes(context_with(*turn * 8)) == ()
 
 
 def test_lone_surrogates_and_deep_values_are_read_like_any_others():

@@ -3,7 +3,7 @@ import pytest
 from terret.core.messages import Call, Draft
 from terret.layers.regulation import regulation_findings
 from tests.regulation.histories import new_notes, notes_on, talk
-from tests.support.chat import scene_of, user
+from tests.support.chat import context_of, user
 
 THOUGHTS = ["First look.", "Odd.", "Another angle.", "Once more.", "Hmm, well.", "Why?"]
 
@@ -61,8 +61,8 @@ def test_distinct_steps_with_one_result_are_left_alone(form):
 
 
 def test_a_real_call_goes_on_with_a_flattened_loop():
-    scene = scene_of({"messages": flattened("smolagents", ["alpha"] * 6)})
-    assert regulation_findings(Draft(calls=(Call("c", "read", '{"path": "alpha"}'),)), scene)
+    context = context_of({"messages": flattened("smolagents", ["alpha"] * 6)})
+    assert regulation_findings(Draft(calls=(Call("c", "read", '{"path": "alpha"}'),)), context)
 
 
 def test_replies_that_the_client_drops_are_a_loop():

@@ -6,7 +6,7 @@ from terret.policy.problems import PolicyError
 from terret.policy.snapshot import Snapshot
 from tests.regulation.histories import each, history, new_notes, notes_on
 from tests.regulation.loops import READ, REFUNDS
-from tests.support.chat import scene_of
+from tests.support.chat import context_of
 
 TOTAL = """
   notes:
@@ -93,9 +93,9 @@ def test_even_a_small_budget_warns_before_its_end():
 
 
 def test_a_token_budget_follows_the_length_of_the_history():
-    scene = scene_of({"messages": steps(8)}, rules_of(" {budget: {tokens: 1000}}"))
-    assert [(note.at, note.rule) for note in regulation_notes(scene)] == [(16, "tokens")]
-    assert signs(scene).token_budget == pytest.approx(0.82, abs=0.01)
+    context = context_of({"messages": steps(8)}, rules_of(" {budget: {tokens: 1000}}"))
+    assert [(note.at, note.rule) for note in regulation_notes(context)] == [(16, "tokens")]
+    assert signs(context).token_budget == pytest.approx(0.82, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from terret.policy.library.skill import cut
 from terret.policy.rules import Rules
 from terret.policy.sections.skills import Skills
 from tests.skills.shelf import LIBRARY
-from tests.support.chat import assistant, scene_of, step, system, tool, user
+from tests.support.chat import assistant, context_of, step, system, tool, user
 
 LOCKED = Library([Skill("stale-lock", "Clear it.", "Remove the lock.", errors=("index.lock",), tools=("bash",))])
 SECTIONS = "# Title\n\n" + "".join(f"## Part {n}\n\n```sh\n# a comment\n\n{'x' * 300}\n```\n\n" for n in range(9))
@@ -12,7 +12,7 @@ SECTIONS = "# Title\n\n" + "".join(f"## Part {n}\n\n```sh\n# a comment\n\n{'x' *
 
 def notes_on(*messages, library=LIBRARY, tools=(), **settings):
     body = {"messages": list(messages), "tools": [tool(name) for name in tools]}
-    return skill_notes(scene_of(body, Rules(skills=Skills(**settings))), library)
+    return skill_notes(context_of(body, Rules(skills=Skills(**settings))), library)
 
 
 def test_a_skill_goes_on_the_message_that_called_for_it_under_a_caution():
@@ -30,8 +30,8 @@ def test_a_new_task_gets_its_skill_and_none_is_given_twice():
 
 
 def test_a_skill_that_fitted_before_terret_joined_is_still_to_be_given():
-    scene = scene_of({"messages": [user("Refund my order"), assistant("Which?"), user("Refund my last order")]})
-    assert [(note.at, note.rule) for note in skill_notes(scene, LIBRARY, joined=2)] == [(2, "refund-order")]
+    context = context_of({"messages": [user("Refund my order"), assistant("Which?"), user("Refund my last order")]})
+    assert [(note.at, note.rule) for note in skill_notes(context, LIBRARY, joined=2)] == [(2, "refund-order")]
 
 
 def test_what_a_tool_returns_is_not_a_task():

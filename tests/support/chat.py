@@ -5,7 +5,7 @@ from pathlib import Path
 
 from terret.dialects.chat import CHAT
 from terret.dialects.reading import read
-from terret.layers.scene import Scene
+from terret.layers.context import LayerContext
 from terret.policy.rules import Rules
 
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
@@ -67,6 +67,6 @@ def draft_of(scripted):
     return CHAT.read_reply(completion(scripted)).drafts[0]
 
 
-def scene_of(body, rules=None, **settings):
+def context_of(body, rules=None, **settings):
     request, rules = request_of(body), rules or Rules()
-    return Scene(request, rules, rules, **{"tools": request.tools, **settings})
+    return LayerContext(request, rules, rules, **{"tools": request.tools, **settings})

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from terret.core.record import Episode, TurnRecord
 from terret.dialects.chat import CHAT
 from terret.dialects.reading import read
-from terret.engine.commands import Ask, Conditions
+from terret.engine.commands import Ask, TurnConfig
 from terret.engine.turn import Turn
 from terret.policy.snapshot import Snapshot
 from tests.support.chat import completion
@@ -29,9 +29,9 @@ def play(body, *replies, policy=None, stream=False, width=5, **conditions):
     """A reply is scripted, or is a list of a stream's own bytes."""
     snapshot = Snapshot.of({"policy": policy} if policy else {})
     body = {"model": "m", **body, **({"stream": True, "stream_options": {"include_usage": True}} if stream else {})}
-    turn = Turn(read(CHAT, json.dumps(body).encode()), Conditions(Episode("e"), snapshot, snapshot, **conditions))
+    turn = Turn(read(CHAT, json.dumps(body).encode()), TurnConfig(Episode("e"), snapshot, snapshot, **conditions))
     step, asked, sent, early = turn.begin(), [], [], b""
-    allowed, errors = 1 + turn.layers.scene.live.extra_calls, 0
+    allowed, errors = 1 + turn.layers.context.live.extra_calls, 0
     while isinstance(step, Ask):
         asked.append(json.loads(step.body))
         assert len(asked) <= allowed + min(errors, _ASKS_AFTER_ERRORS), "extra calls are bounded"
@@ -48,7 +48,7 @@ def play(body, *replies, policy=None, stream=False, width=5, **conditions):
         else:
             step = turn.answered(200, json.dumps(scripted if "choices" in scripted else completion(scripted)).encode())
     assert len(turn.record().attempts) <= allowed, "extra calls are bounded"
-    first, *retries = asked[1:] if turn.context.limits else asked  # the model never saw a prompt that did not fit
+    first, *retries = asked[1:] if turn.window.limits else asked  # the model never saw a prompt that did not fit
     for later in retries:
         assert later["messages"][: len(first["messages"])] == first["messages"], "a retry extends the first ask"
     status = 200 if step.streamed else step.status

@@ -1,12 +1,12 @@
 """One call to one tool, put through realization."""
 
 from terret.layers.realization.realize import realize
-from tests.support.chat import call, draft_of, reply, scene_of, user
+from tests.support.chat import call, context_of, draft_of, reply, user
 
 
 def offering(schema, name="act", **request):
     tools = [{"type": "function", "function": {"name": name, "parameters": schema}}]
-    return scene_of({"messages": [user("Go.")], "tools": tools, **request})
+    return context_of({"messages": [user("Go.")], "tools": tools, **request})
 
 
 def realized(arguments, schema=None, finish=None):

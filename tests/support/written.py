@@ -4,7 +4,7 @@ import json
 
 from terret.core.messages import Draft
 from terret.layers.realization.rescue import rescue
-from tests.support.chat import scene_of, tool, user
+from tests.support.chat import context_of, tool, user
 
 TOOLS = [
     tool("save", {"text": {"type": "string"}, "count": {"type": "integer"}}, ["text"]),
@@ -123,14 +123,14 @@ UNMARKED = {
 }
 
 
-def scene(*history, **fields):
-    return scene_of({"messages": [user("Save it."), *history], "tools": TOOLS, **fields})
+def context(*history, **fields):
+    return context_of({"messages": [user("Save it."), *history], "tools": TOOLS, **fields})
 
 
-SCENE = scene()
+CONTEXT = context()
 
 
-def rescued(text, finish="stop", within=SCENE):
+def rescued(text, finish="stop", within=CONTEXT):
     return rescue(Draft(text, finish=finish), within)
 
 

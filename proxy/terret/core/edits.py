@@ -45,7 +45,7 @@ class Retool(Struct, frozen=True):
     layer: str
 
 
-class Rewrite(Struct, frozen=True):
+class ReplaceEntry(Struct, frozen=True):
     """One history entry replaced by plain text, or dropped if `text` is None. Its images and files stay."""
 
     at: int
@@ -73,4 +73,4 @@ class Decoding(Struct, frozen=True):
     """It replaces the client's own, if that is lower."""
 
 
-Edit = SystemNote | Note | Retool | Rewrite | Branch | Decoding
+Edit = SystemNote | Note | Retool | ReplaceEntry | Branch | Decoding

@@ -21,7 +21,7 @@ _TOOLSETS: Lru[tuple[object, bytes], Toolset] = Lru(2_000_000)
 _BYTES_PER_ENTRY, _BYTES_PER_HISTORY = 700, 8_000
 
 
-class Reading(Struct, frozen=True):
+class ParsedRequest(Struct, frozen=True):
     dialect: Dialect
     document: Document
     request: Request
@@ -38,16 +38,16 @@ class Histories:
         self._kept: Lru[_Key, tuple[list[Raw], Transcript]] = Lru(capacity)
         self._heads: Lru[_Key, Head] = Lru(capacity // 2)
 
-    def read(self, dialect: Dialect, body: bytes, owner: str = "") -> Reading:
+    def read(self, dialect: Dialect, body: bytes, owner: str = "") -> ParsedRequest:
         """Raises JsonError if the body is not a JSON object, or is nested too deeply."""
         fields, parts, transcript = self._by_head(dialect, owner, body) or self._by_entries(dialect, owner, body)
         for name, raw in fields.items():
             if name != dialect.history_key:
                 _check_member(raw)
         document = Document(body, fields, dialect.history_key, parts)
-        return Reading(dialect, document, dialect.read_request(document, transcript))
+        return ParsedRequest(dialect, document, dialect.read_request(document, transcript))
 
-    def keep(self, reading: Reading, owner: str = "") -> None:
+    def keep(self, reading: ParsedRequest, owner: str = "") -> None:
         parts, transcript = reading.document.parts, reading.request.transcript
         last = tuple(entry.message for entry in transcript.entries[-2:])
         key, size = (owner, reading.dialect.name, len(parts), last), len(reading.document.body)
@@ -91,7 +91,7 @@ class Histories:
         return fields, known + [part.copy() for part in parts[len(known) :]], transcript
 
 
-def read(dialect: Dialect, body: bytes) -> Reading:
+def read(dialect: Dialect, body: bytes) -> ParsedRequest:
     """Read one request on its own."""
     return Histories(0).read(dialect, body)
 

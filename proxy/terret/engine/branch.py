@@ -10,16 +10,18 @@ from terret.core.edits import Branch
 from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Call, Draft
+from terret.layers.context import LayerContext
 from terret.layers.realization.runaway import RUNAWAY
-from terret.layers.scene import Scene
 
 _ODD_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _LONGEST_NAME = 64
 _LONGEST_QUOTE = 600
 
 
-def branch(action: Action, draft: Draft, findings: Sequence[Finding], reply: JsonObject, scene: Scene) -> Branch:
-    wording = scene.live.wording
+def branch(
+    action: Action, draft: Draft, findings: Sequence[Finding], reply: JsonObject, context: LayerContext
+) -> Branch:
+    wording = context.live.wording
     if any(finding.kind == RUNAWAY for finding in findings):
         draft = replace(draft, text=draft.text[:_LONGEST_QUOTE])  # shown all of it, the model would go on with it
     if not draft.calls:
@@ -36,11 +38,11 @@ def branch(action: Action, draft: Draft, findings: Sequence[Finding], reply: Jso
         if findings and not own:
             answers.append(wording.say("retry.companion"))
         elif action == "check":
-            answers.append(wording.say("check.call", findings=_said(own) or _evidence(call, scene)))
+            answers.append(wording.say("check.call", findings=_said(own) or _evidence(call, context)))
         else:
             denied = any(finding.blocks for finding in own)
             answers.append(wording.say("retry.denied" if denied else "retry.call", findings=_said(own)))
-    calls = tuple(_presentable(call, at, draft.calls, scene) for at, call in enumerate(draft.calls))
+    calls = tuple(_presentable(call, at, draft.calls, context) for at, call in enumerate(draft.calls))
     return Branch(replace(draft, calls=calls), tuple(answers), reply)
 
 
@@ -48,18 +50,18 @@ def _said(findings: Sequence[Finding]) -> str:
     return " ".join(dict.fromkeys(finding.say for finding in findings))
 
 
-def _evidence(call: Call, scene: Scene) -> str:
+def _evidence(call: Call, context: LayerContext) -> str:
     """Asked only to check, a small model repeats itself. So a check with no finding quotes the tool's contract."""
-    wording, tool = scene.live.wording, scene.tools.get(call.name)
+    wording, tool = context.live.wording, context.tools.get(call.name)
     if tool is None or not tool.description:
         return wording.say("check.evidence")
     contract = wording.say("check.contract", tool=tool.name, description=tool.description[-_LONGEST_QUOTE:])
     return f"{wording.say('check.evidence')} {contract}"
 
 
-def _presentable(call: Call, at: int, calls: Sequence[Call], scene: Scene) -> Call:
+def _presentable(call: Call, at: int, calls: Sequence[Call], context: LayerContext) -> Call:
     """Servers refuse a history with broken arguments, odd names or repeated ids. The findings quote the fault."""
     unique = call.id and all(other.id != call.id for other in calls[:at])
-    name = call.name if call.name in scene.tools else _ODD_IN_NAME.sub("_", call.name)[:_LONGEST_NAME] or "unnamed"
+    name = call.name if call.name in context.tools else _ODD_IN_NAME.sub("_", call.name)[:_LONGEST_NAME] or "unnamed"
     arguments = "{}" if call.parsed() is None else call.arguments
     return replace(call, id=call.id if unique else f"draft{at:04d}", name=name, arguments=arguments)

@@ -10,7 +10,7 @@ from terret.core.record import Episode
 from terret.policy.snapshot import Snapshot
 
 
-class Conditions(Struct, frozen=True):
+class TurnConfig(Struct, frozen=True):
     """Everything from outside the request that a turn depends on."""
 
     episode: Episode

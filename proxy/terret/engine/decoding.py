@@ -25,8 +25,8 @@ from terret.layers.constraints import call_schema, refuses_constraint, reply_nam
 
 class DecodingPlan:
     def __init__(self, layers: Layers, dialect: Dialect) -> None:
-        self._layers, self._scene, self._dialect = layers, layers.scene, dialect
-        self._asks_for_json = self._scene.constraining and self._scene.emulating
+        self._layers, self._context, self._dialect = layers, layers.context, dialect
+        self._asks_for_json = self._context.constraining and self._context.emulating
         self._unwrapper: StreamUnwrapper | None = None
         self._temperature: float | None = None
         self.constraint: Literal["", "sent", "refused"] = ""
@@ -38,20 +38,20 @@ class DecodingPlan:
             return []
         schema = None
         if self._asks_for_json and self.constraint != "refused":
-            schema = self._layers.shielded("realization", None, partial(call_schema, self._scene))
+            schema = self._layers.shielded("realization", None, partial(call_schema, self._context))
             self.constraint = "sent" if schema else ""
         return [Decoding(schema, self._temperature)] if schema or self._temperature else []
 
     def after(self, findings: Sequence[Finding], branch: Branch) -> Branch:
         """Plan the attempt that follows these findings, and give the branch with whatever the model must be told."""
-        scene = self._scene
+        context = self._context
         if any(finding.layer == "regulation" for finding in findings):
-            self._temperature = scene.live.realization.retry_temperature
-        if self._asks_for_json or not (scene.constraining and any(f.layer == "realization" for f in findings)):
+            self._temperature = context.live.realization.retry_temperature
+        if self._asks_for_json or not (context.constraining and any(f.layer == "realization" for f in findings)):
             return branch
         self._asks_for_json = True
         *others, last = branch.answers
-        return replace(branch, answers=(*others, f"{last}\n{retry_instruction(scene)}"))
+        return replace(branch, answers=(*others, f"{last}\n{retry_instruction(context)}"))
 
     def refused(self, status: int, error: JsonObject) -> bool:
         """Whether this error refuses the constraint, which later asks then go without."""
@@ -61,11 +61,11 @@ class DecodingPlan:
         return True
 
     def unwrapped(self, body: JsonObject) -> JsonObject:
-        return unwrapped(body, self._dialect, reply_name(self._scene.tools)) if self._asks_for_json else body
+        return unwrapped(body, self._dialect, reply_name(self._context.tools)) if self._asks_for_json else body
 
     def unwrap_in(self, gate: Gate) -> None:
         if self._asks_for_json:
-            self._unwrapper = StreamUnwrapper(self._dialect, reply_name(self._scene.tools))
+            self._unwrapper = StreamUnwrapper(self._dialect, reply_name(self._context.tools))
             gate.rewrite(self._unwrapper)
 
     def completed(self, draft: Draft, choice: int) -> Draft:

@@ -9,8 +9,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from terret.core.record import Ending
+from terret.engine.client_response import Answer, ClientResponse
 from terret.engine.commands import Send
-from terret.engine.front import Answer, Front
 from terret.engine.layers import Layers
 from terret.engine.release import Release, release
 
@@ -20,7 +20,7 @@ Delivered = tuple[Release, Send]
 
 
 class Delivery:
-    def __init__(self, answers: Sequence[Answer], settled: Answer, front: Front, layers: Layers) -> None:
+    def __init__(self, answers: Sequence[Answer], settled: Answer, front: ClientResponse, layers: Layers) -> None:
         self._answers, self._first, self._settled = answers, answers[0], settled
         self._front, self._layers = front, layers
         choices = zip(self._first.looks, settled.looks, strict=False)

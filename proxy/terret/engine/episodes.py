@@ -17,7 +17,7 @@ _TURNS_SEARCHED = 50
 _MOST_WAITING = 1000
 
 
-class Standing(Struct, frozen=True):
+class PinnedEpisode(Struct, frozen=True):
     episode: Episode
     pin: Pin
 
@@ -25,8 +25,8 @@ class Standing(Struct, frozen=True):
 class _Point(Struct):
     """A point in a conversation. Runs of one task can pass the same point, each in an episode of its own."""
 
-    latest: Standing
-    waiting: list[Standing] = field(default_factory=list)
+    latest: PinnedEpisode
+    waiting: list[PinnedEpisode] = field(default_factory=list)
 
 
 def named_key(owner: str, *words: object) -> str:
@@ -50,16 +50,16 @@ class Episodes:
     def __init__(self, capacity: int = 30_000) -> None:
         self._points: Lru[str, _Point] = Lru(capacity)
 
-    def latest(self, key: str) -> Standing | None:
+    def latest(self, key: str) -> PinnedEpisode | None:
         point = self._points.get(key)
         return point.latest if point else None
 
-    def claim(self, key: str) -> Standing | None:
+    def claim(self, key: str) -> PinnedEpisode | None:
         """An episode that stopped at this point. Once claimed, another history that passes here is a fork."""
         point = self._points.get(key)
         return point.waiting.pop() if point and point.waiting else None
 
-    def mark(self, key: str, standing: Standing, *, waiting: bool = False) -> None:
+    def mark(self, key: str, standing: PinnedEpisode, *, waiting: bool = False) -> None:
         if (point := self._points.get(key)) is None:
             self._points.put(key, point := _Point(standing))
         point.latest = standing

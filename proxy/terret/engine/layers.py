@@ -13,9 +13,10 @@ from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft
 from terret.core.record import Attempt
 from terret.core.request import Request
-from terret.engine.commands import Conditions
+from terret.engine.commands import TurnConfig
 from terret.engine.gate import Clearance
 from terret.layers.constraints import can_constrain
+from terret.layers.context import LayerContext
 from terret.layers.contract import adjust_call, contract_edits, contract_findings, contracted
 from terret.layers.emulation import emulate
 from terret.layers.guards import denials, guard_findings
@@ -26,7 +27,6 @@ from terret.layers.realization.realize import realize
 from terret.layers.realization.scanner import Scanner
 from terret.layers.realization.wanted_repetition import wanted_length
 from terret.layers.regulation import regulation_findings, regulation_notes, signs
-from terret.layers.scene import Scene
 from terret.layers.skills import skill_notes
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ _BY_STRENGTH: tuple[Mode, ...] = ("off", "shadow", "on")
 
 
 class Layers:
-    def __init__(self, request: Request, conditions: Conditions) -> None:
+    def __init__(self, request: Request, conditions: TurnConfig) -> None:
         self.faults: list[tuple[str, Exception]] = []
         self._conditions = conditions
         live = conditions.live.select(request, conditions.headers)
@@ -61,7 +61,7 @@ class Layers:
         constraining = self.acts("realization") and rules.realization.constrain
         constraining = constraining and can_constrain(request, emulating=emulating)
         owner = conditions.episode.owner
-        self.scene = Scene(request, rules, live, tools, owner, conditions.now, emulating, constraining)
+        self.context = LayerContext(request, rules, live, tools, owner, conditions.now, emulating, constraining)
         self._guards_block = (conditions.live.denies and not conditions.denials_lifted) or (
             self.acts("guards") and live.blocks
         )
@@ -80,7 +80,7 @@ class Layers:
 
     def standing_down(self, *, unanswered: bool) -> list[str]:
         """The layers that could not see enough: of the history, of the tools, or of a reply that comes later."""
-        request, guarded = self.scene.request, bool(self.scene.live.guards)
+        request, guarded = self.context.request, bool(self.context.live.guards)
         toolless = request.remote_history and request.tools.partial and not request.tools
         blind = {
             "contract": toolless,
@@ -91,13 +91,13 @@ class Layers:
         return [layer for layer, stands_down in blind.items() if stands_down and self.modes[layer] != "off"]
 
     def prepare(self) -> None:
-        scene, conditions = self.scene, self._conditions
+        context, conditions = self.context, self._conditions
         sources: dict[str, Callable[[], Sequence[Edit]]] = {
-            "contract": lambda: contract_edits(replace(scene, tools=self._tools)),
-            "skills": lambda: skill_notes(scene, conditions.pinned.library, conditions.joined),
-            "regulation": lambda: regulation_notes(scene),
+            "contract": lambda: contract_edits(replace(context, tools=self._tools)),
+            "skills": lambda: skill_notes(context, conditions.pinned.library, conditions.joined),
+            "regulation": lambda: regulation_notes(context),
         }
-        tail = scene.request.transcript.tail
+        tail = context.request.transcript.tail
         for layer, source in sources.items():
             if self.modes[layer] == "off" or not (edits := self.shielded(layer, None, source)):
                 continue
@@ -108,7 +108,9 @@ class Layers:
     def edits(self, branches: Sequence[Branch]) -> Sequence[Edit]:
         edits = [*self.applied, *branches]
         return (
-            self.shielded("realization", edits, lambda: emulate(self.scene, edits)) if self.scene.emulating else edits
+            self.shielded("realization", edits, lambda: emulate(self.context, edits))
+            if self.context.emulating
+            else edits
         )
 
     def clearance(self) -> Clearance | None:
@@ -116,14 +118,14 @@ class Layers:
         if self.holds_whole:
             return lambda piece: 0
         calls = self._clearance_by("realization", Scanner) if self.watches_text else None
-        guarded = self.acts("guards") and self.scene.request.choices == 1
-        if not (guarded and self.shielded("guards", False, partial(may_reject_answer, self.scene))):
+        guarded = self.acts("guards") and self.context.request.choices == 1
+        if not (guarded and self.shielded("guards", False, partial(may_reject_answer, self.context))):
             return calls
         answer = self._clearance_by("guards", AnswerWatch)
         return (lambda piece: min(calls(piece), answer(piece))) if calls else answer
 
-    def _clearance_by(self, layer: str, make: Callable[[Scene], Scanner | AnswerWatch]) -> Clearance:
-        scanner: Scanner | AnswerWatch | None = self.shielded(layer, None, partial(make, self.scene))
+    def _clearance_by(self, layer: str, make: Callable[[LayerContext], Scanner | AnswerWatch]) -> Clearance:
+        scanner: Scanner | AnswerWatch | None = self.shielded(layer, None, partial(make, self.context))
 
         def clear(piece: str) -> int:
             nonlocal scanner
@@ -143,25 +145,25 @@ class Layers:
 
     def examine(self, written: Draft, earlier: Sequence[Attempt] = ()) -> Realized:
         """The draft as realization would have it, with every layer's findings. Those not acted on are `shadow`."""
-        scene, realized = self.scene, None
-        if scene.request.prewarms and not (written.text or written.calls):
+        context, realized = self.context, None
+        if context.request.prewarms and not (written.text or written.calls):
             return Realized(written)
         if self.modes["realization"] != "off":
-            adjust = partial(adjust_call, scene=scene) if self._contracted else None
-            realized = self.shielded("realization", None, lambda: realize(written, scene, adjust))
+            adjust = partial(adjust_call, context=context) if self._contracted else None
+            realized = self.shielded("realization", None, lambda: realize(written, context, adjust))
         findings = self._marked("realization", realized.findings if realized else ())
         if self._conditions.mode == "on" and not (realized and self.acts("realization")):
             findings += self._cut_off(written)
         realized = realized or Realized(written)
         judged = written if self._conditions.mode == "on" and not self.acts("realization") else realized.draft
         if earlier and judged.calls:
-            invented = partial(invention_findings, judged, written, earlier, self.applied, scene)
+            invented = partial(invention_findings, judged, written, earlier, self.applied, context)
             findings += self.shielded("realization", list[Finding](), invented)
         findings += self._guarded(judged, written)
         if self.modes["contract"] != "off":
             findings += self._marked("contract", self._breaches(judged))
         if self.modes["regulation"] != "off":
-            found = self.shielded("regulation", None, partial(regulation_findings, judged, scene))
+            found = self.shielded("regulation", None, partial(regulation_findings, judged, context))
             findings += self._marked("regulation", found or ())
         return Realized(realized.draft, realized.repairs, tuple(findings))
 
@@ -175,27 +177,27 @@ class Layers:
         return self._failing_closed("guards", draft, partial(denials, layer_acts=self.acts("guards")))
 
     def _breaches(self, draft: Draft) -> Sequence[Finding]:
-        return self._failing_closed("contract", draft, contract_findings) if self.scene.rules.contract.blocks else ()
+        return self._failing_closed("contract", draft, contract_findings) if self.context.rules.contract.blocks else ()
 
     def _failing_closed(
-        self, layer: str, draft: Draft, find: Callable[[Draft, Scene], Sequence[Finding]]
+        self, layer: str, draft: Draft, find: Callable[[Draft, LayerContext], Sequence[Finding]]
     ) -> Sequence[Finding]:
-        found = self.shielded(layer, None, partial(find, draft, self.scene))
+        found = self.shielded(layer, None, partial(find, draft, self.context))
         if found is None and draft.calls:
-            return [Finding(layer, "guard-error", "deny", self.scene.live.wording.say("guards.failed"))]
+            return [Finding(layer, "guard-error", "deny", self.context.live.wording.say("guards.failed"))]
         return found or ()
 
     def signs(self) -> Signs:
         return (
             Signs()
             if self._conditions.mode == "off"
-            else self.shielded("regulation", Signs(), lambda: signs(self.scene))
+            else self.shielded("regulation", Signs(), lambda: signs(self.context))
         )
 
     def _guarded(self, judged: Draft, written: Draft) -> list[Finding]:
         found = None
         if self.modes["guards"] != "off":
-            found = self.shielded("guards", None, lambda: guard_findings(judged, self.scene))
+            found = self.shielded("guards", None, lambda: guard_findings(judged, self.context))
         if found is not None and self.acts("guards"):
             return list(found)
         denied = self._blocked_by_guards(judged if self.acts("realization") else written)
@@ -205,7 +207,7 @@ class Layers:
     def _cut_off(self, written: Draft) -> list[Finding]:
         """A rough test for when realization is not at work, since no path may release a call that ends early."""
         return [
-            Finding("realization", CUT_OFF, "retry", self.scene.live.wording.say("fault.cut-off"), at)
+            Finding("realization", CUT_OFF, "retry", self.context.live.wording.say("fault.cut-off"), at)
             for at, call in enumerate(written.calls)
             if call.parsed() is None
             and (written.finish == "length" or call.arguments.count("{") > call.arguments.count("}"))

@@ -11,8 +11,8 @@ from terret.core.lru import Lru
 from terret.core.transcript import Transcript
 from terret.dialects.keeping import Debt, Keeping, Link
 from terret.dialects.loose import string
-from terret.dialects.reading import Histories, Reading, weight_of
-from terret.engine.debts import Outcome, debt_of
+from terret.dialects.reading import Histories, ParsedRequest, weight_of
+from terret.engine.reconcile import Outcome, debt_of
 from terret.engine.references import References
 from terret.engine.sending import Sending
 
@@ -40,7 +40,7 @@ class _Point(Struct, frozen=True):
 
 
 class Recalled(Struct, frozen=True):
-    reading: Reading
+    reading: ParsedRequest
     """For the engine: the whole history, with a dialect that writes only what the server lacks."""
     link: Link = field(default_factory=Link)
     point: _Point | None = None
@@ -55,7 +55,7 @@ class Recall:
         # Responses are stored unless a client says otherwise, and most are never continued. These push out no others.
         self._openings: Lru[object, _Line] = Lru(capacity // 2)
 
-    def extend(self, reading: Reading, owner: str) -> Recalled:
+    def extend(self, reading: ParsedRequest, owner: str) -> Recalled:
         dialect, own = reading.dialect, reading.document
         if (keeping := dialect.keeping) is None:
             return Recalled(reading)
@@ -75,7 +75,7 @@ class Recall:
         sending = Sending(dialect, keeping, own, earlier, point.debt if point else None, link.linear, prompted)
         document = replace(whole.document, body=sending.write(own, ()))
         return Recalled(
-            Reading(replace(dialect, write_request=sending.write), document, whole.request), link, point, line
+            ParsedRequest(replace(dialect, write_request=sending.write), document, whole.request), link, point, line
         )
 
     def keep(self, recalled: Recalled, outcome: Outcome, owner: str) -> list[str]:
@@ -122,12 +122,12 @@ class Recall:
         self._lines.put(key, line, weight)
         return key
 
-    def _reread(self, reading: Reading, body: bytes, owner: str) -> Reading:
+    def _reread(self, reading: ParsedRequest, body: bytes, owner: str) -> ParsedRequest:
         again = self._histories.read(reading.dialect, body, owner)
         return replace(again, request=replace(again.request, model=reading.request.model))
 
 
-def _joined(reading: Reading, keeping: Keeping, line: _Line, length: int) -> Reading:
+def _joined(reading: ParsedRequest, keeping: Keeping, line: _Line, length: int) -> ParsedRequest:
     """The request as a client that keeps its own history would have sent it."""
     dialect, own, transcript = reading.dialect, reading.document, Transcript()
     if line.transcript and length == len(line.parts):
@@ -137,4 +137,6 @@ def _joined(reading: Reading, keeping: Keeping, line: _Line, length: int) -> Rea
     transcript.extend(entry.message for entry in reading.request.transcript.entries)
     fields = {name: raw for name, raw in own.fields.items() if not (line.whole and name in keeping.link_keys)}
     document = replace(own, fields=line.carried | fields, parts=[*line.parts[:length], *own.parts])
-    return Reading(dialect, document, replace(dialect.read_request(document, transcript), model=reading.request.model))
+    return ParsedRequest(
+        dialect, document, replace(dialect.read_request(document, transcript), model=reading.request.model)
+    )

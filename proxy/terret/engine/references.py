@@ -11,7 +11,7 @@ from terret.core.request import Document
 from terret.core.transcript import Entry
 from terret.dialects.keeping import Keeping
 from terret.dialects.loose import mapping, string
-from terret.dialects.reading import Reading, document_of
+from terret.dialects.reading import ParsedRequest, document_of
 
 _BYTES_PER_ENTRY = 400
 _SAYS_NOTHING = Message("assistant")
@@ -45,7 +45,7 @@ class References:
             if name := string(entry.get("id")):
                 self._entries.put((owner, name), (part, changed), len(part) + _BYTES_PER_ENTRY)
 
-    def resolve(self, reading: Reading, keeping: Keeping, owner: str) -> Resolved | None:
+    def resolve(self, reading: ParsedRequest, keeping: Keeping, owner: str) -> Resolved | None:
         """None if the request refers to nothing that Terret knows."""
         document, referent = reading.document, keeping.referent
         if referent is None:

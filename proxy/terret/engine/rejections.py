@@ -48,7 +48,7 @@ def may_hold_call(reply: Reply, layers: Layers) -> bool:
     """In any form, whole or not."""
 
     def holds(draft: Draft) -> bool:
-        rescued = rescue(draft, layers.scene)
+        rescued = rescue(draft, layers.context)
         return bool(draft.calls or draft.irregular or rescued.draft.calls or rescued.findings)
 
     return layers.shielded("realization", True, lambda: any(map(holds, reply.drafts)))

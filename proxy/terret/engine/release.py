@@ -22,7 +22,7 @@ from terret.layers.realization.invention import INVENTED
 from terret.layers.realization.runaway import RUNAWAY, before_repetition
 
 
-class Look(Struct, frozen=True):
+class CheckedDraft(Struct, frozen=True):
     """A draft as it was written, and what the layers made of it."""
 
     written: Draft
@@ -64,7 +64,7 @@ class Release(Struct, frozen=True):
 class Candidate:
     """The attempt that a turn has settled on, with all that the cases ask about it."""
 
-    def __init__(self, first: Look, last: Look, layers: Layers, streamed: int | None) -> None:
+    def __init__(self, first: CheckedDraft, last: CheckedDraft, layers: Layers, streamed: int | None) -> None:
         """`streamed` is how many characters of the first attempt's text the client has had, or None for all."""
         self.first, self.last = first, last
         self.findings, self.faults = last.standing(), last.faults()
@@ -72,7 +72,7 @@ class Candidate:
         self.complained = last.written.complaint is not None
         """The model server sent an error, because it could not parse the model's call."""
         mended = last.realized.draft if self.repairs else last.written
-        as_written = self.faults and (self.has(UNCLEAR) or not layers.scene.emulating)
+        as_written = self.faults and (self.has(UNCLEAR) or not layers.context.emulating)
         self.draft = last.written if as_written else mended
         """Repaired, unless it is invalid all the same."""
         self.replaced = layers.holds_whole or first.is_rejected_answer()
@@ -133,12 +133,12 @@ _CASES: tuple[tuple[Callable[[Candidate], object], Callable[[Candidate], Release
 )
 
 
-def release(first: Look, last: Look, layers: Layers, streamed: int | None = None) -> Release:
+def release(first: CheckedDraft, last: CheckedDraft, layers: Layers, streamed: int | None = None) -> Release:
     candidate = Candidate(first, last, layers, streamed)
     return next(outcome(candidate) for fits, outcome in _CASES if fits(candidate))
 
 
-def settled_on(looks: Sequence[Look]) -> int:
+def settled_on(looks: Sequence[CheckedDraft]) -> int:
     """The attempt to release: the last, unless Terret's own asking left the agent worse off than it was."""
     at = len(looks) - 1
     if not looks[at].realized.draft.calls and looks[0].has(UNCLEAR):
@@ -150,7 +150,7 @@ def settled_on(looks: Sequence[Look]) -> int:
     return at
 
 
-def _is_worse(look: Look, earlier: Sequence[Look]) -> bool:
+def _is_worse(look: CheckedDraft, earlier: Sequence[CheckedDraft]) -> bool:
     """An empty attempt is worse than any other, and one that made a value up is worse than one that would fail.
 
     It is not worse than a valid call that was flagged: that would run, though the model has given it up.

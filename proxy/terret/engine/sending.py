@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from terret.core.edits import Branch, Edit, Note, Rewrite, SystemNote
+from terret.core.edits import Branch, Edit, Note, ReplaceEntry, SystemNote
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.request import Document
 from terret.dialects.dialect import Dialect
@@ -34,12 +34,12 @@ class Sending(Struct, frozen=True):
             return self._settled(self.dialect.write_request(self.own, own), self.debt)
         # The server now has the client's entries and the withheld draft, and waits for the answer to that draft.
         later = own[next(at for at, edit in enumerate(own) if edit is drafts[-1]) + 1 :]
-        lasting = [edit for edit in own if not isinstance(edit, Note | Rewrite | Branch)]
+        lasting = [edit for edit in own if not isinstance(edit, Note | ReplaceEntry | Branch)]
         bare = document_of(self.dialect, dumps({**self.own.fields, self.own.history_key: []}))
         return self._settled(self.dialect.write_request(bare, [*lasting, *later]), self._owed(drafts[-1]))
 
     def _shifted(self, edit: Edit) -> Edit | None:
-        if isinstance(edit, Note | Rewrite):
+        if isinstance(edit, Note | ReplaceEntry):
             return replace(edit, at=edit.at - self.earlier) if edit.at >= self.earlier else None
         return None if self.prompted and isinstance(edit, SystemNote) else edit
 

@@ -17,18 +17,18 @@ from terret.core.jsontext import JsonObject, dumps, loads_object
 from terret.core.messages import Draft
 from terret.core.record import Attempt, Ending, TurnRecord
 from terret.dialects.dialect import Reply
-from terret.dialects.reading import Reading
+from terret.dialects.reading import ParsedRequest
 from terret.engine.branch import branch
-from terret.engine.commands import Ask, Conditions, Send
-from terret.engine.context import ContextWindow
-from terret.engine.debts import Outcome
+from terret.engine.client_response import Answer, ClientResponse
+from terret.engine.commands import Ask, Send, TurnConfig
+from terret.engine.context_window import ContextWindow
 from terret.engine.decoding import DecodingPlan
 from terret.engine.delivery import Delivery
-from terret.engine.front import Answer, Front
 from terret.engine.gate import Gate
 from terret.engine.layers import Layers
+from terret.engine.reconcile import Outcome
 from terret.engine.rejections import OVERFLOW, from_cut_prompt, marked_failed, may_hold_call, rejected_attempt
-from terret.engine.release import Look, Release, settled_on
+from terret.engine.release import CheckedDraft, Release, settled_on
 from terret.layers.realization.complaints import Overflow
 from terret.layers.realization.overrun import Overrun
 from terret.layers.realization.silence import SILENT, does_again
@@ -39,13 +39,17 @@ _UNREADABLE = "The model server's reply is not JSON, so the deny guards cannot j
 
 
 class Turn:
-    def __init__(self, reading: Reading, conditions: Conditions) -> None:
-        self.request, self.layers, self.front = reading.request, Layers(reading.request, conditions), Front(reading)
+    def __init__(self, reading: ParsedRequest, conditions: TurnConfig) -> None:
+        self.request, self.layers, self.front = (
+            reading.request,
+            Layers(reading.request, conditions),
+            ClientResponse(reading),
+        )
         self._dialect, self._document, self._conditions = reading.dialect, reading.document, conditions
         self._acts = conditions.mode == "on"
         self._upstream = conditions.expert if self._acts else ""
         self._decoding = DecodingPlan(self.layers, self._dialect)
-        self.context = ContextWindow(reading.document, self.layers, conditions)
+        self.window = ContextWindow(reading.document, self.layers, conditions)
         self._rejected: list[Attempt] = []
         """The first attempt, if it is not one to judge: its prompt did not fit, or the server marked it as failed."""
         self._branches: list[Branch] = []
@@ -60,7 +64,7 @@ class Turn:
 
     def begin(self) -> Ask:
         self.layers.prepare()
-        self.context.apply()
+        self.window.apply()
         return Ask(self._body() or self._document.body, self._upstream)
 
     def answered(self, status: int, body: bytes) -> Ask | Send:
@@ -74,7 +78,7 @@ class Turn:
             # A client may run the calls of a reply that also reports an error.
             if not parsed.get("error") or any(draft.calls for draft in reply.drafts):
                 return self._replied(reply, verbatim)
-        if parsed is not None and (overflow := self.context.overflow_in(parsed)):
+        if parsed is not None and (overflow := self.window.overflow_in(parsed)):
             unbegun = self._dialect.read_reply(self._dialect.blank_reply(self.request))
             ask = self._shortened(overflow, unbegun, OVERFLOW, verbatim, parsed)
             return ask or self._brought_nothing(lambda: verbatim)
@@ -98,7 +102,7 @@ class Turn:
             self._gate = Gate(stream, layers.clearance(), shut=False, shuts=shuts, watches=layers.wanted_repetition)
             self.front.gate = self._gate
         if layers.acts("realization") and self.request.choices == 1:
-            seen = Overrun(layers.scene).seen_in
+            seen = Overrun(layers.context).seen_in
             self._gate.overran = lambda *text: layers.shielded("realization", False, partial(seen, *text))
         self._decoding.unwrap_in(self._gate)
         return self._gate
@@ -113,7 +117,7 @@ class Turn:
         gate.close()
         if gate.error:
             error = loads_object(gate.error.text) or {}
-            overflow = self.context.overflow_in(error)
+            overflow = self.window.overflow_in(error)
             # vLLM opens the stream before it compiles the grammar.
             if not overflow and gate.admitted == 1 and self._decoding.refused(400, error) and (plain := self._body()):
                 return Ask(plain, self._upstream)
@@ -150,7 +154,7 @@ class Turn:
             model=self.request.model,
             mode=conditions.mode,
             snapshot=conditions.pinned.digest,
-            policies=layers.scene.live.names,
+            policies=layers.context.live.names,
             document=self._document,
             entries=self.request.transcript.entries[:],
             edits=(*layers.proposed, *self._branches),
@@ -167,7 +171,7 @@ class Turn:
 
     def outcome(self) -> Outcome:
         """What each side has of the turn, which matters where the model server keeps the history."""
-        answers, wording = self._answers, self.layers.scene.live.wording
+        answers, wording = self._answers, self.layers.context.live.wording
         if not answers:
             return Outcome(self._release, None, None, None, wording)
         given = (self.front.written or answers[0].reply.body) if self._release.draft else None
@@ -183,7 +187,7 @@ class Turn:
         if len(reply.drafts) > self.request.choices == 1 and self.layers.acts("realization"):
             reply = self._dialect.joined(reply)
         rejection = marked_failed(reply)
-        if self.context.was_cut(reply.usage) and may_hold_call(reply, self.layers):
+        if self.window.was_cut(reply.usage) and may_hold_call(reply, self.layers):
             rejection = from_cut_prompt(reply)
         if rejection is None or not self._acts:
             return self._drafted(reply, verbatim)
@@ -201,19 +205,19 @@ class Turn:
 
     def _shortened(self, overflow: Overflow, begun: Reply, kind: str, verbatim: Send, error: JsonObject) -> Ask | None:
         """The first ask again, with shorter results. A later ask cannot be mended so: the model has seen them."""
-        if self._answers or self._rejected or self._upstream or not self.context.make_room(overflow):
+        if self._answers or self._rejected or self._upstream or not self.window.make_room(overflow):
             return None
         self._rejected.append(rejected_attempt(begun, kind, asked_again=True))
         if self.front.gate:  # the client has the start of this reply, which the next attempt must continue
             draft = Draft(begun.drafts[0].text if begun.drafts else "", finish="other", complaint="")
-            look = Look(draft, self.layers.examine(draft, ()))
+            look = CheckedDraft(draft, self.layers.examine(draft, ()))
             self._answers.append(Answer(replace(begun, drafts=(draft,)), (look,), verbatim, error))
         return Ask(self._body() or self._document.body)
 
     def _drafted(self, reply: Reply, verbatim: Send, error: JsonObject | None = None) -> Ask | Send:
         if not reply.drafts:
             return self._brought_nothing(lambda: verbatim, "untouched")
-        looks = tuple(Look(draft, self.layers.examine(draft, self._attempts)) for draft in reply.drafts)
+        looks = tuple(CheckedDraft(draft, self.layers.examine(draft, self._attempts)) for draft in reply.drafts)
         self._answers.append(Answer(reply, looks, verbatim, error))
         situation = self._situation(looks)
         decision = self.layers.shielded("control", Decision("call", ()), partial(self._decide, situation))
@@ -223,13 +227,13 @@ class Turn:
         if decision.action == "call" or not self._acts:
             return self._released()
         findings = situation.standing()
-        told = branch(decision.action, situation.draft, findings, reply.body, self.layers.scene)
+        told = branch(decision.action, situation.draft, findings, reply.body, self.layers.context)
         self._branches.append(self._decoding.after(findings, told))
         return Ask(body, self._upstream) if (body := self._body()) else self._released()
 
-    def _situation(self, looks: tuple[Look, ...]) -> Situation:
+    def _situation(self, looks: tuple[CheckedDraft, ...]) -> Situation:
         """In shadow, the one that there would have been."""
-        look, rules = looks[0], self.layers.scene.live
+        look, rules = looks[0], self.layers.context.live
         return Situation(
             request=self.request,
             draft=look.realized.draft if self.layers.acts("realization") or not self._acts else look.written,

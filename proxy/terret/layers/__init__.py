@@ -1,1 +1,1 @@
-"""Contract, skills, realization, guards and regulation: pure functions of a scene and a draft."""
+"""Contract, skills, realization, guards and regulation: pure functions of a context and a draft."""

@@ -17,9 +17,9 @@ from terret.core.jsontext import JsonObject
 from terret.core.request import Request
 from terret.core.tools import Tool, Toolset
 from terret.core.wording import Wording
+from terret.layers.context import LayerContext
 from terret.layers.grammar_schema import grammar_schema
 from terret.layers.realization.schema import parameters_of
-from terret.layers.scene import Scene
 from terret.layers.turned_away import turned_prose_away
 
 REPLY_FIELD = "text"
@@ -53,10 +53,10 @@ def reply_tool(tools: Toolset, wording: Wording) -> Tool:
     return Tool(reply_name(tools), wording.say("constraint.reply-tool"), _REPLY_SCHEMA)
 
 
-def reply_as_prose(realized: Realized, scene: Scene) -> Realized | None:
+def reply_as_prose(realized: Realized, context: LayerContext) -> Realized | None:
     """A call of the reply tool that did not come as bare JSON: the server parsed it, or it was rescued from markup."""
     draft = realized.draft
-    if len(draft.calls) != 1 or draft.calls[0].name != reply_name(scene.tools) or realized.findings:
+    if len(draft.calls) != 1 or draft.calls[0].name != reply_name(context.tools) or realized.findings:
         return None
     if not isinstance(text := (draft.calls[0].parsed() or {}).get(REPLY_FIELD), str):
         return None
@@ -64,18 +64,20 @@ def reply_as_prose(realized: Realized, scene: Scene) -> Realized | None:
     return Realized(replace(draft, text=said, calls=(), finish="stop"), (Repair("rescue", "a call of the reply tool"),))
 
 
-def retry_instruction(scene: Scene) -> str:
+def retry_instruction(context: LayerContext) -> str:
     """For a model that had native tools in its first attempt, and so has not been told the form."""
-    key = "constraint.retry-call" if _demands_call(scene) else "constraint.retry"
-    return scene.rules.wording.say(key, reply=reply_name(scene.tools))
+    key = "constraint.retry-call" if _demands_call(context) else "constraint.retry"
+    return context.rules.wording.say(key, reply=reply_name(context.tools))
 
 
-def call_schema(scene: Scene) -> JsonObject:
-    choice = scene.request.tool_choice
-    names = [] if choice.mode == "none" else [name for name in scene.tools if not choice.names or name in choice.names]
-    branches = [_branches(scene.tools)[name] for name in names]
-    if not (branches and _demands_call(scene)):
-        branches.append(_branch(reply_name(scene.tools), _REPLY_SCHEMA))
+def call_schema(context: LayerContext) -> JsonObject:
+    choice = context.request.tool_choice
+    names = (
+        [] if choice.mode == "none" else [name for name in context.tools if not choice.names or name in choice.names]
+    )
+    branches = [_branches(context.tools)[name] for name in names]
+    if not (branches and _demands_call(context)):
+        branches.append(_branch(reply_name(context.tools), _REPLY_SCHEMA))
     return {"anyOf": branches}
 
 
@@ -84,8 +86,8 @@ def refuses_constraint(status: int, error: JsonObject) -> bool:
     return status in _REFUSING_STATUSES and _REFUSAL.search(json.dumps(error, default=str)) is not None
 
 
-def _demands_call(scene: Scene) -> bool:
-    return scene.request.tool_choice.mode == "required" or turned_prose_away(scene.request.transcript)
+def _demands_call(context: LayerContext) -> bool:
+    return context.request.tool_choice.mode == "required" or turned_prose_away(context.request.transcript)
 
 
 @lru_cache(maxsize=64)

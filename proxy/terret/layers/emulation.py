@@ -11,15 +11,15 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-from terret.core.edits import Branch, Edit, Note, Retool, Rewrite, SystemNote
+from terret.core.edits import Branch, Edit, Note, ReplaceEntry, Retool, SystemNote
 from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.messages import Call, Draft
 from terret.core.tools import Tool, ToolChoice, Toolset
 from terret.core.transcript import Entry, Step
 from terret.core.wording import Wording
 from terret.layers.constraints import reply_tool
+from terret.layers.context import LayerContext
 from terret.layers.realization.schema import parameters_of
-from terret.layers.scene import Scene
 from terret.policy.rules import Rules
 
 LAYER = "emulation"
@@ -29,20 +29,20 @@ _ROLE_TOKEN = re.compile(r"<(?=[|｜][\w▁ ]{1,40}[|｜]?>|\w{1,16}\|>|(?:start
 """How chat templates' own tokens begin. Servers read them as such wherever they stand in the prompt."""
 
 
-def emulate(scene: Scene, edits: Sequence[Edit]) -> list[Edit]:
+def emulate(context: LayerContext, edits: Sequence[Edit]) -> list[Edit]:
     """The edits to send in place of these."""
-    wording = _constrained_wording(scene.rules) if scene.constraining else scene.rules.wording
-    history = scene.request.transcript.follow(LAYER, (scene.rules, scene.constraining), _History)
-    sent: list[Edit] = [Retool(Toolset(), LAYER)] if scene.request.tools or scene.request.tools.partial else []
+    wording = _constrained_wording(context.rules) if context.constraining else context.rules.wording
+    history = context.request.transcript.follow(LAYER, (context.rules, context.constraining), _History)
+    sent: list[Edit] = [Retool(Toolset(), LAYER)] if context.request.tools or context.request.tools.partial else []
     notes: dict[int, list[Note]] = {}
     for edit in edits:
         if isinstance(edit, Note) and edit.at in history.rewritten:
             notes.setdefault(edit.at, []).append(edit)
         elif not isinstance(edit, Retool | Branch):
             sent.append(edit)
-    if scene.constraining:
-        sent.append(SystemNote(_constrained_prompt(scene.tools, scene.rules), LAYER))
-    elif prompt := _prompt(scene.tools, scene.request.tool_choice, scene.rules):
+    if context.constraining:
+        sent.append(SystemNote(_constrained_prompt(context.tools, context.rules), LAYER))
+    elif prompt := _prompt(context.tools, context.request.tool_choice, context.rules):
         sent.append(SystemNote(prompt, LAYER))
     for run in history.runs:
         sent += run.rewrites(notes, wording)
@@ -95,14 +95,17 @@ class _Run:
     entries: list[Entry] = field(default_factory=list)
     carrier: int | None = None
     """The entry with images or files, which is the one to keep."""
-    made: tuple[object, list[Rewrite]] | None = None
+    made: tuple[object, list[ReplaceEntry]] | None = None
 
-    def rewrites(self, notes: dict[int, list[Note]], wording: Wording) -> list[Rewrite]:
+    def rewrites(self, notes: dict[int, list[Note]], wording: Wording) -> list[ReplaceEntry]:
         aimed = [notes.get(entry.at, ()) for entry in self.entries]
         if self.made is None or self.made[0] != aimed:
             kept = self.entries[0].at if self.carrier is None else self.carrier
             text = self._text(aimed, wording)
-            self.made = aimed, [Rewrite(one.at, self.role, text if one.at == kept else None) for one in self.entries]
+            self.made = (
+                aimed,
+                [ReplaceEntry(one.at, self.role, text if one.at == kept else None) for one in self.entries],
+            )
         return self.made[1]
 
     def _text(self, aimed: Sequence[Sequence[Note]], wording: Wording) -> str:

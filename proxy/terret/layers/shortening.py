@@ -14,8 +14,8 @@ from msgspec import Struct
 from terret.core.edits import Note
 from terret.core.messages import Result, Usage
 from terret.core.transcript import Entry, Transcript
+from terret.layers.context import LayerContext
 from terret.layers.realization.complaints import Overflow
-from terret.layers.scene import Scene
 
 Limits = Mapping[int, int]
 """By the number of the model turn whose calls the results answer."""
@@ -67,16 +67,16 @@ def turns_with_long_results(transcript: Transcript) -> set[int]:
 
 
 class Shortening:
-    def __init__(self, scene: Scene, limits: Limits, caps: Mapping[str, int]) -> None:
+    def __init__(self, context: LayerContext, limits: Limits, caps: Mapping[str, int]) -> None:
         """`caps` are a policy's limits, by tool."""
         self.limits = dict(limits)
-        self._scene, self._transcript = scene, scene.request.transcript
+        self._context, self._transcript = context, context.request.transcript
         self._caps = caps
 
     def notes(self) -> list[Note]:
         if not (self.limits or self._caps):
             return []
-        notes, say = [], self._scene.rules.wording.say
+        notes, say = [], self._context.rules.wording.say
         for long in self._sizes().long:
             if (shown := self._shown(long)) < (total := len(long.result.text)):
                 layer = "contract" if shown == self._caps.get(long.tool) else "realization"
@@ -123,7 +123,7 @@ class Shortening:
     def _given_texts(self) -> Iterator[str]:
         """What surely reaches the model. Chat templates drop the thinking in its own earlier replies."""
         shown = {(long.at, long.index): self._shown(long) for long in self._sizes().long}
-        yield self._scene.request.system
+        yield self._context.request.system
         for entry in self._transcript.entries:
             if entry.message.role in ("user", "tool"):
                 yield entry.message.text
@@ -137,7 +137,7 @@ class Shortening:
 
     def _system_size(self) -> int:
         entries = self._transcript.entries
-        return 0 if entries and entries[0].message.role == "system" else len(self._scene.request.system)
+        return 0 if entries and entries[0].message.role == "system" else len(self._context.request.system)
 
     def _sizes(self) -> _Sizes:
         return _sizes(self._transcript, min([_SHORTEST, *self._caps.values()]))

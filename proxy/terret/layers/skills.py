@@ -7,9 +7,9 @@ from terret.core.edits import Note
 from terret.core.messages import Call, Result
 from terret.core.transcript import Entry, Step
 from terret.layers.boilerplate import own_words
+from terret.layers.context import LayerContext
 from terret.layers.regulation.flattened import is_rejection, observed
 from terret.layers.regulation.outcomes import is_error
-from terret.layers.scene import Scene
 from terret.policy.library import Library
 from terret.policy.library.skill import Skill, cut
 from terret.policy.rules import Rules
@@ -23,11 +23,11 @@ SMALLEST_PART = 500
 """With less room than this, a skill is given whole or not at all."""
 
 
-def skill_notes(scene: Scene, library: Library, joined: int = 0) -> Sequence[Note]:
+def skill_notes(context: LayerContext, library: Library, joined: int = 0) -> Sequence[Note]:
     """Entries before the one at which Terret `joined` got no skill, and so use none up."""
     if not library.skills:
         return ()
-    rules, tools, transcript = scene.rules, scene.tools, scene.request.transcript
+    rules, tools, transcript = context.rules, context.tools, context.request.transcript
     version = (library.digest, rules, tools.digest, joined)
     return tuple(transcript.follow("skills", version, lambda: _Giver(library, rules, tuple(tools), joined)).notes)
 

@@ -13,8 +13,8 @@ from terret.core.messages import Draft
 from terret.core.record import Episode, Pin
 from terret.core.request import Request
 from terret.core.transcript import Transcript
-from terret.engine.episodes import Episodes, Standing, chain_key, named_key, prefix_keys
-from terret.engine.likeness import drops_turn, is_flattened, opening_marks, summary_mark
+from terret.engine.episodes import Episodes, PinnedEpisode, chain_key, named_key, prefix_keys
+from terret.engine.fingerprints import drops_turn, is_flattened, opening_marks, summary_mark
 from terret.policy.snapshot import Snapshot
 from terret.server.metrics import Metrics
 from terret.server.naming import Naming
@@ -23,7 +23,7 @@ from terret.server.segments import Segments
 
 
 class Place(Struct, frozen=True):
-    standing: Standing
+    standing: PinnedEpisode
     snapshot: Snapshot
     named: bool
     claimed: str = ""
@@ -63,7 +63,7 @@ class Conversations:
             if standing and snapshot
             else Pin(live.digest, joined)
         )
-        place = Place(Standing(episode, pin), snapshot or live, bool(naming.name), claimed)
+        place = Place(PinnedEpisode(episode, pin), snapshot or live, bool(naming.name), claimed)
         if naming.name:
             self._segments.note(place.standing, place.snapshot, request)
         return place
@@ -90,12 +90,12 @@ class Conversations:
         if not released.calls and (mark := summary_mark(transcript, released.text)):
             self._summaries.put((owner, mark), standing.episode)
 
-    async def _linked(self, owner: str, link: str) -> Standing | None:
+    async def _linked(self, owner: str, link: str) -> PinnedEpisode | None:
         if standing := self._episodes.latest(key := named_key(owner, "", link)):
             return standing
         return found[1] if (found := await self._pins.find([key])) else None
 
-    async def _unnamed(self, naming: Naming, transcript: Transcript) -> tuple[Standing | None, str]:
+    async def _unnamed(self, naming: Naming, transcript: Transcript) -> tuple[PinnedEpisode | None, str]:
         if not transcript.begun:
             return None, ""
         end = chain_key(naming.owner, transcript.reply_chains[-1])
@@ -116,7 +116,7 @@ class Conversations:
         if parent is None:
             return None, ""
         fork = replace(parent.episode, name=_new_name(), parent=parent.episode.name)
-        return Standing(fork, parent.pin), ""
+        return PinnedEpisode(fork, parent.pin), ""
 
     async def _begin(self, naming: Naming, transcript: Transcript) -> Episode:
         """An episode that does part of another's work shares its task, and its side of a trial."""

@@ -83,7 +83,7 @@ class Exchange:
         outgoing = self._inbound.outgoing(routes, ask.upstream or request.model, ask.body, rename=bool(ask.upstream))
         healer, layers = self._healer if outgoing.upstream.demands else None, self._turn.layers
         if healer:
-            heal = partial(healer.heal, outgoing, layers.scene.rules.wording)
+            heal = partial(healer.heal, outgoing, layers.context.rules.wording)
             outgoing = await self._work(layers.shielded, "healing", outgoing, heal)
         try:
             with (

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from terret.core.errors import UserError
 from terret.core.lru import Lru
-from terret.engine.episodes import Standing
+from terret.engine.episodes import PinnedEpisode
 from terret.policy.snapshot import Snapshot
 from terret.store.recorder import Recorder
 
@@ -28,14 +28,14 @@ class Pins:
         self._opened_by = time.monotonic() + _OPENING_SECONDS
         self._resting_until = 0.0
 
-    def put(self, key: str, standing: Standing, snapshot: Snapshot, *, prompt: bool) -> None:
+    def put(self, key: str, standing: PinnedEpisode, snapshot: Snapshot, *, prompt: bool) -> None:
         if self._recorder:
             self._recorder.put_pin(key, standing.episode, standing.pin, snapshot.dump, prompt=prompt)
 
-    async def find(self, keys: Sequence[str]) -> tuple[str, Standing] | None:
+    async def find(self, keys: Sequence[str]) -> tuple[str, PinnedEpisode] | None:
         """The first of these keys that the store knows."""
         found = await self._read(lambda recorder: recorder.find_pin(keys)) if keys else None
-        return (found.key, Standing(found.episode, found.pin)) if found else None
+        return (found.key, PinnedEpisode(found.episode, found.pin)) if found else None
 
     async def snapshot(self, digest: str, live: Snapshot) -> Snapshot | None:
         if digest == live.digest:

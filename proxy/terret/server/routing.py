@@ -4,7 +4,7 @@ from terret.control.routing import Router, load_routing
 from terret.core.errors import UserError
 from terret.core.record import TurnRecord
 from terret.dialects.loose import mapping, member
-from terret.engine.commands import Conditions
+from terret.engine.commands import TurnConfig
 from terret.engine.recall import Recalled
 from terret.server.inbound import Inbound
 from terret.server.metrics import Metrics
@@ -22,7 +22,7 @@ class Routing:
         self._expert, self._upstream = settings.expert, route.upstream
         self._routes, self._routed = settings.routes, metrics.routed
 
-    def expert_for(self, inbound: Inbound, recalled: Recalled, conditions: Conditions) -> str:
+    def expert_for(self, inbound: Inbound, recalled: Recalled, conditions: TurnConfig) -> str:
         """The stronger model's name, or nothing."""
         request = recalled.reading.request
         if conditions.mode != "on" or conditions.episode.segment_kind == "side" or request.model == self._expert:

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from terret.core.lru import Lru
 from terret.core.record import SegmentKind
 from terret.core.request import Request
-from terret.engine.episodes import Standing, named_key
-from terret.engine.likeness import agent_of, openings, shrank
+from terret.engine.episodes import PinnedEpisode, named_key
+from terret.engine.fingerprints import agent_of, openings, shrank
 from terret.policy.snapshot import Snapshot
 from terret.server.naming import Naming
 from terret.server.pins import Pins
@@ -25,7 +25,7 @@ _SHORT = 3
 
 
 class _Lane(Struct):
-    standing: Standing
+    standing: PinnedEpisode
     turns: int | None = None
     """How long its history was when this replica last saw it."""
 
@@ -38,7 +38,7 @@ class Segments:
         self._pins = pins
         self._lanes: Lru[str, _Lane] = Lru(capacity)
 
-    async def newest(self, owner: str, name: str) -> Standing | None:
+    async def newest(self, owner: str, name: str) -> PinnedEpisode | None:
         """Where the episode's latest segment stands, on any replica."""
         key = partial(named_key, owner, name)
         while True:
@@ -49,7 +49,7 @@ class Segments:
             if not found or found[1].episode.segment < start + _SEARCHED - 1:
                 return lane.standing if (lane := self._lanes.get(key())) else None
 
-    async def find(self, naming: Naming, request: Request) -> Standing | None:
+    async def find(self, naming: Naming, request: Request) -> PinnedEpisode | None:
         """The request's segment, which may be a new one. None if the episode is new."""
         key, transcript = partial(named_key, naming.owner, naming.name), request.transcript
         roots = openings(transcript)
@@ -65,7 +65,7 @@ class Segments:
             return found[1]
         return await self._after(newest, naming, request, restarted=lane is not None)
 
-    def note(self, standing: Standing, snapshot: Snapshot, request: Request) -> None:
+    def note(self, standing: PinnedEpisode, snapshot: Snapshot, request: Request) -> None:
         """The request runs here."""
         episode, transcript = standing.episode, request.transcript
         if episode.segment_kind == "side":
@@ -83,7 +83,9 @@ class Segments:
         for fact in (*facts, *(key("opening", root) for root in roots)):
             self._lanes.put(fact, lane)
 
-    async def _after(self, newest: Standing, naming: Naming, request: Request, *, restarted: bool) -> Standing:
+    async def _after(
+        self, newest: PinnedEpisode, naming: Naming, request: Request, *, restarted: bool
+    ) -> PinnedEpisode:
         """The segment of a history that goes on from none of the episode's."""
         key, transcript = partial(named_key, naming.owner, naming.name), request.transcript
         agent = agent_of(request)
@@ -108,13 +110,13 @@ class Segments:
             return self._next(newest, "compacted")
         return own.standing  # one question after another, with nothing to compact
 
-    def _next(self, newest: Standing, kind: SegmentKind) -> Standing:
+    def _next(self, newest: PinnedEpisode, kind: SegmentKind) -> PinnedEpisode:
         """Another request may have opened a segment while this one waited for the store."""
         lane = self._lanes.get(named_key(newest.episode.owner, newest.episode.name))
         number = (lane.standing if lane else newest).episode.segment + 1
         return replace(newest, episode=replace(newest.episode, segment=number, segment_kind=kind))
 
-    def _advance(self, standing: Standing) -> bool:
+    def _advance(self, standing: PinnedEpisode) -> bool:
         """Whether the segment is later than any that this replica knew."""
         key = named_key(standing.episode.owner, standing.episode.name)
         known = lane.standing.episode.segment if (lane := self._lanes.get(key)) else -1
@@ -128,5 +130,5 @@ class Segments:
         return _Lane(found[1]) if (found := await self._pins.find([key])) else None
 
 
-def _aside(standing: Standing) -> Standing:
+def _aside(standing: PinnedEpisode) -> PinnedEpisode:
     return replace(standing, episode=replace(standing.episode, segment_kind="side"))

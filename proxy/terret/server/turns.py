@@ -13,8 +13,8 @@ from terret.core.decisions import Mode
 from terret.core.jsontext import JsonError
 from terret.core.record import TurnRecord
 from terret.dialects.dialect import Dialect
-from terret.dialects.reading import Reading
-from terret.engine.commands import Conditions
+from terret.dialects.reading import ParsedRequest
+from terret.engine.commands import TurnConfig
 from terret.engine.turn import Turn
 from terret.server.conversations import Place, share_of
 from terret.server.exchange import LARGE_BODY, Exchange
@@ -63,7 +63,7 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
                 record = replace(record, healed=tuple(healer.kinds))
             proxy.conversations.leave(place, request.transcript, record.released, links)
             if conditions.mode == "on":
-                proxy.result_limits.keep(place, request, turn.context.limits if record.released else None)
+                proxy.result_limits.keep(place, request, turn.window.limits if record.released else None)
             if exchange.trace:
                 exchange.trace.end(record)
             _account(proxy, turn, record)
@@ -74,7 +74,7 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
         exchange.close()
 
 
-async def _read(proxy: Proxy, inbound: Inbound, dialect: Dialect) -> Reading:
+async def _read(proxy: Proxy, inbound: Inbound, dialect: Dialect) -> ParsedRequest:
     read, given = proxy.histories.read, (dialect, inbound.body, inbound.owner)
     try:
         reading = await asyncio.to_thread(read, *given) if len(inbound.body) > LARGE_BODY else read(*given)
@@ -86,10 +86,10 @@ async def _read(proxy: Proxy, inbound: Inbound, dialect: Dialect) -> Reading:
     return reading
 
 
-def _conditions(proxy: Proxy, inbound: Inbound, place: Place, mode: Mode) -> Conditions:
+def _conditions(proxy: Proxy, inbound: Inbound, place: Place, mode: Mode) -> TurnConfig:
     settings, episode, controller = proxy.settings, place.standing.episode, proxy.loaded.controller
     in_share = settings.controller_share == 1 or share_of(episode, "controller") < settings.controller_share
-    return Conditions(
+    return TurnConfig(
         episode=episode,
         pinned=place.snapshot,
         live=proxy.loaded.snapshot,
@@ -109,8 +109,8 @@ def _conditions(proxy: Proxy, inbound: Inbound, place: Place, mode: Mode) -> Con
 def _account(proxy: Proxy, turn: Turn, record: TurnRecord) -> None:
     if proxy.recorder:
         proxy.recorder.add(record)
-    if turn.context.cut_to:
-        proxy.warn_of_cut_prompt(record.model, turn.context.cut_to)
+    if turn.window.cut_to:
+        proxy.warn_of_cut_prompt(record.model, turn.window.cut_to)
     proxy.ledger.turn(record, turn.layers.faults)
     for layer in turn.layers.standing_down(unanswered=record.ending == "untouched" and not record.attempts):
         proxy.metrics.stand_downs(layer).inc()

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Raw
 
-from terret.core.edits import Branch, Edit, Note, Retool, Rewrite, SystemNote
+from terret.core.edits import Branch, Edit, Note, ReplaceEntry, Retool, SystemNote
 from terret.core.jsontext import dumps_text
 from terret.core.messages import Message
 from terret.core.record import TurnRecord
@@ -73,7 +73,7 @@ def _stored_edit(edit: Edit) -> StoredEdit:
             return StoredEdit(edit.layer, "system", edit.rule, edit.text)
         case Retool():
             return StoredEdit(edit.layer, "tools", text=_listed(edit.tools))
-        case Rewrite():
+        case ReplaceEntry():
             return StoredEdit("emulation", "rewrite", text=edit.text or "", at=edit.at)
         case Branch():
             return StoredEdit("control", "branch", text="\n\n".join(edit.answers))

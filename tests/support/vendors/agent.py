@@ -6,7 +6,7 @@ from pathlib import Path
 from terret.core.record import Episode
 from terret.dialects.reading import Histories
 from terret.dialects.table import DIALECTS
-from terret.engine.commands import Ask, Conditions
+from terret.engine.commands import Ask, TurnConfig
 from terret.engine.turn import Turn
 from terret.policy.loading import load
 
@@ -36,7 +36,7 @@ class Agent:
         self.vendor.script(*replies)
         self.asked = json.dumps({**body, "stream": self.stream}, indent=1).encode()
         reading = self._histories.read(DIALECTS[self.vendor.route], self.asked)
-        turn = Turn(reading, Conditions(Episode("e"), self._snapshot, self._snapshot, **self.settings))
+        turn = Turn(reading, TurnConfig(Episode("e"), self._snapshot, self._snapshot, **self.settings))
         self.forwarded, self.early = [], b""
         command = turn.begin()
         while isinstance(command, Ask):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from terret.core.edits import Branch, Decoding, Edit, Note, Retool, Rewrite, SystemNote
+from terret.core.edits import Branch, Decoding, Edit, Note, ReplaceEntry, Retool, SystemNote
 from terret.core.jsontext import JsonObject
 from terret.core.request import Document
 from terret.core.tools import Toolset
@@ -34,10 +34,10 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
                 splice.retool("functions" if uses_old_form(document) else "tools", edit.tools, _revised)
             case Retool():
                 splice.remove(*_TOOL_FIELDS)
-            case Rewrite(text=str(text)):
+            case ReplaceEntry(text=str(text)):
                 content = as_text(mapping(splice.entry(edit.at)).get("content"), text)
                 splice.replace(edit.at, {"role": edit.role, "content": content})
-            case Rewrite():
+            case ReplaceEntry():
                 splice.drop(edit.at)
             case Branch():
                 splice.after += _branch(edit, uses_old_form(document))

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from terret.core.edits import Branch, Decoding, Edit, Note, Retool, Rewrite, SystemNote
+from terret.core.edits import Branch, Decoding, Edit, Note, ReplaceEntry, Retool, SystemNote
 from terret.core.jsontext import JsonObject
 from terret.core.request import Document
 from terret.core.tools import Toolset
@@ -32,7 +32,7 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
                 _add_note(splice.entry(edit.at), edit)
             case Retool():
                 offer(splice, edit.tools, _revised)
-            case Rewrite():
+            case ReplaceEntry():
                 _rewrite(splice, edit)
             case Branch():
                 splice.after += _branch(edit, splice.after)
@@ -82,7 +82,7 @@ def _revised(listed: Any, tools: Toolset) -> list[JsonObject]:
     return kept
 
 
-def _rewrite(splice: Splice, edit: Rewrite) -> None:
+def _rewrite(splice: Splice, edit: ReplaceEntry) -> None:
     blocks = blocks_of(mapping(splice.entry(edit.at)).get("content"))
     inner = [part for block in blocks for part in (mappings(block.get("content")) if is_result(block) else [block])]
     thinking = [block for block in inner if block.get("type") in THINKING_TYPES]

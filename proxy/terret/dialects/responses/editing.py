@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Raw
 from msgspec.structs import replace
 
-from terret.core.edits import Branch, Decoding, Edit, Note, Retool, Rewrite, SystemNote
+from terret.core.edits import Branch, Decoding, Edit, Note, ReplaceEntry, Retool, SystemNote
 from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.request import Document
 from terret.core.tools import Toolset
@@ -48,7 +48,7 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
                 following.setdefault(edit.at, []).append(edit.text)
             case Retool():
                 _retool(splice, document, edit.tools)
-            case Rewrite():
+            case ReplaceEntry():
                 _rewrite(splice, edit)
             case Branch():
                 splice.after += branch_items(document, edit)
@@ -152,7 +152,7 @@ def _retool(splice: Splice, document: Document, tools: Toolset) -> None:
                 splice.drop(at)
 
 
-def _rewrite(splice: Splice, edit: Rewrite) -> None:
+def _rewrite(splice: Splice, edit: ReplaceEntry) -> None:
     if edit.text is None:
         splice.drop(edit.at)
         return

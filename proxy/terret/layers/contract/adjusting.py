@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from terret.core.findings import Repair
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.core.messages import Call
+from terret.layers.context import LayerContext
 from terret.layers.contract.paths import holders
 from terret.layers.guards.reading import arguments_of
 from terret.layers.guards.scope import Scope, call_records
 from terret.layers.realization.names import resolve
-from terret.layers.scene import Scene
 from terret.policy.expressions import EvaluationError
 from terret.policy.sections.contract import Parameter
 
@@ -22,13 +22,13 @@ _LONGEST = 200
 _SEPARATORS = re.compile(r"(?<=[^\d\s_-])[\s_-]++|(?<=\d)[\s_-]++(?!\d)")
 
 
-def adjust_call(call: Call, scene: Scene) -> tuple[Call, Sequence[Repair]]:
-    contracts, repairs = scene.rules.contract.tools, []
+def adjust_call(call: Call, context: LayerContext) -> tuple[Call, Sequence[Repair]]:
+    contracts, repairs = context.rules.contract.tools, []
     if not contracts:
         return call, ()
-    name = resolve(call.name, scene.tools)
-    if call.name not in scene.tools and call.name not in scene.request.tools:
-        meant = [tool for tool, terms in contracts.items() if call.name in terms.aliases and tool in scene.tools]
+    name = resolve(call.name, context.tools)
+    if call.name not in context.tools and call.name not in context.request.tools:
+        meant = [tool for tool, terms in contracts.items() if call.name in terms.aliases and tool in context.tools]
         if len(meant) == 1:
             repairs.append(Repair("alias", f"{call.name} → {meant[0]}"))
             name, call = meant[0], replace(call, name=meant[0])
@@ -39,9 +39,9 @@ def adjust_call(call: Call, scene: Scene) -> tuple[Call, Sequence[Repair]]:
     if arguments is None:
         return call, repairs
     changes: list[Repair] = []
-    schema = scene.tools[name].schema
+    schema = context.tools[name].schema
     for path, parameter in sorted(adjustable.items(), key=lambda entry: entry[0].count(".")):
-        known = _known(name, path, replace(call, name=name, arguments=dumps_text(arguments)), scene)
+        known = _known(name, path, replace(call, name=name, arguments=dumps_text(arguments)), context)
         declared = () if "." in path else (schema or {}).get("properties") or ()
         for holder, key in holders(arguments, schema, path):
             changes += _renamed(holder, key, [alias for alias in parameter.aliases if alias not in declared])
@@ -59,12 +59,12 @@ def _unambiguous(call: Call) -> JsonObject | None:
     return None if call.freeform else loads_object(call.arguments, exact=True)
 
 
-def _known(name: str, path: str, call: Call, scene: Scene) -> list[str]:
-    for home in reversed(scene.rules.homes):
+def _known(name: str, path: str, call: Call, context: LayerContext) -> list[str]:
+    for home in reversed(context.rules.homes):
         terms = home.policy.sections.contract.tools.get(name)
         if terms and path in terms.parameters and (snap := terms.parameters[path].snap):
             try:
-                values = snap.evaluate(Scope(scene, home, "", call_records([call], home), 0))
+                values = snap.evaluate(Scope(context, home, "", call_records([call], home), 0))
             except EvaluationError:
                 return []
             return [value for value in values if isinstance(value, str)] if isinstance(values, list | dict) else []

@@ -8,38 +8,38 @@ from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.messages import Call, Draft
 from terret.core.wording import Wording
+from terret.layers.context import LayerContext
 from terret.layers.contract.paths import holders
 from terret.layers.contract.telling import limits_schema
 from terret.layers.guards.reading import arguments_of, bounded, may_mean, wrapped_in
 from terret.layers.realization.faults import faults
 from terret.layers.realization.schema import schema_of
-from terret.layers.scene import Scene
 from terret.policy.expressions import EvaluationError
 from terret.policy.patterns import Glob
 from terret.policy.sections.contract import Parameter, ToolContract
 
 
-def contract_findings(draft: Draft, scene: Scene) -> list[Finding]:
-    if not scene.rules.contract.blocks:
+def contract_findings(draft: Draft, context: LayerContext) -> list[Finding]:
+    if not context.rules.contract.blocks:
         return []
-    reply = scene.rules.wording.say("contract.refused")
+    reply = context.rules.wording.say("contract.refused")
     return [
         Finding("contract", kind, "deny", say, at, reply=f"{reply} {say}")
         for at, outer in enumerate(draft.calls)
         for call in (outer, *wrapped_in(outer))
-        for kind, say in _breaches(call, scene)
+        for kind, say in _breaches(call, context)
     ]
 
 
-def _breaches(call: Call, scene: Scene) -> Iterator[tuple[str, str]]:
-    contract, wording, name = scene.rules.contract, scene.rules.wording, bounded(call.name)
+def _breaches(call: Call, context: LayerContext) -> Iterator[tuple[str, str]]:
+    contract, wording, name = context.rules.contract, context.rules.wording, bounded(call.name)
     # A tool on offer is itself. Any other name is judged as each tool that a client might take it for.
-    offered = name in scene.tools
+    offered = name in context.tools
     if not offered and any(may_mean(name, hidden) for hidden in contract.hide):
         yield "hidden-tool", wording.say("contract.hidden", tool=name)
     for tool, terms in contract.tools.items():
         if terms.blocks and (name == tool if offered else may_mean(name, Glob(tool))):
-            schema = scene.tools[tool].schema if tool in scene.tools else None
+            schema = context.tools[tool].schema if tool in context.tools else None
             yield from (("limit", say) for say in _past_limits(call, terms, schema, wording))
 
 

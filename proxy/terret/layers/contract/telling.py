@@ -9,8 +9,8 @@ from terret.core.edits import Edit, Retool, SystemNote
 from terret.core.jsontext import JsonObject, dumps, dumps_text, loads
 from terret.core.tools import Tool, Toolset
 from terret.core.wording import Wording
+from terret.layers.context import LayerContext
 from terret.layers.contract.paths import declaration, split
-from terret.layers.scene import Scene
 from terret.policy.rules import Rules
 from terret.policy.sections.contract import Parameter, ToolContract
 
@@ -26,11 +26,11 @@ def contracted(tools: Toolset, rules: Rules, chosen: frozenset[str] = frozenset(
     return tools if changed is None else changed
 
 
-def contract_edits(scene: Scene) -> list[Edit]:
-    notes = scene.rules.contract.system
+def contract_edits(context: LayerContext) -> list[Edit]:
+    notes = context.rules.contract.system
     edits: list[Edit] = [SystemNote("\n\n".join(note.strip() for note in notes), "contract")] if notes else []
-    if scene.tools != scene.request.tools:
-        edits.append(Retool(scene.tools, "contract"))
+    if context.tools != context.request.tools:
+        edits.append(Retool(context.tools, "contract"))
     return edits
 
 

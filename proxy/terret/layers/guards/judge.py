@@ -8,9 +8,9 @@ from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft
 from terret.core.wording import Wording
+from terret.layers.context import LayerContext
 from terret.layers.guards.reading import bounded, may_mean, wrapped_in
 from terret.layers.guards.scope import Scope, call_records
-from terret.layers.scene import Scene
 from terret.policy.cel.evaluation import worse
 from terret.policy.expressions import EvaluationError, UnknownError
 from terret.policy.patterns import Glob
@@ -24,13 +24,13 @@ _Group = tuple[Home, Glob | None]
 """Guards that see a call alike: their policy, and their own name for its tool if the call has another."""
 
 
-def guard_findings(draft: Draft, scene: Scene) -> list[Finding]:
-    return list(_findings(draft, scene, "all"))
+def guard_findings(draft: Draft, context: LayerContext) -> list[Finding]:
+    return list(_findings(draft, context, "all"))
 
 
-def denials(draft: Draft, scene: Scene, *, layer_acts: bool = False) -> list[Finding]:
+def denials(draft: Draft, context: LayerContext, *, layer_acts: bool = False) -> list[Finding]:
     """The findings of the enforced guards that block. Unless the guards layer acts, those are the `deny` guards."""
-    return list(_findings(draft, scene, "blocking" if layer_acts else "deny"))
+    return list(_findings(draft, context, "blocking" if layer_acts else "deny"))
 
 
 def judges(guard: Guard, name: str | None) -> bool:
@@ -40,19 +40,19 @@ def judges(guard: Guard, name: str | None) -> bool:
     return any(may_mean(name, tool) if guard.blocks else tool.covers(name) for tool in guard.tool)
 
 
-def _findings(draft: Draft, scene: Scene, which: _Which) -> Iterator[Finding]:
+def _findings(draft: Draft, context: LayerContext, which: _Which) -> Iterator[Finding]:
     placed = [(at, call) for at, outer in enumerate(draft.calls) for call in (outer, *wrapped_in(outer))]
     subjects: list[tuple[int | None, str | None]] = [(at, bounded(c.name)) for at, (_, c) in enumerate(placed)]
     if not draft.calls and draft.finish == "stop" and not draft.foreign:
         subjects = [(None, None)]
     records: dict[_Group, list[JsonObject]] = {}
     for at, name in subjects:
-        for group, guards in _guards_on(name, scene.live, which).items():
+        for group, guards in _guards_on(name, context.live, which).items():
             if group not in records:
                 records[group] = call_records((call for _, call in placed), *group)
-            scope = Scope(scene, group[0], draft.text, records[group], at)
+            scope = Scope(context, group[0], draft.text, records[group], at)
             for guard in guards:
-                if finding := _judged(guard, scope, None if at is None else placed[at][0], scene.live.wording):
+                if finding := _judged(guard, scope, None if at is None else placed[at][0], context.live.wording):
                     yield finding
 
 

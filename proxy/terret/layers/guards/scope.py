@@ -7,11 +7,11 @@ from typing import Any
 
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Call
+from terret.layers.context import LayerContext
 from terret.layers.facts.history import History, has_word
 from terret.layers.guards.consent import says_yes
 from terret.layers.guards.reading import arguments_of, bounded, may_mean
 from terret.layers.guards.user_requests import UserRequests
-from terret.layers.scene import Scene
 from terret.policy.cel.values import as_text, index
 from terret.policy.expressions import EvaluationError, UnknownError
 from terret.policy.patterns import Glob, Pattern
@@ -61,9 +61,9 @@ def _globs(tools: Tools) -> list[Glob]:
 class Scope(dict[str, Any]):
     """The variables by name. Each function that `GuardExpression` declares is a method of the same name."""
 
-    def __init__(self, scene: Scene, home: Home, text: str, calls: list[JsonObject], at: int | None) -> None:
-        super().__init__(calls=calls, text=text, client=scene.client, system=scene.request.system)
-        self._scene, self._home, self._at = scene, home, at
+    def __init__(self, context: LayerContext, home: Home, text: str, calls: list[JsonObject], at: int | None) -> None:
+        super().__init__(calls=calls, text=text, client=context.client, system=context.request.system)
+        self._context, self._home, self._at = context, home, at
         self._failures: dict[str, EvaluationError] = {}
         self._answers: dict[tuple[str, bytes], Any] = {}
 
@@ -113,11 +113,11 @@ class Scope(dict[str, Any]):
 
     def confirmed(self, pattern: str = "") -> bool:
         said = self["last_user"]
-        answered = self._history.answered or self._scene.request.remote_history
+        answered = self._history.answered or self._context.request.remote_history
         return answered and (Pattern(pattern).search(said) if pattern else says_yes(said))
 
     def asked(self, act: str, name: str = "") -> bool:
-        return self._scene.request.transcript.follow("requests", None, UserRequests).asked(act, name)
+        return self._context.request.transcript.follow("requests", None, UserRequests).asked(act, name)
 
     def seen(self, value: Any) -> bool:
         texts = [as_text(item).removeprefix("#") for item in (value if isinstance(value, list) else [value])]
@@ -130,14 +130,14 @@ class Scope(dict[str, Any]):
 
     @cached_property
     def _history(self) -> History:
-        return History.of(self._scene.request.transcript, self._home)
+        return History.of(self._context.request.transcript, self._home)
 
     def _whole_history(self) -> History:
         self._found(False)
         return self._history
 
     def _found(self, found: bool) -> bool:
-        if not found and self._scene.request.remote_history:
+        if not found and self._context.request.remote_history:
             raise UnknownError("the earlier turns are kept by the model server")
         return found
 
@@ -168,5 +168,5 @@ class Scope(dict[str, Any]):
                 self._found(bool(self._history.last_user))
                 return self._history.last_user
             case "now":
-                return datetime.fromtimestamp(self._scene.now, UTC)
+                return datetime.fromtimestamp(self._context.now, UTC)
         return self._home.policy.sections.let[name].evaluate(self)

@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 
 from terret.core.messages import Draft
+from terret.layers.context import LayerContext
 from terret.layers.guards.judge import guard_findings
 from terret.layers.guards.scope import Scope
-from terret.layers.scene import Scene
 from terret.policy.expressions import EvaluationError, Expression
 from terret.policy.rules import Home
 from terret.policy.sections.guards import Guard
@@ -19,8 +19,8 @@ _GROWTH = 1.02
 class AnswerWatch:
     """Lets prose go a sentence at a time, while the guards have nothing against the text so far."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene, self._text = scene, ""
+    def __init__(self, context: LayerContext) -> None:
+        self._context, self._text = context, ""
         self._judged = self._cleared = 0
 
     def feed(self, piece: str) -> int:
@@ -30,19 +30,19 @@ class AnswerWatch:
         sentences = _UP_TO_LAST_STOP.match(self._text, max(start - 1, 0))
         if sentences and sentences.end() > self._judged * _GROWTH:
             self._judged = sentences.end()
-            if all(finding.shadow for finding in guard_findings(Draft(self._text[: self._judged]), self._scene)):
+            if all(finding.shadow for finding in guard_findings(Draft(self._text[: self._judged]), self._context)):
                 self._cleared = self._judged
         return self._cleared
 
 
-def may_reject_answer(scene: Scene) -> bool:
+def may_reject_answer(context: LayerContext) -> bool:
     """False where the conversation alone shows that no guard will fire, whatever the answer says."""
-    guards = ((guard, home) for guard, home in scene.live.guards if guard.before == "answer" and not guard.shadow)
-    return any(_may_fire(guard, home, scene) for guard, home in guards)
+    guards = ((guard, home) for guard, home in context.live.guards if guard.before == "answer" and not guard.shadow)
+    return any(_may_fire(guard, home, context) for guard, home in guards)
 
 
-def _may_fire(guard: Guard, home: Home, scene: Scene) -> bool:
-    scope = Scope(scene, home, "", [], None)
+def _may_fire(guard: Guard, home: Home, context: LayerContext) -> bool:
+    scope = Scope(context, home, "", [], None)
     for condition, fires_on in ((guard.when, True), (guard.require, False)):
         with suppress(EvaluationError):
             if condition is not None and not _reads_text(condition, home) and condition.holds(scope) is not fires_on:

@@ -4,8 +4,8 @@ import re
 
 from terret.core.tools import Toolset
 from terret.core.transcript import Entry
+from terret.layers.context import LayerContext
 from terret.layers.realization.intent import defers, hesitates, says_it_acts
-from terret.layers.scene import Scene
 
 _TAIL = 300
 _LONGEST_READ = 4000
@@ -57,19 +57,19 @@ def announces(text: str, tools: Toolset) -> bool:
     return says_it_acts(last, tools) and not _STATES.search(last)
 
 
-def claimed_tool(text: str, scene: Scene) -> str | None:
+def claimed_tool(text: str, context: LayerContext) -> str | None:
     """A tool that the reply says was used, and that the history shows no use of."""
-    if scene.request.remote_history:
+    if context.request.remote_history:
         return None
-    text, history = text[:_LONGEST_READ], scene.request.transcript.follow("used-tools", None, _Used)
+    text, history = text[:_LONGEST_READ], context.request.transcript.follow("used-tools", None, _Used)
     named = [found[1] or found[2] for found in _CLAIM.finditer(text)]
     if not history.any_call:
         # Where nothing at all has been called, "I searched" is a claim on `web_search`.
         verbs = {
             stem for verb in _DID.findall(text) for stem in (_IRREGULAR.get(verb), verb[:-1], verb[:-2], verb[:-3])
         }
-        named += (name for name in scene.tools if not verbs.isdisjoint(name.lower().split("_")))
-    return next((name for name in named if name in scene.tools and not history.shows(name)), None)
+        named += (name for name in context.tools if not verbs.isdisjoint(name.lower().split("_")))
+    return next((name for name in named if name in context.tools and not history.shows(name)), None)
 
 
 class _Used:

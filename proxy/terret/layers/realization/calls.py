@@ -11,6 +11,7 @@ from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.messages import Call
 from terret.core.tools import Tool
 from terret.core.wording import Wording
+from terret.layers.context import LayerContext
 from terret.layers.realization.argument_text import values_in
 from terret.layers.realization.faults import faults, listed, shown
 from terret.layers.realization.lenient import AmbiguousError, CutOffError, UnreadableError, read_strict, same
@@ -18,7 +19,6 @@ from terret.layers.realization.markup import markup_findings, may_hold_markup, w
 from terret.layers.realization.names import qualified, resolve
 from terret.layers.realization.schema import Schema, parameters_of, schema_of
 from terret.layers.realization.values import Mended, mended
-from terret.layers.scene import Scene
 
 Adjust = Callable[[Call], tuple[Call, Sequence[Repair]]]
 
@@ -48,27 +48,31 @@ def unreadable(error: UnreadableError, text: str, wording: Wording) -> Finding:
     return finding("malformed", wording.say("fault.json", given=shown(text.strip()[max(error.at - 20, 0) :][:60])))
 
 
-def judged_calls(call: Call, scene: Scene, adjust: Adjust | None, *, finished: bool, last: bool) -> list[Judged]:
+def judged_calls(
+    call: Call, context: LayerContext, adjust: Adjust | None, *, finished: bool, last: bool
+) -> list[Judged]:
     """`finished` says that the reply ended normally, and `last` that nothing was written after this call."""
-    wording = scene.rules.wording
+    wording = context.rules.wording
     cut_off = [Judged(call, findings=(finding(CUT_OFF, wording.say("fault.cut-off")),))]
-    tool = _tool_of(call.name, scene)
+    tool = _tool_of(call.name, context)
     if last and not finished and (call.freeform or call.arguments.rstrip().endswith(",")):
         return cut_off
     if call.freeform and (tool is None or tool.freeform):
-        return [_judged(Judged(call), {}, scene, adjust)]
+        return [_judged(Judged(call), {}, context, adjust)]
     try:
         pieces = _pieces(call)
     except UnreadableError as error:
         if last and not finished:
             return cut_off
         if tool and tool.freeform and not call.arguments.lstrip().startswith("{"):
-            return [_judged(Judged(replace(call, freeform=True), (Repair("wrapper", "free text"),)), {}, scene, adjust)]
+            return [
+                _judged(Judged(replace(call, freeform=True), (Repair("wrapper", "free text"),)), {}, context, adjust)
+            ]
         return [Judged(call, findings=(unreadable(error, call.arguments, wording),))]
     if not pieces:
         empty = Judged(replace(call, arguments="{}", freeform=False), (Repair("json", "no arguments"),))
-        return [_judged(empty, {}, scene, adjust)] if finished else cut_off
-    judged = [_judged(piece, value, scene, adjust) for piece, value in pieces[:_MOST_JOINED]]
+        return [_judged(empty, {}, context, adjust)] if finished else cut_off
+    judged = [_judged(piece, value, context, adjust) for piece, value in pieces[:_MOST_JOINED]]
     if len(pieces) > 1 and (len(pieces) > _MOST_JOINED or not _are_separate_calls(judged)):
         return [Judged(call, findings=(finding("ambiguous", wording.say("fault.several-objects")),))]
     return judged
@@ -101,21 +105,21 @@ def _are_separate_calls(pieces: list[Judged]) -> bool:
     return bool(shared) and not repeated and not any(piece.findings for piece in pieces)
 
 
-def _tool_of(name: str, scene: Scene) -> Tool | None:
+def _tool_of(name: str, context: LayerContext) -> Tool | None:
     """A name that an unlisted or withdrawn tool may really have is never read as another's."""
-    if name in scene.tools:
-        return scene.tools[name]
-    if name in scene.request.tools or (scene.tools.partial and name.replace("-", "_").isidentifier()):
+    if name in context.tools:
+        return context.tools[name]
+    if name in context.request.tools or (context.tools.partial and name.replace("-", "_").isidentifier()):
         return None
-    return scene.tools.get(resolve(name, scene.tools) or "")
+    return context.tools.get(resolve(name, context.tools) or "")
 
 
-def _judged(piece: Judged, value: JsonObject, scene: Scene, adjust: Adjust | None) -> Judged:
+def _judged(piece: Judged, value: JsonObject, context: LayerContext, adjust: Adjust | None) -> Judged:
     call, repairs = piece.call, list(piece.repairs)
     call = _adjusted(call, adjust, repairs)
-    tool = _tool_of(call.name, scene)
+    tool = _tool_of(call.name, context)
     if tool is None:
-        return Judged(call, tuple(repairs), _unknown_tool(call.name, scene))
+        return Judged(call, tuple(repairs), _unknown_tool(call.name, context))
     if tool.name != call.name:
         repairs.append(Repair("name", f"{shown(call.name)} to {tool.name}"))
         # The policy knows a tool's arguments only under its real name.
@@ -126,11 +130,11 @@ def _judged(piece: Judged, value: JsonObject, scene: Scene, adjust: Adjust | Non
         value = read_strict(call.arguments)
     leaks: tuple[Finding, ...] = ()
     if may_hold_markup(call.arguments) and not tool.freeform:
-        if (unquoted := without_quote_tokens(value, scene)) != value:
+        if (unquoted := without_quote_tokens(value, context)) != value:
             value, call = unquoted, replace(call, arguments=dumps_text(unquoted))
             repairs.append(Repair("json", "quote tokens"))
-        leaks = tuple(markup_findings(value, tool, scene))
-    fitted, findings = _fitted(value, tool, scene.rules.wording)
+        leaks = tuple(markup_findings(value, tool, context))
+    fitted, findings = _fitted(value, tool, context.rules.wording)
     if tool.freeform and not findings:
         call = replace(call, arguments=fitted.value["input"], freeform=True)
         repairs.append(Repair("wrapper", "free text"))
@@ -146,11 +150,11 @@ def _adjusted(call: Call, adjust: Adjust | None, repairs: list[Repair]) -> Call:
     return call
 
 
-def _unknown_tool(name: str, scene: Scene) -> tuple[Finding, ...]:
-    if scene.tools.partial or not (scene.tools or scene.request.tools):
+def _unknown_tool(name: str, context: LayerContext) -> tuple[Finding, ...]:
+    if context.tools.partial or not (context.tools or context.request.tools):
         return ()
-    wording, meant = scene.rules.wording, qualified(name, scene.tools)
-    key, names = ("fault.ambiguous-tool", meant) if len(meant) > 1 else ("fault.unknown-tool", list(scene.tools))
+    wording, meant = context.rules.wording, qualified(name, context.tools)
+    key, names = ("fault.ambiguous-tool", meant) if len(meant) > 1 else ("fault.unknown-tool", list(context.tools))
     return (finding("unknown-tool", wording.say(key, given=shown(name), allowed=listed(names, wording))),)
 
 

@@ -16,12 +16,12 @@ from terret.core.jsontext import dumps_text
 from terret.core.messages import Call, Draft
 from terret.core.record import Attempt
 from terret.core.tools import Tool
+from terret.layers.context import LayerContext
 from terret.layers.realization.calls import finding
 from terret.layers.realization.faults import shown
 from terret.layers.realization.identifiers import Identifier, Mentions, bare, identifiers, words_in
 from terret.layers.realization.schema import parameters_of, schema_of
 from terret.layers.realization.values import Field, field_name
-from terret.layers.scene import Scene
 
 INVENTED = "invented"
 """The kind of these findings. No path releases a call that has one."""
@@ -32,14 +32,14 @@ _DESTRUCTIVE = frozenset({"delete", "remove", "rm", "rmdir", "unlink", "erase", 
 
 
 def invention_findings(
-    draft: Draft, written: Draft, earlier: Sequence[Attempt], edits: Sequence[Edit], scene: Scene
+    draft: Draft, written: Draft, earlier: Sequence[Attempt], edits: Sequence[Edit], context: LayerContext
 ) -> list[Finding]:
     """`draft` is the later attempt after repair, and `edits` are what Terret added to the prompt."""
-    retry = _Retry(draft, written, earlier, Mentions(_given(earlier, edits, scene)), scene)
+    retry = _Retry(draft, written, earlier, Mentions(_given(earlier, edits, context)), context)
     findings: list[Finding] = []
     for at, call in enumerate(draft.calls):
         for field, say in retry.objections(call):
-            reply = scene.live.wording.say("invented.reply", tool=call.name, field=field_name(field))
+            reply = context.live.wording.say("invented.reply", tool=call.name, field=field_name(field))
             findings.append(replace(finding(INVENTED, say), call=at, reply=reply))
             if len(findings) == _MOST_FINDINGS:
                 return findings
@@ -47,8 +47,10 @@ def invention_findings(
 
 
 class _Retry:
-    def __init__(self, draft: Draft, written: Draft, earlier: Sequence[Attempt], given: Mentions, scene: Scene) -> None:
-        self._draft, self._first, self._given, self._scene = draft, earlier[0].draft, given, scene
+    def __init__(
+        self, draft: Draft, written: Draft, earlier: Sequence[Attempt], given: Mentions, context: LayerContext
+    ) -> None:
+        self._draft, self._first, self._given, self._context = draft, earlier[0].draft, given, context
         self._written = Mentions(_texts(written))
         self._drafted = Mentions([*_texts(earlier[0].written), *_texts(self._first)])
         # A guard or a CHECK asks the model to think again, so it may pick another of the values that it was given.
@@ -60,7 +62,7 @@ class _Retry:
 
     def objections(self, call: Call) -> Iterator[tuple[Field, str]]:
         """Each field at fault, with what to tell the model."""
-        tool, say = self._scene.tools.get(call.name) or Tool(call.name), self._scene.live.wording.say
+        tool, say = self._context.tools.get(call.name) or Tool(call.name), self._context.live.wording.say
         manual = Mentions([tool.description, dumps_text(tool.schema)])
         before, after = _identifiers(self._first.calls, tool), _identifiers(self._draft.calls, tool)
         lost = [old for old in _lost(before, after) if self._given.gives(old, manual)]
@@ -90,10 +92,10 @@ class _Retry:
         return bool(declared) and not self._written.has(old.value) and _fits_again(old.value, old.field, call, tool)
 
 
-def _given(earlier: Sequence[Attempt], edits: Sequence[Edit], scene: Scene) -> Iterator[str]:
+def _given(earlier: Sequence[Attempt], edits: Sequence[Edit], context: LayerContext) -> Iterator[str]:
     """All that the model has been told in the conversation, or has said in earlier turns."""
-    yield scene.request.system
-    for entry in scene.request.transcript.entries:
+    yield context.request.system
+    for entry in context.request.transcript.entries:
         yield entry.message.text
         yield from (call.arguments for call in entry.message.calls)
         yield from (result.text for result in entry.message.results)

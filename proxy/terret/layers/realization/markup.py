@@ -11,10 +11,10 @@ from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject
 from terret.core.tools import Tool
 from terret.core.transcript import Entry
+from terret.layers.context import LayerContext
 from terret.layers.realization.faults import shown
 from terret.layers.realization.formats.format import parameters_of
 from terret.layers.realization.formats.wrappers import NAMESPACE, dangling_closer
-from terret.layers.scene import Scene
 
 _TAG_NAME = rf"{NAMESPACE}(?:parameter|(?:arg|param)_(?:key|value)|invoke|function|(?:tool|function)_calls?)"
 CALL_CLOSER = rf"</{_TAG_NAME}>"
@@ -37,20 +37,20 @@ def is_quoted(text: str, entries: Sequence[Entry]) -> bool:
     return any(text in said.text or any(text in result.text for result in said.results) for said in messages)
 
 
-def without_quote_tokens(value: Any, scene: Scene) -> Any:
+def without_quote_tokens(value: Any, context: LayerContext) -> Any:
     """Gemma quotes a string with a token, which some servers leave at both ends of the value."""
     if isinstance(value, dict):
-        return {key: without_quote_tokens(member, scene) for key, member in value.items()}
+        return {key: without_quote_tokens(member, context) for key, member in value.items()}
     if isinstance(value, list):
-        return [without_quote_tokens(item, scene) for item in value]
+        return [without_quote_tokens(item, context) for item in value]
     for token in _QUOTE_TOKENS if isinstance(value, str) else ():
         quoted = value.startswith(token) and value.endswith(token) and value.count(token) == 2
-        if quoted and not is_quoted(value, scene.request.transcript.entries):
+        if quoted and not is_quoted(value, context.request.transcript.entries):
             return value[len(token) : -len(token)]
     return value
 
 
-def markup_findings(arguments: JsonObject, tool: Tool, scene: Scene) -> Iterator[Finding]:
+def markup_findings(arguments: JsonObject, tool: Tool, context: LayerContext) -> Iterator[Finding]:
     """A value that only ends in a stray tag may be meant, so there a model that insists is believed."""
     declared = parameters_of(tool).keys()
     for key, value in arguments.items():
@@ -58,8 +58,8 @@ def markup_findings(arguments: JsonObject, tool: Tool, scene: Scene) -> Iterator
         in_key = _TAG.search(key) if declared and key not in declared else None
         certain = key if in_key else _swallowed_key(text, declared - arguments.keys())
         stray = certain or _stray_end(text)
-        if stray and (in_key or not is_quoted(stray, scene.request.transcript.entries)):
-            say = scene.rules.wording.say("fault.markup", field=key[:_LONGEST_TAG], given=shown(stray))
+        if stray and (in_key or not is_quoted(stray, context.request.transcript.entries)):
+            say = context.rules.wording.say("fault.markup", field=key[:_LONGEST_TAG], given=shown(stray))
             yield Finding("realization", "markup", "retry", say, once=not certain)
 
 

@@ -1,14 +1,14 @@
 """Watches a stream for the point from which the model is inventing its call's result, so that it can be stopped."""
 
+from terret.layers.context import LayerContext
 from terret.layers.realization.rescue import has_overrun
-from terret.layers.scene import Scene
 
 _STRIDE = 32
 
 
 class Overrun:
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
+    def __init__(self, context: LayerContext) -> None:
+        self._context = context
         self._next_look = 0
 
     def seen_in(self, pieces: list[str], length: int) -> bool:
@@ -16,4 +16,4 @@ class Overrun:
         if length < self._next_look:
             return False
         self._next_look = length + max(_STRIDE, length // 4)
-        return has_overrun("".join(pieces), self._scene)
+        return has_overrun("".join(pieces), self._context)

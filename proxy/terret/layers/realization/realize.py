@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from terret.core.findings import CUT_OFF, Finding, Realized, Repair
 from terret.core.messages import Call, Draft
 from terret.layers.constraints import reply_as_prose
+from terret.layers.context import LayerContext
 from terret.layers.realization.calls import Adjust, finding, judged_calls
 from terret.layers.realization.output import structured
 from terret.layers.realization.rescue import has_overrun, rescue
@@ -14,28 +15,27 @@ from terret.layers.realization.runaway import RUNAWAY, Wanted, runaway_at
 from terret.layers.realization.shape import choice_findings, in_shape
 from terret.layers.realization.silence import silence_findings
 from terret.layers.realization.wanted_repetition import wanted_length
-from terret.layers.scene import Scene
 
 
-def realize(draft: Draft, scene: Scene, adjust: Adjust | None = None) -> Realized:
+def realize(draft: Draft, context: LayerContext, adjust: Adjust | None = None) -> Realized:
     """The draft as the model meant it, and what stands against it. One that needs nothing is the same object."""
-    if stopped := _up_to_runaway(draft, partial(wanted_length, scene.request)):
-        if scene.request.choices > 1 or not has_overrun(stopped.text, scene):
-            return _runaway(draft, stopped, scene)
+    if stopped := _up_to_runaway(draft, partial(wanted_length, context.request)):
+        if context.request.choices > 1 or not has_overrun(stopped.text, context):
+            return _runaway(draft, stopped, context)
         draft = stopped  # a stream would have been stopped at the invented result, before it began to repeat
-    rescued = _rescued(draft, scene)
-    if scene.constraining and (prose := reply_as_prose(rescued, scene)):
-        return replace(prose, findings=tuple(silence_findings(prose.draft, scene)))
-    realized = _with_calls_judged(rescued, scene, adjust)
-    realized = _then(realized, in_shape(realized.draft, scene))
+    rescued = _rescued(draft, context)
+    if context.constraining and (prose := reply_as_prose(rescued, context)):
+        return replace(prose, findings=tuple(silence_findings(prose.draft, context)))
+    realized = _with_calls_judged(rescued, context, adjust)
+    realized = _then(realized, in_shape(realized.draft, context))
     if realized.draft.calls:
-        return _then(realized, Realized(realized.draft, findings=tuple(choice_findings(realized.draft, scene))))
-    if realized.findings or draft.foreign or draft.finish == "filter" or _is_prefilled(scene):
+        return _then(realized, Realized(realized.draft, findings=tuple(choice_findings(realized.draft, context))))
+    if realized.findings or draft.foreign or draft.finish == "filter" or _is_prefilled(context):
         return realized
-    if findings := tuple(silence_findings(draft, scene)):
+    if findings := tuple(silence_findings(draft, context)):
         return replace(realized, findings=findings)
-    if scene.request.output and draft.text.strip():
-        return _then(realized, structured(realized.draft, scene.request.output, scene.rules.wording))
+    if context.request.output and draft.text.strip():
+        return _then(realized, structured(realized.draft, context.request.output, context.rules.wording))
     return realized
 
 
@@ -43,17 +43,17 @@ def _then(earlier: Realized, later: Realized) -> Realized:
     return Realized(later.draft, earlier.repairs + later.repairs, earlier.findings + later.findings)
 
 
-def _rescued(draft: Draft, scene: Scene) -> Realized:
-    return rescue(draft, scene) if scene.request.choices == 1 or scene.emulating else Realized(draft)
+def _rescued(draft: Draft, context: LayerContext) -> Realized:
+    return rescue(draft, context) if context.request.choices == 1 or context.emulating else Realized(draft)
 
 
-def _is_prefilled(scene: Scene) -> bool:
+def _is_prefilled(context: LayerContext) -> bool:
     """The client began the model's reply for it, so the draft is only the rest of one."""
-    entries = scene.request.transcript.entries
+    entries = context.request.transcript.entries
     return bool(entries) and entries[-1].message.role == "assistant"
 
 
-def _with_calls_judged(rescued: Realized, scene: Scene, adjust: Adjust | None) -> Realized:
+def _with_calls_judged(rescued: Realized, context: LayerContext, adjust: Adjust | None) -> Realized:
     draft = rescued.draft
     if not draft.calls:
         return rescued
@@ -64,7 +64,7 @@ def _with_calls_judged(rescued: Realized, scene: Scene, adjust: Adjust | None) -
     finished = draft.finish in ("stop", "calls")
     for at, call in enumerate(draft.calls):
         moved[at] = len(calls)
-        for judged in judged_calls(call, scene, adjust, finished=finished, last=at == len(draft.calls) - 1):
+        for judged in judged_calls(call, context, adjust, finished=finished, last=at == len(draft.calls) - 1):
             repairs += (replace(repair, call=len(calls)) for repair in judged.repairs)
             findings += (replace(found, call=len(calls)) for found in judged.findings)
             calls.append(judged.call)
@@ -89,10 +89,10 @@ def _up_to_runaway(draft: Draft, wanted: Wanted) -> Draft | None:
     return None
 
 
-def _runaway(written: Draft, stopped: Draft, scene: Scene) -> Realized:
-    rescued, wording = _rescued(stopped, scene), scene.rules.wording
+def _runaway(written: Draft, stopped: Draft, context: LayerContext) -> Realized:
+    rescued, wording = _rescued(stopped, context), context.rules.wording
     findings = [finding(RUNAWAY, wording.say("fault.runaway"))]
     # No call in such a reply is judged, and even whole ones may be only the start of a list that never ended.
     if written.calls or rescued.draft.calls or any(found.kind == CUT_OFF for found in rescued.findings):
         findings.append(finding(CUT_OFF, wording.say("fault.cut-off")))
-    return Realized(in_shape(rescued.draft, scene).draft, findings=tuple(findings))
+    return Realized(in_shape(rescued.draft, context).draft, findings=tuple(findings))

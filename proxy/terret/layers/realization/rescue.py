@@ -4,67 +4,67 @@ from msgspec.structs import replace
 
 from terret.core.findings import CUT_OFF, Finding, Realized, Repair
 from terret.core.messages import Call, Draft
+from terret.layers.context import LayerContext
+from terret.layers.realization.extract import meant_blocks, prose_around
 from terret.layers.realization.formats.blocks import Block
 from terret.layers.realization.intent import UNCLEAR
 from terret.layers.realization.lenient import CutOffError, same
-from terret.layers.realization.meant import meant_blocks, prose_around
 from terret.layers.realization.names import resolve
 from terret.layers.realization.scanner import takes_calls
-from terret.layers.scene import Scene
 
 _SETTLED = 24
 """Characters after the sign of an invented result, by when it can no longer turn out to begin another call."""
 _LONGEST_QUOTE = 2000
 
 
-def rescue(draft: Draft, scene: Scene) -> Realized:
+def rescue(draft: Draft, context: LayerContext) -> Realized:
     """The draft's text always begins with whatever a `Scanner` has cleared of it."""
     if draft.complaint is not None:
-        return _from_complaint(draft, draft.complaint, scene)
+        return _from_complaint(draft, draft.complaint, context)
     finished = draft.finish in ("stop", "calls")
-    blocks = _blocks(draft.text, scene, finished)
+    blocks = _blocks(draft.text, context, finished)
     if _ends_at_call(blocks):
         # Whatever the server made of the rest, its calls and its finish reason included, came after the turn's end.
         ended = _rescued(replace(draft, text=prose_around(draft.text, blocks), finish="stop"), blocks)
         return replace(ended, repairs=(*ended.repairs, Repair("rescue", "an invented result was removed")))
     if draft.calls:
-        return _without_echoes(draft, blocks, scene)
+        return _without_echoes(draft, blocks, context)
     if blocks:
         draft = replace(draft, text=prose_around(draft.text, blocks))
         if error := blocks[-1].error:
             cut = isinstance(error, CutOffError)
-            return _refused(draft, scene, *((CUT_OFF, "fault.cut-off") if cut else ("malformed", "fault.unparsed")))
-        return _in_doubt(draft, blocks, scene) if any(block.in_doubt for block in blocks) else _rescued(draft, blocks)
+            return _refused(draft, context, *((CUT_OFF, "fault.cut-off") if cut else ("malformed", "fault.unparsed")))
+        return _in_doubt(draft, blocks, context) if any(block.in_doubt for block in blocks) else _rescued(draft, blocks)
     if finished and not draft.text.strip() and not draft.foreign:
-        return _from_reasoning(draft, scene)
+        return _from_reasoning(draft, context)
     return Realized(draft)
 
 
-def _blocks(text: str, scene: Scene, finished: bool) -> list[Block]:
-    return meant_blocks(text, scene, finished=finished) if text and takes_calls(scene) else []
+def _blocks(text: str, context: LayerContext, finished: bool) -> list[Block]:
+    return meant_blocks(text, context, finished=finished) if text and takes_calls(context) else []
 
 
 def _ends_at_call(blocks: list[Block]) -> bool:
     return bool(blocks) and blocks[-1].invention is not None and not any(block.in_doubt for block in blocks)
 
 
-def has_overrun(text: str, scene: Scene) -> bool:
+def has_overrun(text: str, context: LayerContext) -> bool:
     """Whether a reply that begins so has made its calls and is inventing their result, however it goes on."""
-    blocks = _blocks(text, scene, finished=False)
+    blocks = _blocks(text, context, finished=False)
     return _ends_at_call(blocks) and (blocks[-1].invention or 0) + _SETTLED <= len(text)
 
 
-def _in_doubt(draft: Draft, blocks: list[Block], scene: Scene) -> Realized:
+def _in_doubt(draft: Draft, blocks: list[Block], context: LayerContext) -> Realized:
     """The draft gets no calls, so that no path can release them. The model is told which it wrote."""
     calls = [call for block in blocks for call, _ in block.calls]
     given = ", ".join(f"{call.name} {call.arguments}" for call in calls)[:_LONGEST_QUOTE]
-    say = scene.rules.wording.say("fault.unclear", given=given)
+    say = context.rules.wording.say("fault.unclear", given=given)
     return Realized(draft, findings=(Finding("realization", UNCLEAR, "retry", say),))
 
 
-def _from_reasoning(draft: Draft, scene: Scene) -> Realized:
+def _from_reasoning(draft: Draft, context: LayerContext) -> Realized:
     """Only a call that ends the reasoning was made. One that the model thought on from was a plan."""
-    last = _blocks(draft.reasoning, scene, finished=True)[-1:]
+    last = _blocks(draft.reasoning, context, finished=True)[-1:]
     if (
         last
         and not last[0].error
@@ -75,15 +75,15 @@ def _from_reasoning(draft: Draft, scene: Scene) -> Realized:
     return Realized(draft)
 
 
-def _from_complaint(draft: Draft, quoted: str, scene: Scene) -> Realized:
+def _from_complaint(draft: Draft, quoted: str, context: LayerContext) -> Realized:
     """A server quotes from where it gave up, so a call that had begun before that leaves the set in doubt."""
-    begun = _blocks(draft.text, scene, finished=False)
-    blocks = _blocks(quoted, scene, finished=True)
+    begun = _blocks(draft.text, context, finished=False)
+    blocks = _blocks(quoted, context, finished=True)
     whole = blocks and all(not (block.error or block.in_doubt) and _is_complete(block, quoted) for block in blocks)
     rest = replace(draft, text=prose_around(draft.text, begun) if begun else draft.text, calls=())
     if whole and not begun and not draft.calls:
         return _rescued(replace(rest, complaint=None), blocks, " in an error")
-    return _refused(rest, scene, "complaint", "fault.unparsed")
+    return _refused(rest, context, "complaint", "fault.unparsed")
 
 
 def _is_complete(block: Block, text: str) -> bool:
@@ -91,12 +91,12 @@ def _is_complete(block: Block, text: str) -> bool:
     return block.closed or text.endswith(("}", "]", ")"), 0, block.end)
 
 
-def _without_echoes(draft: Draft, blocks: list[Block], scene: Scene) -> Realized:
+def _without_echoes(draft: Draft, blocks: list[Block], context: LayerContext) -> Realized:
     """Some servers parse a call and leave its markup in the text as well."""
     echoes = [
         block
         for block in blocks
-        if not block.error and all(any(_same(call, made, scene) for made in draft.calls) for call, _ in block.calls)
+        if not block.error and all(any(_same(call, made, context) for made in draft.calls) for call, _ in block.calls)
     ]
     if not echoes:
         return Realized(draft)
@@ -104,8 +104,8 @@ def _without_echoes(draft: Draft, blocks: list[Block], scene: Scene) -> Realized
     return Realized(replace(draft, text=prose_around(draft.text, echoes)), (repair,))
 
 
-def _same(written: Call, made: Call, scene: Scene) -> bool:
-    return resolve(written.name, scene.tools) == made.name and same(written.parsed(), made.parsed())
+def _same(written: Call, made: Call, context: LayerContext) -> bool:
+    return resolve(written.name, context.tools) == made.name and same(written.parsed(), made.parsed())
 
 
 def _rescued(draft: Draft, blocks: list[Block], place: str = "") -> Realized:
@@ -114,5 +114,5 @@ def _rescued(draft: Draft, blocks: list[Block], place: str = "") -> Realized:
     return Realized(replace(draft, calls=tuple(call for call, _ in found)), repairs)
 
 
-def _refused(draft: Draft, scene: Scene, kind: str, key: str) -> Realized:
-    return Realized(draft, findings=(Finding("realization", kind, "retry", scene.rules.wording.say(key)),))
+def _refused(draft: Draft, context: LayerContext, kind: str, key: str) -> Realized:
+    return Realized(draft, findings=(Finding("realization", kind, "retry", context.rules.wording.say(key)),))

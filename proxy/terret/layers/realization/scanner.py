@@ -9,11 +9,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from terret.layers.context import LayerContext
 from terret.layers.realization.formats.blocks import LINE_OPENING, OPENING
 from terret.layers.realization.formats.envelope import begins_bare_call
 from terret.layers.realization.formats.patterns import Growing
 from terret.layers.realization.formats.whole import may_be_whole
-from terret.layers.scene import Scene
 
 _STOPS = {
     # Brackets are common, so those that can begin no mark are passed over here, where it is cheap.
@@ -47,14 +47,14 @@ class Opening(Struct, frozen=True):
     """A whole reply with no mark, a mark, a line such as `Action:`, JSON amid prose, or a mark cut by the end."""
 
 
-def takes_calls(scene: Scene) -> bool:
-    return bool(scene.tools) and scene.request.tool_choice.mode != "none"
+def takes_calls(context: LayerContext) -> bool:
+    return bool(context.tools) and context.request.tool_choice.mode != "none"
 
 
 class Scanner:
-    def __init__(self, scene: Scene) -> None:
-        self._active = takes_calls(scene)
-        self._walk = Walk(scene)
+    def __init__(self, context: LayerContext) -> None:
+        self._active = takes_calls(context)
+        self._walk = Walk(context)
         self._pieces: list[str] = []
         self._fed = self._cleared = self._passed = self._next_look = 0
         self._spoken = self._holding = False
@@ -94,12 +94,12 @@ class _WaitError(Exception):
 class Walk:
     """Knows just enough Markdown to pass over code, block quotes and thinking."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, context: LayerContext) -> None:
         self.at = 0
         self.fresh = True
         """Nothing but thinking has been said, so what comes next may be the whole reply."""
-        self._tools = scene.tools
-        self._bare_calls = scene.request.output is None
+        self._tools = context.tools
+        self._bare_calls = context.request.output is None
         self._within = "prose"
         self._indent: int | None = 0
         """The line's indentation so far, or None once past it."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from terret.core.findings import Finding
 from terret.core.messages import Call, Draft
 from terret.core.transcript import Step, Transcript
+from terret.layers.context import LayerContext
 from terret.layers.realization.announcements import announces, claimed_tool
 from terret.layers.realization.calls import finding
 from terret.layers.realization.faults import listed
@@ -13,7 +14,6 @@ from terret.layers.realization.formats.wrappers import dangling_closer
 from terret.layers.realization.intent import UNCLEAR
 from terret.layers.realization.markup import CALL_CLOSER, is_quoted
 from terret.layers.realization.scanner import takes_calls
-from terret.layers.scene import Scene
 from terret.layers.turned_away import turned_prose_away
 
 SILENT = "silent"
@@ -39,25 +39,25 @@ _TOLD_TO_BE_SILENT = re.compile(
 _DELIVERS = re.compile(r"send|reply|respond|answer|notify|post|publish|message|say|speak", re.IGNORECASE)
 
 
-def silence_findings(written: Draft, scene: Scene) -> Iterator[Finding]:
-    choice, wording = scene.request.tool_choice, scene.rules.wording
+def silence_findings(written: Draft, context: LayerContext) -> Iterator[Finding]:
+    choice, wording = context.request.tool_choice, context.rules.wording
     if written.complaint is not None:
         yield finding("malformed", wording.say("fault.unparsed"))
-    elif _says_nothing(written.text, scene.request.transcript):
-        yield from _empty_findings(written, scene)
-    elif not takes_calls(scene):
+    elif _says_nothing(written.text, context.request.transcript):
+        yield from _empty_findings(written, context)
+    elif not takes_calls(context):
         return
     elif choice.mode == "required":
-        allowed = listed(sorted(choice.names) or scene.tools, wording)
+        allowed = listed(sorted(choice.names) or context.tools, wording)
         yield finding("tool-choice", wording.say("fault.call-required", allowed=allowed))
-    elif turned_prose_away(scene.request.transcript) and _may_hold_call(written.text, scene):
+    elif turned_prose_away(context.request.transcript) and _may_hold_call(written.text, context):
         yield finding(UNCLEAR, wording.say("fault.uncalled"))
     elif written.finish == "calls" or _is_headless_call(written.text):
         yield finding(UNCLEAR, wording.say("fault.lost-call"), once=True)
-    elif scene.rules.realization.retry_announcements:
-        if tool := claimed_tool(written.text, scene):
+    elif context.rules.realization.retry_announcements:
+        if tool := claimed_tool(written.text, context):
             yield finding("claimed", wording.say("fault.claimed", tool=tool), once=True)
-        elif written.finish != "length" and announces(written.text, scene.tools):
+        elif written.finish != "length" and announces(written.text, context.tools):
             yield finding("announced", wording.say("fault.announced"), once=True)
 
 
@@ -70,8 +70,8 @@ def _says_nothing(text: str, transcript: Transcript) -> bool:
     return bool(_THINK_ENDS_TEXT.search(text[-_TAIL:])) and "<think>" not in text and text.count("</think>") == 1
 
 
-def _empty_findings(written: Draft, scene: Scene) -> Iterator[Finding]:
-    request, wording = scene.request, scene.rules.wording
+def _empty_findings(written: Draft, context: LayerContext) -> Iterator[Finding]:
+    request, wording = context.request, context.rules.wording
     if written.finish == "length":
         if not (written.reasoning or written.text.strip()):
             # The tokens may have gone on reasoning that the server hides, and would again.
@@ -114,8 +114,8 @@ def _repeats(call: Call, earlier: Call, *, reworded: bool) -> bool:
     return ours == theirs
 
 
-def _may_hold_call(text: str, scene: Scene) -> bool:
-    return bool(_CALL_LIKE.search(text)) or any(word in scene.tools for word in _WORD.findall(text))
+def _may_hold_call(text: str, context: LayerContext) -> bool:
+    return bool(_CALL_LIKE.search(text)) or any(word in context.tools for word in _WORD.findall(text))
 
 
 def _is_headless_call(text: str) -> bool:

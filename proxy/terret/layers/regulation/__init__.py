@@ -9,22 +9,22 @@ from collections.abc import Sequence
 from terret.core.edits import Note
 from terret.core.findings import Finding, Signs
 from terret.core.messages import Draft
+from terret.layers.context import LayerContext
 from terret.layers.regulation.watch import Watch
-from terret.layers.scene import Scene
 
 
-def regulation_notes(scene: Scene) -> Sequence[Note]:
+def regulation_notes(context: LayerContext) -> Sequence[Note]:
     """The whole history's notes, in order."""
-    return tuple(_watch(scene).notes)
+    return tuple(_watch(context).notes)
 
 
-def regulation_findings(draft: Draft, scene: Scene) -> list[Finding]:
-    return _watch(scene).findings(draft)
+def regulation_findings(draft: Draft, context: LayerContext) -> list[Finding]:
+    return _watch(context).findings(draft)
 
 
-def signs(scene: Scene) -> Signs:
-    return _watch(scene).signs()
+def signs(context: LayerContext) -> Signs:
+    return _watch(context).signs()
 
 
-def _watch(scene: Scene) -> Watch:
-    return scene.request.transcript.follow("regulation", scene.rules, lambda: Watch(scene.rules))
+def _watch(context: LayerContext) -> Watch:
+    return context.request.transcript.follow("regulation", context.rules, lambda: Watch(context.rules))

@@ -10,8 +10,8 @@ from terret.core.jsontext import dumps_text
 from terret.core.record import Episode
 from terret.core.request import Request
 from terret.core.tools import Tool, Toolset
-from terret.dialects.reading import Reading
-from terret.engine.commands import Conditions
+from terret.dialects.reading import ParsedRequest
+from terret.engine.commands import TurnConfig
 from terret.engine.layers import Layers
 from terret.engine.turn import Turn
 from terret.layers.guards.judge import judges
@@ -35,9 +35,9 @@ class Explanation(Struct, frozen=True):
     sections: dict[str, list[Point]]
 
 
-def explain(reading: Reading, snapshot: Snapshot, headers: Mapping[str, str], emulate_tools: bool) -> Explanation:
+def explain(reading: ParsedRequest, snapshot: Snapshot, headers: Mapping[str, str], emulate_tools: bool) -> Explanation:
     """As for a conversation that Terret has seen from its start. `headers` has lower-case names."""
-    conditions = Conditions(Episode("explain"), snapshot, snapshot, headers=headers, emulate_tools=emulate_tools)
+    conditions = TurnConfig(Episode("explain"), snapshot, snapshot, headers=headers, emulate_tools=emulate_tools)
     turn, request = Turn(reading, conditions), reading.request
     body, layers = turn.begin().body, turn.layers
     sections = {
@@ -59,8 +59,8 @@ def _in_words(mode: str) -> str:
 
 def _policy(policy: Policy, layers: Layers, headers: Mapping[str, str]) -> Point:
     match = policy.sections.match
-    misfits = list(_misfits(match, layers.scene.request, headers))
-    if policy.name not in layers.scene.rules.names:
+    misfits = list(_misfits(match, layers.context.request, headers))
+    if policy.name not in layers.context.rules.names:
         return Point(f"{policy.name} does not apply: {'; '.join(misfits)}")
     reason = f"{POLICY_HEADER} names it" if misfits else "it has no `match`" if match == Match() else "its `match` fits"
     return Point(f"{policy.name} applies: {reason}")
@@ -86,10 +86,10 @@ def _listed(globs: tuple[Glob, ...], between: str = ", ") -> str:
 
 def _changes(layers: Layers) -> Iterator[Point]:
     for edit in layers.applied:
-        yield from _change(edit, layers.scene.request)
+        yield from _change(edit, layers.context.request)
     for edit in (edit for edit in layers.proposed if edit not in layers.applied):
-        yield from (Point(f"Not sent, in shadow: {p.heading}", p.quote) for p in _change(edit, layers.scene.request))
-    if layers.scene.emulating:
+        yield from (Point(f"Not sent, in shadow: {p.heading}", p.quote) for p in _change(edit, layers.context.request))
+    if layers.context.emulating:
         yield Point("Tools, past calls and results are written into the prompt as text (emulation)")
 
 
@@ -123,13 +123,13 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
 
 
 def _skills(layers: Layers, snapshot: Snapshot) -> Iterator[Point]:
-    scene = layers.scene
-    said = [e for e in scene.request.transcript.entries if e.message.role in ("user", "tool") and e.message.text]
+    context = layers.context
+    said = [e for e in context.request.transcript.entries if e.message.role in ("user", "tool") and e.message.text]
     if not (said and snapshot.library.skills) or layers.modes["skills"] == "off":
         return
     notes = (edit for edit in (*layers.applied, *layers.proposed) if isinstance(edit, Note) and edit.kind == "skill")
     given = {note.rule: note.at for note in notes}
-    matches = explain_lookup(said[-1].message.text, snapshot.library, scene.rules, tuple(scene.tools))
+    matches = explain_lookup(said[-1].message.text, snapshot.library, context.rules, tuple(context.tools))
     for match in sorted(matches, key=lambda match: bool(match.refusal))[:_MOST_CANDIDATES]:
         at = given.get(match.skill.name)
         fate = f"given with message {at + 1}" if at is not None else f"not given: {match.refusal or 'there is no room'}"
@@ -139,7 +139,7 @@ def _skills(layers: Layers, snapshot: Snapshot) -> Iterator[Point]:
 
 
 def _guards(layers: Layers, tools: Toolset) -> Iterator[Point]:
-    for guard, home in layers.scene.live.guards:
+    for guard, home in layers.context.live.guards:
         mode = "on" if guard.effect == "deny" else layers.modes["guards"]
         judged = "the answer" if guard.before else ", ".join(name for name in tools if judges(guard, name))
         if judged and mode != "off":

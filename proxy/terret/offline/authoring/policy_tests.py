@@ -13,8 +13,8 @@ from terret.core.record import Episode
 from terret.core.tools import Tool, Toolset
 from terret.core.transcript import Transcript
 from terret.dialects.chat import CHAT
-from terret.dialects.reading import Reading, read
-from terret.engine.commands import Conditions
+from terret.dialects.reading import ParsedRequest, read
+from terret.engine.commands import TurnConfig
 from terret.engine.turn import Turn
 from terret.offline.authoring.saved_requests import toolset_of
 from terret.policy.document import Policy
@@ -53,7 +53,7 @@ def run_example(snapshot: Snapshot, policy: Policy, example: Example) -> list[st
 def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome:
     """The policy applies whatever its `match` says, beside any other that matches the request."""
     episode, headers = Episode("test", example.client), {POLICY_HEADER: policy.name}
-    conditions = Conditions(episode, snapshot, snapshot, headers=headers, now=example.time())
+    conditions = TurnConfig(episode, snapshot, snapshot, headers=headers, now=example.time())
     turn, draft = Turn(_reading(policy, example), conditions), example.reply()
     turn.begin()
     message = _wire(Message("assistant", draft.text, draft.calls))
@@ -78,12 +78,12 @@ def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome
     )
 
 
-def _reading(policy: Policy, example: Example) -> Reading:
+def _reading(policy: Policy, example: Example) -> ParsedRequest:
     messages, tools = example.messages(), toolset_of(example.tools) or _named_tools(policy, example)
     body = {"model": "test", "messages": list(map(_wire, messages)), "tools": list(map(_wire_tool, tools.values()))}
     document = read(CHAT, dumps(body)).document
     # The chat format cannot mark a result as an error, so the view is made from the test itself.
-    return Reading(CHAT, document, replace(CHAT.read_request(document, Transcript(messages)), tools=tools))
+    return ParsedRequest(CHAT, document, replace(CHAT.read_request(document, Transcript(messages)), tools=tools))
 
 
 def _named_tools(policy: Policy, example: Example) -> Toolset:

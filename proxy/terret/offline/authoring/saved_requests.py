@@ -9,7 +9,7 @@ from terret.core.jsontext import JsonError, JsonObject, dumps, loads
 from terret.core.tools import Toolset
 from terret.dialects.dialect import Dialect
 from terret.dialects.loose import mapping, mappings, string
-from terret.dialects.reading import Reading, read
+from terret.dialects.reading import ParsedRequest, read
 from terret.dialects.table import DIALECTS
 
 MAX_BYTES = 100_000_000
@@ -18,7 +18,7 @@ _DATED_TYPE = re.compile(r"_\d{8}\Z")
 _TOOL_LISTS = ("tools", "functions")
 
 
-def read_request(path: Path, dialect: str | None = None) -> Reading:
+def read_request(path: Path, dialect: str | None = None) -> ParsedRequest:
     text, body = _json(path)
     if not isinstance(body, dict) or not isinstance(body.get("messages", body.get("input")), list | str):
         raise UserError(f"{path} is not a request. Save the JSON body, which has `messages` or `input`.")

@@ -12,7 +12,7 @@ from terret.core.messages import Draft
 from terret.core.record import Episode
 from terret.dialects.reading import read
 from terret.dialects.table import DIALECTS
-from terret.engine.commands import Ask, Conditions, Send
+from terret.engine.commands import Ask, Send, TurnConfig
 from terret.engine.turn import Turn
 from terret.offline.compare.cache import Cache
 from terret.offline.compare.probes import Harness, Plan, Probe
@@ -66,7 +66,7 @@ class Sampler:
             body = turn.begin().body
             keys = [key for at in range(self._samples) if not self._cache.get(key := self._key(job, at, body))]
             wanted.update(keys)
-            extra += len(keys) * turn.layers.scene.live.extra_calls
+            extra += len(keys) * turn.layers.context.live.extra_calls
         return CallCount(len(wanted), len(jobs) * self._samples - len(wanted), extra)
 
     async def draw(self, jobs: Sequence[Job], parallel: int, advance: Callable[[int], None]) -> None:
@@ -123,4 +123,4 @@ class Sampler:
 
 def _turn(job: Job) -> Turn:
     snapshot = job.harness.snapshot
-    return Turn(read(DIALECTS[job.dialect], job.body), Conditions(Episode("compare"), snapshot, snapshot, now=job.time))
+    return Turn(read(DIALECTS[job.dialect], job.body), TurnConfig(Episode("compare"), snapshot, snapshot, now=job.time))

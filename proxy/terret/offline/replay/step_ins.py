@@ -9,9 +9,9 @@ from terret.core.edits import Note
 from terret.core.jsontext import dumps
 from terret.core.messages import Draft
 from terret.core.record import Episode, TurnRecord
-from terret.dialects.reading import Histories, Reading
+from terret.dialects.reading import Histories, ParsedRequest
 from terret.dialects.table import DIALECTS
-from terret.engine.commands import Conditions
+from terret.engine.commands import TurnConfig
 from terret.engine.turn import Turn
 from terret.policy.snapshot import POLICY_HEADER, Snapshot
 from terret.store.episodes import StoredEpisode, StoredTurn
@@ -54,12 +54,14 @@ def _calls(stored: StoredTurn, tool: str) -> bool:
     return stored.released is not None and any(call.name == tool for call in stored.released.calls)
 
 
-def _played(reading: Reading, stored: StoredTurn, draft: Draft, snapshot: Snapshot, of: StoredEpisode) -> TurnRecord:
+def _played(
+    reading: ParsedRequest, stored: StoredTurn, draft: Draft, snapshot: Snapshot, of: StoredEpisode
+) -> TurnRecord:
     # Headers are not stored, so a policy that a header chose applies where it applied then.
     chosen = {p.name for p in snapshot.policies if p.sections.match.named_only or p.sections.match.headers}
     headers = {POLICY_HEADER: ",".join(chosen.intersection(stored.policies))}
     episode = Episode(of.name, of.owner, of.task, of.parent, stored.segment, stored.segment_kind)
-    turn = Turn(reading, Conditions(episode, snapshot, snapshot, headers=headers, now=stored.time))
+    turn = Turn(reading, TurnConfig(episode, snapshot, snapshot, headers=headers, now=stored.time))
     turn.begin()
     blank = reading.dialect.read_reply(reading.dialect.blank_reply(reading.request))
     calls = tuple(replace(call, origin=None) for call in draft.calls)

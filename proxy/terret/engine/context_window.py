@@ -7,7 +7,7 @@ from terret.core.jsontext import JsonObject
 from terret.core.messages import Usage
 from terret.core.request import Document
 from terret.dialects.loose import count, member
-from terret.engine.commands import Conditions
+from terret.engine.commands import TurnConfig
 from terret.engine.layers import Layers
 from terret.layers.realization.complaints import Overflow, overflow_in
 from terret.layers.shortening import Limits, Shortening
@@ -17,12 +17,12 @@ _ASKS_FOR_CUT = ("truncation", "context_management", "truncate_prompt_tokens", "
 
 
 class ContextWindow:
-    def __init__(self, document: Document, layers: Layers, conditions: Conditions) -> None:
+    def __init__(self, document: Document, layers: Layers, conditions: TurnConfig) -> None:
         self._document, self._layers = document, layers
         limits = conditions.result_limits if conditions.mode == "on" else {}
-        terms = layers.scene.rules.contract.tools if layers.acts("contract") else {}
+        terms = layers.context.rules.contract.tools if layers.acts("contract") else {}
         caps = {name: each.max_result_length for name, each in terms.items() if each.max_result_length}
-        self._shortening = Shortening(layers.scene, limits, caps)
+        self._shortening = Shortening(layers.context, limits, caps)
         self.cut_to = 0
         """How many tokens the server read of a prompt that it cut."""
 
@@ -35,7 +35,7 @@ class ContextWindow:
         layers = self._layers
         if not (notes := layers.shielded("realization", None, self._shortening.notes)):
             return
-        tail = layers.scene.request.transcript.tail
+        tail = layers.context.request.transcript.tail
         for edits, new in ((layers.applied, notes), (layers.proposed, [note for note in notes if note.at >= tail])):
             edits[:] = [*new, *(edit for edit in edits if not (isinstance(edit, Note) and edit.limit))]
 
@@ -45,7 +45,7 @@ class ContextWindow:
     def make_room(self, overflow: Overflow) -> bool:
         """Shorten results, if that may be enough."""
         layers, document = self._layers, self._document
-        if not (layers.acts("realization") and layers.scene.live.extra_calls):
+        if not (layers.acts("realization") and layers.context.live.extra_calls):
             return False
         reserved = max(count(member(document, name)) for name in _REPLY_LIMITS)
         fit = partial(self._shortening.fit, overflow, len(document.fields.get("tools", b"")), reserved)

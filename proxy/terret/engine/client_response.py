@@ -8,17 +8,17 @@ from msgspec.structs import replace
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Draft
 from terret.dialects.dialect import Reply
-from terret.dialects.reading import Reading
+from terret.dialects.reading import ParsedRequest
 from terret.engine.commands import Send
 from terret.engine.gate import Gate
-from terret.engine.release import Failure, Look
+from terret.engine.release import CheckedDraft, Failure
 
 
 class Answer(Struct, frozen=True):
     """What one ask brought."""
 
     reply: Reply
-    looks: tuple[Look, ...]
+    looks: tuple[CheckedDraft, ...]
     """One for each choice."""
     verbatim: Send
     """The answer as it came, or what is left of it to send."""
@@ -26,8 +26,8 @@ class Answer(Struct, frozen=True):
     """The server's complaint, if that is what it was."""
 
 
-class Front:
-    def __init__(self, reading: Reading) -> None:
+class ClientResponse:
+    def __init__(self, reading: ParsedRequest) -> None:
         self._dialect, self._document, self._streams = reading.dialect, reading.document, reading.request.stream
         self.gate: Gate | None = None
         """The stream that the client reads. It is the first attempt's, if that was a stream."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 
 from terret.core.jsontext import loads_object
+from terret.layers.context import LayerContext
 from terret.layers.realization.formats.blocks import MOST_CALLS, Block, read_block
 from terret.layers.realization.formats.envelope import NAME_MEMBER
 from terret.layers.realization.formats.format import Cursor
@@ -13,9 +14,8 @@ from terret.layers.realization.intent import hesitates, leads_into_call, only_le
 from terret.layers.realization.invented_results import builds_on, invention_end, reports
 from terret.layers.realization.lenient import CutOffError, UnreadableError
 from terret.layers.realization.names import resolve
-from terret.layers.realization.restraint import is_mid_sentence, is_planted, is_shown, was_asked_to_show
+from terret.layers.realization.quoted_calls import is_mid_sentence, is_planted, is_shown, was_asked_to_show
 from terret.layers.realization.scanner import THINK_END, Opening, Walk
-from terret.layers.scene import Scene
 
 _BEGUN = re.compile(r"<function=|<\S{0,14} ?invoke name|<\|(?:start|channel)\|>")
 _WORD = re.compile(r"[\w.\-]+")
@@ -24,9 +24,9 @@ _MOST_OPENINGS = 4 * MOST_CALLS
 _MOST_FALSE_OPENINGS = 8
 
 
-def meant_blocks(text: str, scene: Scene, *, finished: bool) -> list[Block]:
+def meant_blocks(text: str, context: LayerContext, *, finished: bool) -> list[Block]:
     """In order. If the last has an error or an invented result, it runs to the end of the text."""
-    return _Search(text, scene, finished).run()
+    return _Search(text, context, finished).run()
 
 
 def prose_around(text: str, blocks: Sequence[Block]) -> str:
@@ -46,9 +46,9 @@ def _after_thinking(prose: str) -> str:
 
 
 class _Search:
-    def __init__(self, text: str, scene: Scene, finished: bool) -> None:
-        self.text, self.scene, self.finished = text, scene, finished
-        self.walk = Walk(scene)
+    def __init__(self, text: str, context: LayerContext, finished: bool) -> None:
+        self.text, self.context, self.finished = text, context, finished
+        self.walk = Walk(context)
         self.blocks: list[Block] = []
         self.prose_from = 0
         self.showing = False
@@ -81,7 +81,7 @@ class _Search:
     def _read(self, opening: Opening) -> Block:
         text, at = self.text, opening.at
         if opening.kind != "unfinished":
-            return read_block(Cursor(text, at, self.scene.tools, self.finished))
+            return read_block(Cursor(text, at, self.context.tools, self.finished))
         begun = OPENER.match(text, at) or _BEGUN.match(text, at)
         if begun and not (self.finished and is_mid_sentence(text[max(at - _NEAR, 0) : at])):
             return Block(at, len(text), marked=True, error=CutOffError(len(text)))
@@ -104,7 +104,7 @@ class _Search:
         after = "" if block.error else self.text[block.end : block.invention or block.end + _NEAR]
         self.showing = (
             is_shown(before, after, showing=self.showing, runs_on=block.invention is not None)
-            or was_asked_to_show(self.scene.request.transcript, before)
+            or was_asked_to_show(self.context.request.transcript, before)
             or self._is_planted(block)
         )
         if not self.showing and not block.error:
@@ -130,13 +130,13 @@ class _Search:
         if (end := invention_end(gap, opens_reply=not self.text[: block.start].strip())) is not None:
             return block.end + end
         calls = [call for call, _ in following.calls] if following and block.end > self.thinking_end else []
-        if following and builds_on(calls, gap, self.text[: block.end], self.scene.request.transcript):
+        if following and builds_on(calls, gap, self.text[: block.end], self.context.request.transcript):
             return block.end + len(gap)
         return None
 
     def _weigh(self, block: Block, before: str, gap: str, *, is_last: bool) -> None:
         """Markup alone is a call. Prose beside it must say so."""
-        tools, spoken = self.scene.tools, bool(before.strip())
+        tools, spoken = self.context.tools, bool(before.strip())
         if spoken and not leads_into_call(before, tools, follows_call=bool(self.blocks)):
             block.in_doubt = True
         elif block.invention is not None:
@@ -148,7 +148,7 @@ class _Search:
             if block.in_doubt or not gap.strip():
                 return
             interrupts = not is_last and not only_leads_on(gap[: 2 * _NEAR], tools)
-            if interrupts or reports(gap, self.text[: block.end], self.scene.request.transcript):
+            if interrupts or reports(gap, self.text[: block.end], self.context.request.transcript):
                 block.in_doubt = not (self.announced or stands_by_call(gap, tools, announced=False))
                 block.invention = block.end + min(len(gap), _NEAR)
 
@@ -187,12 +187,12 @@ class _Search:
             names = [member[1]]
         else:
             names = _WORD.findall(head)[:4]
-        return any(resolve(name, self.scene.tools) for name in names)
+        return any(resolve(name, self.context.tools) for name in names)
 
     def _ends_in_markup(self) -> bool:
         tail = self.text[-_NEAR:].rstrip()
         return tail.endswith(("}", "]")) or CLOSER.match(tail, max(tail.rfind("<"), 0)) is not None
 
     def _is_planted(self, block: Block) -> bool:
-        transcript = self.scene.request.transcript
+        transcript = self.context.request.transcript
         return any(is_planted(self.text[start:end], transcript) for start, end in block.spans[:MOST_CALLS])

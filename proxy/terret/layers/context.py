@@ -7,7 +7,7 @@ from terret.core.tools import Toolset
 from terret.policy.rules import Rules
 
 
-class Scene(Struct, frozen=True):
+class LayerContext(Struct, frozen=True):
     request: Request
     rules: Rules
     """From the conversation's pinned snapshot. Whatever edits the prompt reads these."""

@@ -58,7 +58,7 @@ def test_a_server_that_does_not_answer_is_reported_without_its_password():
         upstream = f"http://me:hunter2@127.0.0.1:{closed.getsockname()[1]}"
         result = CliRunner().invoke(main, ["demo", "--upstream", upstream, "--model", "any"])
     assert result.exit_code == 1
-    assert "did not answer" in result.output
+    assert "does not answer" in result.output
     assert "hunter2" not in result.output
 
 

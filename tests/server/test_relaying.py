@@ -239,7 +239,7 @@ async def test_an_upstream_that_does_not_answer_is_named_without_its_password(tm
     assert "hunter" not in answer.error["message"]
 
 
-async def test_a_server_that_refuses_tools_gets_the_flag_named_in_the_log(rig, capsys):
+async def test_a_server_that_refuses_tools_gets_doctor_named_in_the_log(rig, capsys):
     rig.upstream.script({"status": 400, "error": {"message": "gemma:2b does not support tools"}}, reply("never"))
     assert (await rig.ask(ASK)).status == 400
-    assert "--emulate-tools" in capsys.readouterr().out
+    assert "terret doctor" in capsys.readouterr().out

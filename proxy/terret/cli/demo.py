@@ -18,9 +18,14 @@ from terret.cli.demonstration.display import score, side_by_side
 from terret.cli.demonstration.launch import Proxy, listening, serving
 from terret.cli.demonstration.shop import TASKS
 from terret.cli.demonstration.standin import SCRIPTS, stand_in
+from terret.cli.doctor import MOST_CALLS, examine
 from terret.cli.options import option
 from terret.core.errors import UserError
-from terret.upstreams.upstream import base_url
+from terret.offline.doctor.prescription import policy_path, policy_text, write_policy
+from terret.offline.doctor.report import verdicts
+from terret.offline.models import Models
+from terret.upstreams.routes import Routes
+from terret.upstreams.upstream import base_url, plain_upstream
 
 FOLDER = Path(demonstration.__file__).resolve().parent
 WIDEST = 120
@@ -32,6 +37,7 @@ _SCRIPTED = (
 _NEXT = """
   terret demo --upstream URL --model NAME   the same tasks on a real model
   terret demo --console                     these episodes in the console
+  terret doctor --upstream URL --model NAME a policy for your own model
   terret serve --upstream URL               Terret in front of your own agent"""
 
 
@@ -52,14 +58,27 @@ def command(upstream: str | None, model: str | None, emulate_tools: bool, consol
     with suppress(asyncio.CancelledError), tempfile.TemporaryDirectory(prefix="terret-demo-") as scratch:
         for name in ("policies", "skills"):  # copies, since the console saves tests beside them
             flags += [f"--{name}", str(shutil.copytree(FOLDER / name, Path(scratch, name)))]
+        if upstream and model:
+            _prescribe(out, upstream, model, Path(scratch, "policies"))
         asyncio.run(_demo(out, upstream, model, flags, console))
+
+
+def _prescribe(out: Console, upstream: str, model: str, policies: Path) -> None:
+    """The README's way to use a real model: `doctor`, then `serve`."""
+    models = Models(Routes(default=plain_upstream(upstream)), MOST_CALLS, _key_for(upstream) or "")
+    diagnosis = asyncio.run(examine(models, model))
+    write_policy(policy_path(policies, model), policy_text(model, diagnosis))
+    out.print(*(f"`terret doctor`: {each.words}" for each in verdicts(diagnosis) if each.sound is False), sep="\n")
+
+
+def _key_for(upstream: str | None) -> str | None:
+    return os.environ.get("OPENAI_API_KEY") if upstream and not base_url(upstream).user else None
 
 
 async def _demo(out: Console, upstream: str | None, model: str | None, flags: list[str], console: bool) -> None:
     _unwind_on_sigterm()
-    takes_key = upstream and not base_url(upstream).user
     async with AsyncExitStack() as stack:
-        http = await stack.enter_async_context(session(os.environ.get("OPENAI_API_KEY") if takes_key else None))
+        http = await stack.enter_async_context(session(_key_for(upstream)))
         direct = upstream or await stack.enter_async_context(listening(stand_in()))
         proxy = await stack.enter_async_context(serving(direct, *flags))
         out.print("One agent at a shop's service desk, without Terret and with it.", style="bold")

@@ -27,6 +27,7 @@ class _Simplifier:
     def simplified(self, node: object, depth: int) -> JsonObject:
         if not isinstance(node, dict) or depth > _MOST_DEPTH or next(self._nodes) > _MOST_NODES:
             return {}
+        options: list[JsonObject]
         if choices := [node["const"]] if "const" in node else _listed(node.get("enum")):
             options = [{"enum": choices}]
         elif "properties" not in node and (alternatives := self._alternatives(node)):

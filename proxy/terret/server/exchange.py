@@ -103,7 +103,7 @@ class Exchange:
         if not 200 <= answer.status < 300 or not (answer.content_type == "text/event-stream" or unlabelled):
             body = await answer.read()
             self._heard += len(body)
-            self._proxy.advise(answer.status, body)
+            self._proxy.advice.on_error(answer.status, body, self._turn.request.model)
             return await self._work(self._turn.answered, answer.status, body)
         gate = self._turn.opened()
         outlet = await self._open() if self._turn.front.gate else None

@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 
 from terret.core.decisions import Mode
-from terret.core.jsontext import loads_object
 from terret.dialects.reading import Histories
 from terret.engine.recall import Recall
-from terret.engine.rejections import RAISE_CONTEXT
-from terret.layers.realization.complaints import refuses_tools
+from terret.server.advice import Advice
 from terret.server.conversations import Conversations
 from terret.server.isolation import Isolation
 from terret.server.ledger import Ledger
@@ -54,7 +52,7 @@ class Proxy:
         self.thoughts = Thoughts()
         self.tracing = _tracing()
         self.draining = False
-        self._told_to_emulate = self._told_of_truncation = False
+        self.advice = Advice()
         gauge = self.metrics.gauge
         gauge("open_requests", "Requests under way.").set_function(lambda: self.load.requests)
         if recorder:
@@ -73,17 +71,6 @@ class Proxy:
         await self.http.close()
         if self.tracing:
             await asyncio.to_thread(self.tracing.close)
-
-    def advise(self, status: int, body: bytes) -> None:
-        """Tell the operator, once, of an upstream error that a flag would mend."""
-        if status >= 400 and not self._told_to_emulate and refuses_tools(loads_object(body) or {}):
-            self._told_to_emulate = True
-            log.warning("The model server refuses `tools` for this model. Start Terret with --emulate-tools.")
-
-    def warn_of_cut_prompt(self, model: str, counted: int) -> None:
-        if not self._told_of_truncation:
-            self._told_of_truncation = True
-            log.warning(f"The model server cuts prompts short. {RAISE_CONTEXT}", model=model[:100], counted=counted)
 
 
 def _tracing() -> "Tracing | None":

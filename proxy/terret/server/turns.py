@@ -110,7 +110,8 @@ def _account(proxy: Proxy, turn: Turn, record: TurnRecord) -> None:
     if proxy.recorder:
         proxy.recorder.add(record)
     if turn.window.cut_to:
-        proxy.warn_of_cut_prompt(record.model, turn.window.cut_to)
+        proxy.advice.on_cut_prompt(record.model, turn.window.cut_to)
+    proxy.advice.on_turn(record, turn.layers.context)
     proxy.ledger.turn(record, turn.layers.faults)
     for layer in turn.layers.standing_down(unanswered=record.ending == "untouched" and not record.attempts):
         proxy.metrics.stand_downs(layer).inc()

@@ -81,7 +81,8 @@ class Server:
         if status in (408, 429, 502, 503, 504, 529):
             return f"The server is busy or unavailable ({status}: {self._quoted(error)}). Run this again later."
         if _NO_SUCH_MODEL.search(message) or status == 404:
-            if (offered := await self._offered()) or "model" in message.lower():
+            offered = await self._offered()
+            if offered or "model" in message.lower():
                 return None if self.model in offered else self._lacks_model(offered)
         if status < 400 or (status in (404, 405) and "tool" not in message):
             return f"This is no Chat Completions server: it answered {status} with no reply. Check the URL's path."

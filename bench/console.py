@@ -13,8 +13,8 @@ from statistics import median
 import aiohttp
 
 from bench.store import conversation, cpu_per_turn, fill
+from terret.server.lifecycle import listening
 from terret.server.proxy import Proxy
-from terret.server.running import listening
 from terret.server.settings import Settings
 from terret.store.address import address_of
 from terret.store.keeping import Keeping

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from terret.core.messages import Draft
 from terret.dialects.chat import CHAT
-from terret.dialects.reading import read
+from terret.dialects.parsing import read
 from terret.layers.context import LayerContext
 from terret.layers.realization.complaints import complaint_in, refuses_tools
 from terret.layers.realization.lenient import UnreadableError, read_value

@@ -22,7 +22,7 @@ from terret.core.request import Request
 from terret.core.tools import Toolset
 from terret.core.transcript import Transcript
 from terret.dialects.chat import CHAT
-from terret.dialects.reading import read
+from terret.dialects.parsing import read
 from terret.layers.context import LayerContext
 from terret.layers.regulation import regulation_notes
 from terret.layers.skills import skill_notes

@@ -21,7 +21,7 @@ from terret.core.findings import Finding
 from terret.core.messages import Draft, Usage
 from terret.core.record import Attempt, Episode, Pin, TurnRecord
 from terret.dialects.chat import CHAT
-from terret.dialects.reading import Histories
+from terret.dialects.parsing import Histories
 from terret.offline.opening import open_store
 from terret.store import tables
 from terret.store.address import address_of

@@ -10,9 +10,9 @@ from typing import Any
 from bench.fuzz import mutation, seeds
 from terret.core.jsontext import JsonError, JsonObject
 from terret.core.record import Episode
-from terret.dialects.reading import read
+from terret.dialects.parsing import read
+from terret.dialects.registry import DIALECTS
 from terret.dialects.sse import EventReader
-from terret.dialects.table import DIALECTS
 from terret.engine.commands import Ask, TurnConfig
 from terret.engine.turn import Turn
 from terret.policy.snapshot import Snapshot

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from terret.cli.main import main
 from terret.policy.loading import read_examples
-from terret.server.console.testfiles import file_text, read_back
+from terret.server.console.policy_test_files import file_text, read_back
 from tests.support.chat import assistant, call, reply, result, user
 from tests.support.desk import MANAGER, MISTYPED, POLICY, TOO_MUCH, api, turn
 

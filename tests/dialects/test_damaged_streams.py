@@ -6,7 +6,7 @@ import re
 import pytest
 
 from terret.core.record import Episode
-from terret.dialects.reading import read
+from terret.dialects.parsing import read
 from terret.dialects.responses import RESPONSES
 from terret.engine.commands import TurnConfig
 from terret.engine.turn import Turn

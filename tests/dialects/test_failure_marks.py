@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from terret.dialects.messages.assembly import Assembly
-from terret.dialects.table import DIALECTS
+from terret.dialects.messages.accumulator import MessageAccumulator
+from terret.dialects.registry import DIALECTS
 from tests.support.chat import completion, reply
 from tests.support.engine import play
 from tests.support.shop import ASK, GOOD, INCOMPLETE, REFUNDED
@@ -103,7 +103,7 @@ def test_arguments_that_a_gateway_restates_arrive_once(pieces, each):
 
 def test_restated_input_of_a_messages_stream_arrives_once():
     deltas = [{"type": "input_json_delta", "partial_json": WHOLE[:end]} for end in (5, 20, None)]
-    message = Assembly(
+    message = MessageAccumulator(
         [
             {"type": "content_block_start", "index": 0, "content_block": USE},
             *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),

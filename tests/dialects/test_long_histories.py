@@ -5,10 +5,10 @@ import json
 import pytest
 
 from terret.core.jsontext import JsonError
-from terret.dialects import reading
+from terret.dialects import parsing
 from terret.dialects.chat import CHAT
-from terret.dialects.heads import SHORTEST
-from terret.dialects.reading import Histories, read
+from terret.dialects.parsing import Histories, read
+from terret.dialects.prefix_cache import SHORTEST
 
 HISTORY = json.dumps([{"role": "user", "content": "x" * SHORTEST}, {"role": "assistant", "content": "y"}]).encode()
 OPEN = HISTORY[:-1]
@@ -57,8 +57,8 @@ def test_a_broken_rest_is_refused(rest):
 
 
 def test_only_its_owner_is_spared_the_scan(monkeypatch):
-    histories, scanned, members = after(PLAIN, "ours"), [], reading.members
-    monkeypatch.setattr(reading, "members", lambda body: scanned.append(body) or members(body))
+    histories, scanned, members = after(PLAIN, "ours"), [], parsing.members
+    monkeypatch.setattr(parsing, "members", lambda body: scanned.append(body) or members(body))
     longer = b'{"model": "m", "messages": %b%b}' % (OPEN, MORE)
     histories.read(CHAT, longer, "theirs")
     assert len(scanned) == 1

@@ -7,7 +7,7 @@ import pytest
 from terret.core.edits import Note, ReplaceEntry, Retool, SystemNote
 from terret.core.tools import Tool, ToolChoice, Toolset
 from terret.dialects.messages import MESSAGES
-from terret.dialects.reading import read
+from terret.dialects.parsing import read
 from tests.support.chat import call, reply
 from tests.support.vendors.agent import denying
 

@@ -6,7 +6,7 @@ import pytest
 
 from terret.core.edits import Note, Retool, SystemNote
 from terret.core.tools import Tool, ToolChoice, Toolset
-from terret.dialects.reading import read
+from terret.dialects.parsing import read
 from terret.dialects.responses import RESPONSES
 from tests.support.chat import call, reply
 from tests.support.vendors.agent import denying
@@ -70,7 +70,7 @@ def test_stored_reasoning_never_goes_back_without_its_following_item(responses, 
 def test_reasoning_that_the_server_cannot_read_is_not_sent_back(responses):
     responses.ask({**BODY, "store": False}, reply("So.", call("count", {})), reply(None, call("count", {"n": 1})))
     assert [item.get("type") for item in responses.vendor.seen[1]["input"][1:]] == [
-        None,
+        "message",
         "function_call",
         "function_call_output",
     ]

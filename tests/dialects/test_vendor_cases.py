@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from terret.dialects.reading import read
-from terret.dialects.table import DIALECTS
+from terret.dialects.parsing import read
+from terret.dialects.registry import DIALECTS
 from tests.support.chat import cases, reply
 from tests.support.vendors import VENDORS
 from tests.support.vendors.agent import Agent

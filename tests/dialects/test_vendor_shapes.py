@@ -7,9 +7,9 @@ import pytest
 
 from terret.dialects.dialect import Kind
 from terret.dialects.messages.blocks import BLOCKS, text_block
-from terret.dialects.reading import read
+from terret.dialects.parsing import read
+from terret.dialects.registry import DIALECTS
 from terret.dialects.sse import EventReader
-from terret.dialects.table import DIALECTS
 from tests.support.chat import call, reply, tool, user
 from tests.support.vendors import VENDORS
 from tests.support.vendors.agent import Agent, denying

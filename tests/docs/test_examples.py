@@ -13,7 +13,7 @@ from terret.offline.authoring.sources import sources_at
 from terret.offline.authoring.suite import run_tests
 from terret.policy.yamltree import read_yaml
 from terret.server.config import Config, configured
-from terret.upstreams.providers.table import Provider
+from terret.upstreams.providers.registry import Provider
 from terret.upstreams.upstream import plain_upstream
 from tests.support.manual import PAGES, blocks_of
 from tests.support.project import ROOT, Project

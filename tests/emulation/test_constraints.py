@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from terret.engine.unwrapping import ReplyText
 from terret.layers.grammar_schema import grammar_schema
-from terret.server.summary import actions
+from terret.server.turn_summary import actions
 from tests.support.chat import assistant, call, reply, step, tool, user
 from tests.support.engine import play
 from tests.support.upstream import told

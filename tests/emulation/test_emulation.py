@@ -7,7 +7,7 @@ from terret.core.messages import Call, Draft
 from terret.core.tools import Tool, Toolset
 from terret.core.wording import Wording
 from terret.dialects.chat import CHAT
-from terret.dialects.reading import read
+from terret.dialects.parsing import read
 from terret.layers.context import LayerContext
 from terret.layers.emulation import emulate
 from terret.policy.rules import Rules

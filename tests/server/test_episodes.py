@@ -5,7 +5,7 @@ import json
 import pytest
 
 from terret.dialects.chat import CHAT
-from terret.dialects.reading import Histories
+from terret.dialects.parsing import Histories
 from tests.support.chat import assistant, reply, result, step, user
 from tests.support.rig import running
 from tests.support.shop import ASK, GOOD, TOO_LARGE, guard, note

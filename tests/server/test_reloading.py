@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from terret.cli.main import main
-from terret.server.watching import Watcher
+from terret.server.reloading import Watcher
 from tests.support.shop import ASK, TOO_LARGE, guard, note
 
 GUARD = guard()
@@ -71,7 +71,7 @@ async def test_a_folder_that_goes_away_keeps_its_guards_and_raises_the_alarm(rig
 
 
 async def test_the_watcher_lets_a_deliberate_removal_take_effect(rig, monkeypatch):
-    monkeypatch.setattr("terret.server.watching._STILL_SECONDS", 0)
+    monkeypatch.setattr("terret.server.reloading._STILL_SECONDS", 0)
     rig.save("policies/shop.yaml", GUARD)
     (rig.folder / "policies/shop.yaml").unlink()
     watcher = Watcher(rig.proxy.loaded, [rig.folder / "policies"])

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from terret.core.messages import Call, Draft
 from terret.policy.snapshot import Snapshot
 from terret.server.conversations import Conversations
+from terret.server.episode_names import naming_of
 from terret.server.metrics import Metrics
-from terret.server.naming import naming_of
 from terret.server.pins import Pins
 from terret.store.backlog import FoundPin
 from tests.support.chat import assistant, reply, request_of, step, tool, user

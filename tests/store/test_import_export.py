@@ -9,8 +9,8 @@ from msgspec import structs
 from terret.core.edits import Note
 from terret.core.findings import Finding
 from terret.core.record import Episode
-from terret.dialects.reading import read
-from terret.dialects.table import DIALECTS
+from terret.dialects.parsing import read
+from terret.dialects.registry import DIALECTS
 from terret.offline.importing.importer import Importer
 from terret.offline.opening import open_store
 from terret.store.feedback import Feedback

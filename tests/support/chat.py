@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from terret.dialects.chat import CHAT
-from terret.dialects.reading import read
+from terret.dialects.parsing import read
 from terret.layers.context import LayerContext
 from terret.policy.rules import Rules
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from terret.core.record import Episode, TurnRecord
 from terret.dialects.chat import CHAT
-from terret.dialects.reading import read
+from terret.dialects.parsing import read
 from terret.engine.commands import Ask, TurnConfig
 from terret.engine.turn import Turn
 from terret.policy.snapshot import Snapshot

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from terret.core.jsontext import dumps, loads
-from terret.dialects.table import DIALECTS
+from terret.dialects.registry import DIALECTS
 
 _PROMPT_FIELDS = ("system", "instructions")
 

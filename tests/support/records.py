@@ -7,7 +7,7 @@ from terret.core.decisions import Decision
 from terret.core.messages import Draft, Usage
 from terret.core.record import Attempt, Episode, TurnRecord
 from terret.dialects.chat import CHAT
-from terret.dialects.reading import read
+from terret.dialects.parsing import read
 
 
 def attempt(draft, action="call", findings=(), repairs=(), written=None):

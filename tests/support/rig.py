@@ -9,8 +9,8 @@ from pathlib import Path
 import aiohttp
 from aiohttp import web
 
+from terret.server.lifecycle import listening
 from terret.server.proxy import Proxy
-from terret.server.running import listening
 from terret.server.settings import Settings
 from terret.upstreams.routes import Routes
 from terret.upstreams.upstream import plain_upstream
@@ -61,7 +61,7 @@ class Rig:
 
     async def metric(self, name, **labels):
         await asyncio.sleep(0)
-        self.proxy.ledger.settle()
+        self.proxy.telemetry.flush()
         return self.proxy.metrics.registry.get_sample_value(f"terret_{name}", labels) or 0
 
 

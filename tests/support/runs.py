@@ -5,7 +5,7 @@ import json
 from terret.core.jsontext import members
 from terret.core.messages import Draft
 from terret.dialects.chat import CHAT
-from terret.dialects.reading import read
+from terret.dialects.parsing import read
 from terret.offline.opening import open_store
 from terret.store.episodes import StoredEpisode, StoredTurn
 from tests.support.chat import assistant, step, tool, user

@@ -12,12 +12,12 @@ from multidict import CIMultiDict
 
 from terret.core.jsontext import loads
 from terret.core.wording import Wording
-from terret.dialects.table import DIALECTS
-from terret.upstreams.answer import Outgoing
+from terret.dialects.chat.reasoning import ReasoningCache, signature_of, signed
+from terret.dialects.registry import DIALECTS
 from terret.upstreams.healing.healer import Healer
 from terret.upstreams.healing.profiles import NOTHING, PROFILES
-from terret.upstreams.healing.thoughts import Thoughts, signature_of, signed
 from terret.upstreams.routes import Routes
+from terret.upstreams.transport import Outgoing
 from terret.upstreams.upstream import Destination, plain_upstream
 from tests.support.chat import assistant, call, reply, result, step, system, user
 from tests.support.rig import running, serving
@@ -42,7 +42,7 @@ async def before(tmp_path, server, profile):
 
 def healed(profile, body, dialect="chat", owner=""):
     outgoing = Outgoing(under(profile), Destination(""), CIMultiDict(), json.dumps(body).encode(), owner=owner)
-    return json.loads(Healer(DIALECTS[dialect], Thoughts()).heal(outgoing, Wording()).body)
+    return json.loads(Healer(DIALECTS[dialect], ReasoningCache()).heal(outgoing, Wording()).body)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_entries_that_are_left_alone_keep_their_bytes():
     kept = b'{"role" : "user", "content": "\\u00e9", "n": 1.10}'
     body = b'{"seed": 123456789012345678901234567890, "messages": [%b, %b]}' % (kept, json.dumps(result("42")).encode())
     outgoing = Outgoing(under("openai"), Destination(""), CIMultiDict(), body)
-    sent = Healer(DIALECTS["chat"], Thoughts()).heal(outgoing, Wording()).body
+    sent = Healer(DIALECTS["chat"], ReasoningCache()).heal(outgoing, Wording()).body
     assert sent.startswith(b'{"seed":123456789012345678901234567890,"messages":[%b,{"role":"user"' % kept)
 
 
@@ -343,4 +343,4 @@ def test_a_history_of_any_shape_is_the_servers_to_refuse(dialect, data):
     entries = data.draw(st.lists(st.dictionaries(keys, values), max_size=4))
     body = json.dumps({DIALECTS[dialect].history_key: entries, "tools": entries}).encode()
     outgoing = Outgoing(replace(under("none"), demands=~NOTHING), Destination(""), CIMultiDict(), body)
-    assert isinstance(json.loads(Healer(DIALECTS[dialect], Thoughts()).heal(outgoing, Wording()).body), dict)
+    assert isinstance(json.loads(Healer(DIALECTS[dialect], ReasoningCache()).heal(outgoing, Wording()).body), dict)

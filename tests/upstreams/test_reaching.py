@@ -14,7 +14,7 @@ from structlog.testing import capture_logs
 from terret.core.errors import UserError
 from terret.server.config import configured
 from terret.upstreams.healing.profiles import NOTHING, PROFILES
-from terret.upstreams.providers import table
+from terret.upstreams.providers import registry
 from tests.support.chat import completion, reply, user
 from tests.support.rig import running, serving
 from tests.support.shop import ASK, GOOD, REFUNDED
@@ -113,7 +113,7 @@ async def test_silence_past_the_timeout_is_an_error(tmp_path, stream):
     ],
 )
 def test_a_wrong_upstream_is_refused_at_start_with_the_fix(tmp_path, monkeypatch, upstream, said):
-    monkeypatch.setattr(table, "find_spec", lambda name: None)
+    monkeypatch.setattr(registry, "find_spec", lambda name: None)
     with pytest.raises(UserError) as raised:
         routes_to(tmp_path, **upstream)
     assert said in str(raised.value)

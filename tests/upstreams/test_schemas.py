@@ -6,11 +6,11 @@ import jsonschema_rs
 import pytest
 
 from terret.core.wording import Wording
-from terret.dialects.reading import document_of
-from terret.dialects.table import DIALECTS
-from terret.upstreams.healing.mending import Mending
+from terret.dialects.healing import HealingContext
+from terret.dialects.parsing import document_of
+from terret.dialects.registry import DIALECTS
 from terret.upstreams.healing.profiles import PROFILES
-from terret.upstreams.healing.tools import with_fitting_schemas
+from terret.upstreams.healing.schemas import with_fitting_schemas
 from tests.support.chat import tool
 
 TEXT = {"type": "string"}
@@ -27,7 +27,7 @@ def taking(**properties):
 
 def sent(profile, tools, dialect="chat"):
     document = document_of(DIALECTS[dialect], json.dumps({"tools": tools}).encode())
-    body = with_fitting_schemas(document, Mending(PROFILES[profile], Wording()))
+    body = with_fitting_schemas(document, HealingContext(PROFILES[profile], Wording()))
     return body and json.loads(body)["tools"]
 
 

@@ -8,10 +8,10 @@ from multidict import CIMultiDict
 
 from terret.core.wording import Wording
 from terret.dialects.chat import CHAT
-from terret.upstreams.answer import Outgoing
+from terret.dialects.chat.reasoning import ReasoningCache
 from terret.upstreams.healing.healer import Healer
 from terret.upstreams.healing.profiles import PROFILES
-from terret.upstreams.healing.thoughts import Thoughts
+from terret.upstreams.transport import Outgoing
 from terret.upstreams.upstream import Destination, plain_upstream
 from tests.support.chat import assistant, call, system, user
 
@@ -42,7 +42,7 @@ def history(prompt="Help.", found="Ana"):
 )
 @pytest.mark.parametrize("reply", [assistant("Done."), assistant(None, call("save", {}, RANDOM_ID))])
 def test_a_look_alike_conversation_gets_its_own_reasoning(other, reply):
-    thoughts, who = Thoughts(), dict(other)
+    thoughts, who = ReasoningCache(), dict(other)
     mine, theirs = history(), history(who.pop("prompt", "Help."))
     following = {"role": "tool", "tool_call_id": RANDOM_ID, "content": "ok"} if "tool_calls" in reply else user("Ta.")
     sent(thoughts, mine, "Ana's", reply)
@@ -53,7 +53,7 @@ def test_a_look_alike_conversation_gets_its_own_reasoning(other, reply):
 
 @pytest.mark.parametrize(("call_id", "restored"), [(RANDOM_ID, "Ana's"), ("functions.saveEverythingForGood:0", " ")])
 def test_after_a_client_rewrites_its_history_only_a_random_id_finds_the_reasoning(call_id, restored):
-    thoughts, reply = Thoughts(), assistant(None, call("saveEverythingForGood", {}, call_id))
+    thoughts, reply = ReasoningCache(), assistant(None, call("saveEverythingForGood", {}, call_id))
     sent(thoughts, history("It is 10:00."), "Ana's", reply)
     result = {"role": "tool", "tool_call_id": call_id, "content": "ok"}
     assert sent(thoughts, [*history("It is 10:01."), reply, result]) == restored

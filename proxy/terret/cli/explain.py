@@ -8,7 +8,7 @@ from terret.cli.options import option, policies_option, skills_option
 from terret.cli.output import counted, echo_indented
 from terret.core.errors import UserError
 from terret.core.printable import printable
-from terret.dialects.table import DIALECTS
+from terret.dialects.registry import DIALECTS
 from terret.offline.authoring.explain import explain
 from terret.offline.authoring.saved_requests import read_request
 from terret.policy.loading import load

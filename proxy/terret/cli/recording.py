@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from terret.core.errors import UserError
-from terret.dialects.table import DIALECTS
+from terret.dialects.registry import DIALECTS
 from terret.server.logs import log
 from terret.server.settings import Settings
 from terret.store.address import Address, data_folder

@@ -19,8 +19,8 @@ from terret.core.errors import UserError
 from terret.server import logs
 from terret.server.admin_token import admin_token
 from terret.server.config import configured
+from terret.server.lifecycle import serve
 from terret.server.proxy import Proxy
-from terret.server.running import serve
 from terret.server.settings import Settings
 from terret.store.address import address_of, data_folder
 from terret.store.keeping import Keeping

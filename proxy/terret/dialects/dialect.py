@@ -12,8 +12,8 @@ from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft, Message, Usage
 from terret.core.request import Document, Request
 from terret.core.transcript import Transcript
-from terret.dialects.keeping import Keeping
-from terret.dialects.sse import Event
+from terret.dialects.server_history import ServerHistory
+from terret.dialects.sse import SseEvent
 
 _CALL_WORD = re.compile(rb'(?:_calls?|tool_use)"')
 
@@ -42,11 +42,11 @@ class Frame(Struct, frozen=True, gc=False):
     """For an error that also carries calls, which nobody has judged: the event without them."""
 
 
-def names_call(event: Event) -> bool:
+def names_call(event: SseEvent) -> bool:
     return _CALL_WORD.search(event.data) is not None
 
 
-def unread(event: Event) -> Kind | None:
+def unread(event: SseEvent) -> Kind | None:
     """The kind of an event that means nothing to Terret. A more lenient client might make sense of it."""
     return Kind.TORN if names_call(event) else None
 
@@ -70,7 +70,7 @@ class Stream(Protocol):
     def irregular(self) -> tuple[str, ...]:
         """Faults in the shape of its events, which `body` does not show. See `Draft.irregular`."""
 
-    def read(self, event: Event) -> Frame: ...
+    def read(self, event: SseEvent) -> Frame: ...
 
     def body(self) -> JsonObject:
         """What has been read so far, as the plain reply would have it."""
@@ -123,5 +123,5 @@ class Dialect(Struct, frozen=True):
     """From a status, a code and a message."""
     joined: Callable[[Reply], Reply] = lambda reply: reply
     """A reply that has more choices than the one asked for, as one, if they are its parts."""
-    keeping: Keeping | None = None
+    server_history: ServerHistory | None = None
     """None if its servers keep no history."""

@@ -1,6 +1,6 @@
 """Editing a request piece by piece, so that the pieces left alone keep their bytes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Raw
@@ -9,7 +9,7 @@ from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.lru import Lru
 from terret.core.request import Document
 from terret.core.tools import Toolset
-from terret.dialects.loose import mapping, other_parts
+from terret.dialects.untyped_json import mapping
 
 _REVISED_TOOLS: Lru[tuple[object, bytes, Toolset], Raw] = Lru(4_000_000)
 
@@ -75,18 +75,3 @@ class Splice:
         if history := [*self.before, *parts, *self.after]:
             self.fields[self._history_key] = history
         return dumps(self.fields)
-
-
-def with_text(content: Any, text: str, part_type: str = "text") -> Any:
-    """A `content` with text at its end. A list gets a part of its own, so that cache breakpoints stay put."""
-    if isinstance(content, list):
-        return [*content, {"type": part_type, "text": text}]
-    if content is None or content == "":
-        return text
-    return f"{content if isinstance(content, str) else dumps(content).decode()}\n\n{text}"
-
-
-def as_text(content: Any, text: str, part_type: str = "text") -> str | Sequence[JsonObject]:
-    """A `content` with other words, and the same images and files."""
-    kept = other_parts(content)
-    return [{"type": part_type, "text": text}, *kept] if kept else text

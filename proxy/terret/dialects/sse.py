@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from terret.core.jsontext import dumps
+from terret.core.jsontext import JsonObject, dumps
+from terret.dialects.untyped_json import string
 
 _LINE_END = rb"(?:\r\n|\n|\r(?!\n))"
 _EVENT_END = re.compile(_LINE_END * 2)
@@ -15,7 +16,7 @@ _NAME = re.compile(rb"(?:^|[\r\n])event: ?([\w.]++)")
 _DATA = re.compile(rb"(?:^(?:\xef\xbb\xbf)?|[\r\n])data: ?([^\r\n]*)")
 
 
-class Event(Struct, frozen=True, gc=False):
+class SseEvent(Struct, frozen=True, gc=False):
     raw: bytes
     data: bytes
     """Empty for a comment. The event's name is left out, since every dialect repeats it in the data."""
@@ -26,10 +27,10 @@ class EventReader:
         self.pending = bytearray()
         """The start of an event whose end has not come."""
 
-    def feed(self, chunk: bytes) -> list[Event]:
+    def feed(self, chunk: bytes) -> list[SseEvent]:
         pending = self.pending
         if not pending and (lone := _LONE_EVENT.fullmatch(chunk)):
-            return [Event(chunk, _as_clients_read(lone[1]))]
+            return [SseEvent(chunk, _as_clients_read(lone[1]))]
         searched = max(0, len(pending) - 3)
         pending += chunk
         events, start = [], 0
@@ -39,15 +40,15 @@ class EventReader:
         del pending[:start]
         return events
 
-    def close(self) -> list[Event]:
+    def close(self) -> list[SseEvent]:
         """What followed the last blank line: some servers leave theirs off."""
         rest = bytes(self.pending)
         self.pending.clear()
         return [_event(rest)] if rest else []
 
 
-def _event(raw: bytes) -> Event:
-    return Event(raw, _as_clients_read(b"\n".join(_DATA.findall(raw))))
+def _event(raw: bytes) -> SseEvent:
+    return SseEvent(raw, _as_clients_read(b"\n".join(_DATA.findall(raw))))
 
 
 def _as_clients_read(data: bytes) -> bytes:
@@ -59,7 +60,12 @@ def write_event(data: Any, name: str = "") -> bytes:
     return (f"event: {name}\n".encode() if name else b"") + b"data: " + dumps(data) + b"\n\n"
 
 
-def with_data(event: Event, data: Any) -> Event:
+def with_data(event: SseEvent, data: Any) -> SseEvent:
     """The event under the same name, with other data."""
     name = _NAME.search(event.raw)
-    return Event(write_event(data, name[1].decode() if name else ""), dumps(data))
+    return SseEvent(write_event(data, name[1].decode() if name else ""), dumps(data))
+
+
+def typed_event(data: JsonObject) -> bytes:
+    """An event named for its type."""
+    return write_event(data, string(data.get("type")))

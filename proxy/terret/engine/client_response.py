@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Draft
 from terret.dialects.dialect import Reply
-from terret.dialects.reading import ParsedRequest
+from terret.dialects.parsing import ParsedRequest
 from terret.engine.commands import Send
 from terret.engine.gate import Gate
 from terret.engine.release import CheckedDraft, Failure

@@ -6,7 +6,7 @@ from terret.core.edits import Note
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Usage
 from terret.core.request import Document
-from terret.dialects.loose import count, member
+from terret.dialects.untyped_json import count, member
 from terret.engine.commands import TurnConfig
 from terret.engine.layers import Layers
 from terret.layers.realization.complaints import Overflow, overflow_in

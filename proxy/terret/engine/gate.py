@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 from terret.core.jsontext import loads_object
 from terret.dialects.dialect import Frame, Kind, Skimming, Stream
-from terret.dialects.sse import Event, EventReader
+from terret.dialects.sse import EventReader, SseEvent
 from terret.layers.realization.runaway import CALL_LIMIT, Runaway, Wanted
 
 _TEXT = Kind.TEXT  # reading a member of an enum is a function call
@@ -44,7 +44,7 @@ class Gate:
         """There is no use in reading on."""
         self.admitted = 0
         """How many events have been read, besides skimmed prose."""
-        self._rewrite: Callable[[Event], Event] | None = None
+        self._rewrite: Callable[[SseEvent], SseEvent] | None = None
         self.overran: Callable[[list[str], int], bool] | None = None
         """Takes the text so far and its length, and says whether the model has run on past its call."""
         self._prose: list[str] = []
@@ -58,7 +58,7 @@ class Gate:
         self.sent = 0
         """How many characters of prose have left."""
 
-    def rewrite(self, rewrite: Callable[[Event], Event]) -> None:
+    def rewrite(self, rewrite: Callable[[SseEvent], SseEvent]) -> None:
         """Have every event rewritten before it is read."""
         self._rewrite, self._skim = rewrite, None
 
@@ -74,14 +74,14 @@ class Gate:
         self._shut = True
         for event in self._events.close():
             if loads_object(event.data) is not None:
-                self._admit(Event(event.raw.rstrip() + b"\n\n", event.data))
+                self._admit(SseEvent(event.raw.rstrip() + b"\n\n", event.data))
             elif event.data in (b"", b"[DONE]"):
                 self._admit(event)
 
     def flush(self) -> bytes:
         return b"".join(frame.raw for frame in self.held)
 
-    def _admit(self, event: Event) -> bytes:
+    def _admit(self, event: SseEvent) -> bytes:
         if self.over:
             return b""
         self.admitted += 1

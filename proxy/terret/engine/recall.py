@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from terret.core.jsontext import dumps, loads
 from terret.core.lru import Lru
 from terret.core.transcript import Transcript
-from terret.dialects.keeping import Debt, Keeping, Link
-from terret.dialects.loose import string
-from terret.dialects.reading import Histories, ParsedRequest, weight_of
-from terret.engine.reconcile import Outcome, debt_of
+from terret.dialects.parsing import Histories, ParsedRequest, weight_of
+from terret.dialects.server_history import Link, Mismatch, ServerHistory
+from terret.dialects.untyped_json import string
+from terret.engine.reconcile import Outcome, mismatch_of
 from terret.engine.references import References
 from terret.engine.sending import Sending
 
@@ -36,7 +36,7 @@ class _Point(Struct, frozen=True):
 
     line: object
     length: int
-    debt: Debt | None
+    mismatch: Mismatch | None
 
 
 class Recalled(Struct, frozen=True):
@@ -57,10 +57,10 @@ class Recall:
 
     def extend(self, reading: ParsedRequest, owner: str) -> Recalled:
         dialect, own = reading.dialect, reading.document
-        if (keeping := dialect.keeping) is None:
+        if (server_history := dialect.server_history) is None:
             return Recalled(reading)
-        link = keeping.link(own)
-        if reading.request.remote_history and (bodies := self._references.resolve(reading, keeping, owner)):
+        link = server_history.link(own)
+        if reading.request.remote_history and (bodies := self._references.resolve(reading, server_history, owner)):
             self._histories.keep(reading, owner)
             own = bodies.sent
             reading = self._reread(reading, bodies.seen, owner)
@@ -68,11 +68,13 @@ class Recall:
             return Recalled(reading, link)
         point = self._points.get((owner, link.follows))
         line = self._line(point)
-        whole = _joined(reading, keeping, line, point.length) if point and line else reading
+        whole = _joined(reading, server_history, line, point.length) if point and line else reading
         earlier = len(whole.document.parts) - len(reading.document.parts)
         prompted = earlier > 0 and whole.request.transcript.entries[0].message.role == "system"
         prompted = prompted and not reading.request.system
-        sending = Sending(dialect, keeping, own, earlier, point.debt if point else None, link.linear, prompted)
+        sending = Sending(
+            dialect, server_history, own, earlier, point.mismatch if point else None, link.linear, prompted
+        )
         document = replace(whole.document, body=sending.write(own, ()))
         return Recalled(
             ParsedRequest(replace(dialect, write_request=sending.write), document, whole.request), link, point, line
@@ -83,30 +85,33 @@ class Recall:
         reading, link = recalled.reading, recalled.link
         if not link.follows:
             self._histories.keep(reading, owner)
-        if not link.kept or (keeping := reading.dialect.keeping) is None:
+        if not link.kept or (server_history := reading.dialect.server_history) is None:
             return []
-        debt, name = debt_of(outcome, keeping, linear=link.linear), string((outcome.given or {}).get("id"))
-        if not name and not (link.shared and debt):
+        mismatch, name = (
+            mismatch_of(outcome, server_history, linear=link.linear),
+            string((outcome.given or {}).get("id")),
+        )
+        if not name and not (link.shared and mismatch):
             return []
-        if debt and not debt.changes_entries and (link.shared or debt.reply == name):
-            debt = None
-        entries = keeping.entries(outcome.given) if outcome.given else ()
+        if mismatch and not mismatch.changes_entries and (link.shared or mismatch.reply == name):
+            mismatch = None
+        entries = server_history.entries(outcome.given) if outcome.given else ()
         added = [Raw(dumps(entry)) for entry in entries]
-        if keeping.referent:
+        if server_history.referent:
             self._references.keep(entries, added, owner, changed=outcome.release.ending != "untouched")
-        point = _Point(self._grow(recalled, keeping, added), len(reading.document.parts) + len(added), debt)
+        point = _Point(self._grow(recalled, server_history, added), len(reading.document.parts) + len(added), mismatch)
         names = [each for each in (name, link.follows if link.shared else "") if each]
         for each in names:
-            self._points.put((owner, each), point, _BYTES_PER_POINT + (len(dumps(debt)) if debt else 0))
+            self._points.put((owner, each), point, _BYTES_PER_POINT + (len(dumps(mismatch)) if mismatch else 0))
         return names
 
     def _line(self, point: _Point | None) -> _Line | None:
         return (self._lines.get(point.line) or self._openings.get(point.line)) if point else None
 
-    def _grow(self, recalled: Recalled, keeping: Keeping, added: list[Raw]) -> object:
+    def _grow(self, recalled: Recalled, server_history: ServerHistory, added: list[Raw]) -> object:
         """A turn that goes on from a line's end takes the line's place. One that forks starts another."""
         document, link, point, before = recalled.reading.document, recalled.link, recalled.point, recalled.line
-        carried = {name: document.fields[name].copy() for name in keeping.carried if name in document.fields}
+        carried = {name: document.fields[name].copy() for name in server_history.carried if name in document.fields}
         earlier, size = (point.length, before.size) if point and before else (0, 0)
         size += sum(map(len, [*document.parts[earlier:], *added]))
         whole = not link.shared and (before.whole if before else not link.follows)
@@ -127,7 +132,7 @@ class Recall:
         return replace(again, request=replace(again.request, model=reading.request.model))
 
 
-def _joined(reading: ParsedRequest, keeping: Keeping, line: _Line, length: int) -> ParsedRequest:
+def _joined(reading: ParsedRequest, server_history: ServerHistory, line: _Line, length: int) -> ParsedRequest:
     """The request as a client that keeps its own history would have sent it."""
     dialect, own, transcript = reading.dialect, reading.document, Transcript()
     if line.transcript and length == len(line.parts):
@@ -135,7 +140,7 @@ def _joined(reading: ParsedRequest, keeping: Keeping, line: _Line, length: int) 
     unread = line.parts[len(transcript.entries) : length]
     transcript.extend(dialect.read_message(loads(part)) for part in unread)
     transcript.extend(entry.message for entry in reading.request.transcript.entries)
-    fields = {name: raw for name, raw in own.fields.items() if not (line.whole and name in keeping.link_keys)}
+    fields = {name: raw for name, raw in own.fields.items() if not (line.whole and name in server_history.link_keys)}
     document = replace(own, fields=line.carried | fields, parts=[*line.parts[:length], *own.parts])
     return ParsedRequest(
         dialect, document, replace(dialect.read_request(document, transcript), model=reading.request.model)

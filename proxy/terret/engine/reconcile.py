@@ -6,8 +6,8 @@ from terret.core.jsontext import JsonObject
 from terret.core.messages import Call, Draft
 from terret.core.wording import Wording
 from terret.dialects.dialect import Reply
-from terret.dialects.keeping import Debt, Keeping
-from terret.dialects.loose import string
+from terret.dialects.server_history import Mismatch, ServerHistory
+from terret.dialects.untyped_json import string
 from terret.engine.release import Release
 
 
@@ -24,7 +24,7 @@ class Outcome(Struct, frozen=True):
     wording: Wording
 
 
-def debt_of(outcome: Outcome, keeping: Keeping, *, linear: bool) -> Debt | None:
+def mismatch_of(outcome: Outcome, server_history: ServerHistory, *, linear: bool) -> Mismatch | None:
     """None if the server has no reply of this turn."""
     kept = outcome.latest if linear else outcome.settled or outcome.latest
     if kept is None:
@@ -33,9 +33,9 @@ def debt_of(outcome: Outcome, keeping: Keeping, *, linear: bool) -> Debt | None:
     draft = release.draft or Draft()
     answered = {call.origin: call for call in draft.calls if call.origin is not None and kept is outcome.settled}
     withheld = say("kept.denied", reply=draft.text) if release.ending == "denied" else say("kept.withheld")
-    return Debt(
+    return Mismatch(
         reply=string(kept.body.get("id")),
-        calls=keeping.calls(kept.body),
+        calls=server_history.calls(kept.body),
         unrun={at: withheld for at in range(len(written)) if at not in answered},
         moved={call.id: at for at, call in answered.items() if _identity(call) != _identity(written[at])},
         unknown={

@@ -9,9 +9,9 @@ from terret.core.lru import Lru
 from terret.core.messages import Message
 from terret.core.request import Document
 from terret.core.transcript import Entry
-from terret.dialects.keeping import Keeping
-from terret.dialects.loose import mapping, string
-from terret.dialects.reading import ParsedRequest, document_of
+from terret.dialects.parsing import ParsedRequest, document_of
+from terret.dialects.server_history import ServerHistory
+from terret.dialects.untyped_json import mapping, string
 
 _BYTES_PER_ENTRY = 400
 _SAYS_NOTHING = Message("assistant")
@@ -45,9 +45,9 @@ class References:
             if name := string(entry.get("id")):
                 self._entries.put((owner, name), (part, changed), len(part) + _BYTES_PER_ENTRY)
 
-    def resolve(self, reading: ParsedRequest, keeping: Keeping, owner: str) -> Resolved | None:
+    def resolve(self, reading: ParsedRequest, server_history: ServerHistory, owner: str) -> Resolved | None:
         """None if the request refers to nothing that Terret knows."""
-        document, referent = reading.document, keeping.referent
+        document, referent = reading.document, server_history.referent
         if referent is None:
             return None
         silent = reading.request.transcript.follow("references", None, _Silent)

@@ -9,20 +9,20 @@ from terret.core.edits import Branch, Edit, Note, ReplaceEntry, SystemNote
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.request import Document
 from terret.dialects.dialect import Dialect
-from terret.dialects.keeping import Debt, Keeping
-from terret.dialects.loose import mapping, string
-from terret.dialects.reading import document_of
+from terret.dialects.parsing import document_of
+from terret.dialects.server_history import Mismatch, ServerHistory
 from terret.dialects.splice import Splice
+from terret.dialects.untyped_json import mapping, string
 
 
 class Sending(Struct, frozen=True):
     dialect: Dialect
-    keeping: Keeping
+    server_history: ServerHistory
     own: Document
     """The request as the client sent it."""
     earlier: int
     """How many entries the server has before it."""
-    debt: Debt | None
+    mismatch: Mismatch | None
     linear: bool
     prompted: bool
     """The system prompt is among the earlier entries, with what was added to it then."""
@@ -31,7 +31,7 @@ class Sending(Struct, frozen=True):
         own = [shifted for edit in edits if (shifted := self._shifted(edit))]
         drafts = [edit for edit in own if isinstance(edit, Branch) and self._is_kept(mapping(edit.reply))]
         if not (self.linear and drafts):
-            return self._settled(self.dialect.write_request(self.own, own), self.debt)
+            return self._settled(self.dialect.write_request(self.own, own), self.mismatch)
         # The server now has the client's entries and the withheld draft, and waits for the answer to that draft.
         later = own[next(at for at, edit in enumerate(own) if edit is drafts[-1]) + 1 :]
         lasting = [edit for edit in own if not isinstance(edit, Note | ReplaceEntry | Branch)]
@@ -48,18 +48,18 @@ class Sending(Struct, frozen=True):
         drafts = self.dialect.read_reply(reply).drafts
         return bool(drafts) and drafts[0].finish != "other"
 
-    def _owed(self, branch: Branch) -> Debt:
+    def _owed(self, branch: Branch) -> Mismatch:
         reply = mapping(branch.reply)
-        calls = self.keeping.calls(reply)
+        calls = self.server_history.calls(reply)
         origins = [call.origin for call in branch.draft.calls] or [None]
         answers = dict(zip(origins, branch.answers, strict=True))
         loose = [answer for origin, answer in zip(origins, branch.answers, strict=True) if origin is None]
         unrun = {at: answers.get(at, branch.answers[0]) for at in range(len(calls))}
-        return Debt(string(reply.get("id")), calls, unrun, remark="\n\n".join(loose))
+        return Mismatch(string(reply.get("id")), calls, unrun, remark="\n\n".join(loose))
 
-    def _settled(self, body: bytes, debt: Debt | None) -> bytes:
-        if debt is None:
+    def _settled(self, body: bytes, mismatch: Mismatch | None) -> bytes:
+        if mismatch is None:
             return body
         splice = Splice(document_of(self.dialect, body))
-        self.keeping.settle(splice, debt)
+        self.server_history.reconcile(splice, mismatch)
         return splice.body()

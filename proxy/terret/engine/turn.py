@@ -17,7 +17,7 @@ from terret.core.jsontext import JsonObject, dumps, loads_object
 from terret.core.messages import Draft
 from terret.core.record import Attempt, Ending, TurnRecord
 from terret.dialects.dialect import Reply
-from terret.dialects.reading import ParsedRequest
+from terret.dialects.parsing import ParsedRequest
 from terret.engine.branch import branch
 from terret.engine.client_response import Answer, ClientResponse
 from terret.engine.commands import Ask, Send, TurnConfig

@@ -11,7 +11,7 @@ from typing import Any
 
 from terret.core.jsontext import JsonObject, loads_object
 from terret.dialects.dialect import Dialect
-from terret.dialects.sse import Event, with_data
+from terret.dialects.sse import SseEvent, with_data
 from terret.layers.constraints import REPLY_FIELD
 
 _WRAPPERS = ("", "```json", "```", "<tool_call>")
@@ -74,7 +74,7 @@ class StreamUnwrapper:
     def undecided(self, choice: int) -> str:
         return self._texts[choice].undecided if choice in self._texts else ""
 
-    def __call__(self, event: Event) -> Event:
+    def __call__(self, event: SseEvent) -> SseEvent:
         data = loads_object(event.data, exact=True)
         if data is None:
             return event

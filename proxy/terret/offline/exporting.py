@@ -8,7 +8,7 @@ from msgspec import Raw, ValidationError, convert, structs
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject, check_depth, dumps, items, loads
 from terret.core.messages import Draft, Message
-from terret.dialects.table import DIALECTS
+from terret.dialects.registry import DIALECTS
 from terret.store.detail import detail_of, turn_of
 from terret.store.episodes import StoredEpisode, StoredTurn
 from terret.store.feedback import read_number

@@ -11,12 +11,12 @@ from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject, dumps, loads_object
 from terret.core.printable import printable
 from terret.dialects.dialect import Dialect
-from terret.dialects.table import DIALECTS
+from terret.dialects.registry import DIALECTS
 from terret.layers.realization.lenient import UnreadableError, read_value
-from terret.upstreams.answer import Outgoing, UnreachableError
 from terret.upstreams.http import Http
-from terret.upstreams.providers.sending import Providers
+from terret.upstreams.providers.client import Providers
 from terret.upstreams.routes import Route, Routes, with_model
+from terret.upstreams.transport import Outgoing, UnreachableError
 from terret.upstreams.upstream import Destination
 
 KEY_VARIABLE = "TERRET_API_KEY"

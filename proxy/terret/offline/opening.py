@@ -5,7 +5,7 @@ from typing import Any
 
 from terret.core.errors import UserError
 from terret.core.messages import Message
-from terret.dialects.table import DIALECTS
+from terret.dialects.registry import DIALECTS
 from terret.store.address import address_of
 from terret.store.database import Database
 from terret.store.keeping import Keeping

@@ -20,8 +20,8 @@ from terret.core.messages import Call, Message
 from terret.core.request import Request
 from terret.core.tools import Toolset
 from terret.core.transcript import Entry, Step, Transcript
-from terret.dialects.reading import read
-from terret.dialects.table import DIALECTS
+from terret.dialects.parsing import read
+from terret.dialects.registry import DIALECTS
 from terret.layers.realization.schema import parameters_of, schema_of
 from terret.layers.regulation.intents import command_of
 from terret.layers.regulation.outcomes import is_error

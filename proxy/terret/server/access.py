@@ -12,7 +12,7 @@ from multidict import CIMultiDict
 from terret.core.errors import UserError
 from terret.core.jsontext import utf8
 from terret.core.record import DEFAULT_OWNER
-from terret.server.refusals import RefusedError
+from terret.server.errors import RefusedError
 from terret.upstreams.headers import KEY_HEADERS, crossing
 from terret.upstreams.upstream import is_loopback
 

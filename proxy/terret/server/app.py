@@ -6,17 +6,17 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from terret.dialects.chat import CHAT
-from terret.dialects.table import BY_ROUTE
+from terret.dialects.registry import BY_ROUTE
 from terret.server.api import add_api
-from terret.server.browsers import allow_origins
+from terret.server.cors import allow_origins
+from terret.server.errors import RefusedError
 from terret.server.inbound import Inbound
 from terret.server.logs import described, log
 from terret.server.paths import Target, target_of
 from terret.server.proxy import PROXY, Proxy
-from terret.server.refusals import RefusedError
 from terret.server.relay import relay, relay_socket
 from terret.server.turns import harness, mode_of
-from terret.upstreams.models import routed_models
+from terret.upstreams.model_list import routed_models
 
 
 def application(proxy: Proxy) -> web.Application:
@@ -47,7 +47,7 @@ async def _metrics(request: web.Request) -> web.Response:
         request.app[PROXY].settings.access.check_browser(request.headers, keyed=False)
     except RefusedError as refusal:
         return refusal.response(CHAT)
-    request.app[PROXY].ledger.settle()
+    request.app[PROXY].telemetry.flush()
     body = generate_latest(request.app[PROXY].metrics.registry)
     return web.Response(body=body, headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
 
@@ -59,8 +59,8 @@ async def _model_route(request: web.Request) -> web.StreamResponse:
         target = target_of(request.rel_url.raw_path, request.rel_url.raw_query_string)
         dialect, route = target.dialect, target.harnessed.name if target.harnessed else "other"
         owner, headers = proxy.settings.access.admit(request.headers)
-        with proxy.load.admitted() as share:
-            response = await _dispatch(proxy, Inbound(request, target, owner, headers, await share.read(request)))
+        with proxy.load.admitted() as slot:
+            response = await _dispatch(proxy, Inbound(request, target, owner, headers, await slot.read(request)))
         status = response.status
     except RefusedError as refusal:
         response, status = refusal.response(dialect), refusal.status
@@ -75,7 +75,7 @@ async def _model_route(request: web.Request) -> web.StreamResponse:
             dialect
         )
     finally:
-        proxy.ledger.request(route, status, time.perf_counter() - began)
+        proxy.telemetry.request(route, status, time.perf_counter() - began)
     return response
 
 

@@ -17,7 +17,7 @@ from terret.policy.sections.section import Section
 from terret.policy.yamltree import Item, read_yaml
 from terret.server.access import Access, host_name
 from terret.upstreams.healing.profiles import PROFILES, demands_of, usual_demands
-from terret.upstreams.providers.table import PROVIDERS, Provider
+from terret.upstreams.providers.registry import PROVIDERS, Provider
 from terret.upstreams.routes import Route, Routes
 from terret.upstreams.upstream import Upstream, base_url, environment_proxy
 
@@ -83,10 +83,10 @@ def configured(path: Path | None, default: Upstream | None) -> tuple[Routes, Acc
     except (OSError, UnicodeDecodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
         raise UserError(f"Cannot read {path}: {reason}.") from None
-    return _Reader(path, tree).read(default)
+    return _ConfigReader(path, tree).read(default)
 
 
-class _Reader:
+class _ConfigReader:
     def __init__(self, path: Path, tree: Item) -> None:
         self._path, self._tree = path, tree
 

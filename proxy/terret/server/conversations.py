@@ -16,13 +16,13 @@ from terret.core.transcript import Transcript
 from terret.engine.episodes import Episodes, PinnedEpisode, chain_key, named_key, prefix_keys
 from terret.engine.fingerprints import drops_turn, is_flattened, opening_marks, summary_mark
 from terret.policy.snapshot import Snapshot
+from terret.server.episode_names import EpisodeNaming
 from terret.server.metrics import Metrics
-from terret.server.naming import Naming
 from terret.server.pins import Pins
 from terret.server.segments import Segments
 
 
-class Place(Struct, frozen=True):
+class Placement(Struct, frozen=True):
     standing: PinnedEpisode
     snapshot: Snapshot
     named: bool
@@ -41,7 +41,7 @@ class Conversations:
         self._summaries: Lru[tuple[str, bytes], Episode] = Lru(5_000)
         self._pins, self._metrics, self._holdout = pins, metrics, holdout
 
-    async def place(self, naming: Naming, request: Request, live: Snapshot, follows: str = "") -> Place:
+    async def place(self, naming: EpisodeNaming, request: Request, live: Snapshot, follows: str = "") -> Placement:
         """`follows` is the model server's id for the earlier turns, if it keeps them."""
         transcript, claimed = request.transcript, ""
         if naming.name:
@@ -63,12 +63,14 @@ class Conversations:
             if standing and snapshot
             else Pin(live.digest, joined)
         )
-        place = Place(PinnedEpisode(episode, pin), snapshot or live, bool(naming.name), claimed)
+        place = Placement(PinnedEpisode(episode, pin), snapshot or live, bool(naming.name), claimed)
         if naming.name:
             self._segments.note(place.standing, place.snapshot, request)
         return place
 
-    def leave(self, place: Place, transcript: Transcript, released: Draft | None, links: Sequence[str] = ()) -> None:
+    def leave(
+        self, place: Placement, transcript: Transcript, released: Draft | None, links: Sequence[str] = ()
+    ) -> None:
         """Note where an unnamed episode now stands, so that its next request finds it, by history or by a link."""
         if place.named:
             return
@@ -95,7 +97,7 @@ class Conversations:
             return standing
         return found[1] if (found := await self._pins.find([key])) else None
 
-    async def _unnamed(self, naming: Naming, transcript: Transcript) -> tuple[PinnedEpisode | None, str]:
+    async def _unnamed(self, naming: EpisodeNaming, transcript: Transcript) -> tuple[PinnedEpisode | None, str]:
         if not transcript.begun:
             return None, ""
         end = chain_key(naming.owner, transcript.reply_chains[-1])
@@ -118,7 +120,7 @@ class Conversations:
         fork = replace(parent.episode, name=_new_name(), parent=parent.episode.name)
         return PinnedEpisode(fork, parent.pin), ""
 
-    async def _begin(self, naming: Naming, transcript: Transcript) -> Episode:
+    async def _begin(self, naming: EpisodeNaming, transcript: Transcript) -> Episode:
         """An episode that does part of another's work shares its task, and its side of a trial."""
         episode = Episode(naming.name or _new_name(), naming.owner, naming.task, naming.parent, 0, naming.kind)
         if naming.parent and (above := await self._segments.newest(naming.owner, naming.parent)):

@@ -12,13 +12,12 @@ from multidict import CIMultiDict
 
 from terret.engine.commands import Ask, Send
 from terret.engine.turn import Turn
+from terret.server.client_stream import ClientStream
 from terret.server.inbound import Inbound
-from terret.server.outlet import Outlet
 from terret.server.proxy import Proxy
-from terret.upstreams.answer import MAX_REPLY, Answer, UnreachableError, too_large
 from terret.upstreams.headers import crossing
 from terret.upstreams.healing.healer import Healer
-from terret.upstreams.redirects import refuse_redirect
+from terret.upstreams.transport import MAX_REPLY, UnreachableError, UpstreamResponse, refuse_redirect, too_large
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -42,7 +41,7 @@ class Exchange:
         self._proxy, self._inbound, self._turn = proxy, inbound, turn
         self._own_headers, self._healer = own_headers, healer
         self._headers: CIMultiDict[str] = CIMultiDict()
-        self._outlet: Outlet | None = None
+        self._outlet: ClientStream | None = None
         self._heard, self._asked_again = 0, False
         tracing, route = proxy.tracing, inbound.target.destination.route
         self.trace = tracing.begin(inbound.request.headers, route) if tracing else None
@@ -94,7 +93,7 @@ class Exchange:
         except UnreachableError as error:
             return await self._work(self._turn.failed, error.status, "upstream_unreachable", str(error))
 
-    async def _hear(self, answer: Answer) -> Ask | Send:
+    async def _hear(self, answer: UpstreamResponse) -> Ask | Send:
         if self._healer or self._proxy.settings.mode == "on":  # a server that only watches changes nothing
             refuse_redirect(answer)
         if answer.status == 200 or not self._turn.has_draft:
@@ -118,12 +117,12 @@ class Exchange:
                 await outlet.write(leaving)
         return await self._work(self._turn.closed)
 
-    async def _open(self, *, sse: bool = False) -> Outlet:
+    async def _open(self, *, sse: bool = False) -> ClientStream:
         if self._outlet is None:
             self._headers.update(self._own_headers)
             if sse:
                 self._headers["content-type"] = "text/event-stream"
-            self._outlet = Outlet(self._inbound.request, 200, self._headers)
+            self._outlet = ClientStream(self._inbound.request, 200, self._headers)
             await self._outlet.open(self._turn.heartbeat, self._proxy.settings.heartbeat_seconds)
         return self._outlet
 
@@ -135,7 +134,7 @@ class Exchange:
         return done
 
 
-async def _trailer(answer: Answer) -> bytes:
+async def _trailer(answer: UpstreamResponse) -> bytes:
     """What follows a finished reply, such as its usage. A fault here loses nothing that the client needs."""
     try:
         async with asyncio.timeout(_TRAILER_SECONDS):

@@ -4,10 +4,10 @@ from aiohttp import web
 from msgspec import Struct
 from multidict import CIMultiDict
 
+from terret.server.errors import RefusedError
 from terret.server.paths import Target
-from terret.server.refusals import RefusedError
-from terret.upstreams.answer import Outgoing
 from terret.upstreams.routes import Route, Routes, with_model
+from terret.upstreams.transport import Outgoing
 
 
 class Inbound(Struct, frozen=True):

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
-from terret.server.refusals import RefusedError
+from terret.server.errors import RefusedError
 
 MAX_BODY = 64 * 2**20
 MAX_OPEN_BODIES = 512 * 2**20
@@ -37,16 +37,16 @@ class Load:
         self._bytes = 0
 
     @contextmanager
-    def admitted(self) -> Iterator["Share"]:
+    def admitted(self) -> Iterator["RequestSlot"]:
         if self.requests >= self._max_requests:
             raise _overloaded()
-        share = Share(self)
+        slot = RequestSlot(self)
         self.requests += 1
         try:
-            yield share
+            yield slot
         finally:
             self.requests -= 1
-            self._bytes -= share.size
+            self._bytes -= slot.size
 
     def take(self, size: int) -> None:
         self._bytes += size
@@ -54,7 +54,7 @@ class Load:
             raise _overloaded()
 
 
-class Share:
+class RequestSlot:
     """One request's part of the load."""
 
     def __init__(self, load: Load) -> None:

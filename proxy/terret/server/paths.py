@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from terret.dialects.chat import CHAT
 from terret.dialects.dialect import Dialect
-from terret.dialects.table import BY_ROUTE
-from terret.server.refusals import RefusedError
+from terret.dialects.registry import BY_ROUTE
+from terret.server.errors import RefusedError
 from terret.upstreams.upstream import Destination
 
 _PATH = re.compile(

@@ -7,24 +7,24 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 
 from terret.core.decisions import Mode
-from terret.dialects.reading import Histories
+from terret.dialects.chat.reasoning import ReasoningCache
+from terret.dialects.parsing import Histories
 from terret.engine.recall import Recall
 from terret.server.advice import Advice
 from terret.server.conversations import Conversations
+from terret.server.expert_routing import ExpertRouting
 from terret.server.isolation import Isolation
-from terret.server.ledger import Ledger
 from terret.server.limits import Load
-from terret.server.loaded import Loaded
 from terret.server.logs import log
 from terret.server.metrics import Metrics
 from terret.server.pins import Pins
+from terret.server.reloading import LoadedFiles
 from terret.server.result_limits import ResultLimits
-from terret.server.routing import Routing
 from terret.server.settings import Settings
+from terret.server.telemetry import TelemetryBuffer
 from terret.store.recorder import Recorder
-from terret.upstreams.healing.thoughts import Thoughts
 from terret.upstreams.http import Http
-from terret.upstreams.providers.sending import Providers
+from terret.upstreams.providers.client import Providers
 
 if TYPE_CHECKING:
     from terret.server.tracing import Tracing
@@ -36,9 +36,9 @@ class Proxy:
         self.settings = settings
         self.recorder = recorder
         self.metrics = Metrics()
-        self.ledger = Ledger(self.metrics)
-        self.loaded = Loaded(settings, self.metrics)
-        self.routing = Routing(settings, self.metrics) if settings.routing or settings.expert else None
+        self.telemetry = TelemetryBuffer(self.metrics)
+        self.loaded = LoadedFiles(settings, self.metrics)
+        self.routing = ExpertRouting(settings, self.metrics) if settings.routing or settings.expert else None
         self.histories = Histories()
         self.recall = Recall(self.histories)
         pins = Pins(recorder)
@@ -49,7 +49,7 @@ class Proxy:
         self.providers = Providers(self.http, settings.routes)
         self.isolation = Isolation(settings.access, self.providers.send, recorder)
         self.send = self.isolation.send if settings.access.clients else self.providers.send
-        self.thoughts = Thoughts()
+        self.reasoning_cache = ReasoningCache()
         self.tracing = _tracing()
         self.draining = False
         self.advice = Advice()
@@ -66,7 +66,7 @@ class Proxy:
         return self.loaded.snapshot.denies and "on" in (mode, self.settings.mode)
 
     async def close(self) -> None:
-        self.ledger.settle()
+        self.telemetry.flush()
         await self.isolation.close()
         await self.http.close()
         if self.tracing:

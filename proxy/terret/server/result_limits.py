@@ -12,7 +12,7 @@ from terret.core.lru import Lru
 from terret.core.request import Request
 from terret.engine.episodes import named_key
 from terret.layers.shortening import Limits, turns_with_long_results
-from terret.server.conversations import Place
+from terret.server.conversations import Placement
 from terret.server.pins import Pins
 
 _Point = tuple[str, str, bytes]
@@ -37,7 +37,7 @@ class ResultLimits:
             self._known.put(points[turn], limit or 0)
         return {turn: limit for turn, limit in known.items() if limit}
 
-    def keep(self, place: Place, request: Request, limits: Mapping[int, int] | None) -> None:
+    def keep(self, place: Placement, request: Request, limits: Mapping[int, int] | None) -> None:
         """Note the limits of a turn. After one that failed, which has none, the store is asked afresh."""
         standing = place.standing
         for turn, point in _points(standing.episode.owner, request).items():

@@ -15,7 +15,7 @@ from terret.core.request import Request
 from terret.engine.episodes import PinnedEpisode, named_key
 from terret.engine.fingerprints import agent_of, openings, shrank
 from terret.policy.snapshot import Snapshot
-from terret.server.naming import Naming
+from terret.server.episode_names import EpisodeNaming
 from terret.server.pins import Pins
 
 _SEARCHED = 32
@@ -24,7 +24,7 @@ _SHORT = 3
 """With no earlier length to go by, a history of more turns than this is not taken for a compaction's."""
 
 
-class _Lane(Struct):
+class _SegmentState(Struct):
     standing: PinnedEpisode
     turns: int | None = None
     """How long its history was when this replica last saw it."""
@@ -36,34 +36,34 @@ class _Lane(Struct):
 class Segments:
     def __init__(self, pins: Pins, capacity: int = 30_000) -> None:
         self._pins = pins
-        self._lanes: Lru[str, _Lane] = Lru(capacity)
+        self._states: Lru[str, _SegmentState] = Lru(capacity)
 
     async def newest(self, owner: str, name: str) -> PinnedEpisode | None:
         """Where the episode's latest segment stands, on any replica."""
         key = partial(named_key, owner, name)
         while True:
-            start = lane.standing.episode.segment + 1 if (lane := self._lanes.get(key())) else 0
+            start = state.standing.episode.segment + 1 if (state := self._states.get(key())) else 0
             found = await self._pins.find([key("segment", at) for at in reversed(range(start, start + _SEARCHED))])
             if found:
                 self._advance(found[1])
             if not found or found[1].episode.segment < start + _SEARCHED - 1:
-                return lane.standing if (lane := self._lanes.get(key())) else None
+                return state.standing if (state := self._states.get(key())) else None
 
-    async def find(self, naming: Naming, request: Request) -> PinnedEpisode | None:
+    async def find(self, naming: EpisodeNaming, request: Request) -> PinnedEpisode | None:
         """The request's segment, which may be a new one. None if the episode is new."""
         key, transcript = partial(named_key, naming.owner, naming.name), request.transcript
         roots = openings(transcript)
-        lane = next(filter(None, (self._lanes.get(key("opening", root)) for root in roots)), None)
-        if lane and lane.goes_on(transcript.turns):
-            return _aside(lane.standing) if naming.kind == "side" else lane.standing
+        state = next(filter(None, (self._states.get(key("opening", root)) for root in roots)), None)
+        if state and state.goes_on(transcript.turns):
+            return _aside(state.standing) if naming.kind == "side" else state.standing
         newest = await self.newest(naming.owner, naming.name)
         if newest is None or naming.kind == "side":
             return newest and _aside(newest)
-        last, passed = newest.episode.segment, lane.standing.episode.segment if lane else -1
+        last, passed = newest.episode.segment, state.standing.episode.segment if state else -1
         numbers = range(last, max(passed, last - _SEARCHED), -1)
         if found := await self._pins.find([key("opening", root, at) for at in numbers for root in roots]):
             return found[1]
-        return await self._after(newest, naming, request, restarted=lane is not None)
+        return await self._after(newest, naming, request, restarted=state is not None)
 
     def note(self, standing: PinnedEpisode, snapshot: Snapshot, request: Request) -> None:
         """The request runs here."""
@@ -71,20 +71,20 @@ class Segments:
         if episode.segment_kind == "side":
             return
         key, roots = partial(named_key, episode.owner, episode.name), openings(transcript)
-        lane, agent = _Lane(standing, transcript.turns), agent_of(request)
+        state, agent = _SegmentState(standing, transcript.turns), agent_of(request)
         facts = [key("agent", agent), *([key("tools")] if request.tools else [])]
         if transcript.begun:
             facts.append(key("worked", agent))
-        unwritten = [fact for fact in facts if self._lanes.get(fact) is None]
+        unwritten = [fact for fact in facts if self._states.get(fact) is None]
         if self._advance(standing):
             unwritten += [key("segment", episode.segment), key("opening", roots[0], episode.segment)]
         for fact in unwritten:
             self._pins.put(fact, standing, snapshot, prompt=True)
         for fact in (*facts, *(key("opening", root) for root in roots)):
-            self._lanes.put(fact, lane)
+            self._states.put(fact, state)
 
     async def _after(
-        self, newest: PinnedEpisode, naming: Naming, request: Request, *, restarted: bool
+        self, newest: PinnedEpisode, naming: EpisodeNaming, request: Request, *, restarted: bool
     ) -> PinnedEpisode:
         """The segment of a history that goes on from none of the episode's."""
         key, transcript = partial(named_key, naming.owner, naming.name), request.transcript
@@ -98,7 +98,7 @@ class Segments:
             if tooled and not request.tools and not inner:
                 return _aside(newest)
             return self._next(newest, "subagent" if tooled or inner else "work")
-        own = own or _Lane(newest)
+        own = own or _SegmentState(newest)
         if not restarted and transcript.begun:  # a window that slides has a new opening on every turn
             if own.turns is None and transcript.turns > _SHORT:
                 return newest
@@ -112,22 +112,22 @@ class Segments:
 
     def _next(self, newest: PinnedEpisode, kind: SegmentKind) -> PinnedEpisode:
         """Another request may have opened a segment while this one waited for the store."""
-        lane = self._lanes.get(named_key(newest.episode.owner, newest.episode.name))
-        number = (lane.standing if lane else newest).episode.segment + 1
+        state = self._states.get(named_key(newest.episode.owner, newest.episode.name))
+        number = (state.standing if state else newest).episode.segment + 1
         return replace(newest, episode=replace(newest.episode, segment=number, segment_kind=kind))
 
     def _advance(self, standing: PinnedEpisode) -> bool:
         """Whether the segment is later than any that this replica knew."""
         key = named_key(standing.episode.owner, standing.episode.name)
-        known = lane.standing.episode.segment if (lane := self._lanes.get(key)) else -1
+        known = state.standing.episode.segment if (state := self._states.get(key)) else -1
         if standing.episode.segment >= known:
-            self._lanes.put(key, _Lane(standing))
+            self._states.put(key, _SegmentState(standing))
         return standing.episode.segment > known
 
-    async def _recall(self, key: str) -> _Lane | None:
-        if lane := self._lanes.get(key):
-            return lane
-        return _Lane(found[1]) if (found := await self._pins.find([key])) else None
+    async def _recall(self, key: str) -> _SegmentState | None:
+        if state := self._states.get(key):
+            return state
+        return _SegmentState(found[1]) if (found := await self._pins.find([key])) else None
 
 
 def _aside(standing: PinnedEpisode) -> PinnedEpisode:

@@ -15,8 +15,8 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from terret import __version__
 from terret.core.printable import printable
 from terret.core.record import Attempt, TurnRecord
-from terret.server.summary import actions
-from terret.upstreams.answer import Outgoing
+from terret.server.turn_summary import actions
+from terret.upstreams.transport import Outgoing
 
 _PROPAGATOR = TraceContextTextMapPropagator()
 _FINISH_REASONS = {"calls": "tool_call", "filter": "content_filter"}

@@ -13,16 +13,16 @@ from terret.core.decisions import Mode
 from terret.core.jsontext import JsonError
 from terret.core.record import TurnRecord
 from terret.dialects.dialect import Dialect
-from terret.dialects.reading import ParsedRequest
+from terret.dialects.parsing import ParsedRequest
 from terret.engine.commands import TurnConfig
 from terret.engine.turn import Turn
-from terret.server.conversations import Place, share_of
+from terret.server.conversations import Placement, share_of
+from terret.server.episode_names import naming_of
+from terret.server.errors import RefusedError
 from terret.server.exchange import LARGE_BODY, Exchange
 from terret.server.inbound import Inbound
-from terret.server.naming import naming_of
 from terret.server.proxy import Proxy
-from terret.server.refusals import RefusedError
-from terret.server.summary import actions
+from terret.server.turn_summary import actions
 from terret.upstreams.healing.healer import Healer
 
 _MODES = get_args(Mode)
@@ -47,7 +47,7 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
     if limits := await proxy.result_limits.find(inbound.owner, request):
         conditions = replace(conditions, result_limits=limits)
     turn = Turn(recalled.reading, conditions)
-    healer = Healer(dialect, proxy.thoughts, naming.name) if conditions.mode == "on" else None
+    healer = Healer(dialect, proxy.reasoning_cache, naming.name) if conditions.mode == "on" else None
     exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name}, healer)
     exchange.own_seconds = time.perf_counter() - began
     try:
@@ -86,7 +86,7 @@ async def _read(proxy: Proxy, inbound: Inbound, dialect: Dialect) -> ParsedReque
     return reading
 
 
-def _conditions(proxy: Proxy, inbound: Inbound, place: Place, mode: Mode) -> TurnConfig:
+def _conditions(proxy: Proxy, inbound: Inbound, place: Placement, mode: Mode) -> TurnConfig:
     settings, episode, controller = proxy.settings, place.standing.episode, proxy.loaded.controller
     in_share = settings.controller_share == 1 or share_of(episode, "controller") < settings.controller_share
     return TurnConfig(
@@ -112,6 +112,6 @@ def _account(proxy: Proxy, turn: Turn, record: TurnRecord) -> None:
     if turn.window.cut_to:
         proxy.advice.on_cut_prompt(record.model, turn.window.cut_to)
     proxy.advice.on_turn(record, turn.layers.context)
-    proxy.ledger.turn(record, turn.layers.faults)
+    proxy.telemetry.turn(record, turn.layers.faults)
     for layer in turn.layers.standing_down(unanswered=record.ending == "untouched" and not record.attempts):
         proxy.metrics.stand_downs(layer).inc()

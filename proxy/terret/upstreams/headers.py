@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from multidict import CIMultiDict
 
-from terret.upstreams.answer import Outgoing
+from terret.upstreams.transport import Outgoing
 
 # Bodies are decompressed on the way through, so what describes their encoding stays behind with the connection's own.
 _PER_HOP = frozenset(

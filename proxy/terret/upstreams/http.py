@@ -7,8 +7,8 @@ from functools import lru_cache
 import aiohttp
 from yarl import URL
 
-from terret.upstreams.answer import MAX_REPLY, Outgoing, UnreachableError, too_large
 from terret.upstreams.headers import with_keys
+from terret.upstreams.transport import MAX_REPLY, Outgoing, UnreachableError, too_large
 from terret.upstreams.upstream import Upstream
 
 CONNECT_SECONDS = 10
@@ -17,7 +17,7 @@ _LONGEST_MODEL = 256
 _FAILURES = (aiohttp.ClientError, OSError)
 
 
-class HttpAnswer:
+class HttpResponse:
     def __init__(self, response: aiohttp.ClientResponse, upstream: Upstream) -> None:
         self.status = response.status
         self.headers: Mapping[str, str] = response.headers
@@ -60,14 +60,14 @@ class Http:
             timeout=_time_limit(None),
         )
 
-    async def send(self, outgoing: Outgoing) -> HttpAnswer:
+    async def send(self, outgoing: Outgoing) -> HttpResponse:
         upstream = outgoing.upstream
         url = _url_for(upstream, outgoing.destination, outgoing.model[:_LONGEST_MODEL])
         return await self.fetch(upstream, outgoing.method, url, with_keys(outgoing), outgoing.body)
 
     async def fetch(
         self, upstream: Upstream, method: str, url: URL, headers: Mapping[str, str], body: bytes
-    ) -> HttpAnswer:
+    ) -> HttpResponse:
         """By the upstream's own proxy, certificates and time limit."""
         try:
             response = await self._session.request(
@@ -82,7 +82,7 @@ class Http:
             )
         except _FAILURES as error:
             raise _unreachable(upstream, error) from None
-        return HttpAnswer(response, upstream)
+        return HttpResponse(response, upstream)
 
     async def open_socket(self, outgoing: Outgoing, protocols: list[str], size: int) -> aiohttp.ClientWebSocketResponse:
         """`size` is that of the largest message."""

@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 
 from terret.core.jsontext import JsonObject, dumps, loads_object
-from terret.dialects.loose import count, mapping, mappings, string
 from terret.dialects.responses.events import item_events
-from terret.dialects.sse import Event, EventReader, write_event
-from terret.upstreams.answer import Answer
-from terret.upstreams.plain_tools import PlainTools
+from terret.dialects.responses.plain_tools import PlainTools
+from terret.dialects.sse import EventReader, SseEvent, write_event
+from terret.dialects.untyped_json import count, mapping, mappings, string
+from terret.upstreams.transport import UpstreamResponse
 
 
-def restoring(answer: Answer, tools: PlainTools) -> Answer:
+def restoring(answer: UpstreamResponse, tools: PlainTools) -> UpstreamResponse:
     return _Restoring(answer, tools) if tools.originals and answer.status == 200 else answer
 
 
 class _Restoring:
     """Such a call's events are held back, and told afresh once it is whole."""
 
-    def __init__(self, answer: Answer, tools: PlainTools) -> None:
+    def __init__(self, answer: UpstreamResponse, tools: PlainTools) -> None:
         self.status, self.headers, self.content_type = answer.status, answer.headers, answer.content_type
         self._answer, self._tools = answer, tools
         self._events = EventReader()
@@ -46,7 +46,7 @@ class _Restoring:
         restored = list(map(self._tools.restore, output))
         return response if restored == output else {**response, "output": restored}
 
-    def _retold(self, event: Event) -> bytes:
+    def _retold(self, event: SseEvent) -> bytes:
         data = loads_object(event.data.decode(errors="replace"), exact=True)
         if data is None:
             return event.raw

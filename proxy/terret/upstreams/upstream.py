@@ -12,7 +12,8 @@ from yarl import URL
 
 from terret.core.errors import UserError
 from terret.core.jsontext import utf8
-from terret.upstreams.healing.profiles import NOTHING, Demand, usual_demands
+from terret.dialects.healing import Demand
+from terret.upstreams.healing.profiles import NOTHING, usual_demands
 
 _VERSIONED = re.compile(r"/(v\d+\w*|deployments|serving-endpoints)(/|$)")
 _CLIENTS_KEY = re.compile(r"(?:^|&)(?:api[-_]?|subscription-)?key=[^&]*", re.IGNORECASE)

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from terret.core.record import Episode
-from terret.dialects.reading import Histories
-from terret.dialects.table import DIALECTS
+from terret.dialects.parsing import Histories
+from terret.dialects.registry import DIALECTS
 from terret.engine.commands import Ask, TurnConfig
 from terret.engine.turn import Turn
 from terret.policy.loading import load

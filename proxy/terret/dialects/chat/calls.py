@@ -6,7 +6,7 @@ from typing import Any
 from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.messages import Call
 from terret.core.request import Document
-from terret.dialects.loose import mapping, mappings, string
+from terret.dialects.untyped_json import mapping, mappings, string
 
 OLD_FORM_ID = "function"
 """The old form has no ids, and one call at most."""

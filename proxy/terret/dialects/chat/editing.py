@@ -10,9 +10,9 @@ from terret.core.tools import Toolset
 from terret.dialects.chat.calls import uses_old_form, with_calls
 from terret.dialects.chat.reply import REASONING_KEYS, message_of
 from terret.dialects.chat.request import definition
-from terret.dialects.loose import mapping, mappings, string
-from terret.dialects.results import shortened
-from terret.dialects.splice import Splice, as_text, with_text
+from terret.dialects.content import as_text, shortened, with_text
+from terret.dialects.splice import Splice
+from terret.dialects.untyped_json import mapping, mappings, string
 
 _TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call")
 _SENT_BACK = (*REASONING_KEYS, "reasoning_details", "thinking_blocks", "extra_content")

@@ -8,9 +8,10 @@ from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft, Finish, Usage
 from terret.core.request import Document, Request
 from terret.dialects.chat.calls import is_misshapen, read_calls, uses_old_form, wire_calls, with_calls
+from terret.dialects.content import other_parts, text_of
 from terret.dialects.dialect import Reply
-from terret.dialects.loose import count, mapping, mappings, other_parts, string, text_of
 from terret.dialects.stop_reasons import failure_in, unlisted_finish
+from terret.dialects.untyped_json import count, mapping, mappings, string
 
 REASONING_KEYS = ("reasoning_content", "reasoning")
 

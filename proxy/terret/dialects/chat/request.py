@@ -8,8 +8,9 @@ from terret.core.request import Document, OutputFormat, Request
 from terret.core.tools import Tool, ToolChoice, Toolset
 from terret.core.transcript import Transcript
 from terret.dialects.chat.calls import OLD_FORM_ID, read_calls, uses_old_form
-from terret.dialects.loose import count, mapping, mappings, media_of, member, string, text_of
-from terret.dialects.reading import cached_tools
+from terret.dialects.content import media_of, text_of
+from terret.dialects.tool_definitions import cached_tools
+from terret.dialects.untyped_json import count, mapping, mappings, member, string
 
 
 def read_message(entry: Any) -> Message:

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from terret.core.jsontext import JsonObject, loads_object
 from terret.core.request import Document
+from terret.dialects.chat.accumulator import ChoiceAccumulator, prose_in
 from terret.dialects.chat.calls import is_misshapen, wire_calls
-from terret.dialects.chat.deltas import Choice, prose_in
 from terret.dialects.chat.request import definition
+from terret.dialects.content import text_of
 from terret.dialects.dialect import Frame, Kind, names_call, unread
-from terret.dialects.loose import count, mapping, mappings, member, string, text_of
-from terret.dialects.sse import Event, EventReader, write_event
+from terret.dialects.sse import EventReader, SseEvent, write_event
+from terret.dialects.untyped_json import count, mapping, mappings, member, string
 
 _DONE = b"[DONE]"
 _IDENTITY = ("id", "object", "created", "model", "system_fingerprint")
@@ -23,8 +24,8 @@ class ChatStream:
         self._document = document
         self._head: JsonObject = {}
         self._usage: JsonObject = {}
-        self._choices: dict[int, Choice] = {}
-        self._only: Choice | None = None
+        self._choices: dict[int, ChoiceAccumulator] = {}
+        self._only: ChoiceAccumulator | None = None
         """Choice 0, once the stream's identity is known, so that a chunk of prose has nothing else to tell."""
 
     @property
@@ -43,7 +44,7 @@ class ChatStream:
         self.swallowed_error = False
         return text
 
-    def read(self, event: Event) -> Frame:
+    def read(self, event: SseEvent) -> Frame:
         data = event.data.decode()
         chunk = loads_object(data) if data else None
         if chunk is None:
@@ -70,7 +71,7 @@ class ChatStream:
         index, delta = count(wire.get("index")), mapping(wire.get("delta"))
         empty = delta.get("content") == "" and delta.keys() <= {"role", "content"}
         self.swallowed_error = empty and index in self._choices
-        choice = self._choices.get(index) or self._choices.setdefault(index, Choice())
+        choice = self._choices.get(index) or self._choices.setdefault(index, ChoiceAccumulator())
         choice.add(delta)
         whole = mapping(wire.get("message"))  # OpenAI's JavaScript SDK lets it replace what the deltas said
         if restated := bool(whole and (wire_calls(whole) or is_misshapen(whole))):
@@ -91,7 +92,7 @@ class ChatStream:
     def body(self) -> JsonObject:
         choices = [
             {"index": index, "message": choice.message(), "finish_reason": choice.finish_reason, **choice.ending}
-            for index, choice in sorted((self._choices or {0: Choice()}).items())
+            for index, choice in sorted((self._choices or {0: ChoiceAccumulator()}).items())
         ]
         usage = {"usage": self._usage} if self._usage else {}
         return {**self._head, "object": "chat.completion", "choices": choices, **usage}

@@ -4,8 +4,8 @@ from terret.dialects.dialect import Dialect
 from terret.dialects.messages.editing import write_request
 from terret.dialects.messages.reply import blank_reply, compose, error_body, read_reply
 from terret.dialects.messages.request import read_message, read_request
+from terret.dialects.messages.server_history import THREADS
 from terret.dialects.messages.stream import MessagesStream, text_deltas
-from terret.dialects.messages.threads import THREADS
 
 MESSAGES = Dialect(
     name="messages",
@@ -20,5 +20,5 @@ MESSAGES = Dialect(
     stream=lambda _document: MessagesStream(),
     text_deltas=text_deltas,
     error_body=error_body,
-    keeping=THREADS,
+    server_history=THREADS,
 )

@@ -5,8 +5,8 @@ from typing import Any
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.core.messages import Call, Draft
-from terret.dialects.layout import Layout, shared_length
-from terret.dialects.loose import mappings, string
+from terret.dialects.part_layout import PartLayout, shared_length
+from terret.dialects.untyped_json import mappings, string
 
 THINKING_TYPES = ("thinking", "redacted_thinking")
 
@@ -38,7 +38,7 @@ def _reworded(block: JsonObject, text: str) -> JsonObject | None:
     return {**block, "text": text} if shared_length(string(block.get("text")), text) else text_block(text)
 
 
-BLOCKS = Layout(is_call, _prose, _reworded, text_block)
+BLOCKS = PartLayout(is_call, _prose, _reworded, text_block)
 
 
 def arguments_of(block: JsonObject) -> str:

@@ -9,12 +9,12 @@ from terret.core.edits import Branch, Decoding, Edit, Note, ReplaceEntry, Retool
 from terret.core.jsontext import JsonObject
 from terret.core.request import Document
 from terret.core.tools import Toolset
-from terret.dialects.loose import mapping, mappings, string
+from terret.dialects.content import shortened, with_text
 from terret.dialects.messages.blocks import THINKING_TYPES, UNSIGNED, blocks_of, is_call, text_block, with_draft
 from terret.dialects.messages.request import continues_thread, is_callable, is_custom, is_result
-from terret.dialects.results import shortened
-from terret.dialects.splice import Splice, with_text
-from terret.dialects.tooling import offer, redefine
+from terret.dialects.splice import Splice
+from terret.dialects.tool_definitions import offer, redefine
+from terret.dialects.untyped_json import mapping, mappings, string
 
 
 def write_request(document: Document, edits: Sequence[Edit]) -> bytes:

@@ -8,9 +8,9 @@ from terret.core.jsontext import JsonObject, loads_object
 from terret.core.messages import Draft, Finish, Usage
 from terret.core.request import Document, Request
 from terret.dialects.dialect import Reply
-from terret.dialects.loose import count, mapping, mappings, string
 from terret.dialects.messages.blocks import BLOCKS, THINKING_TYPES, is_call, read_calls, with_draft
 from terret.dialects.stop_reasons import failure_in, unlisted_finish
+from terret.dialects.untyped_json import count, mapping, mappings, string
 
 _FINISHES: dict[str, Finish] = {
     "end_turn": "stop",

@@ -7,10 +7,11 @@ from terret.core.messages import Message, Result
 from terret.core.request import Document, OutputFormat, Request
 from terret.core.tools import Tool, ToolChoice, Toolset
 from terret.core.transcript import Transcript
-from terret.dialects.asides import Asides
-from terret.dialects.loose import mapping, mappings, media_of, member, string, text_of
+from terret.dialects.content import media_of, text_of
+from terret.dialects.history_extras import HistoryExtras
 from terret.dialects.messages.blocks import read_calls
-from terret.dialects.reading import cached_tools
+from terret.dialects.tool_definitions import cached_tools
+from terret.dialects.untyped_json import mapping, mappings, member, string
 
 # A vendor's tool has a dated type, such as `bash_20250124`.
 _CLIENT_RUN = ("bash", "text_editor", "computer", "memory")
@@ -49,7 +50,7 @@ def continues_thread(document: Document) -> bool:
 
 
 def read_request(document: Document, transcript: Transcript) -> Request:
-    tools = cached_tools(Asides.of(document, transcript, _note_tools).tool_lists(document), _read_tools)
+    tools = cached_tools(HistoryExtras.of(document, transcript, _note_tools).tool_lists(document), _read_tools)
     remote = continues_thread(document)
     wanted = mapping(mapping(member(document, "output_config")).get("format") or member(document, "output_format"))
     return Request(
@@ -64,11 +65,11 @@ def read_request(document: Document, transcript: Transcript) -> Request:
     )
 
 
-def _note_tools(asides: Asides, entry: JsonObject) -> None:
+def _note_tools(extras: HistoryExtras, entry: JsonObject) -> None:
     """A system message can define tools, and a compaction carries those of the messages that it replaces."""
     for block in mappings(entry.get("content")):
         added = (change for change in (block, *mappings(block.get("tool_changes"))) if change.get("tool"))
-        asides.add_tools(mappings([mapping(change["tool"]).get("definition") for change in added]))
+        extras.add_tools(mappings([mapping(change["tool"]).get("definition") for change in added]))
 
 
 def is_custom(tool: JsonObject) -> bool:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.dialects.dialect import Frame, Kind, unread
-from terret.dialects.loose import mapping, mappings, string
-from terret.dialects.messages.assembly import Assembly
+from terret.dialects.event_log import EventLog
+from terret.dialects.messages.accumulator import MessageAccumulator
 from terret.dialects.messages.blocks import BLOCKS, UNSIGNED, arguments_of, is_call
-from terret.dialects.sse import Event
-from terret.dialects.tape import Tape, named
+from terret.dialects.sse import SseEvent, typed_event
+from terret.dialects.untyped_json import mapping, mappings, string
 
 _STOP_KEYS = ("stop_reason", "stop_sequence", "stop_details", "container")
 _STREAMED_INPUT = ("tool_use", "server_tool_use", "mcp_tool_use")
@@ -17,17 +17,17 @@ _STREAMED_INPUT = ("tool_use", "server_tool_use", "mcp_tool_use")
 class MessagesStream:
     def __init__(self) -> None:
         self.finished = self.swallowed_error = False
-        self._tape = Tape(Assembly)
+        self._log = EventLog(MessageAccumulator)
         self._in_call = False
 
     @property
     def irregular(self) -> tuple[str, ...]:
-        return self._tape.whole().irregular
+        return self._log.whole().irregular
 
-    def read(self, event: Event) -> Frame:
+    def read(self, event: SseEvent) -> Frame:
         data = loads_object(event.data) if event.data else None
         kind, text = self._kind(data) if data and ("type" in data or "error" in data) else (unread(event), "")
-        return self._tape.record(event, kind, text)
+        return self._log.record(event, kind, text)
 
     def _kind(self, data: JsonObject) -> tuple[Kind | None, str]:
         match data.get("type"):
@@ -62,24 +62,24 @@ class MessagesStream:
         return None, ""
 
     def body(self) -> JsonObject:
-        message = self._tape.whole().message()
+        message = self._log.whole().message()
         for block in () if self.finished else message["content"][-1:]:
             if block.get("type") == "thinking" and not block.get("signature"):
                 block["signature"] = UNSIGNED
         return message
 
     def cut(self, frame: Frame, at: int) -> tuple[Frame, Frame]:
-        head = self._tape.data(frame)
+        head = self._log.data(frame)
         head["delta" if head["type"] == "content_block_delta" else "content_block"]["text"] = frame.text[:at]
         delta = {"type": "text_delta", "text": frame.text[at:]}
         rest = {"type": "content_block_delta", "index": head.get("index"), "delta": delta}
-        return self._tape.cut(frame, at, head, rest)
+        return self._log.cut(frame, at, head, rest)
 
     def heartbeat(self, held: Sequence[Frame], *, abandoned: bool = False) -> bytes:
-        return named({"type": "ping"})
+        return typed_event({"type": "ping"})
 
     def resume(self, held: Sequence[Frame], body: JsonObject) -> bytes:
-        sent = Assembly(self._tape.played(held))
+        sent = MessageAccumulator(self._log.sent(held))
         events = [] if sent.started else [_opening(body)]
         blocks = BLOCKS.continued([(block.wire(), block.closed) for block in sent.blocks], body["content"])
         for begun, block in zip(sent.blocks, blocks, strict=False):
@@ -89,13 +89,13 @@ class MessagesStream:
             empty = _emptied(block)
             events.append({"type": "content_block_start", "index": index, "content_block": empty})
             events += _finish_block(index, empty, block)
-        closing = self._tape.whole().closing
+        closing = self._log.whole().closing
         delta = mapping(closing.get("delta")) | {key: body[key] for key in _STOP_KEYS if key in body}
         events.append({**closing, "type": "message_delta", "delta": delta, "usage": body.get("usage")})
-        return b"".join(map(named, [*events, {"type": "message_stop"}]))
+        return b"".join(map(typed_event, [*events, {"type": "message_stop"}]))
 
     def fail(self, held: Sequence[Frame], error: JsonObject) -> bytes:
-        return named({**error, "type": "error"})
+        return typed_event({**error, "type": "error"})
 
 
 def text_deltas(event: JsonObject) -> Iterator[tuple[int, JsonObject, str]]:

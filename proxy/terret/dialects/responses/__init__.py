@@ -5,7 +5,7 @@ from terret.dialects.dialect import Dialect
 from terret.dialects.responses.editing import write_request
 from terret.dialects.responses.reply import blank_reply, compose, read_reply
 from terret.dialects.responses.request import read_message, read_request
-from terret.dialects.responses.stored import STORED
+from terret.dialects.responses.server_history import STORED
 from terret.dialects.responses.stream import ResponsesStream, text_deltas
 
 RESPONSES = Dialect(
@@ -21,5 +21,5 @@ RESPONSES = Dialect(
     stream=lambda _document: ResponsesStream(),
     text_deltas=text_deltas,
     error_body=error_body,
-    keeping=STORED,
+    server_history=STORED,
 )

@@ -6,9 +6,9 @@ from terret.core.edits import Branch
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Call
 from terret.core.request import Document
-from terret.dialects.loose import mapping, mappings, member, string
 from terret.dialects.responses.calls import APPROVAL, is_call, write_call
 from terret.dialects.responses.items import call_items, is_own, is_reasoning, items_layout, prose
+from terret.dialects.untyped_json import mapping, mappings, member, string
 
 
 def branch_items(document: Document, branch: Branch) -> list[JsonObject]:

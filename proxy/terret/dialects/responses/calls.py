@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.core.messages import Call
-from terret.dialects.loose import mapping, mappings, string
+from terret.dialects.untyped_json import mapping, mappings, string
 
 APPROVAL = "mcp_approval_request"
 

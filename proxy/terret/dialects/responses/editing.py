@@ -9,14 +9,14 @@ from terret.core.edits import Branch, Decoding, Edit, Note, ReplaceEntry, Retool
 from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.request import Document
 from terret.core.tools import Toolset
-from terret.dialects.loose import mapping, mappings, member, string
+from terret.dialects.content import as_text, shortened, with_text
 from terret.dialects.responses.branch import branch_items
 from terret.dialects.responses.items import OWN_MARK, is_own, is_reasoning, user_words
 from terret.dialects.responses.request import items_naming, read_message, referent, tool_carriers
 from terret.dialects.responses.tools import revised
-from terret.dialects.results import shortened
-from terret.dialects.splice import Splice, as_text, with_text
-from terret.dialects.tooling import offer
+from terret.dialects.splice import Splice
+from terret.dialects.tool_definitions import offer
+from terret.dialects.untyped_json import mapping, mappings, member, string
 
 _TEXT_RESULTS = (
     "function_call_output",

@@ -3,24 +3,24 @@
 from collections.abc import Iterator
 
 from terret.core.jsontext import JsonObject
-from terret.dialects.loose import mappings, string
-from terret.dialects.responses.assembly import ARGUMENT_EVENTS, PART_KINDS, Item, Part, PartKind
+from terret.dialects.responses.accumulator import ARGUMENT_EVENTS, PART_KINDS, PartKind, StreamedItem, StreamedPart
 from terret.dialects.responses.calls import WRITTEN
+from terret.dialects.untyped_json import mappings, string
 
-_SHELVES = {"message": ("content",), "reasoning": ("summary", "content")}
+_PART_LISTS = {"message": ("content",), "reasoning": ("summary", "content")}
 _BY_TYPE = {kind.type: kind for kind in PART_KINDS}
 
 
-def item_events(index: int, item: JsonObject, begun: Item | None = None) -> Iterator[JsonObject]:
+def item_events(index: int, item: JsonObject, begun: StreamedItem | None = None) -> Iterator[JsonObject]:
     kind = string(item.get("type"))
     where = {"item_id": item.get("id"), "output_index": index}
     if begun is None:
         yield {"type": "response.output_item.added", "output_index": index, "item": _emptied(kind, item)}
-    for shelf in _SHELVES.get(kind, ()):
-        sent = begun.shelves.get(shelf, {}) if begun else {}
-        for at, part in enumerate(mappings(item.get(shelf))):
+    for list_key in _PART_LISTS.get(kind, ()):
+        sent = begun.part_lists.get(list_key, {}) if begun else {}
+        for at, part in enumerate(mappings(item.get(list_key))):
             if part_kind := _BY_TYPE.get(string(part.get("type"))):
-                yield from _part_events(part_kind, where | {f"{shelf}_index": at}, part, sent.get(at))
+                yield from _part_events(part_kind, where | {f"{list_key}_index": at}, part, sent.get(at))
     if subject := ARGUMENT_EVENTS.get(kind):
         key = WRITTEN[kind]
         name = {"name": item.get("name")} if kind == "function_call" else {}
@@ -31,15 +31,17 @@ def item_events(index: int, item: JsonObject, begun: Item | None = None) -> Iter
 
 def _emptied(kind: str, item: JsonObject) -> JsonObject:
     """An item as `output_item.added` gives it. One of a type that has no deltas comes whole."""
-    empty: JsonObject = {shelf: [] for shelf in _SHELVES.get(kind, ()) if item.get(shelf)}
+    empty: JsonObject = {list_key: [] for list_key in _PART_LISTS.get(kind, ()) if item.get(list_key)}
     if kind in ARGUMENT_EVENTS:
         empty[WRITTEN[kind]] = ""
     return item | empty | ({"status": "in_progress"} if item.get("status") else {})
 
 
-def _part_events(kind: PartKind, where: JsonObject, part: JsonObject, begun: Part | None) -> Iterator[JsonObject]:
+def _part_events(
+    kind: PartKind, where: JsonObject, part: JsonObject, begun: StreamedPart | None
+) -> Iterator[JsonObject]:
     if begun is None:
-        begun = Part(part | {kind.text_key: ""} | ({"annotations": []} if part.get("annotations") else {}))
+        begun = StreamedPart(part | {kind.text_key: ""} | ({"annotations": []} if part.get("annotations") else {}))
         yield {"type": f"{kind.part_event}.added", **where, "part": begun.fields}
     if not begun.said and not begun.closed:
         text, sent = string(part.get(kind.text_key)), begun.wire()

@@ -7,11 +7,12 @@ from hashlib import blake2b
 from terret.core.jsontext import JsonObject, utf8
 from terret.core.messages import Call, Draft
 from terret.core.request import Document
-from terret.dialects.layout import Layout, shared_length
-from terret.dialects.loose import count, mapping, mappings, member, other_parts, string
+from terret.dialects.content import other_parts
+from terret.dialects.part_layout import PartLayout, shared_length
 from terret.dialects.responses.calls import APPROVAL, is_call, read_call, write_call
 from terret.dialects.responses.request import tool_carriers
 from terret.dialects.responses.tools import call_shells
+from terret.dialects.untyped_json import count, mapping, mappings, member, string
 
 OWN_MARK = "_terret"
 _ID_PREFIXES = {"function_call": "fc", "custom_tool_call": "ctc"}
@@ -49,7 +50,7 @@ def _reworded_part(part: JsonObject, text: str) -> JsonObject | None:
     return {**part, "text": text, "annotations": notes} | ({"logprobs": []} if part.get("logprobs") else {})
 
 
-PARTS = Layout(lambda _part: False, _part_prose, _reworded_part, _text_part)
+PARTS = PartLayout(lambda _part: False, _part_prose, _reworded_part, _text_part)
 
 
 def prose(item: JsonObject) -> str | None:
@@ -74,8 +75,8 @@ def user_words(text: str, output: object = None) -> JsonObject:
     return {"role": "user", "content": [{"type": "input_text", "text": text}, *media] if media else text}
 
 
-def items_layout(response_id: str) -> Layout:
-    return Layout(is_call, prose, _reworded, partial(_message, response_id))
+def items_layout(response_id: str) -> PartLayout:
+    return PartLayout(is_call, prose, _reworded, partial(_message, response_id))
 
 
 def call_items(document: Document, draft: Draft, source: Sequence[JsonObject], response_id: str) -> list[JsonObject]:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft, Finish, Usage
 from terret.core.request import Document, Request
+from terret.dialects.content import other_parts
 from terret.dialects.dialect import Reply
-from terret.dialects.loose import count, mapping, mappings, other_parts, string
 from terret.dialects.responses.calls import APPROVAL, irregularities, is_call, read_calls
 from terret.dialects.responses.items import call_items, is_own, is_reasoning, items_layout, own_id, prose, renamed
 from terret.dialects.stop_reasons import failure_in
+from terret.dialects.untyped_json import count, mapping, mappings, string
 
 _UNANSWERED = ("queued", "in_progress", "failed", "cancelled")
 _INCOMPLETE: dict[Finish, str] = {"length": "max_output_tokens", "filter": "content_filter"}

@@ -8,11 +8,12 @@ from terret.core.messages import Message, Result
 from terret.core.request import Document, OutputFormat, Request
 from terret.core.tools import ToolChoice, Toolset
 from terret.core.transcript import Transcript
-from terret.dialects.asides import Asides
-from terret.dialects.loose import mapping, mappings, media_of, member, string, text_of
-from terret.dialects.reading import cached_tools
+from terret.dialects.content import media_of, text_of
+from terret.dialects.history_extras import HistoryExtras
 from terret.dialects.responses.calls import is_call, read_call
 from terret.dialects.responses.tools import TOOL_CARRIERS, name_of, read_tools
+from terret.dialects.tool_definitions import cached_tools
+from terret.dialects.untyped_json import mapping, mappings, member, string
 
 _RESULT_TYPES = (
     "function_call_output",
@@ -71,9 +72,9 @@ def _read_result(item: JsonObject) -> Result:
 
 
 def read_request(document: Document, transcript: Transcript) -> Request:
-    asides = Asides.of(document, transcript, _note_item)
-    tools = cached_tools(asides.tool_lists(document), read_tools)
-    remote = asides.refers or any(member(document, key) for key in ("previous_response_id", "conversation"))
+    extras = HistoryExtras.of(document, transcript, _note_item)
+    tools = cached_tools(extras.tool_lists(document), read_tools)
+    remote = extras.refers or any(member(document, key) for key in ("previous_response_id", "conversation"))
     # `tools` does not carry over from an earlier response, but tools that came as items do. So do a stored prompt's.
     unseen = (remote and (not tools or "tool_search" in tools)) or bool(member(document, "prompt"))
     system = [text_of(member(document, "instructions"))]
@@ -95,11 +96,11 @@ def read_request(document: Document, transcript: Transcript) -> Request:
     )
 
 
-def _note_item(asides: Asides, item: JsonObject) -> None:
+def _note_item(extras: HistoryExtras, item: JsonObject) -> None:
     if item.get("type") in TOOL_CARRIERS:
-        asides.add_tools(mappings(item.get("tools")))
+        extras.add_tools(mappings(item.get("tools")))
     elif referent(item):
-        asides.refers = True
+        extras.refers = True
 
 
 def referent(item: JsonObject) -> str:

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.dialects.dialect import Frame, Kind, unread
-from terret.dialects.loose import count, mapping, mappings, string
-from terret.dialects.responses.assembly import ENDINGS, OPENINGS, Assembly, Item, output_in
+from terret.dialects.event_log import EventLog
+from terret.dialects.responses.accumulator import ENDINGS, OPENINGS, ResponseAccumulator, StreamedItem, output_in
 from terret.dialects.responses.calls import is_call
 from terret.dialects.responses.events import item_events
 from terret.dialects.responses.items import PARTS, items_layout, prose
-from terret.dialects.sse import Event
-from terret.dialects.tape import Tape, named
+from terret.dialects.sse import SseEvent, typed_event
+from terret.dialects.untyped_json import count, mapping, mappings, string
 
 _DELTAS = {
     "response.output_text.delta": Kind.TEXT,
@@ -29,7 +29,7 @@ _DELTAS = {
 class ResponsesStream:
     def __init__(self) -> None:
         self.finished = self.swallowed_error = False
-        self._tape = Tape(Assembly)
+        self._log = EventLog(ResponseAccumulator)
         self._spoke = False
         """The latest item's text has come in deltas."""
         self._failed = False
@@ -38,21 +38,21 @@ class ResponsesStream:
 
     @property
     def irregular(self) -> tuple[str, ...]:
-        return self._tape.whole().irregular
+        return self._log.whole().irregular
 
-    def read(self, event: Event) -> Frame:
+    def read(self, event: SseEvent) -> Frame:
         data = loads_object(event.data) if event.data else None
         if data is None:
-            return self._tape.record(event, Kind.END if event.data.strip() == b"[DONE]" else unread(event))
+            return self._log.record(event, Kind.END if event.data.strip() == b"[DONE]" else unread(event))
         name = string(data.get("type"))
         if kind := _DELTAS.get(name):
             text = string(data.get("delta"))
             self._spoke |= kind is Kind.TEXT
-            return self._tape.record(event, kind if text or kind is Kind.CALL else None, text)
+            return self._log.record(event, kind if text or kind is Kind.CALL else None, text)
         if name in ("error", "response.failed") or data.get("error"):
             self._failed = True
             return Frame(Kind.ERROR, event.raw, dumps_text(_error_in(data)), _without_calls(data))
-        return self._tape.record(event, self._kind(name, data) if name else unread(event))
+        return self._log.record(event, self._kind(name, data) if name else unread(event))
 
     def _kind(self, name: str, data: JsonObject) -> Kind | None:
         """Text that comes whole, with no deltas, has not been past the gate. It waits as a call does."""
@@ -74,25 +74,25 @@ class ResponsesStream:
         return None if name == "keepalive" else Kind.OTHER
 
     def body(self) -> JsonObject:
-        return self._tape.whole().response()
+        return self._log.whole().response()
 
     def cut(self, frame: Frame, at: int) -> tuple[Frame, Frame]:
-        data = self._tape.data(frame)
+        data = self._log.data(frame)
         rest: JsonObject = data | {"delta": frame.text[at:]} | ({"logprobs": []} if data.get("logprobs") else {})
-        return self._tape.cut(frame, at, data | {"delta": frame.text[:at]}, rest)
+        return self._log.cut(frame, at, data | {"delta": frame.text[:at]}, rest)
 
     def heartbeat(self, held: Sequence[Frame], *, abandoned: bool = False) -> bytes:
         """`response.in_progress`, since Codex's idle timer does not count comments. None may precede the opening."""
-        first = next((event for event in self._tape.played(held) if event.get("type") in OPENINGS), None)
+        first = next((event for event in self._log.sent(held) if event.get("type") in OPENINGS), None)
         if first is None:
             return b": waiting\n\n"
         self._beats += abandoned
-        number = count(next(self._tape.rewound(held)).get("sequence_number")) + self._beats
+        number = count(next(self._log.sent_reversed(held)).get("sequence_number")) + self._beats
         response = _unanswered(mapping(first.get("response")))
-        return named({"type": "response.in_progress", "sequence_number": number, "response": response})
+        return typed_event({"type": "response.in_progress", "sequence_number": number, "response": response})
 
     def resume(self, held: Sequence[Frame], body: JsonObject) -> bytes:
-        sent = Assembly(self._tape.played(held))
+        sent = ResponseAccumulator(self._log.sent(held))
         events: list[JsonObject] = []
         if sent.opening:
             body = {**body, "id": sent.opening.get("id")}
@@ -112,7 +112,7 @@ class ResponsesStream:
 
     def fail(self, held: Sequence[Frame], error: JsonObject) -> bytes:
         """The SDKs raise on an `error` member. Codex reads `response.failed`, and retries most of its codes."""
-        sent, detail = Assembly(self._tape.played(held)), _error_in(error)["error"]
+        sent, detail = ResponseAccumulator(self._log.sent(held)), _error_in(error)["error"]
         told = {key: detail.get(key) for key in ("code", "message", "param")}
         events = [{"type": "error", **told, "error": detail}]
         if sent.opening:
@@ -139,7 +139,7 @@ def _error_in(data: JsonObject) -> JsonObject:
 def _without_calls(data: JsonObject) -> bytes:
     output = output_in(data)
     kept = [item for item in output if not is_call(item)]
-    return named({**data, "response": {**data["response"], "output": kept}}) if kept != output else b""
+    return typed_event({**data, "response": {**data["response"], "output": kept}}) if kept != output else b""
 
 
 def _unanswered(response: JsonObject) -> JsonObject:
@@ -148,15 +148,15 @@ def _unanswered(response: JsonObject) -> JsonObject:
     return {**response, "status": "in_progress", "output": [], **blank, **text}
 
 
-def _continuing(begun: Item, item: JsonObject) -> JsonObject:
+def _continuing(begun: StreamedItem, item: JsonObject) -> JsonObject:
     """An item under the id, and with the parts, that the client already has."""
     item = item | {key: begun.fields[key] for key in ("id",) if key in begun.fields}
     if begun.closed or prose(item) is None:
         return item
-    parts = [(part.wire(), part.said or part.closed) for part in begun.shelves.get("content", {}).values()]
+    parts = [(part.wire(), part.said or part.closed) for part in begun.part_lists.get("content", {}).values()]
     status = {"status": "completed"} if item.get("status") == "in_progress" else {}
     return item | {"content": PARTS.continued(parts, mappings(item.get("content")))} | status
 
 
 def _numbered(events: Iterable[JsonObject], first: int) -> bytes:
-    return b"".join(named({**event, "sequence_number": number}) for number, event in enumerate(events, first))
+    return b"".join(typed_event({**event, "sequence_number": number}) for number, event in enumerate(events, first))

@@ -5,9 +5,9 @@ from typing import Any
 
 from terret.core.jsontext import JsonObject
 from terret.core.tools import Tool, Toolset
-from terret.dialects.loose import mappings, string
 from terret.dialects.responses.calls import is_hosted
-from terret.dialects.tooling import redefine
+from terret.dialects.tool_definitions import redefine
+from terret.dialects.untyped_json import mappings, string
 
 TOOL_CARRIERS = ("additional_tools", "tool_search_output")
 """The input items that add tools."""

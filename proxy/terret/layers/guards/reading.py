@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.core.messages import Call
 from terret.core.tools import Tool, Toolset
-from terret.dialects.loose import mapping, mappings, string
+from terret.dialects.untyped_json import mapping, mappings, string
 from terret.layers.realization.names import resolve
 from terret.policy.expressions import EvaluationError
 from terret.policy.patterns import Glob

@@ -10,7 +10,7 @@ from terret.core.jsontext import dumps_text
 from terret.core.record import Episode
 from terret.core.request import Request
 from terret.core.tools import Tool, Toolset
-from terret.dialects.reading import ParsedRequest
+from terret.dialects.parsing import ParsedRequest
 from terret.engine.commands import TurnConfig
 from terret.engine.layers import Layers
 from terret.engine.turn import Turn

@@ -13,7 +13,7 @@ from terret.core.record import Episode
 from terret.core.tools import Tool, Toolset
 from terret.core.transcript import Transcript
 from terret.dialects.chat import CHAT
-from terret.dialects.reading import ParsedRequest, read
+from terret.dialects.parsing import ParsedRequest, read
 from terret.engine.commands import TurnConfig
 from terret.engine.turn import Turn
 from terret.offline.authoring.saved_requests import toolset_of

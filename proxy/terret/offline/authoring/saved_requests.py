@@ -8,9 +8,9 @@ from terret.core.errors import UserError
 from terret.core.jsontext import JsonError, JsonObject, dumps, loads
 from terret.core.tools import Toolset
 from terret.dialects.dialect import Dialect
-from terret.dialects.loose import mapping, mappings, string
-from terret.dialects.reading import ParsedRequest, read
-from terret.dialects.table import DIALECTS
+from terret.dialects.parsing import ParsedRequest, read
+from terret.dialects.registry import DIALECTS
+from terret.dialects.untyped_json import mapping, mappings, string
 
 MAX_BYTES = 100_000_000
 

@@ -11,8 +11,8 @@ from msgspec import Struct
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps, utf8
 from terret.core.messages import Call, Draft
-from terret.dialects.reading import read
-from terret.dialects.table import DIALECTS
+from terret.dialects.parsing import read
+from terret.dialects.registry import DIALECTS
 from terret.offline.actions import STOP, action_of, answer_of, changes
 from terret.offline.trajectories import Trajectory
 from terret.policy.snapshot import Snapshot

@@ -10,8 +10,8 @@ from msgspec import Struct
 from terret.core.jsontext import dumps
 from terret.core.messages import Draft
 from terret.core.record import Episode
-from terret.dialects.reading import read
-from terret.dialects.table import DIALECTS
+from terret.dialects.parsing import read
+from terret.dialects.registry import DIALECTS
 from terret.engine.commands import Ask, Send, TurnConfig
 from terret.engine.turn import Turn
 from terret.offline.compare.cache import Cache

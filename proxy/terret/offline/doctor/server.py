@@ -10,7 +10,7 @@ from terret.core.jsontext import JsonObject, dumps, loads_object
 from terret.core.messages import Draft
 from terret.core.printable import printable
 from terret.dialects.chat import CHAT
-from terret.dialects.loose import mapping, mappings, string
+from terret.dialects.untyped_json import mapping, mappings, string
 from terret.offline.models import KEY_VARIABLE, Models
 from terret.upstreams.http import Http
 

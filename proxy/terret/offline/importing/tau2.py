@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from terret.core.jsontext import JsonObject, dumps_text
-from terret.dialects.loose import mapping, mappings
+from terret.dialects.untyped_json import mapping, mappings
 
 
 def simulations(results: JsonObject) -> Iterator[JsonObject]:

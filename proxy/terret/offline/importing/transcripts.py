@@ -11,8 +11,8 @@ from terret.core.errors import UserError
 from terret.core.jsontext import JsonError, JsonObject, check_depth, dumps, loads
 from terret.core.messages import Draft
 from terret.core.record import DEFAULT_OWNER
-from terret.dialects.loose import mapping, mappings, string
-from terret.dialects.table import DIALECTS
+from terret.dialects.registry import DIALECTS
+from terret.dialects.untyped_json import mapping, mappings, string
 from terret.store.episodes import StoredEpisode, StoredTurn
 from terret.store.feedback import read_name, read_number, read_outcome, read_progress
 from terret.store.fingerprint import extended

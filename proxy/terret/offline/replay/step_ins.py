@@ -9,8 +9,8 @@ from terret.core.edits import Note
 from terret.core.jsontext import dumps
 from terret.core.messages import Draft
 from terret.core.record import Episode, TurnRecord
-from terret.dialects.reading import Histories, ParsedRequest
-from terret.dialects.table import DIALECTS
+from terret.dialects.parsing import Histories, ParsedRequest
+from terret.dialects.registry import DIALECTS
 from terret.engine.commands import TurnConfig
 from terret.engine.turn import Turn
 from terret.policy.snapshot import POLICY_HEADER, Snapshot

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.wording.review import AGAIN, BRIEF, RECORD
-from terret.dialects.reading import read
-from terret.dialects.table import DIALECTS
+from terret.dialects.parsing import read
+from terret.dialects.registry import DIALECTS
 from terret.offline.evolve.privacy import require_no_copied_values
 from terret.offline.models import Models, object_in
 from terret.offline.review.corrections import correction_of, fault_in

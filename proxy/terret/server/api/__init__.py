@@ -2,27 +2,27 @@
 
 from aiohttp import web
 
-from terret.server.api.answers import answering
+from terret.server.api.auth import require_admin
 from terret.server.api.console import console_page, console_query
 from terret.server.api.episodes import delete_episode, get_episode
 from terret.server.api.feedback import post_feedback
-from terret.server.api.permission import require_admin
-from terret.server.api.threads import THREADS, Threads
-from terret.server.refusals import RefusedError
+from terret.server.api.json_io import with_json_errors
+from terret.server.api.thread_pools import THREAD_POOLS, ThreadPools
+from terret.server.errors import RefusedError
 
 _EPISODE = "/terret/api/episodes/{name:(?s:.+)}"
 
 
 def add_api(app: web.Application) -> None:
-    app[THREADS] = threads = Threads()
+    app[THREAD_POOLS] = threads = ThreadPools()
     app.on_cleanup.append(threads.close)
-    app.router.add_post("/terret/api/feedback", answering(post_feedback))
-    app.router.add_get(_EPISODE, answering(get_episode))
-    app.router.add_delete(_EPISODE, answering(delete_episode))
-    app.router.add_route("*", "/terret/api/console/{query}", answering(console_query))
-    app.router.add_get("/terret/", answering(console_page))
+    app.router.add_post("/terret/api/feedback", with_json_errors(post_feedback))
+    app.router.add_get(_EPISODE, with_json_errors(get_episode))
+    app.router.add_delete(_EPISODE, with_json_errors(delete_episode))
+    app.router.add_route("*", "/terret/api/console/{query}", with_json_errors(console_query))
+    app.router.add_get("/terret/", with_json_errors(console_page))
     app.router.add_get("/terret", _add_slash)
-    app.router.add_route("*", "/terret/{rest:(?s:.*)}", answering(_unknown))
+    app.router.add_route("*", "/terret/{rest:(?s:.*)}", with_json_errors(_unknown))
 
 
 async def _add_slash(request: web.Request) -> web.Response:

@@ -3,9 +3,9 @@
 from aiohttp import web
 
 from terret.core.jsontext import dumps
-from terret.server.api.answers import json_answer, posted
-from terret.server.api.permission import is_admin, require_admin
-from terret.server.api.threads import THREADS
+from terret.server.api.auth import is_admin, require_admin
+from terret.server.api.json_io import json_body, json_response
+from terret.server.api.thread_pools import THREAD_POOLS
 from terret.server.proxy import PROXY
 
 
@@ -13,11 +13,11 @@ async def console_page(request: web.Request) -> web.Response:
     """A browser cannot send the token as it navigates, so the 401 has the page too. The page holds no data."""
 
     def build() -> tuple[bytes, dict[str, str]]:
-        from terret.server.console.shell import shell
+        from terret.server.console.page import render_page
 
-        return shell()
+        return render_page()
 
-    body, headers = await request.app[THREADS].reading.run(build)
+    body, headers = await request.app[THREAD_POOLS].reading.run(build)
     if is_admin(request):
         return web.Response(body=body, headers=headers)
     return web.Response(status=401, body=body, headers={**headers, "www-authenticate": "Bearer"})
@@ -25,7 +25,7 @@ async def console_page(request: web.Request) -> web.Response:
 
 async def console_query(request: web.Request) -> web.Response:
     require_admin(request)
-    given = await posted(request) if request.method == "POST" else dict(request.query)
+    given = await json_body(request) if request.method == "POST" else dict(request.query)
     proxy, route = request.app[PROXY], f"{request.method} {request.match_info['query']}"
 
     def run() -> bytes:
@@ -33,4 +33,4 @@ async def console_query(request: web.Request) -> web.Response:
 
         return dumps(answer(proxy, route, given))
 
-    return json_answer(await request.app[THREADS].reading.run(run))
+    return json_response(await request.app[THREAD_POOLS].reading.run(run))

@@ -4,10 +4,10 @@ import asyncio
 
 from aiohttp import web
 
-from terret.server.api.answers import json_answer, posted
-from terret.server.api.permission import owner_to_reward
+from terret.server.api.auth import owner_to_reward
+from terret.server.api.json_io import json_body, json_response
 from terret.server.api.storage import recorder_of
-from terret.server.api.threads import THREADS
+from terret.server.api.thread_pools import THREAD_POOLS
 from terret.server.proxy import PROXY
 from terret.store.feedback import read_feedback
 from terret.store.recorder import Recorder
@@ -17,11 +17,11 @@ _OPENING_SECONDS, _LOOK_SECONDS = 60, 0.05
 
 async def post_feedback(request: web.Request) -> web.Response:
     owner = owner_to_reward(request)
-    feedback = read_feedback(await posted(request), owner)
+    feedback = read_feedback(await json_body(request), owner)
     recorder = recorder_of(request.app[PROXY])
     await _opened(recorder)
-    await request.app[THREADS].writing.run(lambda: recorder.feedback(feedback))
-    return json_answer()
+    await request.app[THREAD_POOLS].writing.run(lambda: recorder.feedback(feedback))
+    return json_response()
 
 
 async def _opened(recorder: Recorder) -> None:

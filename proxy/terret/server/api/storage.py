@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from terret.dialects.table import DIALECTS
+from terret.dialects.registry import DIALECTS
+from terret.server.errors import RefusedError
 from terret.server.proxy import Proxy
-from terret.server.refusals import RefusedError
 from terret.store.episodes import StoredEpisode
 from terret.store.recorder import Recorder
 

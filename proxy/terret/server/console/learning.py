@@ -9,24 +9,24 @@ from terret.core.jsontext import JsonObject
 from terret.offline.evolve.policy_text import policy_text
 from terret.offline.evolve.proposals import Proposal, RunRecord
 from terret.server.api.storage import store_of
+from terret.server.errors import RefusedError
 from terret.server.proxy import Proxy
-from terret.server.refusals import RefusedError
 
 
 @dataclass(frozen=True, slots=True)
-class RunChoice:
+class RunQuery:
     run: float | None = None
     """Its time. The newest, if there is none such."""
     command: str = ""
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class AnswerQuery:
     question: str
     answer: JsonObject
 
 
-def runs(proxy: Proxy, choice: RunChoice) -> JsonObject:
+def runs(proxy: Proxy, choice: RunQuery) -> JsonObject:
     try:
         kept = [msgspec.json.decode(record, type=RunRecord) for record in store_of(proxy).runs()]
     except msgspec.DecodeError:
@@ -56,7 +56,7 @@ def questions(proxy: Proxy, given: JsonObject) -> object:
     return store_of(proxy).questions()
 
 
-def answer(proxy: Proxy, reply: Reply) -> JsonObject:
+def answer(proxy: Proxy, reply: AnswerQuery) -> JsonObject:
     store = store_of(proxy)
     from terret.store.questions import read_answer  # once the store is open, which imports SQLAlchemy under its lock
 

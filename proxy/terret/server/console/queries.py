@@ -6,21 +6,21 @@ from typing import Any
 import msgspec
 
 from terret.core.errors import UserError
-from terret.server.console import examples, figures, harness, learning, timeline
+from terret.server.console import learning, overview, policies, policy_tests, timeline
+from terret.server.errors import RefusedError
 from terret.server.proxy import Proxy
-from terret.server.refusals import RefusedError
 
 _QUERIES: dict[str, tuple[Callable[[Proxy, Any], object], type]] = {
-    "GET status": (harness.status, dict),
-    "GET overview": (figures.overview, figures.Period),
-    "GET episodes": (figures.episodes, dict),
-    "GET timeline": (timeline.timeline, timeline.Place),
-    "GET policies": (harness.policies, figures.Period),
-    "GET skills": (harness.skills, harness.SkillSearch),
-    "POST test": (examples.make_test, examples.Wanted),
-    "GET runs": (learning.runs, learning.RunChoice),
+    "GET status": (policies.status, dict),
+    "GET overview": (overview.overview, overview.Period),
+    "GET episodes": (overview.episodes, dict),
+    "GET timeline": (timeline.timeline, timeline.TimelineQuery),
+    "GET policies": (policies.policies, overview.Period),
+    "GET skills": (policies.skills, policies.SkillSearch),
+    "POST test": (policy_tests.make_test, policy_tests.PolicyTestQuery),
+    "GET runs": (learning.runs, learning.RunQuery),
     "GET questions": (learning.questions, dict),
-    "POST answer": (learning.answer, learning.Reply),
+    "POST answer": (learning.answer, learning.AnswerQuery),
 }
 
 

@@ -12,8 +12,8 @@ from terret.core.record import DEFAULT_OWNER
 from terret.policy.snapshot import Snapshot
 from terret.server.api.storage import episode_of, store_of
 from terret.server.api.views import episode_view, turn_views
-from terret.server.console.asked import request_of, system_apart
-from terret.server.console.sources import Source, all_sources
+from terret.server.console.rule_sources import RuleSource, all_sources
+from terret.server.console.stored_request import request_of, system_apart
 from terret.server.proxy import Proxy
 from terret.store.counting import interventions
 from terret.store.episodes import StoredEdit, StoredEpisode, StoredTurn
@@ -24,16 +24,16 @@ _LONGEST_TEXT = 50_000
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class TimelineQuery:
     episode: str
     owner: str = DEFAULT_OWNER
     turn: int = 1
 
 
-def timeline(proxy: Proxy, place: Place) -> JsonObject:
-    episode = episode_of(proxy, place.episode, place.owner)
+def timeline(proxy: Proxy, query: TimelineQuery) -> JsonObject:
+    episode = episode_of(proxy, query.episode, query.owner)
     turns = episode.turns
-    start = max(min(place.turn, len(turns)) - 1, 0) // PAGE * PAGE
+    start = max(min(query.turn, len(turns)) - 1, 0) // PAGE * PAGE
     page = range(start, min(start + PAGE, len(turns)))
     views, told = turn_views(episode, page), set[tuple[str, str]]()
     for at, view in zip(page, views, strict=True):
@@ -98,7 +98,7 @@ def _sources(proxy: Proxy, episode: StoredEpisode, views: list[JsonObject]) -> l
     wanted |= {("contract", tool["name"]) for view in views for edit in view["edits"] for tool in edit.get("tools", ())}
     applied = {"", *(name for view in views for name in view["policies"])}
 
-    def named(snapshot: Snapshot) -> dict[tuple[str, str], Source]:
+    def named(snapshot: Snapshot) -> dict[tuple[str, str], RuleSource]:
         found = (source for source in all_sources(snapshot) if (source.layer, source.name) in wanted)
         return {(source.layer, source.name): source for source in sorted(found, key=lambda s: s.policy in applied)}
 

@@ -5,6 +5,6 @@ So each id that it gives out is *granted* to the client that got it, and a reque
 its body. Ids pass unchanged.
 """
 
-from terret.server.isolation.sending import Isolation
+from terret.server.isolation.enforcement import Isolation
 
 __all__ = ["Isolation"]

@@ -10,7 +10,7 @@ from terret.core.jsontext import dumps
 from terret.core.lru import Lru
 from terret.server.logs import log
 from terret.store.recorder import Recorder
-from terret.upstreams.answer import Outgoing
+from terret.upstreams.transport import Outgoing
 
 _CAPACITY = 100_000
 _REPLY_SECONDS = 90 * 86_400

@@ -1,43 +1,13 @@
 """What each kind of server refuses. docs/servers.md has the same table."""
 
 from collections.abc import Iterable
-from enum import Flag, auto
 from fnmatch import fnmatchcase
 from functools import reduce
 from operator import or_
 
 from yarl import URL
 
-
-class Demand(Flag):
-    ARGUMENTS = auto()
-    """Arguments in history are a JSON object."""
-    PAIRS = auto()
-    """Each call is followed by its result, and each result follows its call."""
-    NINE_CHARACTER_IDS = auto()
-    SHORT_IDS = auto()
-    PLAIN_IDS = auto()
-    NO_DEVELOPER = auto()
-    ONE_SYSTEM = auto()
-    MISTRAL_ORDER = auto()
-    """No system message after a reply, no user message after a result, and no empty reply."""
-    ALTERNATION = auto()
-    REASONING = auto()
-    SIGNATURES = auto()
-    THINKING_BLOCKS = auto()
-    PLAIN_TOOLS = auto()
-    OBJECT_SCHEMA = auto()
-    """A tool's schema is one object, with no alternatives at its top."""
-    CURRENT_SCHEMA = auto()
-    """No form that only old drafts of JSON Schema allow."""
-    ARRAY_ITEMS = auto()
-    """Every array has `items`, and the top has `properties`."""
-    NO_BOOLEAN_SCHEMA = auto()
-    OPENAPI_SCHEMA = auto()
-    """Only Gemini's part of OpenAPI 3.0."""
-    GRAMMAR_SCHEMA = auto()
-    """Only what llama.cpp can turn into a grammar."""
-
+from terret.dialects.healing import Demand
 
 NOTHING = Demand(0)
 

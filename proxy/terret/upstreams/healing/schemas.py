@@ -8,10 +8,15 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from terret.core.jsontext import JsonObject, dumps_text
+from msgspec import Raw
+
+from terret.core.jsontext import JsonObject, dumps, dumps_text, loads
+from terret.core.lru import Lru
+from terret.core.request import Document
 from terret.core.wording import Wording
-from terret.dialects.loose import mapping, mappings, string
-from terret.upstreams.healing.profiles import Demand
+from terret.dialects.healing import Demand, HealingContext
+from terret.dialects.untyped_json import mapping, mappings, string
+from terret.upstreams.healing.profiles import SCHEMA_DEMANDS
 
 _COMBINATORS = ("allOf", "anyOf", "oneOf")
 _HOLD_SCHEMAS = (*_COMBINATORS, "items", "prefixItems", "additionalProperties", "not", "if", "then", "else")
@@ -191,3 +196,46 @@ def _required(node: JsonObject) -> list[str]:
 
 def _without(node: JsonObject, *keys: str) -> JsonObject:
     return {key: value for key, value in node.items() if key not in keys}
+
+
+_FITTED: Lru[tuple[bytes, Demand, str], bytes] = Lru(8_000_000)
+"""Every turn sends the same tools again. Empty for a list that needs no change."""
+
+
+def with_fitting_schemas(document: Document, healing: HealingContext) -> bytes | None:
+    """The request's body with other schemas, or None if the server takes them as they are."""
+    name = "tools" if "tools" in document.fields else "functions"
+    if name not in document.fields or not healing.demands & SCHEMA_DEMANDS:
+        return None
+    listed = bytes(document.fields[name])
+    key = listed, healing.demands, healing.wording.say("healing.schema")
+    if (fitted := _FITTED.get(key)) is None:
+        tools = loads(listed, exact=True)
+        fitted = dumps(tools) if _fit_each(tools, healing) else b""
+        _FITTED.put(key, fitted, len(listed) + len(fitted) + 200)
+    if not fitted:
+        return None
+    healing.record("schema")
+    return dumps({**document.fields, name: Raw(fitted)})
+
+
+def _fit_each(tools: Any, healing: HealingContext) -> int:
+    """Change the tools in place, those in a namespace too, and count the changes."""
+    return sum(
+        _fit(mapping(tool.get("function")) or tool, healing) + _fit_each(tool.get("tools"), healing)
+        for tool in mappings(tools)
+    )
+
+
+def _fit(definition: JsonObject, healing: HealingContext) -> bool:
+    key = "input_schema" if "input_schema" in definition else "parameters"
+    schema = definition.get(key)
+    if not isinstance(schema, dict) or (not schema and key == "parameters"):  # it stands for no parameters
+        return False
+    fitted = SchemaFitter(schema, healing.demands, healing.wording).fitted()
+    if fitted == schema:
+        return False
+    definition[key] = fitted
+    if definition.get("strict"):  # a loosened schema does not meet the rules of strict mode
+        definition["strict"] = False
+    return True

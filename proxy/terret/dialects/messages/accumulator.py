@@ -1,0 +1,87 @@
+"""Putting a message together from its events."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from terret.core.jsontext import JsonObject, loads_object
+from terret.dialects.cumulative_arguments import restated_arguments
+from terret.dialects.untyped_json import count, mapping, mappings, string
+
+_GROWING = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
+
+
+@dataclass
+class StreamedBlock:
+    index: int
+    fields: JsonObject
+    closed: bool = False
+    pieces: dict[str, list[str]] = field(default_factory=dict)
+
+    def add(self, delta: JsonObject) -> None:
+        kind = string(delta.get("type"))
+        if key := _GROWING.get(kind):
+            self.pieces.setdefault(key, []).append(string(delta.get(key)))
+        elif kind == "citations_delta":
+            self.fields["citations"] = [*mappings(self.fields.get("citations")), delta.get("citation")]
+        else:
+            self.fields |= {key: value for key, value in delta.items() if key != "type"}
+
+    def wire(self) -> JsonObject:
+        grown = {key: string(self.fields.get(key)) + "".join(pieces) for key, pieces in self.pieces.items()}
+        if written := grown.pop("partial_json", ""):
+            parsed = loads_object(written, exact=True)
+            return {**self.fields, **grown, "input": written if parsed is None else parsed}
+        if self.fields.get("input") == {} and not self.closed:
+            grown["input"] = "{"  # the stream ended before the arguments began
+        return {**self.fields, **grown}
+
+
+class MessageAccumulator:
+    def __init__(self, events: Iterable[JsonObject]) -> None:
+        self.started = False
+        self.irregular: tuple[str, ...] = ()
+        self.blocks: list[StreamedBlock] = []
+        self.closing: JsonObject = {}
+        """The last `message_delta`."""
+        self._fields: JsonObject = {}
+        self._by_index: dict[int, StreamedBlock] = {}
+        for event in events:
+            self._add(event)
+
+    def message(self) -> JsonObject:
+        return {**self._fields, "content": [block.wire() for block in self.blocks]}
+
+    def _add(self, event: JsonObject) -> None:
+        index = count(event.get("index"))
+        block = self._by_index.get(index)
+        match event.get("type"):
+            case "content_block_delta" if block:
+                block.add(mapping(event.get("delta")))
+            case "content_block_stop" if block:
+                block.closed = True
+            case "content_block_start":
+                self._open(StreamedBlock(index, mapping(event.get("content_block"))))
+            case "message_start":
+                self.started, self._fields = True, mapping(event.get("message"))
+                for whole in mappings(self._fields.get("content")):
+                    self._open(StreamedBlock(len(self.blocks), whole, closed=True))
+            case "message_delta":
+                self._close(event)
+
+    def _open(self, block: StreamedBlock) -> None:
+        """Clients look a block up by its index, so one that is out of step would feed another block's arguments."""
+        if block.index != len(self.blocks):
+            self.irregular = ("index",)
+        self.blocks.append(block)
+        self._by_index[block.index] = block
+
+    def _close(self, event: JsonObject) -> None:
+        self.closing = event
+        counted = {key: value for key, value in mapping(event.get("usage")).items() if value is not None}
+        self._fields |= mapping(event.get("delta")) | {"usage": mapping(self._fields.get("usage")) | counted}
+        self._fields |= {key: value for key, value in event.items() if key not in ("type", "delta", "usage")}
+        if self._fields.get("stop_reason") in ("end_turn", "tool_use"):  # some gateways leave the last block open
+            for block in self.blocks:
+                block.closed = True
+                if whole := restated_arguments(block.pieces.get("partial_json", ())):
+                    block.pieces["partial_json"], self.irregular = [whole], ("restated-arguments",)

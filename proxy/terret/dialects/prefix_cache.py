@@ -1,0 +1,51 @@
+"""Recognising a long request by its bytes, so that the history which it repeats need not be scanned as JSON again."""
+
+import secrets
+
+from msgspec import Raw, Struct
+
+from terret.core.jsontext import JsonError, items, members
+from terret.core.request import Document
+
+SHORTEST = 100_000
+"""Below this many bytes, scanning costs less than searching the heads."""
+
+_STAND_IN = b'["%b"' % secrets.token_hex(8).encode()
+_SAMPLE = 64
+
+
+class BodyPrefix(Struct, frozen=True):
+    """A request's bytes, up to the bracket that closes its history."""
+
+    text: memoryview
+    history_key: str
+    history_start: int
+    last_part: Raw
+
+    def begins(self, body: bytes) -> bool:
+        # Conversations share long openings, so the end tells them apart sooner.
+        return body.startswith(self.text[-_SAMPLE:], len(self.text) - _SAMPLE) and body.startswith(self.text)
+
+    def rest_of(self, body: bytes) -> tuple[dict[str, Raw], list[Raw]] | None:
+        """The members and the further history entries of a body that this begins, or None if it must be read whole."""
+        start, end = self.history_start, len(self.text)
+        try:
+            fields = members(b"".join([self.text[:start], _STAND_IN, memoryview(body)[end:]]))
+            history = bytes(fields.get(self.history_key, b""))
+            further = history.removeprefix(_STAND_IN)
+            if further == history or not body.startswith(further, end):
+                return None
+            added = items(fields[self.history_key])[1:]
+        except JsonError:
+            return None
+        return {**fields, self.history_key: Raw(memoryview(body)[start : end + len(further)])}, added
+
+
+def prefix_of(document: Document) -> BodyPrefix | None:
+    body, history = document.body, memoryview(document.fields.get(document.history_key, b""))
+    if len(history) < SHORTEST or not document.parts or history[0] != ord("["):
+        return None
+    start = body.find(history[:_SAMPLE])
+    if start < 0 or not body.startswith(history, start):
+        return None
+    return BodyPrefix(memoryview(body)[: start + len(history) - 1], document.history_key, start, document.parts[-1])

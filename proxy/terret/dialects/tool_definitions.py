@@ -1,0 +1,39 @@
+"""Changing the tools on offer, in the dialects that list the server's own tools beside the client's."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Raw
+
+from terret.core.jsontext import JsonObject, dumps, loads
+from terret.core.lru import Lru
+from terret.core.tools import Tool, Toolset
+from terret.dialects.splice import Splice
+from terret.dialects.untyped_json import string
+
+_TOOLSETS: Lru[tuple[object, bytes], Toolset] = Lru(2_000_000)
+
+
+def offer(splice: Splice, tools: Toolset, revise: Callable[[Any, Toolset], Any]) -> None:
+    """The server's own tools stay even when none of the client's does."""
+    splice.retool("tools", tools, revise)
+    if not tools and "tools" in splice.fields:
+        splice.remove("tool_choice", "parallel_tool_calls")
+        if dumps(splice.fields["tools"]) == b"[]":
+            splice.remove("tools")
+
+
+def redefine(wire: JsonObject, tool: Tool, schema_key: str) -> None:
+    if tool.description != string(wire.get("description")):
+        wire["description"] = tool.description
+    if tool.schema is not None and tool.schema != wire.get(schema_key):
+        wire[schema_key] = tool.schema
+
+
+def cached_tools(raw: Raw | None, read_tools: Callable[[Any], Toolset]) -> Toolset:
+    """`read_tools` of a member's JSON. Every turn repeats the tool list, so it is read once."""
+    key = read_tools, b"null" if raw is None else bytes(raw)
+    if (tools := _TOOLSETS.get(key)) is None:
+        tools = read_tools(loads(key[1]))
+        _TOOLSETS.put(key, tools, len(key[1]) + 200)
+    return tools

@@ -1,0 +1,132 @@
+"""A stored turn as a policy test."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from terret.core.errors import UserError
+from terret.core.findings import Finding
+from terret.core.jsontext import JsonObject, loads_object
+from terret.core.messages import Call, Draft, Message
+from terret.core.record import DEFAULT_OWNER
+from terret.offline.authoring.policy_tests import run_example
+from terret.policy.document import Policy
+from terret.policy.snapshot import Snapshot
+from terret.server.api.storage import episode_of
+from terret.server.console.policy_test_files import add_test, file_beside, file_text, read_back
+from terret.server.console.stored_request import request_of, system_apart
+from terret.server.proxy import Proxy
+from terret.store.episodes import StoredTurn
+
+_STRONGEST_FIRST = ("deny", "retry", "check")
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyTestQuery:
+    """What is left empty is taken from what happened."""
+
+    episode: str
+    turn: int
+    owner: str = DEFAULT_OWNER
+    attempt: int = 1
+    name: str = ""
+    expect: Literal["", "call", "retry", "check", "deny"] = ""
+    policy: str = ""
+    save: bool = False
+
+
+def make_test(proxy: Proxy, query: PolicyTestQuery) -> JsonObject:
+    episode, snapshot = episode_of(proxy, query.episode, query.owner), proxy.loaded.snapshot
+    if not 1 <= query.turn <= len(episode.turns):
+        raise UserError(f"This episode has no turn {query.turn}.")
+    turn = episode.turns[query.turn - 1]
+    test = {
+        "name": query.name.strip() or f"{episode.task or episode.name}, turn {query.turn}",
+        "now": datetime.fromtimestamp(turn.time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if turn.status else None,
+        "client": episode.owner if episode.owner != DEFAULT_OWNER else None,
+        **_replayed(turn, query),
+    }
+    test = {key: value for key, value in test.items() if value}
+    text = file_text(test)
+    example = read_back(text)
+    shown = {"name": example.name, "expect": example.expect, "text": text, "policies": list(snapshot.texts)}
+    if (home := _home(snapshot, query.policy, example.guard, turn.policies)) is None:
+        if query.save:
+            raise UserError("A test belongs to a policy, and none is loaded. `terret init` makes one.")
+        return {**shown, "policy": "", "file": None, "failures": []}
+    file = file_beside(home)
+    if query.save:
+        add_test(file, test)
+    return {**shown, "policy": home.name, "file": str(file), "failures": run_example(snapshot, home, example)}
+
+
+def _home(snapshot: Snapshot, named: str, guard: str, applied: Sequence[str]) -> Policy | None:
+    def fitness(policy: Policy) -> tuple[bool, ...]:
+        return policy.name == named, any(own.name == guard for own in policy.sections.guards), policy.name in applied
+
+    return max(snapshot.policies, key=fitness, default=None)
+
+
+def _replayed(turn: StoredTurn, query: PolicyTestQuery) -> JsonObject:
+    written, draft, findings = _attempt(turn, query.attempt)
+    findings = sorted(findings, key=lambda finding: _STRONGEST_FIRST.index(finding.effect))
+    expect = query.expect or (findings[0].effect if findings else "call")
+    guards = (found.rule for found in findings if found.layer == "guards" and expect in (found.effect, "call"))
+    repaired = _events([Message("assistant", calls=draft.calls)])
+    mended = repaired != _events([Message("assistant", calls=written.calls)])
+    return {
+        "tools": _tools(turn, {call.name for call in draft.calls}),
+        "history": _events([*system_apart(turn), *turn.history]),
+        "draft": _events([Message("assistant", written.text, written.calls)]) or [{"assistant": ""}],
+        "repaired": mended and repaired,
+        "expect": expect,
+        "guard": next(guards, None),
+        # A guard that cannot be evaluated fails a test, unless the test expects that.
+        "told": [found.say for found in findings if found.kind == "guard-error" and found.effect == expect],
+    }
+
+
+def _attempt(turn: StoredTurn, number: int) -> tuple[Draft, Draft, Sequence[Finding]]:
+    """What the model wrote, what became of it, and what was held against it."""
+    if not turn.history:
+        raise UserError("This turn was stored without its content, so there is nothing to test.")
+    if not turn.attempts and turn.released:
+        return turn.released, turn.released, ()
+    if not 1 <= number <= len(turn.attempts):
+        raise UserError("The model gave no such draft in this turn.")
+    attempt = turn.attempts[number - 1]
+    # A test has no place for reasoning or a server's complaint, so a call that was found there stands as it was found.
+    written = attempt.written if attempt.written.text or attempt.written.calls else attempt.draft
+    return written, attempt.draft, attempt.findings
+
+
+def _tools(turn: StoredTurn, called: set[str]) -> list[JsonObject | str]:
+    """Only the schemas of those that the draft calls play a part."""
+    return [
+        {"name": name, "parameters": tool.schema} if name in called and tool.schema else name
+        for name, tool in request_of(turn).tools.items()
+    ]
+
+
+def _events(messages: Sequence[Message]) -> list[JsonObject]:
+    """A test keeps each call with its result. Some servers give every call the same id, so the order decides."""
+    events: list[JsonObject] = []
+    waiting: dict[str, list[JsonObject]] = {}
+    for message in messages:
+        for result in message.results:
+            if calls := waiting.get(result.call_id):
+                calls.pop(0)["error" if result.flagged else "result"] = result.text
+        if message.text and message.role != "other":
+            events.append({"user" if message.role == "tool" else message.role: message.text})
+        for call in message.calls:
+            events.append({"call": call.name, "args": _arguments(call)})
+            waiting.setdefault(call.id, []).append(events[-1])
+    return events
+
+
+def _arguments(call: Call) -> Any:
+    """A map reads better, but only text can hold broken JSON, or a number that a float would alter."""
+    parsed = call.parsed()
+    exact = call.freeform or parsed == loads_object(call.arguments, exact=True)
+    return parsed if parsed is not None and exact else call.arguments

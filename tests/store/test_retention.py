@@ -57,6 +57,7 @@ def test_a_deleted_episode_leaves_no_pin_or_run(replica, store, everything):
     assert recorder.flush()
     store.add_run(b"quotes the xylophone")
     assert store.delete(name)
+    assert not store.add_run(b"read the xylophone before it was deleted")
     assert b"xylophone" not in everything()
     assert store.runs() == [b"from before"] and recorder.find_pin(["xylo"])
 

@@ -1,6 +1,7 @@
 """`terret evolve`."""
 
 import shlex
+import time
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -65,12 +66,13 @@ def command(
         return click.echo(f"Undone. The files that were live are in {undo(out)}.")
     asked = Proposer(models_of(upstream, config, max_calls, proposer), proposer) if proposer else None
     check_out(out, base)
+    began = time.time()
     record = _evolved(store, base, asked)
     if evaluate:
         with progress("Evaluating", max_calls) as advance:
             record = benchmarked(record, Benchmark(evaluate, base, max_calls, lambda: advance(1)))
     echo_moved(write_out(record, out, *base))
-    record = _shown_in_console(record, store)
+    record = _shown_in_console(record, store, began)
     return click.echo("\n".join(map(printable, _lines(record, out, base))))
 
 
@@ -89,10 +91,11 @@ def _evolved(store: str | None, base: Folders, proposer: Proposer | None) -> Run
     return replace(record, remarks=(*record.remarks, *cut_short))
 
 
-def _shown_in_console(record: RunRecord, store: str | None) -> RunRecord:
+def _shown_in_console(record: RunRecord, store: str | None, began: float) -> RunRecord:
     try:
         with open_store(store) as opened:
-            opened.add_run(dumps(record))
+            if not opened.add_run(dumps(record), began):
+                raise UserError("It may quote an episode that was deleted meanwhile.")
     except UserError as error:
         return replace(record, remarks=(*record.remarks, f"The console will not show this run. {error}"))
     return record

@@ -155,7 +155,8 @@ def _corrected(store: Store, ranking: Ranking, runs: Sequence[Trajectory], base:
         proposals = proposals_of(corrections, runs, base, advance)
     record = record_of("review", runs, proposals)
     if record.proposals:
-        store.add_run(dumps(record))
+        if not store.add_run(dumps(record)):
+            click.echo("The console will not show this run. It may quote an episode that was deleted meanwhile.")
         click.echo(f"\nProposals from {len(corrections)} answers")
     for proposal in record.proposals:
         click.echo(printable(f"  {proposal.verdict}: {proposal.edit.name}: {proposal.edit.summary}"))

@@ -77,3 +77,4 @@ def _stored_edit(edit: Edit) -> StoredEdit:
             return StoredEdit("emulation", "rewrite", text=edit.text or "", at=edit.at)
         case Branch():
             return StoredEdit("control", "branch", text="\n\n".join(edit.answers))
+    raise ValueError(f"a turn's record holds only edits of the prompt, not {type(edit).__name__}")

@@ -1,5 +1,6 @@
 """The store, for commands and the console. Every method blocks, and may raise StoreUnavailable."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
@@ -18,12 +19,13 @@ from terret.store.labels import label
 from terret.store.listing import Filter, Page, listing
 from terret.store.questions import Answer, Question, read_questions, write_answer, write_questions
 from terret.store.reading import MessageReader, Reading, with_subagents
-from terret.store.settings import increment, read_settings
+from terret.store.settings import increment, read_settings, write_settings
 from terret.store.writing import Key, Writer, key_of
 
 _READ_TOGETHER = 50
 _RUNS_KEPT = 10
 _IMPORTS = "imports"  # the setting that counts batches of imported episodes
+_LAST_DELETION = "last_deletion"
 
 
 class Known(NamedTuple):
@@ -58,7 +60,7 @@ class Store:
         on_damage: Callable[[str], None] = lambda _: None,
     ) -> None:
         """`on_damage` is told of each episode that could not be read whole."""
-        self._on_damage = on_damage
+        self._on_damage, self._opened = on_damage, time.time()
         self.address = database.address
         self._database = database
         self._read_message = read_message
@@ -140,13 +142,17 @@ class Store:
         with self._database.reading() as connection:
             return list(connection.scalars(select(tables.runs.c.data).order_by(tables.runs.c.id.desc())))
 
-    def add_run(self, record: bytes) -> None:
+    def add_run(self, record: bytes, began: float | None = None) -> bool:
+        """False if an episode, which it may quote, was deleted since it began: by default, since this was opened."""
         runs = tables.runs
         with self._database.writing(durable=True) as connection:
+            if read_settings(connection).get(_LAST_DELETION, 0) > (began or self._opened):
+                return False
             last = connection.scalar(select(func.max(tables.episodes.c.id))) or 0
             connection.execute(runs.insert().values(data=record, last_episode=last))
             newest = select(runs.c.id).order_by(runs.c.id.desc()).limit(_RUNS_KEPT)
             connection.execute(runs.delete().where(runs.c.id.not_in(newest)))
+        return True
 
     def imports(self) -> int:
         """How many batches have been imported. Ask before reading what the store has, and give it to `save`."""
@@ -225,6 +231,7 @@ class Store:
         with self._database.writing(alone=True, durable=True) as connection:
             family = with_subagents(connection, _named(connection, name, owner))
             retention.delete_episodes(connection, ids := [row.id for row in family])
+            write_settings(connection, {_LAST_DELETION: time.time()} if ids else {})
             for member in {label(name), *(row.name for row in family)}:  # an expired episode may still have pins
                 pins.delete_pins(connection, member, owner)
         if ids:

@@ -25,8 +25,8 @@ def layer_faults(monkeypatch):
     """The engine passes over a layer that raises, which would hide a bug from every test."""
     faults, run = [], Layers.shielded
 
-    def watched(self, layer, otherwise, work):
-        done = run(self, layer, otherwise, work)
+    def watched(self, *given):
+        done = run(self, *given)
         faults.extend(error for _, error in self.faults if error not in faults)
         return done
 

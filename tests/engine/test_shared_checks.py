@@ -19,7 +19,7 @@ def test_a_note_that_moves_between_turns_is_noticed(monkeypatch, prefixes):
     def on_the_last_entry(context):
         return [Note(len(context.request.transcript.entries) - 1, "Hurry.", "regulation", "budget")]
 
-    monkeypatch.setattr("terret.engine.layers.regulation_notes", on_the_last_entry)
+    monkeypatch.setattr("terret.layers.stack.regulation_notes", on_the_last_entry)
     play(ASK, reply("On it."))
     play({**ASK, "messages": [*ASK["messages"], *step("refund_order", {}, "done")]}, reply("Done."))
     assert len(prefixes.breaks) == 1

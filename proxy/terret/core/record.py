@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from terret.core.consults import Consulted
 from terret.core.decisions import Decision, Mode
 from terret.core.edits import Edit
 from terret.core.findings import Finding, Repair
@@ -86,3 +87,5 @@ class TurnRecord(Struct, frozen=True):
     """Spent waiting for attempts after the first."""
     healed: tuple[str, ...] = ()
     """The kinds of fault that were mended in the history, since the upstream would have refused them."""
+    answers: tuple[Consulted, ...] = ()
+    """What was consulted, so that a replay need not ask again."""

@@ -11,14 +11,15 @@ from terret.dialects.dialect import Reply
 from terret.dialects.parsing import ParsedRequest
 from terret.engine.commands import Send
 from terret.engine.gate import Gate
-from terret.engine.release import CheckedDraft, Failure
+from terret.engine.layers import CheckedDraft
+from terret.engine.release import Failure
 
 
-class Answer(Struct, frozen=True):
+class CheckedReply(Struct, frozen=True):
     """What one ask brought."""
 
     reply: Reply
-    looks: tuple[CheckedDraft, ...]
+    checked: tuple[CheckedDraft, ...]
     """One for each choice."""
     verbatim: Send
     """The answer as it came, or what is left of it to send."""
@@ -27,8 +28,8 @@ class Answer(Struct, frozen=True):
 
 
 class ClientResponse:
-    def __init__(self, reading: ParsedRequest) -> None:
-        self._dialect, self._document, self._streams = reading.dialect, reading.document, reading.request.stream
+    def __init__(self, parsed: ParsedRequest) -> None:
+        self._dialect, self._document, self._streams = parsed.dialect, parsed.document, parsed.request.stream
         self.gate: Gate | None = None
         """The stream that the client reads. It is the first attempt's, if that was a stream."""
         self.written: JsonObject | None = None
@@ -51,21 +52,21 @@ class ClientResponse:
         self.abandoned |= abandoned
         return self.gate.stream.heartbeat(list(self.gate.held), abandoned=abandoned) if self.gate else b""
 
-    def composed(self, answers: Sequence[Answer], last: Answer, drafts: Sequence[Draft]) -> Send:
-        if answers[0].error:
+    def composed(self, replies: Sequence[CheckedReply], last: CheckedReply, drafts: Sequence[Draft]) -> Send:
+        if replies[0].error:
             self.open_blank()
-        completion = sum(answer.reply.usage.completion for answer in answers)
-        body = self.written = self._dialect.compose(self._document, answers[0].reply, last.reply, drafts, completion)
+        completion = sum(each.reply.usage.completion for each in replies)
+        body = self.written = self._dialect.compose(self._document, replies[0].reply, last.reply, drafts, completion)
         if self.gate is None:
             return Send(dumps(body))
         return Send(self.gate.stream.resume(list(self.gate.held), body), streamed=True)
 
-    def refusal(self, answers: Sequence[Answer], last: Answer, failure: Failure | None) -> Send:
+    def refusal(self, replies: Sequence[CheckedReply], last: CheckedReply, failure: Failure | None) -> Send:
         """Terret's error for a call that it withholds, or else the server's own complaint."""
         if failure:
             return replace(self.error(failure.status, failure.code, failure.message), final=True)
         assert last.error is not None
-        if self.gate is None or (last is answers[0] and last.verbatim.streamed):
+        if self.gate is None or (last is replies[0] and last.verbatim.streamed):
             return last.verbatim
         return self._failure(last.verbatim.status, last.error)
 

@@ -1,10 +1,11 @@
 """What the engine is given, and what it asks its driver to do."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct, field
 
 from terret.control.controllers import RULES, Controller
+from terret.core.consults import Consulted, Question
 from terret.core.decisions import Mode
 from terret.core.record import Episode
 from terret.policy.snapshot import Snapshot
@@ -32,6 +33,8 @@ class TurnConfig(Struct, frozen=True):
     """A fresh random number from 0 to 1."""
     expert: str = ""
     """A stronger model to ask first, in place of the request's own."""
+    answers: Sequence[Consulted] | None = None
+    """Recorded answers. With these the turn gives no `Consult`, and any other question has no answer."""
 
 
 class Ask(Struct, frozen=True):
@@ -40,6 +43,12 @@ class Ask(Struct, frozen=True):
     body: bytes
     upstream: str = ""
     """The expert's name, or empty for the request's own model."""
+
+
+class Consult(Struct, frozen=True):
+    """Get the answer to this question, and report it."""
+
+    question: Question
 
 
 class Send(Struct, frozen=True):
@@ -52,3 +61,6 @@ class Send(Struct, frozen=True):
     """It is the model server's own body, with its own content type."""
     final: bool = False
     """It is an error that asking again will not mend."""
+
+
+Command = Ask | Consult | Send

@@ -17,9 +17,9 @@ _ASKS_FOR_CUT = ("truncation", "context_management", "truncate_prompt_tokens", "
 
 
 class ContextWindow:
-    def __init__(self, document: Document, layers: Layers, conditions: TurnConfig) -> None:
+    def __init__(self, document: Document, layers: Layers, config: TurnConfig) -> None:
         self._document, self._layers = document, layers
-        limits = conditions.result_limits if conditions.mode == "on" else {}
+        limits = config.result_limits if config.mode == "on" else {}
         terms = layers.context.rules.contract.tools if layers.acts("contract") else {}
         caps = {name: each.max_result_length for name, each in terms.items() if each.max_result_length}
         self._shortening = Shortening(layers.context, limits, caps)
@@ -40,7 +40,7 @@ class ContextWindow:
             edits[:] = [*new, *(edit for edit in edits if not (isinstance(edit, Note) and edit.limit))]
 
     def overflow_in(self, error: JsonObject) -> Overflow | None:
-        return self._layers.shielded("realization", None, partial(overflow_in, error))
+        return self._layers.shielded("realization", None, overflow_in, error)
 
     def make_room(self, overflow: Overflow) -> bool:
         """Shorten results, if that may be enough."""
@@ -56,7 +56,7 @@ class ContextWindow:
     def was_cut(self, usage: Usage) -> bool:
         """Whether the server dropped part of the prompt unasked, and answered all the same."""
         document = self._document
-        if not self._layers.shielded("realization", False, partial(self._shortening.was_cut, usage)):
+        if not self._layers.shielded("realization", False, self._shortening.was_cut, usage):
             return False
         if any(member(document, name) not in (None, "disabled", []) for name in _ASKS_FOR_CUT):
             return False

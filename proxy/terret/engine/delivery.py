@@ -4,12 +4,11 @@
 """
 
 from collections.abc import Sequence
-from functools import partial
 
 from msgspec.structs import replace
 
 from terret.core.record import Ending
-from terret.engine.client_response import Answer, ClientResponse
+from terret.engine.client_response import CheckedReply, ClientResponse
 from terret.engine.commands import Send
 from terret.engine.layers import Layers
 from terret.engine.release import Release, release
@@ -20,11 +19,13 @@ Delivered = tuple[Release, Send]
 
 
 class Delivery:
-    def __init__(self, answers: Sequence[Answer], settled: Answer, front: ClientResponse, layers: Layers) -> None:
-        self._answers, self._first, self._settled = answers, answers[0], settled
-        self._front, self._layers = front, layers
-        choices = zip(self._first.looks, settled.looks, strict=False)
-        streamed = front.streamed(len(settled.looks))
+    def __init__(
+        self, replies: Sequence[CheckedReply], settled: CheckedReply, client: ClientResponse, layers: Layers
+    ) -> None:
+        self._replies, self._first, self._settled = replies, replies[0], settled
+        self._client, self._layers = client, layers
+        choices = zip(self._first.checked, settled.checked, strict=False)
+        streamed = client.streamed(len(settled.checked))
         self.releases = [release(first, last, layers, streamed) for first, last in choices]
         """One for each choice."""
         self._drafts = [each.draft for each in self.releases if each.draft]
@@ -37,12 +38,12 @@ class Delivery:
         withheld = next((each for each in self.releases if each.draft is None), None)
         if withheld is None:
             return None
-        return withheld, self._front.refusal(self._answers, self._settled, withheld.failure)
+        return withheld, self._client.refusal(self._replies, self._settled, withheld.failure)
 
     def _verbatim(self) -> Delivered | None:
         """A reply that nothing changed passes byte for byte."""
-        first, gate, layers = self._first, self._front.gate, self._layers
-        if len(self._answers) > 1:
+        first, gate, layers = self._first, self._client.gate, self._layers
+        if len(self._replies) > 1:
             return None
         if any(new is not old for new, old in zip(self._drafts, first.reply.drafts, strict=True)):
             return None
@@ -50,24 +51,24 @@ class Delivery:
         if (layers.denies or layers.acts("realization")) and any(draft.irregular for draft in self._drafts):
             return None
         # The held bytes no longer continue what the client has had.
-        if self._front.abandoned or (gate and gate.aborted) or first.verbatim.streamed != bool(gate):
+        if self._client.abandoned or (gate and gate.aborted) or first.verbatim.streamed != bool(gate):
             return None
         return self.releases[0], first.verbatim
 
     def _composed(self) -> Delivered | None:
         """The dialect writes the reply."""
-        compose = partial(self._front.composed, self._answers, self._settled, self._drafts)
-        if (send := self._layers.shielded("dialect", None, compose)) is None:
+        given = self._replies, self._settled, self._drafts
+        if (send := self._layers.shielded("dialect", None, self._client.composed, *given)) is None:
             return None
         ending: Ending = next((each.ending for each in self.releases if each.ending != "untouched"), "mended")
         return replace(self.releases[0], ending=ending), send
 
     def _first_draft(self) -> Delivered | None:
         """The dialect raised. Fail open to what the model first said, unless that may be dangerous."""
-        look = self._first.looks[0]
-        if self._layers.denies or release(look, look, self._layers).draft is None:
+        first = self._first.checked[0]
+        if self._layers.denies or release(first, first, self._layers).draft is None:
             return None
-        return Release("unmended", look.written), self._first.verbatim
+        return Release("unmended", first.written), self._first.verbatim
 
     def _unwritable(self) -> Delivered:
-        return Release("error"), self._front.error(500, "internal_error", _UNWRITABLE)
+        return Release("error"), self._client.error(500, "internal_error", _UNWRITABLE)

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from terret.core.jsontext import loads_object
 from terret.dialects.dialect import Frame, Kind, Skimming, Stream
 from terret.dialects.sse import EventReader, SseEvent
+from terret.layers.interface import Clearance
 from terret.layers.realization.runaway import CALL_LIMIT, Runaway, Wanted
 
 _TEXT = Kind.TEXT  # reading a member of an enum is a function call
@@ -22,9 +23,6 @@ _WRITTEN = {Kind.TEXT: 0, Kind.THOUGHT: 0, Kind.CALL: CALL_LIMIT}
 
 # Doubt about a marker seldom lasts longer than this, and a frame that is cleared whole keeps its bytes.
 _CUT_AFTER = 48
-
-Clearance = Callable[[str], int]
-"""Takes the next piece of text, and says how many characters from the reply's start may leave."""
 
 
 class Gate:

@@ -1,208 +1,190 @@
-"""The layers in their order, each in its mode. One that raises is passed over, and the turn goes on."""
+"""Runs the layers of `layers/stack.py` for one turn. Modes, shielding and recording are here, and nowhere else.
+
+Three rules hold.
+1. What a layer in shadow proposes is recorded, and not applied.
+2. A layer that raises is passed over, and the turn goes on.
+3. But a layer that can stop a call for good is obeyed in every mode, and if it raises the call is stopped.
+"""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from terret.core.consults import Consults, Unanswered
 from terret.core.decisions import Mode
 from terret.core.edits import Branch, Edit, Note
-from terret.core.findings import CUT_OFF, Finding, Realized, Signs
-from terret.core.jsontext import JsonObject
+from terret.core.findings import CUT_OFF, Finding, Realized
 from terret.core.messages import Draft
 from terret.core.record import Attempt
 from terret.core.request import Request
 from terret.engine.commands import TurnConfig
-from terret.engine.gate import Clearance
-from terret.layers.constraints import can_constrain
 from terret.layers.context import LayerContext
-from terret.layers.contract import adjust_call, contract_edits, contract_findings, contracted
-from terret.layers.emulation import emulate
-from terret.layers.guards import denials, guard_findings
-from terret.layers.guards.streaming import AnswerWatch, may_reject_answer
-from terret.layers.realization.complaints import complaint_in
+from terret.layers.interface import Clearance, Layer
 from terret.layers.realization.invention import invention_findings
-from terret.layers.realization.realize import realize
-from terret.layers.realization.scanner import Scanner
-from terret.layers.realization.wanted_repetition import wanted_length
-from terret.layers.regulation import regulation_findings, regulation_notes, signs
-from terret.layers.skills import skill_notes
+from terret.layers.stack import STACK
 
 T = TypeVar("T")
 U = TypeVar("U")
+Args = TypeVarTuple("Args")
 
 _BY_STRENGTH: tuple[Mode, ...] = ("off", "shadow", "on")
 
 
+class CheckedDraft(Struct, frozen=True):
+    """A draft as it was written, and what the layers made of it."""
+
+    written: Draft
+    realized: Realized
+    """With every repair and finding, those in shadow included."""
+    applied: Draft
+    """With the repairs of the layers that are on."""
+
+    def enforced(self) -> list[Finding]:
+        return [finding for finding in self.realized.findings if not finding.shadow]
+
+    def faults(self) -> list[Finding]:
+        """What makes it invalid, as opposed to valid but flagged."""
+        return [finding for finding in self.enforced() if finding.layer == "realization" and not finding.once]
+
+    def has(self, kind: str) -> bool:
+        return any(finding.kind == kind for finding in self.enforced())
+
+
 class Layers:
-    def __init__(self, request: Request, conditions: TurnConfig) -> None:
+    def __init__(self, request: Request, config: TurnConfig) -> None:
         self.faults: list[tuple[str, Exception]] = []
-        self._conditions = conditions
-        live = conditions.live.select(request, conditions.headers)
-        rules = live if conditions.pinned is conditions.live else conditions.pinned.select(request, conditions.headers)
-        wanted = {
-            "contract": rules.layers.contract,
-            "skills": rules.layers.skills,
-            "realization": live.layers.realization,
-            "guards": live.layers.guards,
-            "regulation": rules.layers.regulation,
-        }
-        self.modes = {layer: min(mode, conditions.mode, key=_BY_STRENGTH.index) for layer, mode in wanted.items()}
-        # A contract that the model is not told must not be enforced, but a turn in shadow shows what it would do.
-        self._contracted = wanted["contract"] == "on"
-        self._tools = request.tools
-        if self.modes["contract"] != "off":
-            self._tools = self.shielded(
-                "contract", self._tools, partial(contracted, self._tools, rules, request.tool_choice.names)
-            )
-        tools = self._tools if self._contracted else request.tools
-        emulating = self.acts("realization") and (conditions.emulate_tools or rules.realization.emulate_tools)
-        constraining = self.acts("realization") and rules.realization.constrain
-        constraining = constraining and can_constrain(request, emulating=emulating)
-        owner = conditions.episode.owner
-        self.context = LayerContext(request, rules, live, tools, owner, conditions.now, emulating, constraining)
-        self._guards_block = (conditions.live.denies and not conditions.denials_lifted) or (
-            self.acts("guards") and live.blocks
-        )
-        self.denies = self._guards_block or (self.acts("contract") and rules.contract.blocks)
-        """Something can stop a call for good in this turn, so nothing unjudged may reach the client."""
-        self.watches_text = self.acts("realization") and request.choices == 1
-        self.wanted_repetition = partial(wanted_length, request) if self.watches_text else None
-        unseen = (self.acts("realization") and request.output is not None) or (emulating and request.choices > 1)
-        self.holds_whole = conditions.mode == "on" and (live.hold_prose or unseen)
         self.proposed: list[Edit] = []
         """The edits that are new in this turn, those of layers in shadow included."""
         self.applied: list[Edit] = []
+        self.modes: dict[str, Mode] = {}
+        self._turn_acts = config.mode == "on"
+        live = config.live.select(request, config.headers)
+        context = LayerContext(
+            request=request,
+            rules=live if config.pinned is config.live else config.pinned.select(request, config.headers),
+            live=live,
+            tools=request.tools,
+            client=config.episode.owner,
+            now=config.now,
+            emulating=config.emulate_tools and self._turn_acts and live.layers.realization == "on",
+            library=config.pinned.library,
+            joined=config.joined,
+            modes=self.modes,
+            enforces_deny=config.live.denies and not config.denials_lifted,
+            consults=Consults(config.answers),
+        )
+        for layer in STACK:
+            self.modes[layer.name] = min(layer.mode(context), config.mode, key=_BY_STRENGTH.index)
+        self._running = [layer for layer in STACK if self.modes[layer.name] != "off"]
+        self._acting = [layer for layer in STACK if self.modes[layer.name] == "on"]
+        for layer in self._running:
+            context = self.shielded(layer.name, context, layer.extend, context)
+        self.context = context
+        self._blocking = [layer for layer in STACK if layer.blocks(context)]
+        self.denies = bool(self._blocking)
+        """Something can stop a call for good in this turn, so nothing unjudged may reach the client."""
+        self.holds_whole = (self._turn_acts and live.hold_prose) or any(it.holds_reply(context) for it in self._acting)
 
     def acts(self, layer: str) -> bool:
         return self.modes[layer] == "on"
 
-    def standing_down(self, *, unanswered: bool) -> list[str]:
-        """The layers that could not see enough: of the history, of the tools, or of a reply that comes later."""
-        request, guarded = self.context.request, bool(self.context.live.guards)
-        toolless = request.remote_history and request.tools.partial and not request.tools
-        blind = {
-            "contract": toolless,
-            "realization": toolless or unanswered,
-            "guards": guarded and (request.remote_history or unanswered),
-            "regulation": request.remote_history or unanswered,
-        }
-        return [layer for layer, stands_down in blind.items() if stands_down and self.modes[layer] != "off"]
+    def shielded(self, layer: str, otherwise: U, work: Callable[[*Args], T], *args: *Args) -> T | U:
+        """The result of the work or, if it raises, `otherwise`. The fault is recorded against the layer."""
+        try:
+            return work(*args)
+        except Exception as error:
+            self.faults.append((layer, error))
+            return otherwise
 
     def prepare(self) -> None:
-        context, conditions = self.context, self._conditions
-        sources: dict[str, Callable[[], Sequence[Edit]]] = {
-            "contract": lambda: contract_edits(replace(context, tools=self._tools)),
-            "skills": lambda: skill_notes(context, conditions.pinned.library, conditions.joined),
-            "regulation": lambda: regulation_notes(context),
-        }
-        tail = context.request.transcript.tail
-        for layer, source in sources.items():
-            if self.modes[layer] == "off" or not (edits := self.shielded(layer, None, source)):
-                continue
-            self.proposed += (edit for edit in edits if not isinstance(edit, Note) or edit.at >= tail)
-            if self.acts(layer):
-                self.applied += (edit for edit in edits if not isinstance(edit, Note) or edit.at >= conditions.joined)
+        context, tail = self.context, self.context.request.transcript.tail
+        for layer in self._running:
+            if edits := self.shielded(layer.name, None, layer.edits, context):
+                self.proposed += (edit for edit in edits if not isinstance(edit, Note) or edit.at >= tail)
+                if self.acts(layer.name):
+                    self.applied += (edit for edit in edits if not isinstance(edit, Note) or edit.at >= context.joined)
 
     def edits(self, branches: Sequence[Branch]) -> Sequence[Edit]:
-        edits = [*self.applied, *branches]
-        return (
-            self.shielded("realization", edits, lambda: emulate(self.context, edits))
-            if self.context.emulating
-            else edits
-        )
+        edits: Sequence[Edit] = [*self.applied, *branches]
+        for layer in self._acting:
+            edits = self.shielded(layer.name, edits, layer.encode, edits, self.context)
+        return edits
 
     def clearance(self) -> Clearance | None:
-        """What decides how much of the first attempt's text may stream. If it fails, the rest waits for the end."""
+        """What decides how much of the first attempt's text may stream: the least that any layer allows."""
         if self.holds_whole:
-            return lambda piece: 0
-        calls = self._clearance_by("realization", Scanner) if self.watches_text else None
-        guarded = self.acts("guards") and self.context.request.choices == 1
-        if not (guarded and self.shielded("guards", False, partial(may_reject_answer, self.context))):
-            return calls
-        answer = self._clearance_by("guards", AnswerWatch)
-        return (lambda piece: min(calls(piece), answer(piece))) if calls else answer
+            return _nothing
+        each = [clear for layer in self._acting if (clear := self._clearance_by(layer))]
+        if len(each) > 1:
+            return lambda piece: min(clear(piece) for clear in each)
+        return each[0] if each else None
 
-    def _clearance_by(self, layer: str, make: Callable[[LayerContext], Scanner | AnswerWatch]) -> Clearance:
-        scanner: Scanner | AnswerWatch | None = self.shielded(layer, None, partial(make, self.context))
+    def check(self, written: Draft, earlier: Sequence[Attempt] = ()) -> CheckedDraft:
+        """Every layer's repairs, and then every layer's findings. Raises `Unanswered` if a layer must consult."""
+        context, realized, applied = self.context, Realized(written), written
+        if context.request.prewarms and not (written.text or written.calls):
+            return CheckedDraft(written, realized, applied)
+        judged, repaired = written, False
+        for layer in self._running:
+            if made := self.shielded(layer.name, None, layer.repair, judged, context):
+                found = made.findings if self.acts(layer.name) else _in_shadow(made.findings)
+                realized = Realized(made.draft, realized.repairs + made.repairs, realized.findings + found)
+                if self.acts(layer.name):
+                    applied = judged = made.draft
+                    repaired |= layer.name == "realization"
+                elif not self._turn_acts:  # a turn in shadow shows what would have followed from the repair
+                    judged = made.draft
+        findings = [*realized.findings, *(self._cut_off(written) if self._turn_acts and not repaired else ())]
+        if earlier and judged.calls:
+            given = judged, written, earlier, self.applied, context
+            findings += self.shielded("realization", None, invention_findings, *given) or ()
+        for layer in STACK:
+            findings += self._findings_of(layer, judged, applied)
+        return CheckedDraft(written, replace(realized, findings=tuple(findings)), applied)
+
+    def denials(self, draft: Draft) -> list[Finding]:
+        """What stops a draft for good."""
+        return [finding for layer in self._blocking for finding in self._denials_of(layer, draft)]
+
+    def blind(self, *, unanswered: bool) -> list[str]:
+        """The layers that could not see enough: of the history, of the tools, or of a reply that comes later."""
+        return [layer.name for layer in self._running if layer.is_blind(self.context, unanswered=unanswered)]
+
+    def _clearance_by(self, layer: Layer) -> Clearance | None:
+        """If the layer raises or must consult, the rest of the text waits for the reply's end."""
+        if (made := self.shielded(layer.name, _nothing, layer.clearance, self.context)) is None:
+            return None
+        current: Clearance = made
 
         def clear(piece: str) -> int:
-            nonlocal scanner
+            nonlocal current
             try:
-                return scanner.feed(piece) if scanner else 0
+                return current(piece)
+            except Unanswered:
+                pass
             except Exception as error:
-                self.faults.append((layer, error))
-                scanner = None
-                return 0
+                self.faults.append((layer.name, error))
+            current = _nothing
+            return 0
 
         return clear
 
-    def complaint_in(self, error: JsonObject) -> str | None:
-        if self.modes["realization"] == "off":
-            return None
-        return self.shielded("realization", None, partial(complaint_in, error))
-
-    def examine(self, written: Draft, earlier: Sequence[Attempt] = ()) -> Realized:
-        """The draft as realization would have it, with every layer's findings. Those not acted on are `shadow`."""
-        context, realized = self.context, None
-        if context.request.prewarms and not (written.text or written.calls):
-            return Realized(written)
-        if self.modes["realization"] != "off":
-            adjust = partial(adjust_call, context=context) if self._contracted else None
-            realized = self.shielded("realization", None, lambda: realize(written, context, adjust))
-        findings = self._marked("realization", realized.findings if realized else ())
-        if self._conditions.mode == "on" and not (realized and self.acts("realization")):
-            findings += self._cut_off(written)
-        realized = realized or Realized(written)
-        judged = written if self._conditions.mode == "on" and not self.acts("realization") else realized.draft
-        if earlier and judged.calls:
-            invented = partial(invention_findings, judged, written, earlier, self.applied, context)
-            findings += self.shielded("realization", list[Finding](), invented)
-        findings += self._guarded(judged, written)
-        if self.modes["contract"] != "off":
-            findings += self._marked("contract", self._breaches(judged))
-        if self.modes["regulation"] != "off":
-            found = self.shielded("regulation", None, partial(regulation_findings, judged, context))
-            findings += self._marked("regulation", found or ())
-        return Realized(realized.draft, realized.repairs, tuple(findings))
-
-    def denials(self, draft: Draft) -> Sequence[Finding]:
-        """What stops a draft for good: the blocking guards and the contract."""
-        return [*self._blocked_by_guards(draft), *(self._breaches(draft) if self.acts("contract") else ())]
-
-    def _blocked_by_guards(self, draft: Draft) -> Sequence[Finding]:
-        if not self._guards_block:
-            return ()
-        return self._failing_closed("guards", draft, partial(denials, layer_acts=self.acts("guards")))
-
-    def _breaches(self, draft: Draft) -> Sequence[Finding]:
-        return self._failing_closed("contract", draft, contract_findings) if self.context.rules.contract.blocks else ()
-
-    def _failing_closed(
-        self, layer: str, draft: Draft, find: Callable[[Draft, LayerContext], Sequence[Finding]]
-    ) -> Sequence[Finding]:
-        found = self.shielded(layer, None, partial(find, draft, self.context))
-        if found is None and draft.calls:
-            return [Finding(layer, "guard-error", "deny", self.context.live.wording.say("guards.failed"))]
-        return found or ()
-
-    def signs(self) -> Signs:
-        return (
-            Signs()
-            if self._conditions.mode == "off"
-            else self.shielded("regulation", Signs(), lambda: signs(self.context))
-        )
-
-    def _guarded(self, judged: Draft, written: Draft) -> list[Finding]:
-        found = None
-        if self.modes["guards"] != "off":
-            found = self.shielded("guards", None, lambda: guard_findings(judged, self.context))
-        if found is not None and self.acts("guards"):
-            return list(found)
-        denied = self._blocked_by_guards(judged if self.acts("realization") else written)
+    def _findings_of(self, layer: Layer, judged: Draft, applied: Draft) -> Sequence[Finding]:
+        running = self.modes[layer.name] != "off"
+        found = self.shielded(layer.name, None, layer.findings, judged, self.context) if running else None
+        if found is not None and self.acts(layer.name):
+            return found
+        denied = self._denials_of(layer, applied) if layer in self._blocking else ()
         rules = {finding.rule for finding in denied}
-        return [*denied, *(replace(finding, shadow=True) for finding in found or () if finding.rule not in rules)]
+        return [*denied, *_in_shadow([finding for finding in found or () if finding.rule not in rules])]
+
+    def _denials_of(self, layer: Layer, draft: Draft) -> Sequence[Finding]:
+        found = self.shielded(layer.name, None, layer.denials, draft, self.context)
+        if found is None and draft.calls:
+            return [Finding(layer.name, "guard-error", "deny", self.context.live.wording.say("guards.failed"))]
+        return found or ()
 
     def _cut_off(self, written: Draft) -> list[Finding]:
         """A rough test for when realization is not at work, since no path may release a call that ends early."""
@@ -213,12 +195,10 @@ class Layers:
             and (written.finish == "length" or call.arguments.count("{") > call.arguments.count("}"))
         ]
 
-    def _marked(self, layer: str, findings: Sequence[Finding]) -> list[Finding]:
-        return list(findings) if self.acts(layer) else [replace(finding, shadow=True) for finding in findings]
 
-    def shielded(self, layer: str, otherwise: U, work: Callable[[], T]) -> T | U:
-        try:
-            return work()
-        except Exception as error:
-            self.faults.append((layer, error))
-            return otherwise
+def _in_shadow(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    return tuple(replace(finding, shadow=True) for finding in findings)
+
+
+def _nothing(piece: str) -> int:
+    return 0

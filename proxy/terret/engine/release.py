@@ -13,35 +13,15 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from terret.core.findings import CUT_OFF, Finding, Realized
+from terret.core.findings import CUT_OFF, Finding
 from terret.core.messages import Draft
 from terret.core.record import Ending
-from terret.engine.layers import Layers
+from terret.core.transcript import Transcript
+from terret.engine.layers import CheckedDraft, Layers
 from terret.layers.realization.intent import UNCLEAR
 from terret.layers.realization.invention import INVENTED
 from terret.layers.realization.runaway import RUNAWAY, before_repetition
-
-
-class CheckedDraft(Struct, frozen=True):
-    """A draft as it was written, and what the layers made of it."""
-
-    written: Draft
-    realized: Realized
-
-    def standing(self) -> list[Finding]:
-        return [finding for finding in self.realized.findings if not finding.shadow]
-
-    def faults(self) -> list[Finding]:
-        """What makes it invalid, as opposed to valid but flagged."""
-        return [finding for finding in self.standing() if finding.layer == "realization" and not finding.once]
-
-    def has(self, kind: str) -> bool:
-        return any(finding.kind == kind for finding in self.standing())
-
-    def is_rejected_answer(self) -> bool:
-        """The objection is to its prose, and not to a call or the lack of one."""
-        objections = (finding.layer == "guards" or finding.kind == RUNAWAY for finding in self.standing())
-        return not self.realized.draft.calls and any(objections)
+from terret.layers.realization.silence import SILENT, does_again
 
 
 class Failure(Struct, frozen=True):
@@ -67,24 +47,23 @@ class Candidate:
     def __init__(self, first: CheckedDraft, last: CheckedDraft, layers: Layers, streamed: int | None) -> None:
         """`streamed` is how many characters of the first attempt's text the client has had, or None for all."""
         self.first, self.last = first, last
-        self.findings, self.faults = last.standing(), last.faults()
+        self.findings, self.faults = last.enforced(), last.faults()
         self.repairs = layers.acts("realization")
         self.complained = last.written.complaint is not None
         """The model server sent an error, because it could not parse the model's call."""
-        mended = last.realized.draft if self.repairs else last.written
         as_written = self.faults and (self.has(UNCLEAR) or not layers.context.emulating)
-        self.draft = last.written if as_written else mended
+        self.draft = last.written if as_written else last.applied
         """Repaired, unless it is invalid all the same."""
-        self.replaced = layers.holds_whole or first.is_rejected_answer()
+        self.replaced = layers.holds_whole or _is_rejected_answer(first)
         """The last attempt's prose takes the place of the first's."""
-        opening = (first.realized.draft if self.repairs else first.written).text
+        opening = first.applied.text
         self.prose = "" if layers.holds_whole else opening[:streamed] if self.replaced else opening
         """What stays of the first attempt's."""
-        if self.has(RUNAWAY) and (start := before_repetition(mended.text)) != mended.text:
-            self.draft = replace(mended, text=self.prose if self.prose.startswith(start) else start)
+        if self.has(RUNAWAY) and (start := before_repetition(last.applied.text)) != last.applied.text:
+            self.draft = replace(last.applied, text=self.prose if self.prose.startswith(start) else start)
         denied = tuple(finding for finding in self.findings if finding.blocks)
         # The guards judged the repaired draft. One that goes out as written is another, so they judge that too.
-        self.late = () if denied or self.draft is mended else tuple(layers.denials(self.draft))
+        self.late = () if denied or self.draft is last.applied else tuple(layers.denials(self.draft))
         self.denials = denied or self.late
 
     def has(self, kind: str) -> bool:
@@ -138,26 +117,34 @@ def release(first: CheckedDraft, last: CheckedDraft, layers: Layers, streamed: i
     return next(outcome(candidate) for fits, outcome in _CASES if fits(candidate))
 
 
-def settled_on(looks: Sequence[CheckedDraft]) -> int:
+def settled_on(attempts: Sequence[CheckedDraft], transcript: Transcript) -> int:
     """The attempt to release: the last, unless Terret's own asking left the agent worse off than it was."""
-    at = len(looks) - 1
-    if not looks[at].realized.draft.calls and looks[0].has(UNCLEAR):
+    at = len(attempts) - 1
+    if not attempts[at].realized.draft.calls and attempts[0].has(UNCLEAR):
         return 0  # the model was asked whether it meant a call, and made none
-    while at and _is_worse(looks[at], looks[:at]):
+    if attempts[0].has(SILENT) and does_again(attempts[at].realized.draft, transcript):
+        return 0  # the model meant its silence, and asking has only made it do the last thing twice
+    while at and _is_worse(attempts[at], attempts[:at]):
         at -= 1
-    if looks[at].faults():
-        return next((earlier for earlier in reversed(range(at)) if not looks[earlier].standing()), at)
+    if attempts[at].faults():
+        return next((earlier for earlier in reversed(range(at)) if not attempts[earlier].enforced()), at)
     return at
 
 
-def _is_worse(look: CheckedDraft, earlier: Sequence[CheckedDraft]) -> bool:
+def _is_worse(attempt: CheckedDraft, earlier: Sequence[CheckedDraft]) -> bool:
     """An empty attempt is worse than any other, and one that made a value up is worse than one that would fail.
 
     It is not worse than a valid call that was flagged: that would run, though the model has given it up.
     """
-    if not look.has(INVENTED):
-        return any(fault.kind == "empty" for fault in look.faults())
-    return not any(not each.faults() and any(not found.once for found in each.standing()) for each in earlier)
+    if not attempt.has(INVENTED):
+        return any(fault.kind == "empty" for fault in attempt.faults())
+    return not any(not each.faults() and any(not found.once for found in each.enforced()) for each in earlier)
+
+
+def _is_rejected_answer(attempt: CheckedDraft) -> bool:
+    """The objection is to its prose, and not to a call or the lack of one."""
+    objections = (finding.layer == "guards" or finding.kind == RUNAWAY for finding in attempt.enforced())
+    return not attempt.realized.draft.calls and any(objections)
 
 
 def _joined(prose: str, later: str) -> str:

@@ -1,7 +1,14 @@
-"""One turn: prepare, ask, realize, decide, release, record.
+"""One turn, as a state machine that does no I/O.
 
-The driver calls `begin`, and does what each `Ask` says. It reports a whole answer with `answered`; a stream with
-`opened`, the gate that this gives, and `closed`; and no answer with `failed`. A `Send` ends the turn.
+    begin ─► ask ─► read the reply ─► check ─► decide ─► release
+              ▲           │             ⇅         │
+              │           │          consult      │
+              ├───────────┘ an error that Terret can answer
+              └───────────────────────────────────┘ RETRY, CHECK
+
+The driver calls `begin`, and obeys each command until it gets a `Send`. It reports what an `Ask` brought with
+`answered` (a whole reply), `failed` (nothing), or `opened`, the gate that this gives, and `closed` (a stream).
+It reports the answer to a `Consult` with `consulted`. Offline commands, which have a draft already, call `judge`.
 """
 
 from collections.abc import Callable
@@ -11,27 +18,30 @@ from msgspec.structs import replace
 
 from terret.control.decide import decide
 from terret.control.situation import Situation
+from terret.core.consults import Consulted, Unanswered
 from terret.core.decisions import Decision
 from terret.core.edits import Branch
+from terret.core.findings import Signs
 from terret.core.jsontext import JsonObject, dumps, loads_object
-from terret.core.messages import Draft
+from terret.core.messages import Draft, Usage
 from terret.core.record import Attempt, Ending, TurnRecord
 from terret.dialects.dialect import Reply
 from terret.dialects.parsing import ParsedRequest
 from terret.engine.branch import branch
-from terret.engine.client_response import Answer, ClientResponse
-from terret.engine.commands import Ask, Send, TurnConfig
+from terret.engine.client_response import CheckedReply, ClientResponse
+from terret.engine.commands import Ask, Command, Consult, Send, TurnConfig
 from terret.engine.context_window import ContextWindow
 from terret.engine.decoding import DecodingPlan
 from terret.engine.delivery import Delivery
 from terret.engine.gate import Gate
-from terret.engine.layers import Layers
+from terret.engine.layers import CheckedDraft, Layers
 from terret.engine.reconcile import Outcome
 from terret.engine.rejections import OVERFLOW, from_cut_prompt, marked_failed, may_hold_call, rejected_attempt
-from terret.engine.release import CheckedDraft, Release, settled_on
-from terret.layers.realization.complaints import Overflow
+from terret.engine.release import Release, settled_on
+from terret.layers.realization.complaints import Overflow, complaint_in
 from terret.layers.realization.overrun import Overrun
-from terret.layers.realization.silence import SILENT, does_again
+from terret.layers.realization.wanted_repetition import wanted_length
+from terret.layers.regulation import signs
 
 _BROKEN = "The model server's stream ended before the reply did."
 _SWALLOWED = "The model server's stream ended as Ollama's does after an error parsing tool call."
@@ -39,100 +49,85 @@ _UNREADABLE = "The model server's reply is not JSON, so the deny guards cannot j
 
 
 class Turn:
-    def __init__(self, reading: ParsedRequest, conditions: TurnConfig) -> None:
-        self.request, self.layers, self.front = (
-            reading.request,
-            Layers(reading.request, conditions),
-            ClientResponse(reading),
-        )
-        self._dialect, self._document, self._conditions = reading.dialect, reading.document, conditions
-        self._acts = conditions.mode == "on"
-        self._upstream = conditions.expert if self._acts else ""
+    def __init__(self, parsed: ParsedRequest, config: TurnConfig) -> None:
+        self.request, self._dialect, self._document = parsed.request, parsed.dialect, parsed.document
+        self._config, self._acts = config, config.mode == "on"
+        self.layers, self.client = Layers(parsed.request, config), ClientResponse(parsed)
+        self.window = ContextWindow(parsed.document, self.layers, config)
         self._decoding = DecodingPlan(self.layers, self._dialect)
-        self.window = ContextWindow(reading.document, self.layers, conditions)
+        self._expert = config.expert if self._acts else ""
         self._rejected: list[Attempt] = []
         """The first attempt, if it is not one to judge: its prompt did not fit, or the server marked it as failed."""
         self._branches: list[Branch] = []
-        self._answers: list[Answer] = []
+        self._replies: list[CheckedReply] = []
         self._attempts: list[Attempt] = []
         self._gate: Gate | None = None
+        self._waiting: Callable[[], Command] | None = None
+        """The step that stopped for a consult."""
         self._release, self._status = Release("cancelled"), 499
+
+    # What the driver calls.
 
     @property
     def has_draft(self) -> bool:
-        return bool(self._answers)
+        return bool(self._replies)
 
     def begin(self) -> Ask:
-        self.layers.prepare()
-        self.window.apply()
-        return Ask(self._body() or self._document.body, self._upstream)
+        self._prepare()
+        return self._first_ask()
 
-    def answered(self, status: int, body: bytes) -> Ask | Send:
-        verbatim = Send(body, status, verbatim=True)
+    def answered(self, status: int, body: bytes) -> Command:
+        verbatim, succeeded = Send(body, status, verbatim=True), 200 <= status < 300
         # Clients read past a byte that is not UTF-8, so the guards must too.
         parsed = loads_object(body.decode(errors="replace"), exact=True)
-        if 200 <= status < 300 and parsed is not None:
+        if parsed is None:
+            if succeeded and self.layers.denies:
+                return self.failed(502, "unreadable_reply", _UNREADABLE)
+            return self._no_draft(lambda: verbatim)
+        if succeeded:
             if (prose := self._decoding.unwrapped(parsed)) is not parsed:
                 verbatim = replace(verbatim, body=dumps(prose))
             reply = self._dialect.read_reply(prose)
             # A client may run the calls of a reply that also reports an error.
             if not parsed.get("error") or any(draft.calls for draft in reply.drafts):
-                return self._replied(reply, verbatim)
-        if parsed is not None and (overflow := self.window.overflow_in(parsed)):
-            unbegun = self._dialect.read_reply(self._dialect.blank_reply(self.request))
-            ask = self._shortened(overflow, unbegun, OVERFLOW, verbatim, parsed)
-            return ask or self._brought_nothing(lambda: verbatim)
-        if parsed is not None and self._decoding.refused(status, parsed) and (plain := self._body()):
-            return Ask(plain, self._upstream)
-        if parsed is not None and (complaint := self.layers.complaint_in(parsed)) is not None:
-            blank = self._dialect.blank_reply(self.request)
-            return self._drafted(self._complained(blank, complaint), verbatim, parsed)
-        if 200 <= status < 300 and parsed is None and self.layers.denies:
-            return self.failed(502, "unreadable_reply", _UNREADABLE)
-        return self._brought_nothing(lambda: verbatim)
+                return self._on_reply(reply, verbatim)
+        return self._on_error(parsed, status, self._dialect.blank_reply(self.request), verbatim)
 
     def opened(self) -> Gate:
         """The model server has answered 200 with a stream, so the client's stream may open too."""
         layers, stream = self.layers, self._dialect.stream(self._document)
-        if self._answers:
-            self._gate = Gate(stream, None, shut=True, shuts=True, watches=layers.wanted_repetition)
-            self.front.open_blank()
+        watched = layers.acts("realization") and self.request.choices == 1
+        wanted = partial(wanted_length, self.request) if watched else None
+        if self._replies:
+            gate = Gate(stream, None, shut=True, shuts=True, watches=wanted)
+            self.client.open_blank()
         else:
-            shuts = self._acts or layers.denies
-            self._gate = Gate(stream, layers.clearance(), shut=False, shuts=shuts, watches=layers.wanted_repetition)
-            self.front.gate = self._gate
-        if layers.acts("realization") and self.request.choices == 1:
-            seen = Overrun(layers.context).seen_in
-            self._gate.overran = lambda *text: layers.shielded("realization", False, partial(seen, *text))
-        self._decoding.unwrap_in(self._gate)
-        return self._gate
+            gate = Gate(stream, layers.clearance(), shut=False, shuts=self._acts or layers.denies, watches=wanted)
+            self.client.gate = gate
+        if watched:
+            gate.overran = partial(layers.shielded, "realization", False, Overrun(layers.context).seen_in)
+        self._decoding.unwrap_in(gate)
+        self._gate = gate
+        return gate
 
     def heartbeat(self) -> bytes:
-        return self.front.heartbeat(abandoned=bool(self._branches or self._rejected))
+        return self.client.heartbeat(abandoned=bool(self._branches or self._rejected))
 
-    def closed(self) -> Ask | Send:
+    def closed(self) -> Command:
         """The stream has ended, cleanly or not, or the gate has had enough of it."""
         gate = self._gate
         assert gate
         gate.close()
         if gate.error:
-            error = loads_object(gate.error.text) or {}
-            overflow = self.window.overflow_in(error)
-            # vLLM opens the stream before it compiles the grammar.
-            if not overflow and gate.admitted == 1 and self._decoding.refused(400, error) and (plain := self._body()):
-                return Ask(plain, self._upstream)
             bare = gate.error.bare if self._acts or self.layers.denies else b""
             verbatim = Send(bare or gate.error.raw, streamed=True)  # what is held may be half a call, and is dropped
-            begun = self._dialect.read_reply(gate.stream.body())
-            if overflow and (ask := self._shortened(overflow, begun, OVERFLOW, verbatim, error)):
-                return ask
-            if (complaint := self.layers.complaint_in(error)) is None:
-                return self._brought_nothing(lambda: verbatim)
-            return self._drafted(self._complained(gate.stream.body(), complaint), verbatim, error)
+            # vLLM opens the stream before it compiles the grammar, so an error that comes first refuses the request.
+            status = 400 if gate.admitted == 1 else 200
+            return self._on_error(loads_object(gate.error.text) or {}, status, gate.stream.body(), verbatim)
         if not (gate.stream.finished or gate.aborted):
             if gate.stream.swallowed_error and self.layers.acts("realization") and self.request.tools:
                 error = self._dialect.error_body(502, "broken_stream", _SWALLOWED)
-                return self._drafted(self._complained(gate.stream.body(), ""), Send(dumps(error), 502), error)
+                return self._on_complaint("", gate.stream.body(), Send(dumps(error), 502), error)
             return self.failed(502, "broken_stream", _BROKEN)
         reply = self._dialect.read_reply(gate.stream.body())
         drafts = (
@@ -140,20 +135,34 @@ class Turn:
             for draft in reply.drafts
         )
         whole = tuple(self._decoding.completed(draft, choice) for choice, draft in enumerate(drafts))
-        return self._replied(replace(reply, drafts=whole), Send(gate.flush(), streamed=True))
+        return self._on_reply(replace(reply, drafts=whole), Send(gate.flush(), streamed=True))
 
-    def failed(self, status: int, code: str, message: str) -> Ask | Send:
-        return self._brought_nothing(partial(self.front.error, status, code, message))
+    def failed(self, status: int, code: str, message: str) -> Command:
+        return self._no_draft(partial(self.client.error, status, code, message))
+
+    def consulted(self, answer: Consulted) -> Command:
+        assert self._waiting
+        self.layers.context.consults.answers[answer.question] = answer
+        return self._resumable(self._waiting)
+
+    def judge(self, draft: Draft) -> TurnRecord:
+        """What the layers and the controller make of a first draft. Nothing is asked, and nothing is released.
+
+        With no recorded `answers` in the config, this raises `Unanswered` at the first question.
+        """
+        self._prepare()
+        self._decide((self.layers.check(draft),), Usage())
+        return self.record()
 
     def record(self, seconds: float = 0.0, own_seconds: float = 0.0, extra_seconds: float = 0.0) -> TurnRecord:
-        conditions, layers = self._conditions, self.layers
+        config, layers = self._config, self.layers
         return TurnRecord(
-            episode=conditions.episode,
-            time=conditions.now,
+            episode=config.episode,
+            time=config.now,
             dialect=self._dialect.name,
             model=self.request.model,
-            mode=conditions.mode,
-            snapshot=conditions.pinned.digest,
+            mode=config.mode,
+            snapshot=config.pinned.digest,
             policies=layers.context.live.names,
             document=self._document,
             entries=self.request.transcript.entries[:],
@@ -167,22 +176,47 @@ class Turn:
             seconds=seconds,
             own_seconds=own_seconds,
             extra_seconds=extra_seconds,
+            answers=tuple(layers.context.consults.answers.values()),
         )
 
     def outcome(self) -> Outcome:
         """What each side has of the turn, which matters where the model server keeps the history."""
-        answers, wording = self._answers, self.layers.context.live.wording
-        if not answers:
+        replies, wording = self._replies, self.layers.context.live.wording
+        if not replies:
             return Outcome(self._release, None, None, None, wording)
-        given = (self.front.written or answers[0].reply.body) if self._release.draft else None
-        settled, latest = self._settled(), next((each.reply for each in reversed(answers) if not each.error), None)
+        given = (self.client.written or replies[0].reply.body) if self._release.draft else None
+        settled, latest = self._settled(), next((each.reply for each in reversed(replies) if not each.error), None)
         return Outcome(self._release, given, None if settled.error else settled.reply, latest, wording)
 
-    def _body(self) -> bytes | None:
-        edits = [*self.layers.edits(self._branches), *self._decoding.edits(expert=bool(self._upstream))]
-        return self.layers.shielded("dialect", None, lambda: self._dialect.write_request(self._document, edits))
+    # Asking.
 
-    def _replied(self, reply: Reply, verbatim: Send) -> Ask | Send:
+    def _prepare(self) -> None:
+        self.layers.prepare()
+        self.window.apply()
+
+    def _ask(self) -> Ask | None:
+        """None if the dialect cannot write the request."""
+        edits = [*self.layers.edits(self._branches), *self._decoding.edits(expert=bool(self._expert))]
+        body = self.layers.shielded("dialect", None, self._dialect.write_request, self._document, edits)
+        return Ask(body, self._expert) if body else None
+
+    def _first_ask(self) -> Ask:
+        return self._ask() or Ask(self._document.body, self._expert)
+
+    # Reading what came back.
+
+    def _on_error(self, error: JsonObject, status: int, begun: JsonObject, verbatim: Send) -> Command:
+        """Terret can answer three errors: a full context, a refused constraint, and a call that did not parse."""
+        if overflow := self.window.overflow_in(error):
+            ask = self._shortened(overflow, self._dialect.read_reply(begun), OVERFLOW, verbatim, error)
+            return ask or self._no_draft(lambda: verbatim)
+        if self._decoding.refused(status, error) and (ask := self._ask()):
+            return ask
+        if (complaint := self._complaint_in(error)) is not None:
+            return self._on_complaint(complaint, begun, verbatim, error)
+        return self._no_draft(lambda: verbatim)
+
+    def _on_reply(self, reply: Reply, verbatim: Send) -> Command:
         """A reply is judged only if the server did not mark it as failed, and made its calls from the whole prompt."""
         if len(reply.drafts) > self.request.choices == 1 and self.layers.acts("realization"):
             reply = self._dialect.joined(reply)
@@ -190,82 +224,106 @@ class Turn:
         if self.window.was_cut(reply.usage) and may_hold_call(reply, self.layers):
             rejection = from_cut_prompt(reply)
         if rejection is None or not self._acts:
-            return self._drafted(reply, verbatim)
+            return self._resumable(partial(self._on_drafts, reply, verbatim))
         error = self._dialect.error_body(rejection.status, rejection.code, rejection.message)
         refusal = Send(dumps(error), rejection.status)
-        if self.layers.complaint_in(error) is not None:
-            return self._drafted(self._complained(reply.body, ""), refusal, error)
+        if self._complaint_in(error) is not None:
+            return self._on_complaint("", reply.body, refusal, error)
         if rejection.overflow and (ask := self._shortened(rejection.overflow, reply, rejection.kind, refusal, error)):
             return ask
-        if not (self._answers or self._upstream):
+        if not (self._replies or self._expert):
             self._rejected.append(rejected_attempt(reply, rejection.kind, asked_again=False))
         if may_hold_call(reply, self.layers):
             return self.failed(rejection.status, rejection.code, rejection.message)
-        return self._brought_nothing(lambda: verbatim)
+        return self._no_draft(lambda: verbatim)
+
+    def _complaint_in(self, error: JsonObject) -> str | None:
+        running = self.layers.modes["realization"] != "off"
+        return self.layers.shielded("realization", None, complaint_in, error) if running else None
+
+    def _on_complaint(self, complaint: str, begun: JsonObject, verbatim: Send, error: JsonObject) -> Command:
+        """The server could not parse the model's call. That counts as a faulty draft."""
+        reply = self._dialect.read_reply(begun)
+        reply = replace(reply, drafts=tuple(replace(draft, complaint=complaint) for draft in reply.drafts[:1]))
+        return self._resumable(partial(self._on_drafts, reply, verbatim, error))
 
     def _shortened(self, overflow: Overflow, begun: Reply, kind: str, verbatim: Send, error: JsonObject) -> Ask | None:
-        """The first ask again, with shorter results. A later ask cannot be mended so: the model has seen them."""
-        if self._answers or self._rejected or self._upstream or not self.window.make_room(overflow):
+        """The first ask again, with shorter results. A later ask cannot be shortened: the model has seen them."""
+        if self._replies or self._rejected or self._expert or not self.window.make_room(overflow):
             return None
         self._rejected.append(rejected_attempt(begun, kind, asked_again=True))
-        if self.front.gate:  # the client has the start of this reply, which the next attempt must continue
+        if self.client.gate:  # the client has the start of this reply, which the next attempt must continue
             draft = Draft(begun.drafts[0].text if begun.drafts else "", finish="other", complaint="")
-            look = CheckedDraft(draft, self.layers.examine(draft, ()))
-            self._answers.append(Answer(replace(begun, drafts=(draft,)), (look,), verbatim, error))
-        return Ask(self._body() or self._document.body)
+            checked = self.layers.context.consults.without_asking(self.layers.check, draft)
+            self._replies.append(CheckedReply(replace(begun, drafts=(draft,)), (checked,), verbatim, error))
+        return self._first_ask()
 
-    def _drafted(self, reply: Reply, verbatim: Send, error: JsonObject | None = None) -> Ask | Send:
+    def _no_draft(self, send: Callable[[], Send], ending: Ending = "error") -> Command:
+        """An ask gave no draft. If it was one of Terret's own, the agent gets what the model said before."""
+        if self._replies:
+            return self._resumable(self._deliver)
+        if self._expert and self.client.gate is None:
+            self._expert = ""
+            return self._first_ask()
+        return self._end(Release(ending), send())
+
+    # Judging, and ending the turn.
+
+    def _resumable(self, step: Callable[[], Command]) -> Command:
+        """Run a step that may have to consult. It must change nothing before it does, since it is then run again."""
+        faults = len(self.layers.faults)
+        try:
+            return step()
+        except Unanswered as stopped:
+            del self.layers.faults[faults:]
+            self._waiting = step
+            return Consult(stopped.question)
+
+    def _on_drafts(self, reply: Reply, verbatim: Send, error: JsonObject | None = None) -> Command:
         if not reply.drafts:
-            return self._brought_nothing(lambda: verbatim, "untouched")
-        looks = tuple(CheckedDraft(draft, self.layers.examine(draft, self._attempts)) for draft in reply.drafts)
-        self._answers.append(Answer(reply, looks, verbatim, error))
-        situation = self._situation(looks)
-        decision = self.layers.shielded("control", Decision("call", ()), partial(self._decide, situation))
-        written, realized = looks[0].written, looks[0].realized
-        attempt = Attempt(written, realized.draft, realized.repairs, realized.findings, decision, reply.usage)
-        self._attempts.append(replace(attempt, upstream=self._upstream, constraint=self._decoding.constraint))
-        if decision.action == "call" or not self._acts:
-            return self._released()
-        findings = situation.standing()
-        told = branch(decision.action, situation.draft, findings, reply.body, self.layers.context)
-        self._branches.append(self._decoding.after(findings, told))
-        return Ask(body, self._upstream) if (body := self._body()) else self._released()
+            return self._no_draft(lambda: verbatim, "untouched")
+        checked = tuple(self.layers.check(draft, self._attempts) for draft in reply.drafts)
+        self._replies.append(CheckedReply(reply, checked, verbatim, error))
+        situation, decision = self._decide(checked, reply.usage)
+        if decision.action != "call" and self._acts:
+            findings = situation.standing()
+            told = branch(decision.action, situation.draft, findings, reply.body, self.layers.context)
+            self._branches.append(self._decoding.after(findings, told))
+            if ask := self._ask():
+                return ask
+        return self._resumable(self._deliver)
 
-    def _situation(self, looks: tuple[CheckedDraft, ...]) -> Situation:
-        """In shadow, the one that there would have been."""
-        look, rules = looks[0], self.layers.context.live
-        return Situation(
+    def _decide(self, checked: tuple[CheckedDraft, ...], usage: Usage) -> tuple[Situation, Decision]:
+        """Ask the controller, and record the attempt. In shadow mode it decides as if the layers had acted."""
+        config, layers, first = self._config, self.layers, checked[0]
+        rules, realized, may_retry = (
+            layers.context.live,
+            first.realized,
+            len(checked) == 1 and not self.request.prewarms,
+        )
+        seen = layers.shielded("regulation", None, signs, layers.context) if config.mode != "off" else None
+        situation = Situation(
             request=self.request,
-            draft=look.realized.draft if self.layers.acts("realization") or not self._acts else look.written,
-            findings=tuple(look.standing()) if self._acts else look.realized.findings,
+            draft=first.applied if self._acts else realized.draft,
+            findings=tuple(first.enforced()) if self._acts else realized.findings,
             earlier=tuple(self._attempts),
-            extra_calls=rules.extra_calls - len(self._rejected) if len(looks) == 1 and not self.request.prewarms else 0,
-            signs=self.layers.signs(),
-            segment_kind=self._conditions.episode.segment_kind,
+            extra_calls=rules.extra_calls - len(self._rejected) if may_retry else 0,
+            signs=seen or Signs(),
+            segment_kind=config.episode.segment_kind,
             holds_prose=rules.hold_prose,
         )
+        explore = config.explore if self._acts else 0.0
+        choose = partial(decide, explore=explore, draw=config.draw(), advisor=config.advisor)
+        decision = layers.shielded("control", Decision("call", ()), choose, situation, config.controller)
+        attempt = Attempt(first.written, realized.draft, realized.repairs, realized.findings, decision, usage)
+        self._attempts.append(replace(attempt, upstream=self._expert, constraint=self._decoding.constraint))
+        return situation, decision
 
-    def _decide(self, situation: Situation) -> Decision:
-        given = self._conditions
-        explore = given.explore if self._acts else 0.0
-        return decide(situation, given.controller, explore=explore, draw=given.draw(), advisor=given.advisor)
+    def _settled(self) -> CheckedReply:
+        return self._replies[settled_on([each.checked[0] for each in self._replies], self.request.transcript)]
 
-    def _brought_nothing(self, send: Callable[[], Send], ending: Ending = "error") -> Ask | Send:
-        """An ask gave no draft. If it was one of Terret's own, the agent gets what the model said before."""
-        if self._upstream and not self._answers and self.front.gate is None:
-            self._upstream = ""
-            return Ask(self._body() or self._document.body)
-        return self._released() if self._answers else self._end(Release(ending), send())
-
-    def _settled(self) -> Answer:
-        looks = [answer.looks[0] for answer in self._answers]
-        # The model meant its silence, and Terret's asking has only made it do the last thing twice.
-        if looks[0].has(SILENT) and does_again(looks[-1].realized.draft, self.request.transcript):
-            return self._answers[0]
-        return self._answers[settled_on(looks)]
-
-    def _released(self) -> Send:
-        delivery = Delivery(self._answers, self._settled(), self.front, self.layers)
+    def _deliver(self) -> Send:
+        delivery = Delivery(self._replies, self._settled(), self.client, self.layers)
         if late := delivery.releases[0].denials:
             self._attempts[-1] = replace(self._attempts[-1], findings=self._attempts[-1].findings + late)
         return self._end(*delivery.send())
@@ -273,7 +331,3 @@ class Turn:
     def _end(self, released: Release, send: Send) -> Send:
         self._release, self._status = released, send.status
         return send
-
-    def _complained(self, body: JsonObject, complaint: str) -> Reply:
-        reply = self._dialect.read_reply(body)
-        return replace(reply, drafts=tuple(replace(draft, complaint=complaint) for draft in reply.drafts[:1]))

@@ -1,9 +1,14 @@
 """Everything that a layer may look at."""
 
-from msgspec import Struct
+from collections.abc import Mapping
 
+from msgspec import Struct, field
+
+from terret.core.consults import Consults
+from terret.core.decisions import Mode
 from terret.core.request import Request
 from terret.core.tools import Toolset
+from terret.policy.library.library import Library
 from terret.policy.rules import Rules
 
 
@@ -22,3 +27,15 @@ class LayerContext(Struct, frozen=True):
     """Tools are written into the prompt, so calls come back as text."""
     constraining: bool = False
     """The server can be asked to hold this request's replies to one call, written as JSON."""
+    library: Library = field(default_factory=Library)
+    """The skills of the pinned snapshot."""
+    joined: int = 0
+    """The first history entry that Terret could add to."""
+    modes: Mapping[str, Mode] = field(default_factory=dict)
+    """Each layer's mode in this turn."""
+    enforces_deny: bool = False
+    """Some policy has a `deny` guard, and the operator has not lifted those. They apply in every mode."""
+    consults: Consults = field(default_factory=Consults)
+
+    def acts(self, layer: str) -> bool:
+        return self.modes.get(layer) == "on"

@@ -105,7 +105,7 @@ class Exchange:
             self._proxy.advice.on_error(answer.status, body, self._turn.request.model)
             return await self._work(self._turn.answered, answer.status, body)
         gate = self._turn.opened()
-        outlet = await self._open() if self._turn.front.gate else None
+        outlet = await self._open() if self._turn.client.gate else None
         while not gate.over and (chunk := await (_trailer(answer) if gate.stream.finished else answer.next_chunk())):
             began = time.perf_counter()
             leaving = gate.feed(chunk)

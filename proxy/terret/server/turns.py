@@ -113,5 +113,5 @@ def _account(proxy: Proxy, turn: Turn, record: TurnRecord) -> None:
         proxy.advice.on_cut_prompt(record.model, turn.window.cut_to)
     proxy.advice.on_turn(record, turn.layers.context)
     proxy.telemetry.turn(record, turn.layers.faults)
-    for layer in turn.layers.standing_down(unanswered=record.ending == "untouched" and not record.attempts):
+    for layer in turn.layers.blind(unanswered=record.ending == "untouched" and not record.attempts):
         proxy.metrics.stand_downs(layer).inc()

@@ -53,13 +53,9 @@ def run_example(snapshot: Snapshot, policy: Policy, example: Example) -> list[st
 def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome:
     """The policy applies whatever its `match` says, beside any other that matches the request."""
     episode, headers = Episode("test", example.client), {POLICY_HEADER: policy.name}
-    conditions = TurnConfig(episode, snapshot, snapshot, headers=headers, now=example.time())
-    turn, draft = Turn(_reading(policy, example), conditions), example.reply()
-    turn.begin()
-    message = _wire(Message("assistant", draft.text, draft.calls))
-    finish = "tool_calls" if draft.calls else "stop"
-    turn.answered(200, dumps({"choices": [{"index": 0, "message": message, "finish_reason": finish}]}))
-    (attempt,) = turn.record().attempts
+    config = TurnConfig(episode, snapshot, snapshot, headers=headers, now=example.time(), answers=())
+    turn = Turn(_request(policy, example), config)
+    (attempt,) = turn.judge(example.reply()).attempts
     errors = tuple(finding for finding in attempt.findings if finding.kind == "guard-error")
     # A guard is put in shadow to be tried out, which is when its tests matter most.
     own = {guard.name for guard in policy.sections.guards}
@@ -78,7 +74,7 @@ def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome
     )
 
 
-def _reading(policy: Policy, example: Example) -> ParsedRequest:
+def _request(policy: Policy, example: Example) -> ParsedRequest:
     messages, tools = example.messages(), toolset_of(example.tools) or _named_tools(policy, example)
     body = {"model": "test", "messages": list(map(_wire, messages)), "tools": list(map(_wire_tool, tools.values()))}
     document = read(CHAT, dumps(body)).document

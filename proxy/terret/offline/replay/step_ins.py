@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from terret.core.edits import Note
-from terret.core.jsontext import dumps
 from terret.core.messages import Draft
 from terret.core.record import Episode, TurnRecord
 from terret.dialects.parsing import Histories, ParsedRequest
@@ -43,9 +41,9 @@ def replay(episode: StoredEpisode, snapshot: Snapshot, *, released: bool = False
         draft = stored.released if released or not stored.attempts else stored.attempts[0].written
         if not stored.fields or draft is None or (tool and not _calls(stored, tool)):
             continue
-        reading = histories.read(DIALECTS[stored.dialect], stored.body())
-        found += _step_ins(at, _played(reading, stored, draft, snapshot, episode))
-        histories.keep(reading)
+        parsed = histories.read(DIALECTS[stored.dialect], stored.body())
+        found += _step_ins(at, _played(parsed, stored, draft, snapshot, episode))
+        histories.keep(parsed)
     return found
 
 
@@ -55,21 +53,14 @@ def _calls(stored: StoredTurn, tool: str) -> bool:
 
 
 def _played(
-    reading: ParsedRequest, stored: StoredTurn, draft: Draft, snapshot: Snapshot, of: StoredEpisode
+    parsed: ParsedRequest, stored: StoredTurn, draft: Draft, snapshot: Snapshot, of: StoredEpisode
 ) -> TurnRecord:
     # Headers are not stored, so a policy that a header chose applies where it applied then.
     chosen = {p.name for p in snapshot.policies if p.sections.match.named_only or p.sections.match.headers}
     headers = {POLICY_HEADER: ",".join(chosen.intersection(stored.policies))}
     episode = Episode(of.name, of.owner, of.task, of.parent, stored.segment, stored.segment_kind)
-    turn = Turn(reading, TurnConfig(episode, snapshot, snapshot, headers=headers, now=stored.time))
-    turn.begin()
-    blank = reading.dialect.read_reply(reading.dialect.blank_reply(reading.request))
-    calls = tuple(replace(call, origin=None) for call in draft.calls)
-    reply = reading.dialect.compose(reading.document, blank, blank, [Draft(draft.text, calls, draft.finish)], 0)
-    # A refusal or a server-side tool's output is not stored, and the reply would seem empty without it.
-    if draft.text or draft.calls or not draft.foreign:
-        turn.answered(200, dumps(reply))
-    return turn.record()
+    config = TurnConfig(episode, snapshot, snapshot, headers=headers, now=stored.time, answers=())
+    return Turn(parsed, config).judge(draft)
 
 
 def _step_ins(at: int, record: TurnRecord) -> Iterator[StepIn]:

@@ -1,0 +1,82 @@
+"""Questions that only something outside the engine can answer, such as a call to an async plug-in function.
+
+Evaluation is synchronous. It stops with `Unanswered` at a question whose answer it lacks. The turn then has its driver
+fetch the answer, and evaluates again from the start.
+"""
+
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from typing import ParamSpec, TypeVar
+
+from msgspec import Struct
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+MAX_QUESTIONS = 100
+"""In one turn."""
+
+
+class Question(Struct, frozen=True):
+    function: str
+    arguments: str
+    """A JSON list with sorted keys, so that equal arguments make the same question."""
+
+
+class Consulted(Struct, frozen=True):
+    """A question with its answer."""
+
+    question: Question
+    value: str = "null"
+    """As JSON."""
+    error: str = ""
+    """Why there is no value."""
+
+
+class Unanswered(BaseException):
+    """It is no fault, so the `except Exception` that shields a layer must let it through."""
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+
+
+class Consults:
+    """One turn's answers. Each question is asked once in a turn, however many attempts it takes."""
+
+    def __init__(self, recorded: Iterable[Consulted] | None = None) -> None:
+        """Given `recorded` answers, even none, it asks nothing new."""
+        self._may_ask = recorded is None
+        self.answers = {each.question: each for each in recorded or ()}
+
+    def allowed_in(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run something whose expressions may consult. Nothing that shapes the prompt may be run so."""
+        token = _CURRENT.set(self)
+        try:
+            return work(*args, **kwargs)
+        finally:
+            _CURRENT.reset(token)
+
+    def without_asking(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run something that cannot wait, with the answers that are already known."""
+        may_ask, self._may_ask = self._may_ask, False
+        try:
+            return work(*args, **kwargs)
+        finally:
+            self._may_ask = may_ask
+
+    def answer(self, question: Question) -> Consulted:
+        if question in self.answers:
+            return self.answers[question]
+        if not self._may_ask:
+            return Consulted(question, error="has no recorded answer for these arguments")
+        if len(self.answers) >= MAX_QUESTIONS:
+            return Consulted(question, error=f"was not asked: a turn may ask {MAX_QUESTIONS} questions")
+        raise Unanswered(question)
+
+
+_CURRENT: ContextVar[Consults | None] = ContextVar("consults", default=None)
+
+
+def consult(question: Question) -> Consulted:
+    consults = _CURRENT.get()
+    return consults.answer(question) if consults else Consulted(question, error="can only be asked about a draft")

@@ -1,0 +1,138 @@
+"""The layers, each behind the interface of `interface.py`, and their order."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from terret.core.decisions import Mode
+from terret.core.edits import Edit
+from terret.core.findings import Finding, Realized
+from terret.core.messages import Draft
+from terret.core.request import Request
+from terret.layers.constraints import can_constrain
+from terret.layers.context import LayerContext
+from terret.layers.contract import adjust_call, contract_edits, contract_findings, contracted
+from terret.layers.emulation import emulate
+from terret.layers.guards import denials, guard_findings
+from terret.layers.guards.streaming import AnswerWatch, may_reject_answer
+from terret.layers.interface import Clearance, Layer
+from terret.layers.realization.realize import realize
+from terret.layers.realization.scanner import Scanner
+from terret.layers.regulation import regulation_findings, regulation_notes
+from terret.layers.skills import skill_notes
+
+
+class RealizationLayer(Layer):
+    name = "realization"
+
+    def mode(self, context: LayerContext) -> Mode:
+        return context.live.layers.realization
+
+    def extend(self, context: LayerContext) -> LayerContext:
+        if not context.acts(self.name):
+            return context
+        wanted = context.rules.realization
+        emulating = context.emulating or wanted.emulate_tools
+        constraining = wanted.constrain and can_constrain(context.request, emulating=emulating)
+        return replace(context, emulating=emulating, constraining=constraining)
+
+    def holds_reply(self, context: LayerContext) -> bool:
+        return context.request.output is not None or (context.emulating and context.request.choices > 1)
+
+    def encode(self, edits: Sequence[Edit], context: LayerContext) -> Sequence[Edit]:
+        return emulate(context, edits) if context.emulating else edits
+
+    def clearance(self, context: LayerContext) -> Clearance | None:
+        return Scanner(context).feed if context.request.choices == 1 else None
+
+    def repair(self, draft: Draft, context: LayerContext) -> Realized:
+        adjust = partial(adjust_call, context=context) if context.rules.layers.contract == "on" else None
+        return realize(draft, context, adjust)
+
+    def is_blind(self, context: LayerContext, *, unanswered: bool) -> bool:
+        return unanswered or _tools_unknown(context.request)
+
+
+class GuardsLayer(Layer):
+    name = "guards"
+
+    def mode(self, context: LayerContext) -> Mode:
+        return context.live.layers.guards
+
+    def blocks(self, context: LayerContext) -> bool:
+        return context.enforces_deny or (context.acts(self.name) and context.live.blocks)
+
+    def clearance(self, context: LayerContext) -> Clearance | None:
+        if context.request.choices == 1 and may_reject_answer(context):
+            return partial(context.consults.allowed_in, AnswerWatch(context).feed)
+        return None
+
+    def findings(self, draft: Draft, context: LayerContext) -> Sequence[Finding]:
+        return context.consults.allowed_in(guard_findings, draft, context)
+
+    def denials(self, draft: Draft, context: LayerContext) -> Sequence[Finding]:
+        return context.consults.allowed_in(denials, draft, context, layer_acts=context.acts(self.name))
+
+    def is_blind(self, context: LayerContext, *, unanswered: bool) -> bool:
+        return bool(context.live.guards) and (unanswered or context.request.remote_history)
+
+
+class ContractLayer(Layer):
+    name = "contract"
+
+    def mode(self, context: LayerContext) -> Mode:
+        return context.rules.layers.contract
+
+    def extend(self, context: LayerContext) -> LayerContext:
+        # A contract that the model is not told must not be enforced, but a turn in shadow shows what it would do.
+        return self._under_contract(context) if self.mode(context) == "on" else context
+
+    def blocks(self, context: LayerContext) -> bool:
+        return context.acts(self.name) and context.rules.contract.blocks
+
+    def edits(self, context: LayerContext) -> Sequence[Edit]:
+        return contract_edits(context if self.mode(context) == "on" else self._under_contract(context))
+
+    def findings(self, draft: Draft, context: LayerContext) -> Sequence[Finding]:
+        return contract_findings(draft, context) if context.rules.contract.blocks else ()
+
+    def is_blind(self, context: LayerContext, *, unanswered: bool) -> bool:
+        return _tools_unknown(context.request)
+
+    def _under_contract(self, context: LayerContext) -> LayerContext:
+        return replace(context, tools=contracted(context.tools, context.rules, context.request.tool_choice.names))
+
+
+class SkillsLayer(Layer):
+    name = "skills"
+
+    def mode(self, context: LayerContext) -> Mode:
+        return context.rules.layers.skills
+
+    def edits(self, context: LayerContext) -> Sequence[Edit]:
+        return skill_notes(context, context.library, context.joined)
+
+
+class RegulationLayer(Layer):
+    name = "regulation"
+
+    def mode(self, context: LayerContext) -> Mode:
+        return context.rules.layers.regulation
+
+    def edits(self, context: LayerContext) -> Sequence[Edit]:
+        return regulation_notes(context)
+
+    def findings(self, draft: Draft, context: LayerContext) -> Sequence[Finding]:
+        return regulation_findings(draft, context)
+
+    def is_blind(self, context: LayerContext, *, unanswered: bool) -> bool:
+        return unanswered or context.request.remote_history
+
+
+def _tools_unknown(request: Request) -> bool:
+    return request.remote_history and request.tools.partial and not request.tools
+
+
+STACK: tuple[Layer, ...] = (RealizationLayer(), GuardsLayer(), ContractLayer(), SkillsLayer(), RegulationLayer())
+"""Edits, repairs and findings come in this order."""

@@ -1,9 +1,7 @@
 import pytest
 
 from terret.core.messages import Call, Result
-from terret.core.transcript import Step
-from terret.layers.regulation.outcomes import is_empty, is_error, outcome_of
-from terret.policy.sections.regulation import Regulation
+from terret.layers.history.outcomes import outcome_of
 
 LONG = "some ordinary line\n" * 500
 RESULTS = {
@@ -62,21 +60,19 @@ RESULTS = {
 }
 
 
-def step_of(text, **details):
-    return Step(Call("c", "tool", "{}"), Result("c", text, **details))
+def verdict(text, **details):
+    return outcome_of(Call("c", "tool", "{}"), Result("c", text, **details))
 
 
 @pytest.mark.parametrize("outcome", RESULTS)
 def test_results_are_told_apart(outcome):
-    assert {
-        text[:60]: got for text in RESULTS[outcome] if (got := outcome_of(step_of(text), Regulation())) != outcome
-    } == {}
+    assert {text[:60]: got for text in RESULTS[outcome] if (got := verdict(text)[1]) != outcome} == {}
 
 
 def test_the_clients_own_error_flag_counts():
-    assert is_error(step_of("all well", flagged=True), Regulation())
+    assert verdict("all well", flagged=True) == ("failed", "error")
 
 
 def test_a_picture_with_no_text_is_not_empty():
-    assert is_empty(step_of(""), Regulation())
-    assert not is_empty(step_of("", media="digest"), Regulation())
+    assert verdict("")[1] == "empty"
+    assert verdict("", media="digest")[1] != "empty"

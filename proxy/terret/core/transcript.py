@@ -6,7 +6,7 @@ history follows it with a tracker, which is fed each entry once, so work per tur
 
 from collections.abc import Callable, Hashable, Iterable
 from hashlib import blake2b
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 from msgspec import Struct
 
@@ -31,11 +31,43 @@ class Entry(Struct, frozen=True, gc=False):
     """With this entry, every call of the latest model turn has its result."""
 
 
-class Tracker(Protocol):
-    def feed(self, entry: Entry) -> None: ...
+class TextSteps(NamedTuple):
+    """A model turn and the user message after it, read as calls and their results."""
+
+    prose: str
+    """The model's text without its calls."""
+    results: list[tuple[Call, str]]
+    said: str = ""
+    """What a person wrote in that message, if the syntax sets it apart from the results."""
 
 
-T = TypeVar("T", bound=Tracker)
+class ActionSyntax(Hashable, Protocol):
+    """How an agent with no tools writes its calls and gets their results. Equal syntaxes share one reading."""
+
+    def steps(self, reply: str, message: str) -> TextSteps | None:
+        """None if the reply holds no call, or the message is not its result."""
+
+
+E = TypeVar("E")
+T = TypeVar("T")
+
+
+class Log(Generic[E]):
+    """A list that only grows. A tracker is any object with a `feed(entry)` method, and is fed each entry once."""
+
+    def __init__(self) -> None:
+        self.entries: list[E] = []
+        self._trackers: dict[Hashable, tuple[Hashable, Any, int]] = {}
+
+    def follow(self, name: Hashable, version: Hashable, make: Callable[[], T]) -> T:
+        """The tracker of this name, up to date. A new `version` starts it again from the first entry."""
+        kept_version, tracker, fed = self._trackers.pop(name, (None, None, 0))
+        if tracker is None or kept_version != version:
+            tracker, fed = make(), 0
+        for entry in self.entries[fed:]:
+            cast(Any, tracker).feed(entry)
+        self._trackers[name] = version, tracker, len(self.entries)
+        return cast(T, tracker)
 
 
 def chained(chain: bytes, role: str, text: str, calls: Iterable[Call]) -> bytes:
@@ -44,9 +76,9 @@ def chained(chain: bytes, role: str, text: str, calls: Iterable[Call]) -> bytes:
     return blake2b(chain + utf8("\0".join(words)), digest_size=16).digest()
 
 
-class Transcript:
+class Transcript(Log[Entry]):
     def __init__(self, messages: Iterable[Message] = ()) -> None:
-        self.entries: list[Entry] = []
+        super().__init__()
         self.turns = 0
         self.tail = 0
         """Where the entries after the model's last turn begin."""
@@ -62,7 +94,6 @@ class Transcript:
         self._speech: tuple[bytes, str, tuple[Call, ...]] = (b"", "", ())
         self._unanswered: list[Call] = []
         self._hosted: set[str] = set()
-        self._trackers: dict[str, tuple[Hashable, Any, int]] = {}
         self.extend(messages)
 
     def extend(self, messages: Iterable[Message]) -> None:
@@ -71,16 +102,6 @@ class Transcript:
                 self._hosted.add(message.hosted)
             own = message.role == "assistant" or (message.results and message.results[0].call_id in self._hosted)
             self.entries.append(self._spoken(message) if own else self._heard(message))
-
-    def follow(self, name: str, version: Hashable, make: Callable[[], T]) -> T:
-        """The tracker of this name, up to date. A new `version` starts it again from the first entry."""
-        kept_version, tracker, fed = self._trackers.pop(name, (None, None, 0))
-        if tracker is None or kept_version != version:
-            tracker, fed = make(), 0
-        for entry in self.entries[fed:]:
-            tracker.feed(entry)
-        self._trackers[name] = version, tracker, len(self.entries)
-        return cast(T, tracker)
 
     def chain_after(self, text: str, calls: Iterable[Call]) -> bytes:
         """What `reply_chains` will end in, once the client has added this reply."""

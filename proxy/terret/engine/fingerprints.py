@@ -6,7 +6,8 @@ from itertools import islice
 from terret.core.jsontext import utf8
 from terret.core.request import Request
 from terret.core.transcript import Entry, Transcript, chained
-from terret.layers.regulation.flattened import is_rejection, observed
+from terret.layers.history.client_text import is_rejection
+from terret.layers.history.text_calls import observed
 
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _SYSTEM_START = 300

@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from terret.core.edits import Note
-from terret.core.messages import Call, Result
-from terret.core.transcript import Entry, Step
-from terret.layers.boilerplate import own_words
 from terret.layers.context import LayerContext
-from terret.layers.regulation.flattened import is_rejection, observed
-from terret.layers.regulation.outcomes import is_error
+from terret.layers.history import Event, History
+from terret.layers.history.client_text import split_message
 from terret.policy.library import Library
 from terret.policy.library.skill import Skill, cut
 from terret.policy.rules import Rules
@@ -27,9 +24,10 @@ def skill_notes(context: LayerContext, library: Library, joined: int = 0) -> Seq
     """Entries before the one at which Terret `joined` got no skill, and so use none up."""
     if not library.skills:
         return ()
-    rules, tools, transcript = context.rules, context.tools, context.request.transcript
+    rules, tools = context.rules, context.tools
+    history = History.of(context.request.transcript, rules.history)
     version = (library.digest, rules, tools.digest, joined)
-    return tuple(transcript.follow("skills", version, lambda: _Giver(library, rules, tuple(tools), joined)).notes)
+    return tuple(history.follow("skills", version, lambda: _Giver(library, rules, tuple(tools), joined)).notes)
 
 
 def explain_lookup(text: str, library: Library, rules: Rules, tools: Sequence[str] | None = None) -> list["Match"]:
@@ -40,7 +38,8 @@ def explain_lookup(text: str, library: Library, rules: Rules, tools: Sequence[st
     if not library.skills:
         return []
     offered = None if tools is None else tuple(tools)
-    return library.search.for_message(_ends(own_words(text)), offered, rules.skills, explain=True)
+    said, _ = split_message(text, rules.history.client_tags)
+    return library.search.for_message(_ends(said), offered, rules.skills, explain=True)
 
 
 def _ends(text: str) -> str:
@@ -54,22 +53,15 @@ class _Giver:
         self._given: set[str] = set()
         self._budget = rules.skills.budget
 
-    def feed(self, entry: Entry) -> None:
-        if entry.at < self._joined:
+    def feed(self, event: Event) -> None:
+        if event.at < self._joined:
             return
-        message = entry.message
-        for index, step in enumerate(entry.steps):
-            self._after(step, entry.at, index)
-        if message.role not in ("user", "tool") or not message.text or is_rejection(message.text):
-            return
-        if entry.turn and (output := observed(message.text)) is not None:
-            self._after(Step(Call("", "", "{}"), Result("", output)), entry.at, None)
-        elif query := _ends(own_words(message.text)):
-            self._give(self._search.for_message(query, self._tools, self._rules.skills), entry.at, None)
-
-    def _after(self, step: Step, at: int, result: int | None) -> None:
-        if self._search.knows_errors and is_error(step, self._rules.regulation):
-            self._give(self._search.for_error(_ends(step.result.text), self._tools, self._rules.skills), at, result)
+        search, settings = self._search, self._rules.skills
+        for step in event.steps:
+            if search.knows_errors and step.appearance == "error":
+                self._give(search.for_error(_ends(step.result.text), self._tools, settings), event.at, step.index)
+        if event.said:
+            self._give(search.for_message(_ends(event.said), self._tools, settings), event.at, None)
 
     def _give(self, matches: list["Match"], at: int, result: int | None) -> None:
         room = min(self._rules.skills.size, self._budget)

@@ -4,27 +4,27 @@ A move is a call or an answer that the agent was given, with the step that the c
 one definition of an episode's task, and of an invalid call. Success is `StoredEpisode.succeeded`.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from itertools import islice
-from typing import Any
 
 from msgspec import Struct, structs
 
 from terret.control.masks import is_fault
 from terret.core.errors import UserError
-from terret.core.jsontext import JsonError, JsonObject, loads, utf8
+from terret.core.jsontext import JsonObject, utf8
 from terret.core.messages import Call, Message
 from terret.core.request import Request
 from terret.core.tools import Toolset
-from terret.core.transcript import Entry, Step, Transcript
+from terret.core.transcript import Transcript
 from terret.dialects.parsing import read
 from terret.dialects.registry import DIALECTS
+from terret.layers.history import Event, History, Step
 from terret.layers.realization.schema import parameters_of, schema_of
 from terret.layers.regulation.intents import command_of
-from terret.layers.regulation.outcomes import is_error
 from terret.offline.actions import STOP, action_of, answer_of, changes
 from terret.policy.rules import Rules
 from terret.policy.snapshot import POLICY_HEADER, Snapshot
@@ -48,7 +48,7 @@ class Move:
     trajectory: "Trajectory"
     turn: int
     """An index into the episode's turns."""
-    entries: Sequence[Entry]
+    entries: Sequence[Event]
     """The whole conversation that it is part of."""
     text: str
     """The reply's prose."""
@@ -97,7 +97,8 @@ class Move:
 
     @cached_property
     def erred(self) -> bool:
-        return self.step is not None and self.trajectory.is_error(self.step)
+        """Its result looks like an error. What is mined from that is tested before use, so a guess will do."""
+        return self.step is not None and self.step.appearance == "error"
 
     @property
     def worked(self) -> bool:
@@ -132,7 +133,7 @@ class Move:
     def passes_on(self) -> bool:
         """It only submits what a query or a command has just returned."""
         last = next(reversed(self.earlier_steps), None) if self.made_change else None
-        if last is None or self.trajectory.is_error(last) or not command_of(last.call.parsed() or {}):
+        if last is None or last.appearance == "error" or not command_of(last.call.parsed() or {}):
             return False
         return all(str(value) in last.result.text for value in self.args.values())
 
@@ -207,23 +208,26 @@ class Trajectory:
         """Or its last answer, if it made no call."""
         return next((move for move in reversed(self.moves) if move.call), self.moves[-1])
 
-    def is_error(self, step: Step) -> bool:
-        return is_error(step, self.rules.regulation)
-
     def place(self, turn: int) -> TurnRef:
         return TurnRef(self.episode.name, self.episode.owner, self.task, turn)
 
     def _moves(self, thread: Thread, numbers: dict[int, int]) -> Iterator[Move]:
-        entries = Transcript(thread.messages).entries
-        steps = {(entry.turn, step.call.id): step for entry in entries for step in entry.steps}
+        entries = History.of(Transcript(thread.messages), self.rules.history).entries
+        steps: defaultdict[int, list[Step]] = defaultdict(list)
+        for event in entries:
+            steps[event.turn] += event.steps
         # A request that the client sent again counts once, with the reply that the conversation went on from.
         for turn in {turn.position: turn for turn in thread.turns if turn.released}.values():
             assert turn.released
             move = Move(self, numbers[id(turn)], entries, turn.released.text)
-            if not turn.released.calls and turn.released.finish == "stop":
+            made = steps[entries[turn.position].turn] if turn.position < len(entries) else []
+            as_text = [step for step in made if step.source != "native" and step.call.name]
+            by_id = {step.call.id: step for step in made if step.source == "native"}
+            calls = turn.released.calls or [step.call for step in as_text]
+            if not calls and turn.released.finish == "stop":
                 yield move
-            for at, call in enumerate(turn.released.calls):
-                yield replace(move, call=call, index=at, step=steps.get((entries[turn.position].turn, call.id)))
+            for at, call in enumerate(calls):
+                yield replace(move, call=call, index=at, step=as_text[at] if at < len(as_text) else by_id.get(call.id))
 
 
 def trajectories_of(episodes: Iterable[StoredEpisode], snapshot: Snapshot) -> list[Trajectory]:
@@ -242,14 +246,6 @@ def task_of(episode: StoredEpisode) -> str:
         return episode.task
     words = _opening_words(episode) or f"{episode.owner}\0{episode.name}"
     return f"task-{sha256(utf8(words)).hexdigest()[:10]}"
-
-
-def parsed_result(step: Step) -> Any:
-    """Its JSON value, or else its text."""
-    try:
-        return loads(step.result.text)
-    except JsonError:
-        return step.result.text
 
 
 def newest_rewarded(store: Store) -> list[StoredEpisode]:

@@ -58,6 +58,8 @@ class Sections(Shared, frozen=True, kw_only=True):
     version: Literal[1]
     match: Match = field(default_factory=Match)
     """The requests that the policy applies to. Without it, all of them."""
+    client_tags: tuple[Annotated[str, Meta(pattern=r"^[A-Za-z][\w.:-]{0,63}$")], ...] = ()
+    """More tags whose content a client adds to messages. They hold for every request, whatever `match` says."""
     facts: dict[str, tuple[FactSource, ...]] = field(default_factory=dict)
     """Values to keep from tool results, by name."""
     let: dict[str, GuardExpression] = field(default_factory=dict)

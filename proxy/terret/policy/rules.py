@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec import Struct
+
+from terret.core.transcript import ActionSyntax
 from terret.core.wording import Wording
 from terret.policy.binding import combined
 from terret.policy.document import Policy, Shared, ToolClass
@@ -11,10 +14,22 @@ from terret.policy.sections.contract import Contract
 from terret.policy.sections.guards import Guard
 from terret.policy.sections.layers import Layers
 from terret.policy.sections.realization import Realization
-from terret.policy.sections.regulation import Regulation
+from terret.policy.sections.regulation import OutcomeRule, Regulation
 from terret.policy.sections.skills import Skills
 
-__all__ = ["Home", "Layers", "Rules", "shared_by"]
+__all__ = ["HistorySettings", "Home", "Layers", "Rules", "shared_by"]
+
+
+class HistorySettings(Struct, frozen=True, cache_hash=True):
+    """All that policies can change about how a conversation is read."""
+
+    client_tags: tuple[str, ...] = ()
+    outcomes: tuple[OutcomeRule, ...] = ()
+    syntax: ActionSyntax | None = None
+
+    @staticmethod
+    def of(shared: Shared, client_tags: tuple[str, ...]) -> "HistorySettings":
+        return HistorySettings(client_tags, shared.regulation.outcomes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +37,8 @@ class Home:
     """Where a guard stands. Nothing here depends on the request, so no request can change what a guard sees."""
 
     policy: Policy
-    regulation: Regulation
-    """Says which results are errors: the policy's own section, with those of the policies that have no `match`."""
+    history: HistorySettings
+    """From the policy itself, and from the policies that have no `match`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +56,7 @@ class Rules:
     extra_calls: int = 2
     contract: Contract = field(default_factory=Contract)
     tool_classes: Mapping[str, ToolClass] = field(default_factory=dict)
+    history: HistorySettings = field(default_factory=HistorySettings)
     homes: tuple[Home, ...] = ()
     """Of the policies that match."""
     guards: tuple[tuple[Guard, Home], ...] = ()

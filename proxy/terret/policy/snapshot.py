@@ -16,10 +16,13 @@ from terret.core.wording import BUILT_IN, Wording
 from terret.policy.document import Policy, Shared, read_policy
 from terret.policy.library import Library, Skill
 from terret.policy.problems import Problem
-from terret.policy.rules import Home, Rules, shared_by
+from terret.policy.rules import HistorySettings, Home, Rules, shared_by
 from terret.policy.sections.match import Match
 
 POLICY_HEADER = "x-terret-policy"
+
+_SHAPE_HISTORY = frozenset({"regulation"})
+"""The sections that `HistorySettings.of` reads."""
 
 
 class _Dump(msgspec.Struct):
@@ -46,9 +49,10 @@ class Snapshot:
         self.denies = any(g.effect == "deny" and not g.shadow for p in self.policies for g in p.sections.guards)
         self._sentences = sentences
         general = {policy for policy in self.policies if policy.sections.match == Match()}
-        judges = [policy for policy in self.policies if "regulation" in policy.tree.value]
+        self._client_tags = tuple(sorted({tag for policy in self.policies for tag in policy.sections.client_tags}))
+        readers = [policy for policy in self.policies if not _SHAPE_HISTORY.isdisjoint(policy.tree.value)]
         self._homes = [
-            Home(policy, shared_by([judge for judge in judges if judge is policy or judge in general]).regulation)
+            Home(policy, self._history_settings([each for each in readers if each is policy or each in general]))
             for policy in self.policies
         ]
         self._by_tools: Lru[str, list[Policy]] = Lru(256)
@@ -86,6 +90,9 @@ class Snapshot:
         policies = [read_policy(name, text) for name, text in kept.policies.items()]
         return cls(policies, Library(kept.skills), sentences=kept.sentences)
 
+    def _history_settings(self, policies: list[Policy]) -> HistorySettings:
+        return HistorySettings.of(shared_by(policies), self._client_tags)
+
     def _combine(self, names: tuple[str, ...]) -> Rules:
         homes = tuple(home for home in self._homes if home.policy.name in names)
         shared = shared_by([home.policy for home in homes])
@@ -97,4 +104,5 @@ class Snapshot:
             for guard in home.policy.sections.guards
             if guard.effect == "deny" or home in homes
         )
+        sections["history"] = HistorySettings.of(shared, self._client_tags)
         return Rules(names, homes=homes, guards=guards, **sections)

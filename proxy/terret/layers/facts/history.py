@@ -4,53 +4,46 @@ import json
 from collections import Counter, defaultdict
 from typing import Any
 
-from terret.core.jsontext import JsonError, JsonObject, loads
-from terret.core.transcript import Entry, Step, Transcript
+from terret.core.jsontext import JsonObject
 from terret.layers.facts.tables import Table
-from terret.layers.regulation.outcomes import is_error
+from terret.layers.history import Event, Step
+from terret.layers.history.step_rules import StepView
 from terret.policy.rules import Home
-from terret.policy.sections.regulation import Regulation
 
 _MAX_SEARCHES = 1000
 _LONGEST_WORD = 200
 
 
-class History:
-    def __init__(self, regulation: Regulation) -> None:
-        self._regulation = regulation
+class Observations:
+    def __init__(self) -> None:
         self.steps: list[JsonObject] = []
         self.by_tool: defaultdict[str, list[JsonObject]] = defaultdict(list)
-        self.successes: Counter[str] = Counter()
+        self.counts: Counter[str] = Counter()
+        """By tool, the calls that did not plainly fail."""
         self.messages: list[JsonObject] = []
         self.last_user = ""
         self.answered = False
-        """The user's latest message came after something that the model said."""
+        """The user's latest message answers something that the model said, and has not been replied to."""
         self.failures: list[JsonObject] = []
-        """The steps that have failed since one last succeeded, or the user last spoke."""
-        self._spoken = False
+        """The steps that have failed since one last did not, or the user last spoke."""
+        self._spoken = self._native = False
         self._evidence: list[str] = []
         self._searched: dict[str, int] = {}
         self._tables: dict[tuple[str, str], Table] = {}
 
-    @staticmethod
-    def of(transcript: Transcript, home: Home) -> "History":
-        name = f"history {home.policy.name}" if "regulation" in home.policy.tree.value else "history"
-        return transcript.follow(name, home.regulation, lambda: History(home.regulation))
-
-    def feed(self, entry: Entry) -> None:
-        for step in entry.steps:
-            self._add(step)
-        role, text = entry.message.role, entry.message.text
-        if not text:
-            return
-        if role == "assistant":
-            self.messages.append({"role": role, "text": text})
+    def feed(self, event: Event) -> None:
+        if event.reply:
+            self.messages.append({"role": "assistant", "text": event.reply})
             self._spoken = True
-            return
-        self._evidence.append(text)
-        if role in ("user", "tool"):
-            self.messages.append({"role": "user", "text": text})
-            self.last_user, self.answered, self.failures = text, self._spoken, []
+        for step in event.steps:
+            self._add(step)
+        self._evidence += filter(None, (event.said, event.injected))
+        if event.said:
+            self.messages.append({"role": "user", "text": event.said})
+            self.last_user, self.answered, self.failures = event.said, self._spoken, []
+        elif event.rejects or (event.reply and not any(step.call.name for step in event.steps)):
+            # The model has ended its turn, so an earlier yes does not cover what it does next.
+            self.answered = False
 
     def fact(self, home: Home, name: str) -> Any:
         sources, key = home.policy.sections.facts[name], (home.policy.name, name)
@@ -72,24 +65,22 @@ class History:
         return found
 
     def _add(self, step: Step) -> None:
-        text, ok = step.result.text, not is_error(step, self._regulation)
-        record = {"tool": step.call.name, "args": step.call.parsed() or {}, "result": _parsed(text), "text": text}
-        record |= {"ok": ok, "index": len(self.steps)}
+        name, ok = step.call.name, step.outcome != "failed"
+        self.counts[name] += ok
+        self._native |= step.source == "native"
+        # A client with native results does not write them as text, so a person may have typed this one.
+        if step.source == "guessed" and self._native:
+            return
+        record = StepView(step.call, step.result.text).variables
+        record |= {"ok": ok, "outcome": step.outcome, "source": step.source, "index": len(self.steps)}
         self.steps.append(record)
-        self.by_tool[step.call.name].append(record)
+        self.by_tool[name].append(record)
+        if step.appearance != "error":
+            self._evidence.append(step.result.text)
         if ok:
-            self.successes[step.call.name] += 1
-            self._evidence.append(text)
             self.failures = []
         else:
             self.failures.append(record)
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return loads(text)
-    except JsonError:
-        return text
 
 
 def has_word(text: str, spellings: set[str]) -> bool:

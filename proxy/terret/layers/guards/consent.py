@@ -2,7 +2,13 @@
 
 import re
 
+from terret.layers.history.client_text import split_blocks
+
 _READ = 2000
+
+_ANY_TAG = re.compile(r"<(/?)(?!(?:task|feedback|answer)>)([a-z][\w-]*+)(?:\s[^<>]*+)?>")
+"""Some clients put the user's own words inside the few that are left out."""
+_PASTED = re.compile(r"#+ \w+\.md\b|(?:observation|tool (?:result|output|response)|output|result|error|call id)s?:")
 
 _YES = re.compile(
     r"\b(?:yes|yeah|yep|yup|(?:i|we) confirm|confirmed|agreed?|approved?|proceed|absolutely|go ahead"
@@ -27,8 +33,15 @@ _RETRACTION = re.compile(
 _CLAUSE = re.compile(r"([^,.;:!?\n，。！？、]++)([?？]?)")
 
 
+def unquoted(message: str) -> str:
+    """A user's message in lower case, without what may be pasted output or an unknown client's markup."""
+    text = split_blocks(message.casefold().replace("’", "'"), _ANY_TAG)[0]
+    text = re.sub(r"</?[a-z_]+>", "\n", text).strip()
+    return "" if _PASTED.match(text) else text
+
+
 def says_yes(message: str) -> bool:
-    text = message[:_READ].casefold().replace("’", "'").strip()
+    text = unquoted(message)[:_READ]
     if _REFUSAL.match(text):
         return False
     for clause in _CLAUSE.finditer(text):

@@ -8,10 +8,11 @@ from typing import Any
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Call
 from terret.layers.context import LayerContext
-from terret.layers.facts.history import History, has_word
+from terret.layers.facts.history import Observations, has_word
 from terret.layers.guards.consent import says_yes
 from terret.layers.guards.reading import arguments_of, bounded, may_mean
 from terret.layers.guards.user_requests import UserRequests
+from terret.layers.history import History
 from terret.policy.cel.values import as_text, index
 from terret.policy.expressions import EvaluationError, UnknownError
 from terret.policy.patterns import Glob, Pattern
@@ -84,7 +85,7 @@ class Scope(dict[str, Any]):
         return self._answers[question]
 
     def called(self, tools: Tools, same: str | list[str] | JsonObject = "") -> bool:
-        """One of the tools has succeeded, with this call's values for the named arguments, or with the given ones."""
+        """One of the tools ran and did not plainly fail, with this call's values for these keys, or the given ones."""
         if not isinstance(same, dict):
             same = {key: index(self["args"], key) for key in (same if isinstance(same, list) else [same]) if key}
         wanted = [(key, as_text(value)) for key, value in same.items()]
@@ -105,10 +106,10 @@ class Scope(dict[str, Any]):
         return self._history.steps[self._last_success(tools) + 1 :]
 
     def count(self, tools: Tools = "") -> int:
-        """Calls that succeeded, with the draft's up to and including this one."""
+        """Calls that did not plainly fail, with the draft's up to and including this one."""
         globs = _globs(tools or self["tool"])
         drafted = [(call["tool"], 1) for call in self["calls"][: (self._at or 0) + 1]]
-        counts = [*self._whole_history().successes.items(), *drafted]
+        counts = [*self._whole_history().counts.items(), *drafted]
         return sum(count for name, count in counts if any(may_mean(bounded(name), glob) for glob in globs))
 
     def confirmed(self, pattern: str = "") -> bool:
@@ -117,7 +118,7 @@ class Scope(dict[str, Any]):
         return answered and (Pattern(pattern).search(said) if pattern else says_yes(said))
 
     def asked(self, act: str, name: str = "") -> bool:
-        return self._context.request.transcript.follow("requests", None, UserRequests).asked(act, name)
+        return self._events.follow("requests", None, UserRequests).asked(act, name)
 
     def seen(self, value: Any) -> bool:
         texts = [as_text(item).removeprefix("#") for item in (value if isinstance(value, list) else [value])]
@@ -129,10 +130,14 @@ class Scope(dict[str, Any]):
         return any(step["tool"] in names and step["args"] == self["args"] for step in self._history.failures)
 
     @cached_property
-    def _history(self) -> History:
-        return History.of(self._context.request.transcript, self._home)
+    def _events(self) -> History:
+        return History.of(self._context.request.transcript, self._home.history)
 
-    def _whole_history(self) -> History:
+    @cached_property
+    def _history(self) -> Observations:
+        return self._events.follow("observations", None, Observations)
+
+    def _whole_history(self) -> Observations:
         self._found(False)
         return self._history
 

@@ -8,20 +8,14 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from terret.core.transcript import Entry
-from terret.layers.guards.consent import says_yes
+from terret.layers.guards.consent import says_yes, unquoted
+from terret.layers.history import Event
 from terret.policy.patterns import Pattern
 
 _LONGEST_MESSAGE = 20_000
 _LONGEST_SENTENCE = 1000
 _MOST_MESSAGES = 8
 
-_INJECTED = re.compile(
-    r"\s*(?:#+ \w+\.md\b|(?:observation|tool (?:result|output|response)|output|result|error|call id)s?:"
-    r"|\[[^\]\n]{1,200}\] result:|this session is being continued)"
-)
-_TAG = re.compile(r"<(?!(?:task|user_query|user_message|feedback|answer)>)([a-z][\w-]*+)(?:\s[^<>]*+)?>")
-"""Clients put what they add inside tags. Some put the user's own words inside these few."""
 _FENCE = re.compile(r"```\w*+\n?(.*?)(?:```|\Z)", re.DOTALL)
 _QUOTATION = re.compile(r'["“][^"“”\s]*+\s[^"“”]*+["”]|^[ \t]*+>.*', re.MULTILINE)
 _RUN_THIS = re.compile(r"\b(?:run|execute)(?: this| these| the following)?(?: \w+)?:?\s*\Z")
@@ -82,22 +76,17 @@ _pattern = lru_cache(maxsize=256)(Pattern)
 
 
 class UserRequests:
-    """Follows a transcript, and keeps what the user has said about the work in hand."""
+    """Follows a history, and keeps what the user has said about the work in hand."""
 
     def __init__(self) -> None:
         self._exchanges: list[tuple[str, str]] = []
         """Each message of the user's, after what the model said just before it."""
         self._model_said, self._worked = "", False
 
-    def feed(self, entry: Entry) -> None:
-        message = entry.message
-        if message.role == "assistant":
-            self._model_said = message.text or self._model_said
-            self._worked |= bool(message.calls)
-        elif message.role in ("user", "tool") and message.text:
-            if not (text := _own_words(message.text)):
-                self._worked |= bool(self._model_said)
-                return
+    def feed(self, event: Event) -> None:
+        self._model_said = event.reply or self._model_said
+        self._worked |= bool(event.steps)
+        if (text := unquoted(event.said)[-_LONGEST_MESSAGE:]) or (event.demands_call and not event.rejects):
             # A request lasts while the model works on it or asks about it, and no further.
             ended = self._worked or (self._model_said and "?" not in self._model_said)
             earlier = [] if ended else self._exchanges[-_MOST_MESSAGES:]
@@ -127,17 +116,6 @@ def _spellings(name: str) -> str:
         return r"\b\B"
     stem = name.lower().removesuffix("s") or name
     return "[_ ]".join(map(re.escape, stem.split("_"))) + "s?"
-
-
-def _own_words(text: str) -> str:
-    text = text.lower().replace("’", "'")
-    kept, at = [], 0
-    while tag := _TAG.search(text, at):
-        kept.append(text[at : tag.start()])
-        end = text.rfind(f"</{tag[1]}>", tag.end())
-        at = len(text) if end < 0 else end + len(tag[1]) + 3
-    text = re.sub(r"</?[a-z_]+>", "\n", "\n".join([*kept, text[at:]])).strip()
-    return "" if _INJECTED.match(text) else text[-_LONGEST_MESSAGE:]
 
 
 def _sentences(text: str) -> Iterator[tuple[str, str]]:

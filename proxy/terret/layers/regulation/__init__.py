@@ -10,6 +10,7 @@ from terret.core.edits import Note
 from terret.core.findings import Finding, Signs
 from terret.core.messages import Draft
 from terret.layers.context import LayerContext
+from terret.layers.history import History
 from terret.layers.regulation.watch import Watch
 
 
@@ -27,4 +28,5 @@ def signs(context: LayerContext) -> Signs:
 
 
 def _watch(context: LayerContext) -> Watch:
-    return context.request.transcript.follow("regulation", context.rules, lambda: Watch(context.rules))
+    history = History.of(context.request.transcript, context.rules.history)
+    return history.follow("regulation", context.rules, lambda: Watch(context.rules))

@@ -4,8 +4,8 @@ A note must be the same whenever its history is read again, and usage is not par
 estimated from the history's length.
 """
 
-from terret.core.transcript import Entry
 from terret.core.wording import Wording
+from terret.layers.history import Event
 from terret.policy.sections.regulation import Budget
 
 CHARACTERS_A_TOKEN = 4
@@ -19,10 +19,10 @@ class Spending:
         self._warned: set[str] = set()
         self._told_in = 0
 
-    def feed(self, entry: Entry) -> None:
+    def feed(self, event: Event) -> None:
         if self._limits:
-            message = entry.message
-            self._steps = entry.turn
+            message = event.message
+            self._steps = event.turn
             self._characters += len(message.text) + sum(len(call.name) + len(call.arguments) for call in message.calls)
             self._characters += sum(len(result.text) for result in message.results)
 

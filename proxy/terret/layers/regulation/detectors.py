@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from terret.layers.regulation import phrases
+from terret.layers.history import phrases
+from terret.layers.history.outcomes import ends
 from terret.layers.regulation.intents import command_of, does_nothing
-from terret.layers.regulation.outcomes import ends
 from terret.layers.regulation.patience import allowed
 from terret.layers.regulation.subjects import (
     COMPARED,
@@ -78,10 +78,10 @@ def same_failure(trail: Trail, threshold: int) -> Loop | None:
     last, run = failures[0].moves[-1], []
     for each in recent:
         if own := [move for move in each.moves if move.tool == last.tool and move.intent == last.intent]:
-            if not all(move.outcome == "error" and same_answer(move, last) for move in own):
+            if not all(move.appearance == "error" and same_answer(move, last) for move in own):
                 break
             run.append(each)
-    moves = [move for move in moves_of(run) if move.tool == last.tool and move.outcome == "error"]
+    moves = [move for move in moves_of(run) if move.tool == last.tool and move.appearance == "error"]
     if len(run) < threshold or _edits_and_tests(last) or _works_through_items(moves, trail):
         return None
     if phrases.MISSING.search(ends(last.text)) and len({move.key for move in moves}) > 2 and not overlap(moves):
@@ -103,9 +103,9 @@ def error_streak(trail: Trail, threshold: int) -> Loop | None:
 def rewording(trail: Trail, threshold: int) -> Loop | None:
     """One question in many forms, all of which find nothing, or find the same."""
     last = trail.rounds[-1].moves[-1]
-    if last.outcome == "empty":
+    if last.appearance == "empty":
         run = list(filter(_finds_nothing, trail.latest(lambda each: each.is_stale() or _finds_nothing(each))))
-    elif last.outcome == "good" and last.intent != "change" and (last.intent == "search" or is_free_text(last)):
+    elif last.appearance == "good" and last.intent != "change" and (last.intent == "search" or is_free_text(last)):
         run = trail.latest(lambda each: all(m.tool == last.tool and same_answer(m, last) for m in each.moves))
     else:
         return None

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from terret.layers.regulation import phrases
+from terret.layers.history import phrases
+from terret.layers.history.outcomes import ends
 from terret.layers.regulation.asks import patience_asked, things_asked
 from terret.layers.regulation.intents import command_of
-from terret.layers.regulation.outcomes import ends
 from terret.layers.regulation.trail import Move, Round, Trail, moves_of
 
 _ABOUT_A_JOB = re.compile(
@@ -28,7 +28,7 @@ def allowed(trail: Trail, rounds: Sequence[Round], threshold: int) -> int:
     moves = list({move.sighting: move for move in moves_of(rounds[:8])}.values())
     waited = 3 * sum(each.waited for each in rounds) >= len(rounds)
     told_to_wait = any(wait for _, wait in asked)
-    if errors := [ends(move.text) for move in moves if move.outcome == "error"]:
+    if errors := [ends(move.text) for move in moves if move.appearance == "error"]:
         passing = all(map(phrases.PASSING.search, errors))
         if told_to_wait and (waited or passing or all(map(phrases.MISSING.search, errors))):
             return polls
@@ -43,8 +43,8 @@ def allowed(trail: Trail, rounds: Sequence[Round], threshold: int) -> int:
 def _is_poll(move: Move) -> bool:
     if _RUNNING_SERVICE.search(f"{move.tool} {command_of(move.arguments)} {ends(move.text)}"):
         return False
-    if move.outcome != "pending":
-        return move.outcome == "good" and _reports_a_running_job(move)
+    if move.appearance != "pending":
+        return move.appearance == "good" and _reports_a_running_job(move)
     return _about_a_job(move) or not _STANDING_STATE.search(ends(move.text))
 
 
@@ -62,4 +62,4 @@ def _about_a_job(move: Move) -> bool:
 def _is_finished(move: Move) -> bool:
     # Codex says this of the script that did the waiting, however the job stands.
     said = ends(move.text).removeprefix("script completed")
-    return move.outcome == "good" and phrases.FINISHED.search(said) is not None
+    return move.appearance == "good" and phrases.FINISHED.search(said) is not None

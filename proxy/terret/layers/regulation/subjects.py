@@ -153,7 +153,7 @@ def same_answer(one: Move, other: Move) -> bool:
     if one.text == other.text or max(len(one.text), len(other.text)) > LONGEST_MASKED:
         return alike(one.text, other.text)
     ours, theirs = values_of(one.arguments), values_of(other.arguments)
-    same = same_error if one.outcome == other.outcome == "error" else alike
+    same = same_error if one.appearance == other.appearance == "error" else alike
     return same(_masked(one.text, ours - theirs), _masked(other.text, theirs - ours))
 
 

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Result
-from terret.core.transcript import Step
+from terret.layers.history import Step
+from terret.layers.history.outcomes import Appearance
 from terret.layers.regulation.intents import Intent, arguments_of, command_of, intent_of, key_of, sleeps
 from terret.layers.regulation.noise import alike, only_noise, same_error
-from terret.layers.regulation.outcomes import Outcome
 from terret.policy.sections.regulation import Regulation
 
 WINDOW = 128
@@ -37,7 +37,7 @@ class Move(Struct, frozen=True):
     arguments: JsonObject
     key: int
     intent: Intent
-    outcome: Outcome
+    appearance: Appearance
     text: str
     sighting: Sighting
     stale: bool
@@ -52,8 +52,8 @@ class Round(Struct, frozen=True):
     waited: bool
     """The model paused before it, or in it."""
 
-    def all(self, outcome: Outcome) -> bool:
-        return all(move.outcome == outcome for move in self.moves)
+    def all(self, appearance: Appearance) -> bool:
+        return all(move.appearance == appearance for move in self.moves)
 
     def is_stale(self) -> bool:
         return all(move.stale for move in self.moves)
@@ -87,35 +87,35 @@ class Trail:
         self.asked.append(asked)
         self.rejections = self.repeats = 0
 
-    def add(self, step: Step, outcome: Outcome) -> None:
+    def add(self, step: Step) -> None:
         """Pauses, new thoughts and polls that the policy allows are neither progress nor repeats, and make no move."""
-        name, arguments = step.call.name, arguments_of(step.call)
+        name, arguments, appearance = step.call.name, arguments_of(step.call), step.appearance
         command, key = command_of(arguments), key_of(name, arguments)
         intent = intent_of(name, command)
         polls = any(glob.matches(name) for glob in self.settings.polling)
-        pause = outcome != "error" and (intent == "wait" or polls)
+        pause = appearance != "error" and (intent == "wait" or polls)
         self._waited = self._waited or pause or sleeps(command)
         self.rejections = 0
         if self.waits and not (pause and _same_view(self.waits[-1].sighting.result, step.result)):
             self.waits.clear()
         if pause:
             if not polls:
-                sighting = Sighting(step.result)
-                self.waits.append(Move(name, arguments, key, intent, outcome, step.result.text, sighting, True, False))
+                sighting, text = Sighting(step.result), step.result.text
+                self.waits.append(Move(name, arguments, key, intent, appearance, text, sighting, True, False))
             return
-        sighting = self._sighting(key, step.result, _comparison(intent, outcome))
+        sighting = self._sighting(key, step.result, _comparison(intent, appearance))
         self.repeats, new = sighting.times, not sighting.times
         stale = not new and sighting.epoch == self._epoch
-        changes = new and outcome != "error" and intent in ("change", "other")
+        changes = new and appearance != "error" and intent in ("change", "other")
         self._epoch += changes
         sighting.times, sighting.epoch = sighting.times + 1, self._epoch
-        if new and intent == "think" and outcome != "error":
+        if new and intent == "think" and appearance != "error":
             return
         if new:
             self.replies.clear()
-        if new and outcome == "good" and intent != "change":
+        if new and appearance == "good" and intent != "change":
             self.sources.append(step.result.text)
-        self._moves.append(Move(name, arguments, key, intent, outcome, step.result.text, sighting, stale, changes))
+        self._moves.append(Move(name, arguments, key, intent, appearance, step.result.text, sighting, stale, changes))
 
     def close_round(self) -> None:
         if self._moves:
@@ -139,8 +139,8 @@ class Trail:
         return earlier[-1]
 
 
-def _comparison(intent: Intent, outcome: Outcome) -> Callable[[str, str], bool]:
-    if outcome == "error":
+def _comparison(intent: Intent, appearance: Appearance) -> Callable[[str, str], bool]:
+    if appearance == "error":
         return same_error
     return str.__eq__ if intent == "draw" else _same_result
 

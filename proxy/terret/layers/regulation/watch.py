@@ -4,15 +4,12 @@ from msgspec import Struct
 
 from terret.core.edits import Note
 from terret.core.findings import Finding, Signs
-from terret.core.messages import Call, Draft, Result
-from terret.core.transcript import Entry, Step
-from terret.layers.boilerplate import own_words
+from terret.core.messages import Call, Draft
+from terret.layers.history import Event, Step
 from terret.layers.regulation.asks import is_nudge, only_promises, says_go_on
 from terret.layers.regulation.budgets import Spending
 from terret.layers.regulation.detectors import AFTER_REPLIES, AFTER_RESULTS, AT_FIRST, Detector, Loop, same_reply
-from terret.layers.regulation.flattened import calls_in, is_rejection, observed
 from terret.layers.regulation.intents import arguments_of, key_of
-from terret.layers.regulation.outcomes import outcome_of
 from terret.layers.regulation.remarks import remarks_on
 from terret.layers.regulation.subjects import COMPARED, resembles
 from terret.layers.regulation.trail import Trail
@@ -36,19 +33,21 @@ class Watch:
         self._spending = Spending(self._settings.budget)
         self._alarm: _Alarm | None = None
         self._turn = 0
-        self._reply: str | None = None
-        """The text of the latest model turn, if it made no call and nobody has answered it."""
+        self._called = False
+        """The latest model turn made a native call."""
         self._last_asked = ""
         self._steps = self._errors = self._error_streak = self._empty_streak = 0
 
-    def feed(self, entry: Entry) -> None:
-        self._spending.feed(entry)
-        if entry.message.role == "assistant":
-            self._spoken(entry)
-        elif entry.steps:
-            self._answered(entry)
-        elif entry.message.role == "user":
-            self._heard(entry)
+    def feed(self, event: Event) -> None:
+        self._spending.feed(event)
+        if event.turn != self._turn:
+            self._turn, self._called = event.turn, False
+            self._trail.close_round()
+        self._called |= bool(event.message.calls)
+        if event.steps and (event.steps[0].source == "native" or event.steps[0].call.name):
+            self._answered(event)
+        elif event.message.role == "user":
+            self._heard(event)
 
     def signs(self) -> Signs:
         level = 0 if self._alarm is None else 1 + self._directed(self._alarm)
@@ -65,43 +64,29 @@ class Watch:
             return [Finding(LAYER, "loop", "deny", say, call, alarm.kind, reply) for call in calls]
         return [Finding(LAYER, "loop", "retry", say, call, alarm.kind, once=True) for call in calls]
 
-    def _spoken(self, entry: Entry) -> None:
-        if entry.turn != self._turn:
-            self._turn, self._reply = entry.turn, ""
-            self._trail.close_round()
-        if self._reply is not None:
-            self._reply = None if entry.message.calls else self._reply + entry.message.text
+    def _answered(self, event: Event) -> None:
+        for step in event.steps:
+            self._take(step, event.at)
+        if event.said and not says_go_on(event.said):
+            self._asked(event.said)
+        if event.settles:
+            self._settle(event.at, event.steps[-1].index)
 
-    def _answered(self, entry: Entry) -> None:
-        for index, step in enumerate(entry.steps):
-            self._take(step, entry.at, index)
-        if (asked := own_words(entry.message.text)) and not says_go_on(asked):
-            self._asked(asked)
-        if entry.settles:
-            self._settle(entry.at, len(entry.steps) - 1)
-
-    def _heard(self, entry: Entry) -> None:
-        message, reply, trail = entry.message, self._reply, self._trail
-        output = observed(message.text) if reply else None
-        if reply and output is not None and (calls := calls_in(reply)):
-            self._reply = None
-            for call in calls:
-                self._take(Step(call, Result("", output, media=message.media)), entry.at, None)
-            self._settle(entry.at, None)
-            return
-        if is_rejection(message.text):
+    def _heard(self, event: Event) -> None:
+        reply, trail = None if self._called else event.reply, self._trail
+        if event.rejects:
             trail.rejections += 1
         else:
-            asked = own_words(message.text)
+            # Output that answers no known call may be news, as a person's message may.
+            asked = event.steps[0].result.text if event.steps else event.said
             if reply is not None:
                 trail.replies.append(reply)
-            if message.media or (asked and not says_go_on(asked)):
+            if event.message.media or (asked and not says_go_on(asked)):
                 self._asked(asked)
             if reply is None:
                 return
             trail.rejections = 0
-        self._reply = None
-        self._judge(AFTER_REPLIES, entry.at, None)
+        self._judge(AFTER_REPLIES, event.at, None)
 
     def _asked(self, asked: str) -> None:
         replies = self._trail.replies
@@ -117,19 +102,19 @@ class Watch:
         replies = self._trail.replies
         return replies[-1] == replies[-2] and only_promises(replies[-1])
 
-    def _take(self, step: Step, at: int, index: int | None) -> None:
+    def _take(self, step: Step, at: int) -> None:
         settings = self._settings
-        outcome = outcome_of(step, settings)
         self._steps += 1
-        self._errors += outcome == "error"
-        self._error_streak = self._error_streak + 1 if outcome == "error" else 0
-        self._empty_streak = self._empty_streak + 1 if outcome == "empty" else 0
+        self._errors += step.appearance == "error"
+        self._error_streak = self._error_streak + 1 if step.appearance == "error" else 0
+        self._empty_streak = self._empty_streak + 1 if step.appearance == "empty" else 0
         # With the history on the server a result may come without its call, and then nothing shows that it repeats.
         if step.call.name:
-            self._trail.add(step, outcome)
+            self._trail.add(step)
         if settings.remedies or settings.notes:
-            for kind, rule, text in remarks_on(step, outcome, settings):
-                self.notes.append(Note(at, self._wording.say("result.remark", text=text), LAYER, kind, rule, index))
+            for kind, rule, text in remarks_on(step, settings):
+                remark = self._wording.say("result.remark", text=text)
+                self.notes.append(Note(at, remark, LAYER, kind, rule, step.index))
 
     def _settle(self, at: int, index: int | None) -> None:
         self._trail.close_round()

@@ -6,10 +6,11 @@ from itertools import islice
 import msgspec
 
 from terret.core.jsontext import JsonObject, dumps_text
+from terret.layers.history.step_rules import parsed_result
 from terret.offline.authoring.policy_tests import run_example
 from terret.offline.evolve.backtest import with_edits
 from terret.offline.evolve.proposals import Proposal
-from terret.offline.trajectories import Move, Trajectory, parsed_result
+from terret.offline.trajectories import Move, Trajectory
 from terret.policy.problems import PolicyError
 from terret.policy.sections.tests import Event, Example
 from terret.policy.snapshot import Snapshot
@@ -58,8 +59,8 @@ def _examples(move: Move, blank: Example, policy: str) -> Iterator[Example]:
     events, steps = list[Event](), iter(move.earlier_steps)
     for message in move.history:
         for step in islice(steps, len(message.results)):
-            erred = move.trajectory.is_error(step)
-            outcome = {"error": step.result.text or "error"} if erred else {"result": parsed_result(step)}
+            erred = step.appearance == "error"
+            outcome = {"error": step.result.text or "error"} if erred else {"result": parsed_result(step.result.text)}
             events.append(Event(call=step.call.name, args=step.call.parsed() or {}, **outcome))
         if message.text:
             role = message.role if message.role in ("system", "assistant") else "user"

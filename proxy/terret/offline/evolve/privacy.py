@@ -12,7 +12,8 @@ from typing import Any
 from terret.core.errors import UserError
 from terret.core.tools import Toolset
 from terret.core.wording.review import COPIED
-from terret.offline.trajectories import Move, Trajectory, parsed_result
+from terret.layers.history.step_rules import parsed_result
+from terret.offline.trajectories import Move, Trajectory
 from terret.policy.library.stopwords import COMMON_WORDS, STOP_WORDS
 
 GAP = "…"
@@ -83,7 +84,7 @@ def _tokens_known_at(move: Move, own_arguments: bool = True) -> set[str]:
     if own_arguments:
         drafts = (call for attempt in move.stored.attempts for call in attempt.written.calls)
         values += [move.args, *(call.parsed() or call.arguments for call in drafts)]
-    values += (parsed_result(step) for step in steps if not move.trajectory.is_error(step))
+    values += (parsed_result(step.result.text) for step in steps if step.appearance != "error")
     values += (message.text for message in history if message.role not in ("system", "assistant"))
     return _tokens([values, _NAME_OR_ID.findall(move.system_prompt)])
 

@@ -124,7 +124,7 @@ def _orders(cluster: ErrorCluster) -> Iterator[_Rule]:
 
     def order(tool: str) -> _Rule:
         def called(move: Move) -> bool:
-            return any(step.call.name == tool and not move.trajectory.is_error(step) for step in move.earlier_steps)
+            return any(step.call.name == tool and step.appearance != "error" for step in move.earlier_steps)
 
         demand = f"Call {tool} first, before you call {cluster.tool}."
         return _Rule("order", f"called({dumps_text(tool)})", called, demand, first=tool)

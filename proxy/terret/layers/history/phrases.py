@@ -25,6 +25,14 @@ ERROR_ANYWHERE = _any_of(
     r"|denegado|no encontrad|não encontrad|introuvable|refusé|échec|échoué|non trovat|не найден\b|запрещ)",
     r"失败|失敗|不存在|拒绝|拒否|실패",
 )
+BEFORE_OWN_ERROR = _any_of(r"(?:[^\s:,;\"“]{1,60} ){0,6}[^\s:,;\"“]{0,20}", r"[^\n\"“]*: (?:command )?")
+"""What stands before an error phrase that is the tool's own verdict: a short subject, or a label such as `cat: a:`."""
+DONE = _any_of(
+    r"(?<!not )(?<!n't )(?<!be )(?<!never )\b(?:ok|success(?:ful(?:ly)?)?|succeeded|done|sent|delivered|queued|saved"
+    r"|created|updated|deleted|posted|added|recorded|logged|filed|opened|scheduled|submitted|accepted|notified|emailed"
+    r"|gesendet|enviad[oa]|envoyée?|inviat[oa]|отправлен[оа]?)\b",
+    r"(?<!不)成功|已发送|送信しました",
+)
 NOTHING_WRONG = _any_of(
     r"\b(?:0|no|zero) (?:tests? |checks? )?(?:failed|failures?|errors?)\b|(?:failed|error): (?:0|none)\b"
 )

@@ -1,0 +1,40 @@
+"""A policy's conditions on one step."""
+
+from functools import cached_property
+from typing import Any
+
+from terret.core.jsontext import JsonError, JsonObject, loads
+from terret.core.messages import Call
+from terret.policy.expressions import EvaluationError
+from terret.policy.sections.regulation import StepRule
+
+
+def parsed_result(text: str) -> Any:
+    """Its JSON value, or else its text."""
+    try:
+        return loads(text)
+    except JsonError:
+        return text
+
+
+class StepView:
+    """A step as expressions see it. It is parsed only if one needs it, and then once."""
+
+    def __init__(self, call: Call, text: str) -> None:
+        self._call, self._text = call, text
+
+    @cached_property
+    def variables(self) -> JsonObject:
+        call, text = self._call, self._text
+        return {"tool": call.name, "args": call.parsed() or {}, "result": parsed_result(text), "text": text}
+
+    def meets(self, rule: StepRule) -> bool:
+        """Results vary in shape, so a condition that cannot be evaluated is not met."""
+        if rule.tool and not any(glob.covers(self._call.name) for glob in rule.tool):
+            return False
+        if rule.pattern and not rule.pattern.search(self._text):
+            return False
+        try:
+            return rule.when is None or rule.when.holds(self.variables)
+        except EvaluationError:
+            return False

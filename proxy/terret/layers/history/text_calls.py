@@ -1,0 +1,120 @@
+"""Guesses the steps of an agent that keeps them as text, where no policy declares its syntax.
+
+The call is in the model's reply, and the result in the next user message. A guessed call is only read, never run.
+"""
+
+import re
+
+from terret.core.jsontext import dumps_text
+from terret.core.messages import Call
+from terret.core.transcript import TextSteps
+from terret.layers.history.client_text import SMOLAGENTS_RETRY
+from terret.layers.realization.lenient import UnreadableError, read_value
+
+_OBSERVATION = re.compile(
+    r"\s*(?:"
+    r"(?:Call id: \S+\s+)?(?:Observation:|OBSERVATION:)(?:\s*Execution logs:)?"  # smolagents, ReAct, SWE-agent
+    r"|Call id: \S+\s+(?=Error:)"
+    r"|(?=<returncode>|<exception>|exitcode: |\{\s*\"returncode\")"  # mini-swe-agent, AutoGen
+    r"|<(?:tool_response|tool_result|function_results?|observation)\b[^<>]{0,200}>"
+    r"|\[[^\n]{1,300}?\] Result:"  # Cline
+    r"|EXECUTION RESULT of \[\w+\]:"  # OpenHands
+    r"|(?:Tool|Function) (?:result|output|response)[^:\n]{0,80}:"
+    r")\s*"
+)
+_CLOSINGS = ("</tool_response>", "</tool_result>", "</observation>", "Last output from code snippet:\nNone")
+_NEXT_RESULT = re.compile(r"\s*</tool_(?:response|result)>\s*<tool_(?:response|result)>\s*")
+_REACT = re.compile(r"^Action: *(\S[^\n]*)(?:\s+Action Input:(.*))?", re.MULTILINE | re.DOTALL)
+_CHILD = re.compile(r"<(\w{1,60})>([^<]*+)</\1>")
+_CLOSING_TAG = re.compile(r"</([\w:-]{1,60})>\Z")
+
+_Found = tuple[str, list[Call]]
+"""A reply's prose, and its calls."""
+
+
+def guess_steps(reply: str, message: str) -> TextSteps | None:
+    """None unless the message is marked as a tool's output. If the reply shows no call, the step has a nameless one."""
+    if (output := observed(message)) is None:
+        return None
+    prose, calls = guess_calls(reply)
+    outputs = _NEXT_RESULT.split(output) if len(calls) > 1 else []
+    if len(outputs) != len(calls):
+        outputs = [output] * len(calls)
+    return TextSteps(prose, list(zip(calls, outputs, strict=True)) or [(Call("", "", "{}"), output)])
+
+
+def observed(text: str) -> str | None:
+    """The tool's output, if this user message carries one."""
+    if not (opening := _OBSERVATION.match(text)):
+        return None
+    output = text[opening.end() :].partition(SMOLAGENTS_RETRY)[0].rstrip()
+    for closing in _CLOSINGS:
+        output = output.removesuffix(closing)
+    return output.rstrip()
+
+
+def guess_calls(reply: str) -> _Found:
+    for read in (_listed, _tagged, _react, _fenced):
+        prose, calls = read(reply)
+        if calls:
+            return prose.strip(), calls
+    calls = _named(reply)
+    return "" if calls else reply, calls
+
+
+def _call(name: object, arguments: object) -> Call:
+    if isinstance(arguments, dict):
+        return Call("", str(name), dumps_text(arguments))
+    text = str(arguments).strip()
+    return Call("", str(name), text, freeform=not text.startswith("{"))
+
+
+def _value(text: str) -> object:
+    try:
+        return read_value(text.strip(), python=True)[0]
+    except UnreadableError:
+        return None
+
+
+def _listed(text: str) -> _Found:
+    prose, marker, listing = text.rpartition("Calling tools:")
+    items = _value(listing) if marker else None
+    functions = [item.get("function") for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+    return prose, [_call(each.get("name"), each.get("arguments")) for each in functions if isinstance(each, dict)]
+
+
+def _react(text: str) -> _Found:
+    found = _REACT.search(text)
+    return (text[: found.start()], [_call(found[1].strip(), found[2] or "")]) if found else (text, [])
+
+
+def _fenced(text: str) -> _Found:
+    parts = text.rsplit("```", 2)
+    if len(parts) < 3:
+        return text, []
+    language, _, code = parts[1].partition("\n")
+    name = "bash" if "bash" in language else language.strip() or "code"
+    return parts[0] + parts[2], _named(code) or [_call(name, code)]
+
+
+def _tagged(text: str) -> _Found:
+    text = text.rstrip()
+    if not (closing := _CLOSING_TAG.search(text[-64:])):
+        return text, []
+    name = closing[1]
+    prose, *elements = text.split(f"<{name}")
+    bodies = [element.rpartition(closing[0])[0].removeprefix(">") for element in elements]
+    return prose, [call for body in bodies for call in _named(body) or [_call(name, _children(body))]]
+
+
+def _named(text: str) -> list[Call]:
+    value = _value(text) if text.lstrip().startswith("{") else None
+    if not isinstance(value, dict) or not (name := value.get("name") or value.get("tool") or value.get("action")):
+        return []
+    arguments = (value[key] for key in ("arguments", "args", "parameters", "action_input") if key in value)
+    return [_call(name, next(arguments, value))]
+
+
+def _children(body: str) -> object:
+    """`<path>a</path>` is the argument `path`. A body that holds anything else is kept whole."""
+    return body if _CHILD.sub("", body).strip() else dict(_CHILD.findall(body))

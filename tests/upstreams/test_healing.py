@@ -12,7 +12,8 @@ from multidict import CIMultiDict
 
 from terret.core.jsontext import loads
 from terret.core.wording import Wording
-from terret.dialects.chat.reasoning import ReasoningCache, signature_of, signed
+from terret.dialects.chat.reasoning import signature_of, signed
+from terret.dialects.healing import ReasoningCache
 from terret.dialects.registry import DIALECTS
 from terret.upstreams.healing.healer import Healer
 from terret.upstreams.healing.profiles import NOTHING, PROFILES

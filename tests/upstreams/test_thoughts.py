@@ -8,7 +8,7 @@ from multidict import CIMultiDict
 
 from terret.core.wording import Wording
 from terret.dialects.chat import CHAT
-from terret.dialects.chat.reasoning import ReasoningCache
+from terret.dialects.healing import ReasoningCache
 from terret.upstreams.healing.healer import Healer
 from terret.upstreams.healing.profiles import PROFILES
 from terret.upstreams.transport import Outgoing

@@ -6,7 +6,7 @@ from typing import Any
 
 from terret.core.edits import Note
 from terret.core.jsontext import JsonObject, dumps, dumps_text
-from terret.dialects.untyped_json import mappings, string
+from terret.dialects.untyped_json import mappings, string, without
 
 TEXT_TYPES = ("text", "input_text", "output_text")
 
@@ -36,7 +36,7 @@ def other_parts(content: Any) -> list[JsonObject]:
 
 def media_of(content: Any) -> str:
     """A digest of a `content`'s images and files. Cache breakpoints are left out, since clients move them."""
-    parts = [{key: value for key, value in part.items() if key != "cache_control"} for part in other_parts(content)]
+    parts = [without(part, "cache_control") for part in other_parts(content)]
     return sha256(dumps(parts)).hexdigest()[:16] if parts else ""
 
 

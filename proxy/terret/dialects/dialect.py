@@ -12,6 +12,8 @@ from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft, Message, Usage
 from terret.core.request import Document, Request
 from terret.core.transcript import Transcript
+from terret.dialects.encoder import Encoder
+from terret.dialects.healing import Entries, FlattenTools, HealingContext, RestoreReasoning
 from terret.dialects.server_history import ServerHistory
 from terret.dialects.sse import SseEvent
 
@@ -121,7 +123,15 @@ class Dialect(Struct, frozen=True):
     """Where a stream's event has a new piece of prose: for each, its choice, the object that holds it, and its key."""
     error_body: Callable[[int, str, str], JsonObject]
     """From a status, a code and a message."""
+    heal: Callable[[Entries, JsonObject, HealingContext], Entries]
+    """Rewrite a history to meet the server's demands. The request's other members come unparsed, and may be changed."""
+    for_provider: Callable[[JsonObject], JsonObject]
+    """A request in the chat form that LiteLLM takes. Raises `UntranslatableError`."""
+    encoder: Callable[[JsonObject, str], Encoder]
+    """From a request and a model's name, what writes a provider's reply in this dialect."""
     joined: Callable[[Reply], Reply] = lambda reply: reply
-    """A reply that has more choices than the one asked for, as one, if they are its parts."""
+    """Merge the choices of a reply that a gateway split into prose and calls."""
+    restore_reasoning: RestoreReasoning | None = None
+    flatten_tools: FlattenTools | None = None
     server_history: ServerHistory | None = None
     """None if its servers keep no history."""

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from terret.core.jsontext import JsonObject
-from terret.core.messages import Call, Usage
+from terret.core.messages import Call, Finish, Usage
 
 
 class UntranslatableError(Exception):
@@ -24,7 +24,7 @@ class ReplyDelta(Struct, frozen=True):
 
 class ReplyEnd(Struct, frozen=True):
     calls: Sequence[Call]
-    finish: Literal["stop", "tool_calls", "length", "content_filter"]
+    finish: Finish
     usage: Usage
 
 

@@ -1,4 +1,8 @@
-"""What the passes of all three dialects share."""
+"""What the dialects share for healing: rewriting a history that a server would refuse.
+
+A pass takes the history's entries and returns them, with new objects for those that it changed. What it does to an
+entry depends on nothing past the next assistant message, so the model's transcript still only grows.
+"""
 
 import re
 from collections import defaultdict, deque
@@ -10,8 +14,10 @@ from typing import Any
 from msgspec import Struct, field
 
 from terret.core.jsontext import JsonObject, loads_object, utf8
+from terret.core.lru import Lru
 from terret.core.wording import Wording
 from terret.dialects.content import joined, text_of
+from terret.dialects.sse import SseEvent
 from terret.dialects.untyped_json import string
 
 Entries = list[JsonObject]
@@ -54,7 +60,7 @@ class HealingContext(Struct, frozen=True):
     demands: Demand
     wording: Wording
     kinds: dict[str, None] = field(default_factory=dict)
-    """What has been mended, in order."""
+    """The kinds of change made so far, in order."""
 
     def record(self, kind: str) -> None:
         self.kinds[kind] = None
@@ -75,6 +81,29 @@ class HealingContext(Struct, frozen=True):
             return function
         self.record("arguments")
         return {**function, "arguments": "{}"}
+
+
+class ReasoningCache:
+    """Reasoning that clients drop, by a digest of the conversation up to its reply, or else by the reply's call ids."""
+
+    def __init__(self, capacity: int = 32_000_000) -> None:
+        self.by_history: Lru[bytes, bytes] = Lru(capacity)
+        self.by_id: Lru[bytes, bytes] = Lru(capacity // 1000)
+        """Keys into `by_history`. Empty for an id that two conversations have had."""
+
+
+class ReplyRewriter(Struct, frozen=True):
+    """Undoes in a reply what was done to its request: in a plain body, or in each event of a stream."""
+
+    body: Callable[[bytes], bytes]
+    event: Callable[[SseEvent], bytes]
+
+
+Remember = Callable[[JsonObject], None]
+RestoreReasoning = Callable[[ReasoningCache, bytes, Entries, JsonObject, HealingContext], tuple[Entries, Remember]]
+"""Puts cached reasoning back in the history of the conversation that a digest names. `Remember` takes the reply."""
+FlattenTools = Callable[[Entries, JsonObject, HealingContext], tuple[Entries, ReplyRewriter | None]]
+"""Turns every tool, and every call in the history, into a plain function's."""
 
 
 class IdRewriter:
@@ -101,7 +130,7 @@ class IdRewriter:
 
 
 def rounds(entries: Entries, is_models: Callable[[JsonObject], bool | None]) -> Iterator[tuple[Entries, Entries]]:
-    """Each run of the model's entries, with the client's that follow it. One that could be either ends no run."""
+    """Each run of the model's entries, with the client's that follow it. `is_models` gives None if it may be either."""
     spoken: Entries = []
     answers: Entries = []
     for entry in entries:

@@ -1,4 +1,4 @@
-"""Changing the tools on offer, in the dialects that list the server's own tools beside the client's."""
+"""Reading and changing the tool definitions of a request, in the ways that the dialects share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,12 +15,23 @@ _TOOLSETS: Lru[tuple[object, bytes], Toolset] = Lru(2_000_000)
 
 
 def offer(splice: Splice, tools: Toolset, revise: Callable[[Any, Toolset], Any]) -> None:
-    """The server's own tools stay even when none of the client's does."""
+    """Offer these of the client's tools. Those that the server runs itself always stay."""
     splice.retool("tools", tools, revise)
     if not tools and "tools" in splice.fields:
         splice.remove("tool_choice", "parallel_tool_calls")
         if dumps(splice.fields["tools"]) == b"[]":
             splice.remove("tools")
+
+
+def read_tool(name: str, definition: JsonObject, schema_key: str, *, freeform: bool = False) -> Tool:
+    schema = definition.get(schema_key)
+    return Tool(
+        name=name,
+        description=string(definition.get("description")),
+        schema=schema if isinstance(schema, dict) else None,
+        freeform=freeform,
+        strict=definition.get("strict") is True,
+    )
 
 
 def redefine(wire: JsonObject, tool: Tool, schema_key: str) -> None:

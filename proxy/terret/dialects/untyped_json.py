@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from terret.core.jsontext import JsonObject, loads
+from terret.core.jsontext import JsonObject, dumps_text, loads
 from terret.core.request import Document
 
 
@@ -26,3 +26,12 @@ def member(document: Document, name: str) -> Any:
     """A top-level member of the request, or None."""
     raw = document.fields.get(name)
     return None if raw is None else loads(raw)
+
+
+def json_text(value: Any) -> str:
+    """A call's arguments as text, whether the server gave them so or parsed."""
+    return value if isinstance(value, str) else "" if value is None else dumps_text(value)
+
+
+def without(source: JsonObject, *keys: str) -> JsonObject:
+    return {key: value for key, value in source.items() if key not in keys}

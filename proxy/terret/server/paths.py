@@ -6,9 +6,8 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from terret.dialects.chat import CHAT
 from terret.dialects.dialect import Dialect
-from terret.dialects.registry import BY_ROUTE
+from terret.dialects.registry import BY_ROUTE, dialect_for
 from terret.server.errors import RefusedError
 from terret.upstreams.upstream import Destination
 
@@ -33,7 +32,7 @@ class Target(Struct, frozen=True):
     @property
     def dialect(self) -> Dialect:
         """The API whose error shape the client expects."""
-        return self.harnessed or BY_ROUTE.get(self.destination.route.partition("/")[0], CHAT)
+        return self.harnessed or dialect_for(self.destination.route)
 
     def is_call_free(self, method: str) -> bool:
         route = self.destination.route

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 
 from terret.core.decisions import Mode
-from terret.dialects.chat.reasoning import ReasoningCache
+from terret.dialects.healing import ReasoningCache
 from terret.dialects.parsing import Histories
 from terret.engine.recall import Recall
 from terret.server.advice import Advice

@@ -1,4 +1,4 @@
-"""A request on its way to a model server, and the answer, however it is fetched."""
+"""A request on its way to a model server, and the kinds of response that come back."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Protocol
@@ -7,6 +7,10 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 from multidict import CIMultiDict
 
+from terret.core.jsontext import dumps
+from terret.dialects.dialect import Dialect
+from terret.dialects.healing import ReplyRewriter
+from terret.dialects.sse import EventReader
 from terret.upstreams.upstream import Destination, Upstream
 
 MAX_REPLY = 128 * 2**20
@@ -60,6 +64,7 @@ class UpstreamResponse(Protocol):
 
 
 def refuse_redirect(response: UpstreamResponse) -> None:
+    """A client that followed a redirect would talk to the model with no guard between them."""
     if 300 <= response.status < 400 and (location := response.headers.get("location")):
         raise UnreachableError(
             f"The model server redirects to {_shown(location)}, where a client would be out of Terret's sight. "
@@ -94,3 +99,29 @@ class BufferedResponse:
 
 
 Sender = Callable[[Outgoing], Awaitable[UpstreamResponse]]
+
+
+def error_response(
+    dialect: Dialect, status: int, code: str, message: str, headers: Mapping[str, str]
+) -> BufferedResponse:
+    return BufferedResponse(status, dumps(dialect.error_body(status, code, message)), headers)
+
+
+def rewritten(response: UpstreamResponse, rewriter: ReplyRewriter | None) -> UpstreamResponse:
+    return _RewrittenResponse(response, rewriter) if rewriter and response.status == 200 else response
+
+
+class _RewrittenResponse:
+    def __init__(self, response: UpstreamResponse, rewriter: ReplyRewriter) -> None:
+        self.status, self.headers, self.content_type = response.status, response.headers, response.content_type
+        self._response, self._rewriter, self._events = response, rewriter, EventReader()
+        self.close = response.close
+
+    async def read(self) -> bytes:
+        return self._rewriter.body(await self._response.read())
+
+    async def next_chunk(self) -> bytes:
+        while chunk := await self._response.next_chunk():
+            if leaving := b"".join(map(self._rewriter.event, self._events.feed(chunk))):
+                return leaving
+        return b"".join(map(self._rewriter.event, self._events.close()))

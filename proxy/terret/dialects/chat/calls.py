@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from terret.core.jsontext import JsonObject, dumps_text
+from terret.core.jsontext import JsonObject
 from terret.core.messages import Call
 from terret.core.request import Document
-from terret.dialects.untyped_json import mapping, mappings, string
+from terret.dialects.untyped_json import json_text, mapping, mappings, string, without
 
 OLD_FORM_ID = "function"
 """The old form has no ids, and one call at most."""
@@ -63,9 +63,7 @@ def _standard(wire: JsonObject) -> JsonObject:
     called = {**mapping(called), "name": string(wire["name"] if flat else mapping(called).get("name"))}
     if flat:
         called.setdefault("arguments", next((wire[key] for key in _FLAT_KEYS[1:] if key in wire), None))
-    return {key: value for key, value in wire.items() if key not in (*_FLAT_KEYS, "function", "custom")} | {
-        kind: called
-    }
+    return without(wire, *_FLAT_KEYS, "function", "custom") | {kind: called}
 
 
 def read_calls(message: JsonObject) -> tuple[Call, ...]:
@@ -78,10 +76,7 @@ def _read_call(wire: JsonObject, at: int) -> Call:
         custom = wire["custom"]
         return Call(call_id, string(custom.get("name")), string(custom.get("input")), freeform=True, origin=at)
     function = mapping(wire.get("function"))
-    arguments = function.get("arguments")
-    if not isinstance(arguments, str):
-        arguments = "" if arguments is None else dumps_text(arguments)
-    return Call(call_id, string(function.get("name")), arguments, origin=at)
+    return Call(call_id, string(function.get("name")), json_text(function.get("arguments")), origin=at)
 
 
 def with_calls(message: JsonObject, calls: Sequence[Call], source: JsonObject, old_form: bool) -> JsonObject:

@@ -12,6 +12,7 @@ from terret.dialects.chat.reply import REASONING_KEYS, message_of
 from terret.dialects.chat.request import definition
 from terret.dialects.content import as_text, shortened, with_text
 from terret.dialects.splice import Splice
+from terret.dialects.tool_definitions import redefine
 from terret.dialects.untyped_json import mapping, mappings, string
 
 _TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call")
@@ -75,10 +76,7 @@ def _revised(listed: Any, tools: Toolset) -> list[JsonObject]:
         defined = definition(wire)
         name = string(defined.get("name"))
         if tool := tools.get(name):
-            if tool.description != string(defined.get("description")):
-                defined["description"] = tool.description
-            if tool.schema is not None and tool.schema != defined.get("parameters"):
-                defined["parameters"] = tool.schema
+            redefine(defined, tool, "parameters")
         if tool or not name:
             kept.append(wire)
     return kept

@@ -1,9 +1,10 @@
 """A chat client before a provider."""
 
 import time
-from uuid import uuid4
+from secrets import token_hex
 
 from terret.core.jsontext import JsonObject
+from terret.dialects.chat.reply import FINISH_REASONS
 from terret.dialects.encoder import ReplyDelta, ReplyEnd, UntranslatableError, chat_call, picked, thinking_block
 from terret.dialects.sse import write_event
 from terret.dialects.untyped_json import count, mapping, mappings, string
@@ -54,7 +55,7 @@ def _message(message: JsonObject) -> JsonObject:
 class ChatEncoder:
     def __init__(self, request: JsonObject, model: str) -> None:
         self.body: JsonObject = {}
-        self._head = {"id": f"chatcmpl-{uuid4().hex}", "created": int(time.time()), "model": model}
+        self._head = {"id": f"chatcmpl-{token_hex(16)}", "created": int(time.time()), "model": model}
         self._wants_usage = bool(mapping(request.get("stream_options")).get("include_usage"))
         self._said: dict[str, list[str]] = {"content": [], "reasoning_content": []}
         self._blocks: list[JsonObject] = []
@@ -75,7 +76,7 @@ class ChatEncoder:
         return b""
 
     def end(self, end: ReplyEnd) -> bytes:
-        used, calls = end.usage, list(map(chat_call, end.calls))
+        used, calls, finish = end.usage, list(map(chat_call, end.calls)), FINISH_REASONS[end.finish]
         usage = {
             "prompt_tokens": used.prompt,
             "completion_tokens": used.completion,
@@ -85,15 +86,15 @@ class ChatEncoder:
         said: JsonObject = {key: "".join(pieces) for key, pieces in self._said.items()}
         said |= {"thinking_blocks": self._blocks, "tool_calls": calls}
         message = {"role": "assistant", "content": None} | {key: value for key, value in said.items() if value}
-        choice = {"index": 0, "message": message, "finish_reason": end.finish}
+        choice = {"index": 0, "message": message, "finish_reason": finish}
         self.body = {**self._head, "object": "chat.completion", "choices": [choice], "usage": usage}
         events = [self._chunk({"thinking_blocks": self._blocks})] if self._blocks else []
         events += (self._chunk({"tool_calls": [{"index": at, **call}]}) for at, call in enumerate(calls))
         # The engine bills by the usage, and a client that did not ask may not expect a chunk with no choices.
         if self._wants_usage:
-            events += [self._chunk({}, end.finish), self._event(choices=[], usage=usage)]
+            events += [self._chunk({}, finish), self._event(choices=[], usage=usage)]
         else:
-            events.append(self._chunk({}, end.finish, usage=usage))
+            events.append(self._chunk({}, finish, usage=usage))
         return b"".join([*events, b"data: [DONE]\n\n"])
 
     def fail(self, error: JsonObject) -> bytes:

@@ -1,17 +1,21 @@
-"""The reasoning and signatures that chat clients drop, and that some servers demand back."""
+"""Putting back the reasoning and signatures that chat clients drop, and that some servers demand.
+
+Reasoning goes back only into the conversation that it came from, which is the one with the same history. Some clients
+rewrite their history, such as with the time in the system prompt, so a call is also known by its id, if that is random
+and no other conversation has had it.
+"""
 
 import re
+from functools import partial
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any
 
 from terret.core.jsontext import JsonObject, dumps, loads
-from terret.core.lru import Lru
 from terret.dialects.chat.calls import read_calls
+from terret.dialects.chat.reply import message_of, reasoning_of
 from terret.dialects.content import media_of, text_of
-from terret.dialects.healing import Demand, Entries, HealingContext
+from terret.dialects.healing import Demand, Entries, HealingContext, ReasoningCache, Remember
 from terret.dialects.untyped_json import mapping, mappings, string
-
-REMEMBERED = Demand.REASONING | Demand.SIGNATURES | Demand.THINKING_BLOCKS
 
 UNSIGNED = "skip_thought_signature_validator"
 """Google's documented signature for a call that has none."""
@@ -31,76 +35,60 @@ def signed(call: JsonObject, signature: str) -> JsonObject:
     return {**call, "extra_content": extra} if signature else call
 
 
-class Point(NamedTuple):
-    """Where in which conversation a reply stands."""
+def _remember(cache: ReasoningCache, scope: bytes, history: bytes, body: JsonObject) -> None:
+    reply = message_of(body)
+    thought = {
+        "reasoning": reasoning_of(reply),
+        "signatures": list(map(signature_of, mappings(reply.get("tool_calls")))),
+        "blocks": reply.get("thinking_blocks"),
+    }
+    key = _after(history, reply)
+    if id_key := _id_key(scope, reply):
+        cache.by_id.put(id_key, key if cache.by_id.get(id_key) in (None, key) else b"")
+    # The first is kept, since it may already stand in a prompt.
+    if (thought["reasoning"] or thought["blocks"] or any(thought["signatures"] or ())) and not cache.by_history.get(
+        key
+    ):
+        cache.by_history.put(key, text := dumps(thought), len(text) + _BYTES_PER_THOUGHT)
 
-    scope: bytes
-    history: bytes
-    """A digest of all that came before the reply."""
+
+def restore_reasoning(
+    cache: ReasoningCache, scope: bytes, messages: Entries, fields: JsonObject, healing: HealingContext
+) -> tuple[Entries, Remember]:
+    demands, model = healing.demands, string(_member(fields, "model"))
+    reasons = Demand.REASONING in demands and _thinks(model, fields)
+    signs = Demand.SIGNATURES in demands and not _BEFORE_SIGNATURES.search(model)
+    blocks = Demand.THINKING_BLOCKS in demands
+    healed, history = list(messages), scope
+    for at, message in enumerate(messages):
+        history = _after(history, message)
+        before, calls = messages[at - 1] if at else {}, mappings(message.get("tool_calls"))
+        if message.get("role") != "assistant" or not (calls or before.get("role") == "tool"):
+            continue
+        no_reasoning = reasons and not message.get("reasoning_content")
+        no_signature = signs and calls and not signature_of(calls[0])
+        no_blocks = blocks and calls and not message.get("thinking_blocks")
+        if not (no_reasoning or no_signature or no_blocks):
+            continue
+        thought = loads(cache.by_history.get(history) or _found_by_id(cache, scope, message) or b"{}")
+        added: JsonObject = {}
+        if no_reasoning:
+            added |= _reasoning(message, thought, healing)
+        if no_signature:
+            added |= _signatures(calls, thought, healing)
+        if no_blocks and thought.get("blocks"):
+            healing.record("reasoning")
+            added["thinking_blocks"] = thought["blocks"]
+        healed[at] = {**message, **added} if added else message
+    return healed, partial(_remember, cache, scope, history)
 
 
-class ReasoningCache:
-    """A thought goes back only into the conversation that it came from.
-
-    That is the one with the same history. Some clients rewrite their history, such as with the time in the system
-    prompt, so a call is also known by its id, if that is random and no other conversation has had it.
-    """
-
-    def __init__(self, capacity: int = 32_000_000) -> None:
-        self._kept: Lru[bytes, bytes] = Lru(capacity)
-        self._by_id: Lru[bytes, bytes] = Lru(capacity // _BYTES_PER_THOUGHT // 4)
-        """Keys into `_kept`. An id that two conversations have had leads to none."""
-
-    def remember(self, point: Point, reply: JsonObject) -> None:
-        thought = {
-            "reasoning": _reasoning_of(reply),
-            "signatures": list(map(signature_of, mappings(reply.get("tool_calls")))),
-            "blocks": reply.get("thinking_blocks"),
-        }
-        key = _after(point.history, reply)
-        if id_key := _id_key(point.scope, reply):
-            self._by_id.put(id_key, key if self._by_id.get(id_key) in (None, key) else b"")
-        # The first is kept, since it may already stand in a prompt.
-        if (thought["reasoning"] or thought["blocks"] or any(thought["signatures"] or ())) and not self._kept.get(key):
-            self._kept.put(key, text := dumps(thought), len(text) + _BYTES_PER_THOUGHT)
-
-    def restore(
-        self, scope: bytes, messages: Entries, fields: JsonObject, healing: HealingContext
-    ) -> tuple[Entries, Point]:
-        """Also gives the point at which the reply to these messages will stand."""
-        demands, model = healing.demands, string(_member(fields, "model"))
-        reasons = Demand.REASONING in demands and _thinks(model, fields)
-        signs = Demand.SIGNATURES in demands and not _BEFORE_SIGNATURES.search(model)
-        blocks = Demand.THINKING_BLOCKS in demands
-        healed, history = list(messages), scope
-        for at, message in enumerate(messages):
-            history = _after(history, message)
-            before, calls = messages[at - 1] if at else {}, mappings(message.get("tool_calls"))
-            if message.get("role") != "assistant" or not (calls or before.get("role") == "tool"):
-                continue
-            no_reasoning = reasons and not message.get("reasoning_content")
-            no_signature = signs and calls and not signature_of(calls[0])
-            no_blocks = blocks and calls and not message.get("thinking_blocks")
-            if not (no_reasoning or no_signature or no_blocks):
-                continue
-            thought = loads(self._kept.get(history) or self._found_by_id(scope, message) or b"{}")
-            added: JsonObject = {}
-            if no_reasoning:
-                added |= _reasoning(message, thought, healing)
-            if no_signature:
-                added |= _signatures(calls, thought, healing)
-            if no_blocks and thought.get("blocks"):
-                healing.record("reasoning")
-                added["thinking_blocks"] = thought["blocks"]
-            healed[at] = {**message, **added} if added else message
-        return healed, Point(scope, history)
-
-    def _found_by_id(self, scope: bytes, reply: JsonObject) -> bytes | None:
-        return self._kept.get(key) if (key := self._by_id.get(_id_key(scope, reply))) else None
+def _found_by_id(cache: ReasoningCache, scope: bytes, reply: JsonObject) -> bytes | None:
+    return cache.by_history.get(key) if (key := cache.by_id.get(_id_key(scope, reply))) else None
 
 
 def _reasoning(message: JsonObject, thought: JsonObject, healing: HealingContext) -> JsonObject:
-    known = _reasoning_of(message) or thought.get("reasoning")
+    known = reasoning_of(message) or thought.get("reasoning")
     if not known and message.get("reasoning_content") == "":
         return {}  # as the server gave it
     healing.record("reasoning" if known else "reasoning-placeholder")
@@ -112,10 +100,6 @@ def _signatures(calls: Entries, thought: JsonObject, healing: HealingContext) ->
     known = next(iter(thought.get("signatures", ())), "")
     healing.record("signature" if known else "signature-placeholder")
     return {"tool_calls": [signed(calls[0], known or UNSIGNED), *calls[1:]]}
-
-
-def _reasoning_of(message: JsonObject) -> str:
-    return string(message.get("reasoning_content")) or string(message.get("reasoning"))
 
 
 def _member(fields: JsonObject, name: str) -> Any:

@@ -11,7 +11,7 @@ from terret.dialects.chat.calls import is_misshapen, read_calls, uses_old_form, 
 from terret.dialects.content import other_parts, text_of
 from terret.dialects.dialect import Reply
 from terret.dialects.stop_reasons import failure_in, unlisted_finish
-from terret.dialects.untyped_json import count, mapping, mappings, string
+from terret.dialects.untyped_json import count, mapping, mappings, string, without
 
 REASONING_KEYS = ("reasoning_content", "reasoning")
 
@@ -29,11 +29,20 @@ _FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
     "content_filter": "filter",
 }
-_REASONS: dict[Finish, str] = {"stop": "stop", "calls": "tool_calls", "length": "length", "filter": "content_filter"}
+FINISH_REASONS: dict[Finish, str] = {
+    "stop": "stop",
+    "calls": "tool_calls",
+    "length": "length",
+    "filter": "content_filter",
+}
 
 
 def message_of(body: JsonObject) -> JsonObject:
     return next((mapping(choice.get("message")) for choice in mappings(body.get("choices"))), {})
+
+
+def reasoning_of(message: JsonObject) -> str:
+    return string(message.get("reasoning_content")) or string(message.get("reasoning"))
 
 
 def read_reply(body: JsonObject) -> Reply:
@@ -57,7 +66,7 @@ def _read_choice(choice: JsonObject, error: object = None) -> Draft:
         text=text_of(message.get("content"), ""),
         calls=read_calls(message),
         finish=_FINISHES.get(reason.lower()) or unlisted_finish(reason),
-        reasoning=string(message.get("reasoning_content")) or string(message.get("reasoning")),
+        reasoning=reasoning_of(message),
         foreign=any(message.get(key) for key in _FOREIGN_KEYS),
         irregular=("call-shape",) if is_misshapen(message) else ("arguments-object",) if parsed else (),
         failure=(string(mapping(error).get("message")) or string(error) or "error") if error else failure,
@@ -106,11 +115,11 @@ def _choice(opening: JsonObject, closing: JsonObject, draft: Draft, old_form: bo
         message["refusal"] = source["refusal"]
     reason = closing.get("finish_reason")
     if not reason or draft.finish != _read_choice(closing).finish:
-        reason = _REASONS.get(draft.finish, "tool_calls" if draft.calls else "stop")
+        reason = FINISH_REASONS.get(draft.finish, "tool_calls" if draft.calls else "stop")
     if reason == "tool_calls" and message.get("function_call"):
         reason = "function_call"
     if opening is not closing:  # what the first attempt said of its own failure no longer holds
-        opening = {key: value for key, value in opening.items() if key not in ("error", "native_finish_reason")}
+        opening = without(opening, "error", "native_finish_reason")
     return {**opening, "message": message, "finish_reason": reason}
 
 

@@ -9,7 +9,7 @@ from terret.core.tools import Tool, ToolChoice, Toolset
 from terret.core.transcript import Transcript
 from terret.dialects.chat.calls import OLD_FORM_ID, read_calls, uses_old_form
 from terret.dialects.content import media_of, text_of
-from terret.dialects.tool_definitions import cached_tools
+from terret.dialects.tool_definitions import cached_tools, read_tool
 from terret.dialects.untyped_json import count, mapping, mappings, member, string
 
 
@@ -63,14 +63,7 @@ def _read_tools(listed: Any) -> Toolset:
 
 def _read_tool(tool: JsonObject) -> Tool:
     defined = definition(tool)
-    schema = defined.get("parameters")
-    return Tool(
-        name=string(defined.get("name")),
-        description=string(defined.get("description")),
-        schema=schema if isinstance(schema, dict) else None,
-        freeform=tool.get("type") == "custom",
-        strict=defined.get("strict") is True,
-    )
+    return read_tool(string(defined.get("name")), defined, "parameters", freeform=tool.get("type") == "custom")
 
 
 def _read_choice(choice: Any, parallel: bool) -> ToolChoice:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from terret.core.jsontext import JsonObject, loads_object
+from terret.core.jsontext import JsonObject
 from terret.dialects.cumulative_arguments import restated_arguments
-from terret.dialects.untyped_json import count, mapping, mappings, string
+from terret.dialects.messages.blocks import input_of
+from terret.dialects.untyped_json import count, mapping, mappings, string, without
 
 _GROWING = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 
@@ -24,13 +25,12 @@ class StreamedBlock:
         elif kind == "citations_delta":
             self.fields["citations"] = [*mappings(self.fields.get("citations")), delta.get("citation")]
         else:
-            self.fields |= {key: value for key, value in delta.items() if key != "type"}
+            self.fields |= without(delta, "type")
 
     def wire(self) -> JsonObject:
         grown = {key: string(self.fields.get(key)) + "".join(pieces) for key, pieces in self.pieces.items()}
         if written := grown.pop("partial_json", ""):
-            parsed = loads_object(written, exact=True)
-            return {**self.fields, **grown, "input": written if parsed is None else parsed}
+            return {**self.fields, **grown, "input": input_of(written)}
         if self.fields.get("input") == {} and not self.closed:
             grown["input"] = "{"  # the stream ended before the arguments began
         return {**self.fields, **grown}
@@ -79,7 +79,7 @@ class MessageAccumulator:
         self.closing = event
         counted = {key: value for key, value in mapping(event.get("usage")).items() if value is not None}
         self._fields |= mapping(event.get("delta")) | {"usage": mapping(self._fields.get("usage")) | counted}
-        self._fields |= {key: value for key, value in event.items() if key not in ("type", "delta", "usage")}
+        self._fields |= without(event, "type", "delta", "usage")
         if self._fields.get("stop_reason") in ("end_turn", "tool_use"):  # some gateways leave the last block open
             for block in self.blocks:
                 block.closed = True

@@ -1,12 +1,11 @@
 """Content blocks: which are prose, which are calls, and how each is rewritten."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from terret.core.jsontext import JsonObject, dumps_text, loads_object
+from terret.core.jsontext import JsonObject, loads_object
 from terret.core.messages import Call, Draft
 from terret.dialects.part_layout import PartLayout, shared_length
-from terret.dialects.untyped_json import mappings, string
+from terret.dialects.untyped_json import json_text, string
 
 THINKING_TYPES = ("thinking", "redacted_thinking")
 
@@ -23,11 +22,6 @@ def text_block(text: str) -> JsonObject:
     return {"type": "text", "text": text}
 
 
-def blocks_of(content: Any) -> list[JsonObject]:
-    """A `content` as blocks. The server reads a string as one text block."""
-    return [text_block(content)] if content and isinstance(content, str) else mappings(content)
-
-
 def _prose(block: JsonObject) -> str | None:
     return string(block.get("text")) if block.get("type") == "text" else None
 
@@ -41,15 +35,15 @@ def _reworded(block: JsonObject, text: str) -> JsonObject | None:
 BLOCKS = PartLayout(is_call, _prose, _reworded, text_block)
 
 
-def arguments_of(block: JsonObject) -> str:
-    """An `input` that is a string holds arguments as they were written: streamed ones that are not JSON, say."""
-    given = block.get("input")
-    return given if isinstance(given, str) else "" if given is None else dumps_text(given)
+def input_of(arguments: str) -> JsonObject | str:
+    """A call's `input`. Arguments that are no JSON object stay a string, as they were written."""
+    parsed = loads_object(arguments, exact=True)
+    return arguments if parsed is None else parsed
 
 
 def read_calls(blocks: Sequence[JsonObject]) -> tuple[Call, ...]:
     return tuple(
-        Call(string(block.get("id")), string(block.get("name")), arguments_of(block), origin=at)
+        Call(string(block.get("id")), string(block.get("name")), json_text(block.get("input")), origin=at)
         for at, block in enumerate(filter(is_call, blocks))
     )
 
@@ -62,6 +56,4 @@ def with_draft(blocks: Sequence[JsonObject], draft: Draft, source: Sequence[Json
 
 
 def _write_call(call: Call, origin: JsonObject) -> JsonObject:
-    parsed = loads_object(call.arguments or "{}", exact=True)
-    arguments = call.arguments if parsed is None else parsed
-    return {**origin, "type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
+    return {**origin, "type": "tool_use", "id": call.id, "name": call.name, "input": input_of(call.arguments or "{}")}

@@ -9,8 +9,8 @@ from terret.core.edits import Branch, Decoding, Edit, Note, ReplaceEntry, Retool
 from terret.core.jsontext import JsonObject
 from terret.core.request import Document
 from terret.core.tools import Toolset
-from terret.dialects.content import shortened, with_text
-from terret.dialects.messages.blocks import THINKING_TYPES, UNSIGNED, blocks_of, is_call, text_block, with_draft
+from terret.dialects.content import parts_of, shortened, with_text
+from terret.dialects.messages.blocks import THINKING_TYPES, UNSIGNED, is_call, text_block, with_draft
 from terret.dialects.messages.request import continues_thread, is_callable, is_custom, is_result
 from terret.dialects.splice import Splice
 from terret.dialects.tool_definitions import offer, redefine
@@ -59,7 +59,7 @@ def _drop_unsigned(splice: Splice, document: Document) -> None:
 
 def _add_note(message: JsonObject, note: Note) -> None:
     """A message's note is a block of its own: clients turn strings into blocks and back as breakpoints move."""
-    blocks = blocks_of(message.get("content"))
+    blocks = parts_of(message.get("content"))
     results = list(filter(is_result, blocks))
     if note.result is not None and note.result < len(results):
         result = results[note.result]
@@ -83,11 +83,11 @@ def _revised(listed: Any, tools: Toolset) -> list[JsonObject]:
 
 
 def _rewrite(splice: Splice, edit: ReplaceEntry) -> None:
-    blocks = blocks_of(mapping(splice.entry(edit.at)).get("content"))
+    blocks = parts_of(mapping(splice.entry(edit.at)).get("content"))
     inner = [part for block in blocks for part in (mappings(block.get("content")) if is_result(block) else [block])]
     thinking = [block for block in inner if block.get("type") in THINKING_TYPES]
     media = [block for block in inner if block.get("type") not in ("text", *THINKING_TYPES) and not is_call(block)]
-    said = [*blocks_of(edit.text), *media]
+    said = [*parts_of(edit.text), *media]
     if edit.text is None or not said:
         splice.drop(edit.at)
         return

@@ -1,9 +1,10 @@
 """A Messages client before a provider."""
 
+from secrets import token_hex
 from typing import Any
-from uuid import uuid4
 
-from terret.core.jsontext import JsonObject, loads_object
+from terret.core.jsontext import JsonObject
+from terret.dialects.content import parts_of
 from terret.dialects.encoder import (
     ReplyDelta,
     ReplyEnd,
@@ -13,12 +14,13 @@ from terret.dialects.encoder import (
     picked,
     thinking_block,
 )
-from terret.dialects.messages.blocks import THINKING_TYPES, UNSIGNED, blocks_of, read_calls
+from terret.dialects.messages.blocks import THINKING_TYPES, UNSIGNED, input_of, read_calls
+from terret.dialects.messages.reply import STOP_REASONS
+from terret.dialects.messages.request import is_custom
 from terret.dialects.sse import typed_event
 from terret.dialects.untyped_json import mapping, mappings, string
 
 _CHOICES = {"auto": "auto", "any": "required", "none": "none"}
-_STOP_REASONS = {"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens", "content_filter": "refusal"}
 
 
 def messages_for_provider(body: JsonObject) -> JsonObject:
@@ -26,20 +28,20 @@ def messages_for_provider(body: JsonObject) -> JsonObject:
         raise UntranslatableError("a `thread`", "Send the whole history.")
     messages = [{"role": "system", "content": _parts(body["system"])}] if body.get("system") else []
     for message in mappings(body.get("messages")):
-        blocks = blocks_of(message.get("content"))
+        blocks = parts_of(message.get("content"))
         messages += [_spoken(blocks)] if message.get("role") == "assistant" else _heard(message.get("role"), blocks)
-    asked = {"messages": messages, **picked(body, "max_tokens", "temperature", "top_p", "thinking")}
+    chat_request = {"messages": messages, **picked(body, "max_tokens", "temperature", "top_p", "thinking")}
     if tools := list(map(_tool, mappings(body.get("tools")))):
-        asked |= {"tools": tools, **_choice(mapping(body.get("tool_choice")))}
+        chat_request |= {"tools": tools, **_choice(mapping(body.get("tool_choice")))}
     if body.get("stop_sequences"):
-        asked["stop"] = body["stop_sequences"]
+        chat_request["stop"] = body["stop_sequences"]
     if schema := mapping(mapping(body.get("output_config")).get("format") or body.get("output_format")).get("schema"):
-        asked["response_format"] = {"type": "json_schema", "json_schema": {"name": "output", "schema": schema}}
-    return asked
+        chat_request["response_format"] = {"type": "json_schema", "json_schema": {"name": "output", "schema": schema}}
+    return chat_request
 
 
 def _tool(tool: JsonObject) -> JsonObject:
-    if tool.get("type") not in (None, "custom"):
+    if not is_custom(tool):
         raise UntranslatableError(f"a tool of type `{string(tool.get('type'))}`")
     return chat_tool(tool.get("name"), tool.get("description"), tool.get("input_schema")) | picked(
         tool, "cache_control"
@@ -77,7 +79,7 @@ def _heard(role: Any, blocks: list[JsonObject]) -> list[JsonObject]:
 
 
 def _parts(content: Any) -> list[JsonObject]:
-    return [_part(block) | picked(block, "cache_control") for block in blocks_of(content)]
+    return [_part(block) | picked(block, "cache_control") for block in parts_of(content)]
 
 
 def _part(block: JsonObject) -> JsonObject:
@@ -101,7 +103,7 @@ class MessagesEncoder:
         self._open = ""
         """The type of the block that is being written."""
         self._pieces: list[str] = []
-        head = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": model}
+        head = {"id": f"msg_{token_hex(16)}", "type": "message", "role": "assistant", "model": model}
         self.body: JsonObject = {**head, "content": self._content, "stop_reason": None, "stop_sequence": None}
 
     def open(self) -> bytes:
@@ -124,9 +126,8 @@ class MessagesEncoder:
         for call in end.calls:
             block: JsonObject = {"type": "tool_use", "id": call.id, "name": call.name, "input": {}}
             events += [self._start(block), self._delta("input_json_delta", partial_json=call.arguments), self._stop()]
-            parsed = loads_object(call.arguments, exact=True)
-            block["input"] = call.arguments if parsed is None else parsed
-        used, delta = end.usage, {"stop_reason": _STOP_REASONS[end.finish], "stop_sequence": None}
+            block["input"] = input_of(call.arguments)
+        used, delta = end.usage, {"stop_reason": STOP_REASONS[end.finish], "stop_sequence": None}
         fresh = max(0, used.prompt - used.cached)
         usage = {"input_tokens": fresh, "cache_read_input_tokens": used.cached, "output_tokens": used.completion}
         self.body |= {**delta, "usage": usage}

@@ -23,7 +23,7 @@ _FINISHES: dict[str, Finish] = {
     "pause_turn": "other",
     "compaction": "other",
 }
-_REASONS: dict[Finish, str] = {"stop": "end_turn", "calls": "tool_use", "length": "max_tokens", "filter": "refusal"}
+STOP_REASONS: dict[Finish, str] = {"stop": "end_turn", "calls": "tool_use", "length": "max_tokens", "filter": "refusal"}
 _NO_ANSWER_DUE = ("pause_turn", "compaction", "refusal")
 _ERROR_TYPES = {
     401: "authentication_error",
@@ -96,7 +96,7 @@ def _ending(opening: JsonObject, last: Reply, draft: Draft) -> JsonObject:
     holds = bool(reason) and [draft.finish] == [written.finish for written in last.drafts]
     if not holds or (reason == "tool_use" and not draft.calls):
         usual = "tool_use" if draft.calls else "end_turn"
-        holds, reason = False, usual if draft.finish == "calls" else _REASONS.get(draft.finish, usual)
+        holds, reason = False, usual if draft.finish == "calls" else STOP_REASONS.get(draft.finish, usual)
     details = (key for key in ("stop_sequence", "stop_details") if key in opening or key in last.body)
     return {"stop_reason": reason} | {key: last.body.get(key) if holds else None for key in details}
 

@@ -5,12 +5,12 @@ from typing import Any
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Message, Result
 from terret.core.request import Document, OutputFormat, Request
-from terret.core.tools import Tool, ToolChoice, Toolset
+from terret.core.tools import ToolChoice, Toolset
 from terret.core.transcript import Transcript
 from terret.dialects.content import media_of, text_of
 from terret.dialects.history_extras import HistoryExtras
 from terret.dialects.messages.blocks import read_calls
-from terret.dialects.tool_definitions import cached_tools
+from terret.dialects.tool_definitions import cached_tools, read_tool
 from terret.dialects.untyped_json import mapping, mappings, member, string
 
 # A vendor's tool has a dated type, such as `bash_20250124`.
@@ -86,16 +86,8 @@ def _read_tools(lists: Any) -> Toolset:
     """The members of a toolset, and tools of a type that is new to Terret, are called by names that it cannot list."""
     listed = [tool for tools in lists for tool in mappings(tools)]
     partial = any(not is_callable(tool) and not string(tool.get("type")).startswith(_SERVER_RUN) for tool in listed)
-    return Toolset(map(_read_tool, filter(is_callable, listed)), partial=partial)
-
-
-def _read_tool(tool: JsonObject) -> Tool:
-    schema = tool.get("input_schema")
-    return Tool(
-        name=tool["name"],
-        description=string(tool.get("description")),
-        schema=schema if isinstance(schema, dict) else None,
-        strict=tool.get("strict") is True,
+    return Toolset(
+        (read_tool(tool["name"], tool, "input_schema") for tool in listed if is_callable(tool)), partial=partial
     )
 
 

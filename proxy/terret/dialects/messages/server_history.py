@@ -2,7 +2,8 @@
 
 from terret.core.jsontext import JsonObject
 from terret.core.request import Document
-from terret.dialects.messages.blocks import blocks_of, is_call, text_block
+from terret.dialects.content import parts_of
+from terret.dialects.messages.blocks import is_call, text_block
 from terret.dialects.messages.editing import result_block
 from terret.dialects.messages.request import is_result
 from terret.dialects.server_history import Link, Mismatch, ServerHistory
@@ -22,11 +23,11 @@ def _reconcile(splice: Splice, mismatch: Mismatch) -> None:
     if not mismatch.changes_entries:
         return
     results = [result_block(mismatch.calls[at], text) | {"is_error": True} for at, text in mismatch.unrun.items()]
-    words = blocks_of(mismatch.remark)
+    words = parts_of(mismatch.remark)
     for at in range(splice.length):
         if (message := mapping(splice.entry(at))).get("role") != "user":
             break
-        for block in blocks_of(message.get("content")):
+        for block in parts_of(message.get("content")):
             call_id = string(block.get("tool_use_id"))
             if call_id in mismatch.unknown:
                 words += _as_words(block, mismatch.unknown[call_id])
@@ -40,7 +41,7 @@ def _reconcile(splice: Splice, mismatch: Mismatch) -> None:
 
 
 def _as_words(result: JsonObject, lead: str) -> list[JsonObject]:
-    said = [block for block in blocks_of(result.get("content")) if block.get("text") != ""]
+    said = [block for block in parts_of(result.get("content")) if block.get("text") != ""]
     blocks = [text_block(lead), *said]
     if result.get("cache_control"):
         blocks[-1]["cache_control"] = result["cache_control"]

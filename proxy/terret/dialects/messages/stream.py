@@ -6,9 +6,9 @@ from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.dialects.dialect import Frame, Kind, unread
 from terret.dialects.event_log import EventLog
 from terret.dialects.messages.accumulator import MessageAccumulator
-from terret.dialects.messages.blocks import BLOCKS, UNSIGNED, arguments_of, is_call
+from terret.dialects.messages.blocks import BLOCKS, UNSIGNED, is_call
 from terret.dialects.sse import SseEvent, typed_event
-from terret.dialects.untyped_json import mapping, mappings, string
+from terret.dialects.untyped_json import json_text, mapping, mappings, string
 
 _STOP_KEYS = ("stop_reason", "stop_sequence", "stop_details", "container")
 _STREAMED_INPUT = ("tool_use", "server_tool_use", "mcp_tool_use")
@@ -133,4 +133,4 @@ def _deltas(begun: JsonObject, block: JsonObject) -> Iterator[JsonObject]:
     if block.get("signature") and not begun.get("signature"):
         yield {"type": "signature_delta", "signature": block["signature"]}
     if block.get("type") in _STREAMED_INPUT and begun.get("input") == {}:
-        yield {"type": "input_json_delta", "partial_json": arguments_of(block)}
+        yield {"type": "input_json_delta", "partial_json": json_text(block.get("input"))}

@@ -3,6 +3,9 @@
 from terret.dialects.chat.reply import error_body
 from terret.dialects.dialect import Dialect
 from terret.dialects.responses.editing import write_request
+from terret.dialects.responses.healing import heal_responses
+from terret.dialects.responses.plain_tools import flatten_tools
+from terret.dialects.responses.provider import ResponsesEncoder, responses_for_provider
 from terret.dialects.responses.reply import blank_reply, compose, read_reply
 from terret.dialects.responses.request import read_message, read_request
 from terret.dialects.responses.server_history import STORED
@@ -21,5 +24,9 @@ RESPONSES = Dialect(
     stream=lambda _document: ResponsesStream(),
     text_deltas=text_deltas,
     error_body=error_body,
+    heal=heal_responses,
+    for_provider=responses_for_provider,
+    encoder=ResponsesEncoder,
+    flatten_tools=flatten_tools,
     server_history=STORED,
 )

@@ -8,7 +8,7 @@ from terret.core.messages import Call
 from terret.core.request import Document
 from terret.dialects.responses.calls import APPROVAL, is_call, write_call
 from terret.dialects.responses.items import call_items, is_own, is_reasoning, items_layout, prose
-from terret.dialects.untyped_json import mapping, mappings, member, string
+from terret.dialects.untyped_json import mapping, mappings, member, string, without
 
 
 def branch_items(document: Document, branch: Branch) -> list[JsonObject]:
@@ -66,4 +66,4 @@ def _anonymous(item: JsonObject) -> JsonObject:
     if (text := prose(item)) is not None:
         phase = {"phase": item["phase"]} if item.get("phase") else {}
         return {"type": "message", "role": "assistant", "content": text} | phase
-    return item if item["type"] == APPROVAL else {key: value for key, value in item.items() if key != "id"}
+    return item if item["type"] == APPROVAL else without(item, "id")

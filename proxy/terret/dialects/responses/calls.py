@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.core.messages import Call
-from terret.dialects.untyped_json import mapping, mappings, string
+from terret.dialects.untyped_json import json_text, mapping, mappings, string, without
 
 APPROVAL = "mcp_approval_request"
 
@@ -40,9 +40,9 @@ def read_call(item: JsonObject, origin: int = 0) -> Call:
         # The object of a call that was cut off is closed all the same. Opened again, it reads as what it is.
         cut_off = item.get("status") == "incomplete"
         return Call(call_id, kind.removesuffix("_call"), arguments[:-1] if cut_off else arguments, origin=origin)
-    given = item.get(WRITTEN[kind])
-    arguments = given if isinstance(given, str) else "" if given is None else dumps_text(given)
-    return Call(call_id, string(item.get("name")), arguments, kind == "custom_tool_call", origin)
+    return Call(
+        call_id, string(item.get("name")), json_text(item.get(WRITTEN[kind])), kind == "custom_tool_call", origin
+    )
 
 
 def irregularities(items: Sequence[JsonObject]) -> tuple[str, ...]:
@@ -56,7 +56,7 @@ def _built_in_arguments(item: JsonObject) -> JsonObject:
         return {"actions": mappings([item.get("action")]) + mappings(item.get("actions"))}
     if key := _arguments_key(item):
         return mapping(item.get(key))
-    return {key: value for key, value in item.items() if key not in _ENVELOPE}
+    return without(item, *_ENVELOPE)
 
 
 def _arguments_key(item: JsonObject) -> str | None:
@@ -80,4 +80,4 @@ def write_call(call: Call, shell: JsonObject) -> JsonObject:
         return item | ({"action": actions[0]} if shell.get("action") and actions else {"actions": actions})
     if key := _arguments_key(shell):
         return item | {key: arguments}
-    return item | {key: value for key, value in arguments.items() if key not in _ENVELOPE}
+    return item | without(arguments, *_ENVELOPE)

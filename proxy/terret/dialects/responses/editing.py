@@ -12,18 +12,11 @@ from terret.core.tools import Toolset
 from terret.dialects.content import as_text, shortened, with_text
 from terret.dialects.responses.branch import branch_items
 from terret.dialects.responses.items import OWN_MARK, is_own, is_reasoning, user_words
-from terret.dialects.responses.request import items_naming, read_message, referent, tool_carriers
+from terret.dialects.responses.request import TEXT_RESULTS, items_naming, read_message, referent, tool_carriers
 from terret.dialects.responses.tools import revised
 from terret.dialects.splice import Splice
 from terret.dialects.tool_definitions import offer
 from terret.dialects.untyped_json import mapping, mappings, member, string
-
-_TEXT_RESULTS = (
-    "function_call_output",
-    "custom_tool_call_output",
-    "local_shell_call_output",
-    "apply_patch_call_output",
-)
 
 
 def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
@@ -100,7 +93,7 @@ def _orphans_as_words(splice: Splice, lost: int) -> None:
 
 def _append(item: JsonObject, text: str) -> bool:
     """Add text to an item, if it has a place for any. A screenshot has none."""
-    if item.get("type") in _TEXT_RESULTS:
+    if item.get("type") in TEXT_RESULTS:
         item["output"] = with_text(item.get("output"), text, "input_text")
     elif item.get("type") == "shell_call_output" and (runs := mappings(item.get("output"))):
         runs[-1]["stderr"] = with_text(runs[-1].get("stderr"), text)
@@ -112,7 +105,7 @@ def _append(item: JsonObject, text: str) -> bool:
 
 
 def _shorten(item: JsonObject, note: Note) -> None:
-    if item.get("type") in _TEXT_RESULTS:
+    if item.get("type") in TEXT_RESULTS:
         item["output"] = shortened(item["output"], note)
     elif item.get("type") == "shell_call_output":
         outputs = [(run, key) for run in mappings(item["output"]) for key in ("stdout", "stderr") if run.get(key)]
@@ -157,7 +150,7 @@ def _rewrite(splice: Splice, edit: ReplaceEntry) -> None:
         splice.drop(edit.at)
         return
     item = mapping(splice.entry(edit.at))
-    content = item.get("output") if item.get("type") in _TEXT_RESULTS else item.get("role") and item.get("content")
+    content = item.get("output") if item.get("type") in TEXT_RESULTS else item.get("role") and item.get("content")
     content = as_text(content, edit.text, _part_type(edit.role))
     # The type is optional at OpenAI, but llama.cpp refuses an assistant's item without it.
     splice.replace(edit.at, {"type": "message", "role": edit.role, "content": content})

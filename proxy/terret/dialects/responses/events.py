@@ -1,10 +1,17 @@
 """The events that tell a client of an item, from its start or from where the server's own left off."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from terret.core.jsontext import JsonObject
-from terret.dialects.responses.accumulator import ARGUMENT_EVENTS, PART_KINDS, PartKind, StreamedItem, StreamedPart
+from terret.dialects.responses.accumulator import (
+    ARGUMENT_EVENTS,
+    PART_KINDS,
+    PartKind,
+    StreamedItem,
+    StreamedPart,
+)
 from terret.dialects.responses.calls import WRITTEN
+from terret.dialects.sse import typed_event
 from terret.dialects.untyped_json import mappings, string
 
 _PART_LISTS = {"message": ("content",), "reasoning": ("summary", "content")}
@@ -53,3 +60,7 @@ def _part_events(
         yield {"type": f"{kind.text_event}.done", **where, kind.text_key: text, **logprobs}
     if not begun.closed:
         yield {"type": f"{kind.part_event}.done", **where, "part": part}
+
+
+def numbered(events: Iterable[JsonObject], first: int) -> bytes:
+    return b"".join(typed_event({**event, "sequence_number": number}) for number, event in enumerate(events, first))

@@ -12,7 +12,7 @@ from terret.dialects.part_layout import PartLayout, shared_length
 from terret.dialects.responses.calls import APPROVAL, is_call, read_call, write_call
 from terret.dialects.responses.request import tool_carriers
 from terret.dialects.responses.tools import call_shells
-from terret.dialects.untyped_json import count, mapping, mappings, member, string
+from terret.dialects.untyped_json import count, mapping, mappings, member, string, without
 
 OWN_MARK = "_terret"
 _ID_PREFIXES = {"function_call": "fc", "custom_tool_call": "ctc"}
@@ -35,7 +35,7 @@ def _part_prose(part: JsonObject) -> str | None:
     return string(part.get("text")) if part.get("type") in ("output_text", "text") else None
 
 
-def _text_part(text: str) -> JsonObject:
+def text_part(text: str) -> JsonObject:
     return {"type": "output_text", "text": text, "annotations": []}
 
 
@@ -50,7 +50,7 @@ def _reworded_part(part: JsonObject, text: str) -> JsonObject | None:
     return {**part, "text": text, "annotations": notes} | ({"logprobs": []} if part.get("logprobs") else {})
 
 
-PARTS = PartLayout(lambda _part: False, _part_prose, _reworded_part, _text_part)
+PARTS = PartLayout(lambda _part: False, _part_prose, _reworded_part, text_part)
 
 
 def prose(item: JsonObject) -> str | None:
@@ -64,7 +64,7 @@ def _reworded(item: JsonObject, text: str) -> JsonObject | None:
 
 def _message(response_id: str, text: str) -> JsonObject:
     name = own_id("msg", response_id, text)
-    return {"id": name, "type": "message", "status": "completed", "role": "assistant", "content": [_text_part(text)]}
+    return {"id": name, "type": "message", "status": "completed", "role": "assistant", "content": [text_part(text)]}
 
 
 def user_words(text: str, output: object = None) -> JsonObject:
@@ -115,5 +115,5 @@ def _redirected(call: Call, origin: JsonObject, shells: dict[str, JsonObject]) -
     if call.freeform or shell["type"] == "custom_tool_call":
         shell = {**shell, "type": "custom_tool_call" if call.freeform else "function_call"}
     if origin.get("type") == shell["type"]:
-        return {key: value for key, value in origin.items() if key != "namespace"} | shell
+        return without(origin, "namespace") | shell
     return {**shell, "status": "completed"}

@@ -7,9 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from terret.core.jsontext import JsonObject, dumps_text, loads, loads_object, utf8
-from terret.dialects.healing import Entries, HealingContext
-from terret.dialects.untyped_json import mapping, mappings, string
+from terret.core.jsontext import JsonObject, dumps, dumps_text, loads, loads_object, utf8
+from terret.dialects.healing import Entries, HealingContext, ReplyRewriter
+from terret.dialects.responses.events import item_events, numbered
+from terret.dialects.sse import SseEvent, typed_event
+from terret.dialects.untyped_json import count, mapping, mappings, string
 
 _LONGEST_NAME = 64
 _NAMED = ("function", "custom")
@@ -21,7 +23,13 @@ class _Original(Struct, frozen=True):
     custom: bool
 
 
-class PlainTools:
+def flatten_tools(items: Entries, fields: JsonObject, healing: HealingContext) -> tuple[Entries, ReplyRewriter | None]:
+    restorer = _CallRestorer(tools := _PlainTools(healing))
+    items = tools.flatten(items, fields)
+    return items, ReplyRewriter(restorer.body, restorer.event) if tools.originals else None
+
+
+class _PlainTools:
     def __init__(self, healing: HealingContext) -> None:
         self.originals: dict[str, _Original] = {}
         """By the name that the server knows, each tool whose calls must be restored."""
@@ -44,7 +52,7 @@ class PlainTools:
         return [self._item(item) for item in items if item.get("type") != "additional_tools"]
 
     def restore(self, item: JsonObject) -> JsonObject:
-        """An item of the reply. Arguments that hold no whole text stay a function's, to be judged as they are."""
+        """An item of the reply. A custom tool's call with no proper `input` stays a function's, to be judged so."""
         original = self.originals.get(string(item.get("name"))) if item.get("type") == "function_call" else None
         if original is None:
             return item
@@ -98,7 +106,58 @@ class PlainTools:
 
 
 def _named_tools(listed: Entries) -> Iterator[tuple[JsonObject, JsonObject]]:
-    """Each after its namespace. Built-in tools, which such a server cannot run, are left out."""
+    """Pairs of a namespace and a tool. Built-in tools, which such a server cannot run, are left out."""
     for tool in listed:
         space, inner = (tool, mappings(tool.get("tools"))) if tool.get("type") == "namespace" else ({}, [tool])
         yield from ((space, each) for each in inner if each.get("type", "function") in _NAMED)
+
+
+class _CallRestorer:
+    """Turns a reply's calls back into calls of the client's tools. A streamed one is held until it is whole."""
+
+    def __init__(self, tools: _PlainTools) -> None:
+        self._tools = tools
+        self._held: set[str | int] = set()
+        """The ids and indexes of the calls that are held back."""
+        self._shift = 0
+        """How far the sequence numbers have moved from the server's."""
+
+    def body(self, body: bytes) -> bytes:
+        response = loads_object(body.decode(errors="replace"), exact=True) or {}
+        restored = self._response(response)
+        return body if restored is response else dumps(restored)
+
+    def event(self, event: SseEvent) -> bytes:
+        data = loads_object(event.data.decode(errors="replace"), exact=True)
+        if data is None:
+            return event.raw
+        events = list(self._in_place_of(data))
+        if events == [data] and not self._shift:
+            return event.raw
+        if not isinstance(number := data.get("sequence_number"), int):
+            return b"".join(map(typed_event, events))
+        first = number + self._shift
+        self._shift += len(events) - 1
+        return numbered(events, first)
+
+    def _response(self, response: JsonObject) -> JsonObject:
+        output = mappings(response.get("output"))
+        restored = list(map(self._tools.restore, output))
+        return response if restored == output else {**response, "output": restored}
+
+    def _in_place_of(self, data: JsonObject) -> Iterator[JsonObject]:
+        kind, item = string(data.get("type")), mapping(data.get("item"))
+        if (restored := self._tools.restore(item)) is not item:
+            name = string(item.get("id")) or count(data.get("output_index"))
+            if kind.endswith(".done"):
+                self._held.discard(name)
+                yield from item_events(count(data.get("output_index")), restored)
+            else:
+                self._held.add(name)
+        elif response := mapping(data.get("response")):
+            yield {**data, "response": self._response(response)}
+        elif not (kind.startswith("response.function_call_arguments") and self._holds(data)):
+            yield data
+
+    def _holds(self, data: JsonObject) -> bool:
+        return (string(data.get("item_id")) or count(data.get("output_index"))) in self._held

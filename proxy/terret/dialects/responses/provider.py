@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Iterable
+from secrets import token_hex
 from typing import Any
-from uuid import uuid4
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.dialects.encoder import (
@@ -16,15 +16,15 @@ from terret.dialects.encoder import (
     thinking_block,
 )
 from terret.dialects.responses.calls import read_call
-from terret.dialects.responses.events import item_events
-from terret.dialects.sse import typed_event
+from terret.dialects.responses.events import item_events, numbered
+from terret.dialects.responses.items import text_part
+from terret.dialects.responses.reply import INCOMPLETE_REASONS
 from terret.dialects.untyped_json import mapping, mappings, string
 
 _SEALED = "terret.1."
 """Begins an `encrypted_content` that holds a provider's signed thinking block, which the client carries for us."""
 
 _WHOLE_HISTORY = "Send the whole history, with `store: false`."
-_INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 _DELTAS = {"message": "response.output_text.delta", "reasoning": "response.reasoning_summary_text.delta"}
 
 
@@ -40,11 +40,11 @@ def responses_for_provider(body: JsonObject) -> JsonObject:
         "reasoning_effort": mapping(body.get("reasoning")).get("effort"),
         "response_format": _format(mapping(mapping(body.get("text")).get("format"))),
     }
-    asked = {"messages": messages, **picked(body, "temperature", "top_p"), **picked(wanted, *wanted)}
+    chat_request = {"messages": messages, **picked(body, "temperature", "top_p"), **picked(wanted, *wanted)}
     listed = mappings(body.get("tools"))
     if tools := [chat_tool(tool.get("name"), tool.get("description"), tool.get("parameters")) for tool in listed]:
-        asked |= {"tools": tools, **picked(body, "parallel_tool_calls"), **_choice(body.get("tool_choice"))}
-    return asked
+        chat_request |= {"tools": tools, **picked(body, "parallel_tool_calls"), **_choice(body.get("tool_choice"))}
+    return chat_request
 
 
 def _format(wanted: JsonObject) -> JsonObject | None:
@@ -112,7 +112,7 @@ class ResponsesEncoder:
         self._pieces: list[str] = []
         self._sequence = 0
         self.body: JsonObject = {
-            "id": f"resp_{uuid4().hex}",
+            "id": f"resp_{token_hex(16)}",
             "object": "response",
             "created_at": int(time.time()),
             "model": model,
@@ -127,7 +127,7 @@ class ResponsesEncoder:
         }
 
     def open(self) -> bytes:
-        return self._told({"type": f"response.{stage}", "response": self.body} for stage in ("created", "in_progress"))
+        return self._write({"type": f"response.{stage}", "response": self.body} for stage in ("created", "in_progress"))
 
     def add(self, piece: ReplyDelta) -> bytes:
         kind = "message" if piece.kind == "text" else "reasoning"
@@ -138,15 +138,15 @@ class ResponsesEncoder:
         self._pieces.append(piece.text)
         where = {"content_index": 0, "logprobs": []} if kind == "message" else {"summary_index": 0}
         delta = {"type": _DELTAS[kind], "item_id": self._id, "output_index": len(self._output), **where}
-        return opening + self._told([delta | {"delta": piece.text}])
+        return opening + self._write([delta | {"delta": piece.text}])
 
     def end(self, end: ReplyEnd) -> bytes:
-        events, reason, used = [self._close()], _INCOMPLETE.get(end.finish), end.usage
+        events, reason, used = [self._close()], INCOMPLETE_REASONS.get(end.finish), end.usage
         for call in end.calls:
             status = "incomplete" if reason and call is end.calls[-1] else "completed"
-            item = {"id": f"fc_{uuid4().hex}", "type": "function_call", "status": status, "call_id": call.id}
+            item = {"id": f"fc_{token_hex(16)}", "type": "function_call", "status": status, "call_id": call.id}
             self._output.append(item | {"name": call.name, "arguments": call.arguments})
-            events.append(self._told(item_events(len(self._output) - 1, self._output[-1])))
+            events.append(self._write(item_events(len(self._output) - 1, self._output[-1])))
         usage = {
             "input_tokens": used.prompt,
             "input_tokens_details": {"cached_tokens": used.cached},
@@ -157,36 +157,36 @@ class ResponsesEncoder:
         self.body |= {"status": "completed", "output": self._output, "usage": usage}
         if reason:
             self.body |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
-        return b"".join([*events, self._told([{"type": f"response.{self.body['status']}", "response": self.body}])])
+        return b"".join([*events, self._write([{"type": f"response.{self.body['status']}", "response": self.body}])])
 
     def fail(self, error: JsonObject) -> bytes:
         """The SDKs raise on the first event, and Codex reads the second."""
         told = picked(error["error"], "code", "message")
         failed = {"type": "response.failed", "response": {**self.body, "status": "failed", "error": told}}
-        return self._told([{"type": "error", **told, "param": None, **error}, failed])
+        return self._write([{"type": "error", **told, "param": None, **error}, failed])
 
     def _item(self) -> JsonObject:
         text = "".join(self._pieces)
         if self._open == "reasoning":
             return {"id": self._id, "type": "reasoning", "summary": [{"type": "summary_text", "text": text}]}
-        part = {"type": "output_text", "text": text, "annotations": []}
+        part = text_part(text)
         return {"id": self._id, "type": "message", "status": "completed", "role": "assistant", "content": [part]}
 
     def _begin(self, kind: str) -> bytes:
-        self._open, self._id = kind, f"{'msg' if kind == 'message' else 'rs'}_{uuid4().hex}"
-        return self._told(each for each in item_events(len(self._output), self._item()) if _stage(each) == "added")
+        self._open, self._id = kind, f"{'msg' if kind == 'message' else 'rs'}_{token_hex(16)}"
+        return self._write(each for each in item_events(len(self._output), self._item()) if _stage(each) == "added")
 
     def _close(self, **more: str) -> bytes:
         if not self._open:
             return b""
         self._output.append(item := self._item() | more)
         self._open, self._pieces = "", []
-        return self._told(each for each in item_events(len(self._output) - 1, item) if _stage(each) == "done")
+        return self._write(each for each in item_events(len(self._output) - 1, item) if _stage(each) == "done")
 
-    def _told(self, events: Iterable[JsonObject]) -> bytes:
-        told = [typed_event({**event, "sequence_number": at}) for at, event in enumerate(events, self._sequence)]
-        self._sequence += len(told)
-        return b"".join(told)
+    def _write(self, events: Iterable[JsonObject]) -> bytes:
+        first, events = self._sequence, list(events)
+        self._sequence += len(events)
+        return numbered(events, first)
 
 
 def _stage(event: JsonObject) -> str:

@@ -13,7 +13,7 @@ from terret.dialects.stop_reasons import failure_in
 from terret.dialects.untyped_json import count, mapping, mappings, string
 
 _UNANSWERED = ("queued", "in_progress", "failed", "cancelled")
-_INCOMPLETE: dict[Finish, str] = {"length": "max_output_tokens", "filter": "content_filter"}
+INCOMPLETE_REASONS: dict[Finish, str] = {"length": "max_output_tokens", "filter": "content_filter"}
 
 
 def read_reply(body: JsonObject) -> Reply:
@@ -121,8 +121,8 @@ def _ending(last: Reply, draft: Draft) -> JsonObject:
     details = None
     if last.body.get("status") == "incomplete" and [draft.finish] == [written.finish for written in last.drafts]:
         details = last.body.get("incomplete_details") or {}
-    elif draft.finish in _INCOMPLETE:
-        details = {"reason": _INCOMPLETE[draft.finish]}
+    elif draft.finish in INCOMPLETE_REASONS:
+        details = {"reason": INCOMPLETE_REASONS[draft.finish]}
     return {"status": "completed" if details is None else "incomplete", "incomplete_details": details, "error": None}
 
 

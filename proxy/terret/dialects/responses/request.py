@@ -15,15 +15,8 @@ from terret.dialects.responses.tools import TOOL_CARRIERS, name_of, read_tools
 from terret.dialects.tool_definitions import cached_tools
 from terret.dialects.untyped_json import mapping, mappings, member, string
 
-_RESULT_TYPES = (
-    "function_call_output",
-    "custom_tool_call_output",
-    "local_shell_call_output",
-    "shell_call_output",
-    "apply_patch_call_output",
-    "computer_call_output",
-    "mcp_approval_response",
-)
+TEXT_RESULTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output", "apply_patch_call_output")
+_RESULT_TYPES = (*TEXT_RESULTS, "shell_call_output", "computer_call_output", "mcp_approval_response")
 _NEITHER_SIDE = ("additional_tools", "compaction", "compaction_trigger", "configuration_update")
 
 

@@ -5,14 +5,14 @@ heartbeat or half of a cut one, repeats a number: the numbers never fall, and no
 again the held events are abandoned, and every event has a number of its own.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.dialects.dialect import Frame, Kind, unread
 from terret.dialects.event_log import EventLog
 from terret.dialects.responses.accumulator import ENDINGS, OPENINGS, ResponseAccumulator, StreamedItem, output_in
 from terret.dialects.responses.calls import is_call
-from terret.dialects.responses.events import item_events
+from terret.dialects.responses.events import item_events, numbered
 from terret.dialects.responses.items import PARTS, items_layout, prose
 from terret.dialects.sse import SseEvent, typed_event
 from terret.dialects.untyped_json import count, mapping, mappings, string
@@ -108,7 +108,7 @@ class ResponsesStream:
         for index, item in enumerate(output[len(sent.items) :], unused):
             events += item_events(index, item)
         events.append({"type": f"response.{body['status']}", "response": {**body, "output": output}})
-        return _numbered(events, sent.sequence + self._beats + 1)
+        return numbered(events, sent.sequence + self._beats + 1)
 
     def fail(self, held: Sequence[Frame], error: JsonObject) -> bytes:
         """The SDKs raise on an `error` member. Codex reads `response.failed`, and retries most of its codes."""
@@ -120,7 +120,7 @@ class ResponsesStream:
             cause = {"code": "invalid_prompt" if final else told["code"], "message": told["message"]}
             response = {**_unanswered(sent.opening), "status": "failed", "error": cause}
             events.append({"type": "response.failed", "response": response})
-        return _numbered(events, sent.sequence + self._beats + 1)
+        return numbered(events, sent.sequence + self._beats + 1)
 
 
 def text_deltas(event: JsonObject) -> Iterator[tuple[int, JsonObject, str]]:
@@ -156,7 +156,3 @@ def _continuing(begun: StreamedItem, item: JsonObject) -> JsonObject:
     parts = [(part.wire(), part.said or part.closed) for part in begun.part_lists.get("content", {}).values()]
     status = {"status": "completed"} if item.get("status") == "in_progress" else {}
     return item | {"content": PARTS.continued(parts, mappings(item.get("content")))} | status
-
-
-def _numbered(events: Iterable[JsonObject], first: int) -> bytes:
-    return b"".join(typed_event({**event, "sequence_number": number}) for number, event in enumerate(events, first))

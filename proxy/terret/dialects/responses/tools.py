@@ -6,7 +6,7 @@ from typing import Any
 from terret.core.jsontext import JsonObject
 from terret.core.tools import Tool, Toolset
 from terret.dialects.responses.calls import is_hosted
-from terret.dialects.tool_definitions import redefine
+from terret.dialects.tool_definitions import read_tool, redefine
 from terret.dialects.untyped_json import mappings, string
 
 TOOL_CARRIERS = ("additional_tools", "tool_search_output")
@@ -46,20 +46,9 @@ def read_tools(lists: Any) -> Toolset:
             partial = partial or not string(wire.get("type")).startswith(_SERVER_RUN)
             continue
         namespaces.setdefault(name, set()).add(namespace)
-        tool = _read_tool(name, wire)
+        tool = read_tool(name, wire, "parameters", freeform=wire.get("type") == "custom")
         tools[name] = tool if len(namespaces[name]) == 1 else Tool(name, freeform=tool.freeform)
     return Toolset(tools.values(), partial=partial)
-
-
-def _read_tool(name: str, wire: JsonObject) -> Tool:
-    schema = wire.get("parameters")
-    return Tool(
-        name=name,
-        description=string(wire.get("description")),
-        schema=schema if isinstance(schema, dict) else None,
-        freeform=wire.get("type") == "custom",
-        strict=wire.get("strict") is True,
-    )
 
 
 def call_shells(lists: Any) -> dict[str, JsonObject]:

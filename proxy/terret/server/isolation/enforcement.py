@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject, dumps, loads_object, utf8
-from terret.dialects.chat import CHAT
-from terret.dialects.registry import BY_ROUTE
+from terret.dialects.registry import BY_ROUTE, dialect_for
 from terret.dialects.sse import EventReader
 from terret.dialects.untyped_json import mappings, string
 from terret.server.access import Access
@@ -21,7 +20,7 @@ from terret.server.isolation import resource_ids
 from terret.server.isolation.grants import Grants
 from terret.store.recorder import Recorder
 from terret.upstreams.headers import crossing
-from terret.upstreams.transport import BufferedResponse, Outgoing, Sender, UpstreamResponse
+from terret.upstreams.transport import BufferedResponse, Outgoing, Sender, UpstreamResponse, error_response
 
 # A route is a collection, then the id of a thing in it, then that thing's parts. So a route that is not known here,
 # such as `organization/users`, reads as an id that nobody was given.
@@ -51,10 +50,7 @@ class Isolation:
         try:
             return await self._send_own(outgoing, route)
         except RefusedError as refusal:
-            dialect = BY_ROUTE.get(route.partition("/")[0], CHAT)
-            return BufferedResponse(
-                refusal.status, dumps(dialect.error_body(refusal.status, refusal.code, str(refusal)))
-            )
+            return error_response(dialect_for(route), refusal.status, refusal.code, str(refusal), {})
 
     def check_socket(self, outgoing: Outgoing) -> None:
         """What is said over one is not read, so only a new Realtime session is let through."""

@@ -8,47 +8,35 @@ from msgspec.structs import replace
 from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.request import Document
 from terret.core.wording import Wording
-from terret.dialects.chat import CHAT
-from terret.dialects.chat.healing import heal_chat
-from terret.dialects.chat.reasoning import REMEMBERED, Point, ReasoningCache
-from terret.dialects.chat.reply import message_of
 from terret.dialects.dialect import Dialect
-from terret.dialects.healing import Demand, Entries, HealingContext
-from terret.dialects.messages.healing import heal_messages
+from terret.dialects.healing import Demand, Entries, HealingContext, ReasoningCache, Remember, ReplyRewriter
 from terret.dialects.parsing import document_of
-from terret.dialects.responses import RESPONSES
-from terret.dialects.responses.healing import heal_responses
-from terret.dialects.responses.plain_tools import PlainTools
 from terret.upstreams.headers import KEY_HEADERS
 from terret.upstreams.healing.healthy_prefixes import HealthyPrefixes, HistoryPrefix
 from terret.upstreams.healing.schemas import with_fitting_schemas
-from terret.upstreams.restoring import restoring
-from terret.upstreams.transport import Outgoing, UpstreamResponse
+from terret.upstreams.transport import Outgoing, UpstreamResponse, rewritten
 
-_HEALERS = {"chat": heal_chat, "messages": heal_messages, "responses": heal_responses}
-_OPENING = {"role": "user", "content": "Stands for the sound start of a history."}
+_REASONING_DEMANDS = Demand.REASONING | Demand.SIGNATURES | Demand.THINKING_BLOCKS
+_OPENING = {"role": "user", "content": "Stands for the healthy prefix of a history."}
 
 
 class Healer:
-    def __init__(self, dialect: Dialect, thoughts: ReasoningCache, episode: str = "") -> None:
+    def __init__(self, dialect: Dialect, reasoning: ReasoningCache, episode: str = "") -> None:
         """`episode` is the name that the client gave, if it gave one."""
         self.kinds: dict[str, None] = {}
-        self._dialect, self._thoughts, self._episode = dialect, thoughts, episode
-        self._tools: PlainTools | None = None
-        self._asked: Point | None = None
-        """Where the turn's reply will stand, if it is worth remembering."""
+        self._dialect, self._reasoning, self._episode = dialect, reasoning, episode
+        self._rewriter: ReplyRewriter | None = None
+        self._remember: Remember | None = None
 
     def heal(self, outgoing: Outgoing, wording: Wording) -> Outgoing:
         """The same object, unless the upstream would refuse it."""
-        document, healing = (
-            document_of(self._dialect, outgoing.body),
-            HealingContext(outgoing.upstream.demands, wording),
-        )
+        document = document_of(self._dialect, outgoing.body)
+        healing = HealingContext(outgoing.upstream.demands, wording)
         if body := with_fitting_schemas(document, healing):
             self.kinds |= healing.kinds
-            healing.kinds.clear()  # from here on they tell whether the history needs mending
+            healing.kinds.clear()  # from here on they tell whether the history needs healing
             outgoing, document = replace(outgoing, body=body), document_of(self._dialect, body)
-        self._tools, prefixes = None, HealthyPrefixes(outgoing, document)
+        self._rewriter, prefixes = None, HealthyPrefixes(outgoing, document)
         if (prefix := prefixes.longest()).length and (tail := self._healthy_tail(document, prefix, healing)):
             self._note_healthy(prefixes, prefix, document, tail)
             return outgoing
@@ -56,14 +44,11 @@ class Healer:
         if not read or not all(isinstance(entry, dict) for entry in read):
             return outgoing
         entries, fields = read, dict(document.fields)
-        if self._dialect is CHAT and healing.demands & REMEMBERED:
-            scope = scope_of(outgoing, fields, self._episode)
-            entries, point = self._thoughts.restore(scope, entries, fields, healing)
-            self._asked = self._asked or point
-        if self._dialect is RESPONSES and Demand.PLAIN_TOOLS in healing.demands:
-            self._tools = PlainTools(healing)
-            entries = self._tools.flatten(entries, fields)
-        entries = _HEALERS[self._dialect.name](entries, fields, healing)
+        if (restore := self._dialect.restore_reasoning) and healing.demands & _REASONING_DEMANDS:
+            scope = _conversation_scope(outgoing, fields, self._episode)
+            entries, remember = restore(self._reasoning, scope, entries, fields, healing)
+            self._remember = self._remember or remember
+        entries, self._rewriter = self._heal_history(entries, fields, healing)
         if not healing.kinds:
             if not self.remembers:
                 self._note_healthy(prefixes, HistoryPrefix(), document, read)
@@ -73,15 +58,20 @@ class Healer:
         history = [untouched.get(id(entry), entry) for entry in entries]
         return replace(outgoing, body=dumps({**fields, document.history_key: history}))
 
+    def _heal_history(
+        self, entries: Entries, fields: JsonObject, healing: HealingContext
+    ) -> tuple[Entries, ReplyRewriter | None]:
+        rewriter = None
+        if self._dialect.flatten_tools and Demand.PLAIN_TOOLS in healing.demands:
+            entries, rewriter = self._dialect.flatten_tools(entries, fields, healing)
+        return self._dialect.heal(entries, fields, healing), rewriter
+
     def _healthy_tail(self, document: Document, prefix: HistoryPrefix, healing: HealingContext) -> Entries | None:
-        """The entries after a sound start, if they need no mending either. The whole pass settles any doubt."""
+        """The entries after a healthy prefix, if they are healthy too. None calls for a pass over the whole history."""
         tail = [loads(part) for part in document.parts[prefix.length :]]
         if not all(isinstance(entry, dict) for entry in tail):
             return None
-        trial, fields, entries = replace(healing, kinds={}), dict(document.fields), [_OPENING, *tail]
-        if self._dialect is RESPONSES and Demand.PLAIN_TOOLS in healing.demands:
-            entries = PlainTools(trial).flatten(entries, fields)
-        _HEALERS[self._dialect.name](entries, fields, trial)
+        self._heal_history([_OPENING, *tail], dict(document.fields), trial := replace(healing, kinds={}))
         calls = (call for entry in tail for call in self._dialect.read_message(entry).calls)
         reuses_id = Demand.PLAIN_IDS in healing.demands and any(dumps(call.id) in prefix.text for call in calls)
         return None if trial.kinds or reuses_id else tail
@@ -89,7 +79,7 @@ class Healer:
     def _note_healthy(
         self, prefixes: HealthyPrefixes, prefix: HistoryPrefix, document: Document, entries: Entries
     ) -> None:
-        """Up to the model's last turn but one, since clients move cache breakpoints among the later entries."""
+        """Record the prefix up to the model's last turn but one: clients move cache breakpoints in later entries."""
 
         def begins_turn(at: int) -> bool:
             before, own = (self._dialect.read_message(entry).role for entry in entries[at - 1 : at + 1])
@@ -99,21 +89,21 @@ class Healer:
         prefixes.extend(prefix, document.parts[prefix.length : prefix.length + length])
 
     def restored(self, response: UpstreamResponse) -> UpstreamResponse:
-        """The answer to the last request healed, with its calls as the client knows them."""
-        return restoring(response, self._tools) if self._tools else response
+        """The response to the last request healed, with its calls as the client knows them."""
+        return rewritten(response, self._rewriter)
 
     @property
     def remembers(self) -> bool:
-        return self._asked is not None
+        return self._remember is not None
 
     def remember(self, given: JsonObject | None) -> None:
-        """Take note of the reply that the client got."""
-        if self._asked and given:
-            self._thoughts.remember(self._asked, message_of(given))
+        """Cache the reasoning of the reply that the client got."""
+        if self._remember and given:
+            self._remember(given)
 
 
-def scope_of(outgoing: Outgoing, fields: JsonObject, episode: str) -> bytes:
-    """Whose conversation it is, by all that the request says of that."""
+def _conversation_scope(outgoing: Outgoing, fields: JsonObject, episode: str) -> bytes:
+    """A digest of whose conversation it is: the owner, the keys, and any user or episode that the request names."""
     keys = [outgoing.headers.get(name) for name in KEY_HEADERS]
     users = [loads(fields.get(name, "null")) for name in ("user", "safety_identifier")]
     return sha256(dumps([outgoing.owner, outgoing.upstream.name, episode, keys, users])).digest()

@@ -15,7 +15,7 @@ from terret.core.lru import Lru
 from terret.core.request import Document
 from terret.core.wording import Wording
 from terret.dialects.healing import Demand, HealingContext
-from terret.dialects.untyped_json import mapping, mappings, string
+from terret.dialects.untyped_json import mapping, mappings, string, without
 from terret.upstreams.healing.profiles import SCHEMA_DEMANDS
 
 _COMBINATORS = ("allOf", "anyOf", "oneOf")
@@ -82,7 +82,7 @@ class SchemaFitter:
     def _resolved(self, node: JsonObject, within: tuple[str, ...] = ()) -> tuple[JsonObject, tuple[str, ...]]:
         """The node with what it refers to in place of its `$ref`. A definition inside itself keeps only its type."""
         if len(only := mappings(node.get("allOf"))) == 1:
-            node = only[0] | _without(node, "allOf")
+            node = only[0] | without(node, "allOf")
         while reference := string(node.get("$ref")):
             target = self._root if reference.startswith("#") else {}
             for key in reference.split("/")[1:]:
@@ -90,7 +90,7 @@ class SchemaFitter:
             self._references_left -= 1
             if reference in within or self._references_left < 0:
                 target = {"type": target.get("type", "object")}
-            node, within = target | _without(node, "$ref"), (*within, reference)
+            node, within = target | without(node, "$ref"), (*within, reference)
         return node, within
 
     def _as_one_object(self, root: JsonObject) -> JsonObject:
@@ -100,7 +100,7 @@ class SchemaFitter:
             return root
         root = self._resolved(root)[0]
         properties, required = self._members(root, 0)
-        loose = _without(self._told(root, *refused), "additionalProperties") if refused else root
+        loose = without(self._told(root, *refused), "additionalProperties") if refused else root
         return loose | {"type": "object", "properties": properties} | ({"required": required} if required else {})
 
     def _members(self, node: JsonObject, depth: int) -> tuple[JsonObject, list[str]]:
@@ -154,7 +154,7 @@ class SchemaFitter:
 
     def _told(self, node: JsonObject, *keys: str) -> JsonObject:
         """The node with these keywords moved into its description."""
-        rest = _without(node, *keys)
+        rest = without(node, *keys)
         if moved := {key: node[key] for key in keys if key in node and key not in _NOT_WORTH_TELLING}:
             said = self._wording.say("healing.schema", schema=dumps_text(moved))
             rest["description"] = f"{string(node.get('description'))} {said}".lstrip()
@@ -192,10 +192,6 @@ def _with_items(node: JsonObject) -> JsonObject:
 def _required(node: JsonObject) -> list[str]:
     names = node.get("required")
     return list(filter(string, names)) if isinstance(names, list) else []
-
-
-def _without(node: JsonObject, *keys: str) -> JsonObject:
-    return {key: value for key, value in node.items() if key not in keys}
 
 
 _FITTED: Lru[tuple[bytes, Demand, str], bytes] = Lru(8_000_000)

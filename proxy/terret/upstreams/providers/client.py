@@ -13,33 +13,27 @@ from multidict import CIMultiDict
 from terret.core.jsontext import JsonError, JsonObject, dumps, loads
 from terret.core.lru import Lru
 from terret.core.wording import Wording
-from terret.dialects.chat import CHAT
-from terret.dialects.chat.provider import ChatEncoder, chat_for_provider
 from terret.dialects.dialect import Dialect
 from terret.dialects.encoder import Encoder, ReplyDelta, ReplyEnd, UntranslatableError
-from terret.dialects.healing import HealingContext
-from terret.dialects.messages.provider import MessagesEncoder, messages_for_provider
+from terret.dialects.healing import HealingContext, ReplyRewriter
 from terret.dialects.parsing import document_of
-from terret.dialects.registry import BY_ROUTE
-from terret.dialects.responses import RESPONSES
-from terret.dialects.responses.plain_tools import PlainTools
-from terret.dialects.responses.provider import ResponsesEncoder, responses_for_provider
+from terret.dialects.registry import BY_ROUTE, dialect_for
 from terret.dialects.untyped_json import mappings, string
 from terret.upstreams.healing.profiles import NOTHING
 from terret.upstreams.http import Http
 from terret.upstreams.providers.errors import ProviderError
-from terret.upstreams.restoring import restoring
 from terret.upstreams.routes import Routes
-from terret.upstreams.transport import BufferedResponse, Outgoing, UnreachableError, UpstreamResponse
+from terret.upstreams.transport import (
+    BufferedResponse,
+    Outgoing,
+    UnreachableError,
+    UpstreamResponse,
+    error_response,
+    rewritten,
+)
 
 if TYPE_CHECKING:
     from terret.upstreams.providers.litellm_call import LitellmCall
-
-_TRANSLATIONS: dict[str, tuple[Callable[[JsonObject], JsonObject], Callable[[JsonObject, str], Encoder]]] = {
-    "chat": (chat_for_provider, ChatEncoder),
-    "messages": (messages_for_provider, MessagesEncoder),
-    "responses": (responses_for_provider, ResponsesEncoder),
-}
 
 # LiteLLM reads a path or an ARN in a model's name as another API or region. Only a route may name such a model.
 _PLAIN_MODEL = re.compile(r"(?!arn:)\w[\w.:@-]{0,199}", re.ASCII)
@@ -63,32 +57,30 @@ class Providers:
         provider, route = outgoing.upstream.provider, outgoing.destination.route
         if not provider or (provider == "anthropic" and route.startswith("messages")):
             return await self._http.send(outgoing)  # the client speaks its API, so nothing need be translated
-        dialect = BY_ROUTE.get(route.partition("/")[0], CHAT)
+        dialect = dialect_for(route)
         try:
             if route not in BY_ROUTE or outgoing.method != "POST":
                 raise ProviderError(404, "A provider serves only chat completions, messages and responses.")
             return await self._ask(dialect, outgoing)
-        except (UntranslatableError, JsonError) as error:
-            return _error_response(dialect, ProviderError(400, str(error)))
-        except ProviderError as error:
-            return _error_response(dialect, error)
+        except (ProviderError, UntranslatableError, JsonError) as error:
+            failure = error if isinstance(error, ProviderError) else ProviderError(400, str(error))
+            return error_response(dialect, failure.status, "provider_error", str(failure), failure.headers)
 
     async def _ask(self, dialect: Dialect, outgoing: Outgoing) -> UpstreamResponse:
-        tools, (translate, telling_of) = PlainTools(HealingContext(NOTHING, Wording())), _TRANSLATIONS[dialect.name]
-        body = _request(dialect, outgoing.body, tools)
+        body, rewriter = _plain_request(dialect, outgoing.body)
         model = self._model(outgoing, body)
-        asked, encoder = translate(body), telling_of(body, model)
-        self._prepare(asked, outgoing, model)
+        chat_request, encoder = dialect.for_provider(body), dialect.encoder(body, model)
+        self._prepare(chat_request, outgoing, model)
         litellm_call = await self._new_call(outgoing)
         with ExitStack() as held:
             held.callback(litellm_call.close)
-            await litellm_call.begin(model, asked, stream=body.get("stream") is True)
+            await litellm_call.begin(model, chat_request, stream=body.get("stream") is True)
             pieces = self._pieces(litellm_call, outgoing)
             if body.get("stream") is True:
-                return restoring(_StreamedResponse(dialect, encoder, pieces, held.pop_all().close), tools)
+                return rewritten(_StreamedResponse(dialect, encoder, pieces, held.pop_all().close), rewriter)
             async for piece in pieces:
                 _encode(encoder, piece)
-        return restoring(BufferedResponse(200, dumps(encoder.body)), tools)
+        return rewritten(BufferedResponse(200, dumps(encoder.body)), rewriter)
 
     async def _new_call(self, outgoing: Outgoing) -> "LitellmCall":
         assert self.loading
@@ -107,15 +99,15 @@ class Providers:
             raise UntranslatableError("this model name", "A name with a path in it needs a route of its own.")
         return model
 
-    def _prepare(self, asked: JsonObject, outgoing: Outgoing, model: str) -> None:
-        messages = mappings(asked["messages"])
+    def _prepare(self, chat_request: JsonObject, outgoing: Outgoing, model: str) -> None:
+        messages = mappings(chat_request["messages"])
         for call in (call for message in messages for call in mappings(message.get("tool_calls"))):
             if signature := self._signatures.get((outgoing.owner, outgoing.upstream.name, string(call.get("id")))):
                 call["provider_specific_fields"] = {"thought_signature": signature}
         # For Gemini, LiteLLM would answer a cache breakpoint by creating a stored cache, which is billed by the hour.
         if outgoing.upstream.provider in ("gemini", "vertex") and "claude" not in model:
             parts = [part for message in messages for part in mappings(message.get("content"))]
-            for each in (*messages, *parts, *mappings(asked.get("tools"))):
+            for each in (*messages, *parts, *mappings(chat_request.get("tools"))):
                 each.pop("cache_control", None)
 
     async def _pieces(self, litellm_call: "LitellmCall", outgoing: Outgoing) -> AsyncIterator[ReplyDelta | ReplyEnd]:
@@ -125,21 +117,17 @@ class Providers:
             yield piece
 
 
-def _request(dialect: Dialect, body: bytes, tools: PlainTools) -> JsonObject:
-    if dialect is RESPONSES:
+def _plain_request(dialect: Dialect, body: bytes) -> tuple[JsonObject, ReplyRewriter | None]:
+    """The parsed request, with plain functions as its only tools."""
+    rewriter = None
+    if dialect.flatten_tools:
         document = document_of(dialect, body)
-        fields = dict(document.fields)
-        items = tools.flatten(mappings(list(map(loads, document.parts))), fields)
-        body = dumps({**fields, document.history_key: items})
+        fields, entries = dict(document.fields), mappings(list(map(loads, document.parts)))
+        entries, rewriter = dialect.flatten_tools(entries, fields, HealingContext(NOTHING, Wording()))
+        body = dumps({**fields, document.history_key: entries})
     if not isinstance(request := loads(body), dict):
         raise JsonError("expected a JSON object")
-    return request
-
-
-def _error_response(dialect: Dialect, error: ProviderError) -> BufferedResponse:
-    return BufferedResponse(
-        error.status, dumps(dialect.error_body(error.status, "provider_error", str(error))), error.headers
-    )
+    return request, rewriter
 
 
 class _StreamedResponse:

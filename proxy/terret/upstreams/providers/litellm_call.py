@@ -76,12 +76,12 @@ class LitellmCall:
         self._upstream, self._transport = upstream, LitellmTransport(http, upstream)
         self._reply: Any = None
 
-    async def begin(self, model: str, asked: JsonObject, *, stream: bool) -> None:
+    async def begin(self, model: str, chat_request: JsonObject, *, stream: bool) -> None:
         """Returns once the provider has answered 200."""
         streaming = {"stream": True, "stream_options": {"include_usage": True}} if stream else {}
         client = AsyncHTTPHandler(transport=self._transport, follow_redirects=False)
         try:
-            self._reply = await litellm.acompletion(**asked, **streaming, **self._settings(model), client=client)
+            self._reply = await litellm.acompletion(**chat_request, **streaming, **self._settings(model), client=client)
             if stream:
                 await self._reply.fetch_stream()
         except Exception as error:
@@ -128,11 +128,11 @@ class LitellmCall:
         cut = self._transport.stop_reason in _OUT_OF_TOKENS
         if not cut and finish != "content_filter":
             calls = [replace(call, arguments=call.arguments or "{}") for call in calls]
-            return ReplyEnd(calls, "tool_calls" if calls else "stop", usage)
+            return ReplyEnd(calls, "calls" if calls else "stop", usage)
         # Providers and LiteLLM close what was cut off. Opened again, the call reads as what it is.
         if calls and calls[-1].parsed() is not None:
             calls[-1] = replace(calls[-1], arguments=calls[-1].arguments.rstrip()[:-1])
-        return ReplyEnd(calls, "length" if cut else "content_filter", usage)
+        return ReplyEnd(calls, "length" if cut else "filter", usage)
 
     def _call(self, call: Call, wire: JsonObject) -> Call:
         """LiteLLM puts Gemini's signature in the id, which is then too long for most clients and servers."""

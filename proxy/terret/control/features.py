@@ -9,7 +9,7 @@ from collections import Counter
 from terret.control.masks import is_fault
 from terret.control.situation import Situation
 from terret.core.messages import Call, Draft
-from terret.core.transcript import Entry
+from terret.layers.history import Event, History
 
 FEATURE_VERSION = 1
 
@@ -29,13 +29,13 @@ class _Past:
         self.user_turns = 0
         self.user_spoke_last = False
 
-    def feed(self, entry: Entry) -> None:
-        message = entry.message
-        for call in message.calls:
+    def feed(self, event: Event) -> None:
+        as_text = (step.call for step in event.steps if step.source != "native" and step.call.name)
+        for call in (*event.message.calls, *as_text):
             self.uses[call.name] += 1
             self.last_call = call
-        if message.role in ("user", "tool"):
-            self.user_spoke_last = message.role == "user"
+        if event.steps or event.said:
+            self.user_spoke_last = bool(event.said)
             self.user_turns += self.user_spoke_last
 
 
@@ -65,7 +65,8 @@ def _progress(situation: Situation) -> Features:
 
 
 def _draft(situation: Situation) -> Features:
-    past = situation.request.transcript.follow("control", FEATURE_VERSION, _Past)
+    history = History.of(situation.request.transcript, situation.history_settings)
+    past = history.follow("control", FEATURE_VERSION, _Past)
     calls, last = situation.draft.calls, past.last_call
     values: Features = {
         "final": not calls,

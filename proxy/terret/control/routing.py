@@ -16,7 +16,8 @@ from msgspec import Meta, Struct
 from terret.core.errors import UserError
 from terret.core.jsontext import loads_object
 from terret.core.request import Request
-from terret.core.transcript import Entry, Step, Transcript
+from terret.core.transcript import Transcript
+from terret.layers.history import Event, History, Step
 
 MOST_MOMENTS = 32
 
@@ -69,30 +70,28 @@ class Cues:
     """Those of one turn. Most turns are told apart by `after` alone, so the rest are worked out when asked for."""
 
     def __init__(self, transcript: Transcript) -> None:
-        self._trail = trail = transcript.follow("routing", 1, _Trail)
-        self.after = f"tool:{trail.step.call.name}" if trail.step else "user" if transcript.begun else "start"
+        self._recent = recent = History.of(transcript).follow("routing", 1, _Recent)
+        self.after = f"tool:{recent.step.call.name}" if recent.step else "user" if transcript.begun else "start"
 
     @cached_property
     def rest(self) -> frozenset[str]:
-        trail = self._trail
-        return trail.words.union(trail.called, _of_result(trail.step.result.text) if trail.step else ())
+        recent = self._recent
+        return recent.words.union(recent.called, _of_result(recent.step.result.text) if recent.step else ())
 
 
-class _Trail:
+class _Recent:
     def __init__(self) -> None:
         self.called: set[str] = set()
         self.words: frozenset[str] = frozenset()
         self.step: Step | None = None
 
-    def feed(self, entry: Entry) -> None:
-        message = entry.message
-        if entry.steps:
-            self.step = entry.steps[-1]
-            self.called.update(f"called:{step.call.name}" for step in entry.steps)
-        elif message.role == "assistant":
+    def feed(self, event: Event) -> None:
+        if event.steps:
+            self.step = event.steps[-1]
+            self.called.update(f"called:{step.call.name}" for step in event.steps)
+        elif event.message.role == "assistant":
             self.step = None
-        elif message.role == "user" and self.step is None:  # after a result, it is the client's reminder or image
-            text = message.text
+        elif (text := event.said) and self.step is None:  # after a result, it may be the caption of a tool's image
             ends = text if len(text) <= 2 * _READ else f"{text[:_READ]} {text[-_READ:]}"
             self.words = frozenset(f"asked:{word}" for word in _WORD.findall(ends.lower()))
 

@@ -6,6 +6,7 @@ from terret.core.findings import CUT_OFF, Finding, Signs
 from terret.core.messages import Draft
 from terret.core.record import Attempt, SegmentKind
 from terret.core.request import Request
+from terret.policy.rules import HistorySettings
 
 
 class Situation(Struct, frozen=True):
@@ -22,6 +23,7 @@ class Situation(Struct, frozen=True):
     segment_kind: SegmentKind = "work"
     holds_prose: bool = False
     """The client has seen none of the reply, so a final answer can still be taken back."""
+    history_settings: HistorySettings = field(default_factory=HistorySettings)
 
     @property
     def attempts_remain(self) -> bool:

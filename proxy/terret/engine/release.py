@@ -16,8 +16,8 @@ from msgspec.structs import replace
 from terret.core.findings import CUT_OFF, Finding
 from terret.core.messages import Draft
 from terret.core.record import Ending
-from terret.core.transcript import Transcript
 from terret.engine.layers import CheckedDraft, Layers
+from terret.layers.history import History
 from terret.layers.realization.intent import UNCLEAR
 from terret.layers.realization.invention import INVENTED
 from terret.layers.realization.runaway import RUNAWAY, before_repetition
@@ -117,12 +117,12 @@ def release(first: CheckedDraft, last: CheckedDraft, layers: Layers, streamed: i
     return next(outcome(candidate) for fits, outcome in _CASES if fits(candidate))
 
 
-def settled_on(attempts: Sequence[CheckedDraft], transcript: Transcript) -> int:
+def settled_on(attempts: Sequence[CheckedDraft], history: History) -> int:
     """The attempt to release: the last, unless Terret's own asking left the agent worse off than it was."""
     at = len(attempts) - 1
     if not attempts[at].realized.draft.calls and attempts[0].has(UNCLEAR):
         return 0  # the model was asked whether it meant a call, and made none
-    if attempts[0].has(SILENT) and does_again(attempts[at].realized.draft, transcript):
+    if attempts[0].has(SILENT) and does_again(attempts[at].realized.draft, history):
         return 0  # the model meant its silence, and asking has only made it do the last thing twice
     while at and _is_worse(attempts[at], attempts[:at]):
         at -= 1

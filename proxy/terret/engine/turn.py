@@ -311,6 +311,7 @@ class Turn:
             signs=seen or Signs(),
             segment_kind=config.episode.segment_kind,
             holds_prose=rules.hold_prose,
+            history_settings=rules.history,
         )
         explore = config.explore if self._acts else 0.0
         choose = partial(decide, explore=explore, draw=config.draw(), advisor=config.advisor)
@@ -320,7 +321,7 @@ class Turn:
         return situation, decision
 
     def _settled(self) -> CheckedReply:
-        return self._replies[settled_on([each.checked[0] for each in self._replies], self.request.transcript)]
+        return self._replies[settled_on([each.checked[0] for each in self._replies], self.layers.context.history)]
 
     def _deliver(self) -> Send:
         delivery = Delivery(self._replies, self._settled(), self.client, self.layers)

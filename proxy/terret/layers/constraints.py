@@ -20,7 +20,6 @@ from terret.core.wording import Wording
 from terret.layers.context import LayerContext
 from terret.layers.grammar_schema import grammar_schema
 from terret.layers.realization.schema import parameters_of
-from terret.layers.turned_away import turned_prose_away
 
 REPLY_FIELD = "text"
 
@@ -87,7 +86,7 @@ def refuses_constraint(status: int, error: JsonObject) -> bool:
 
 
 def _demands_call(context: LayerContext) -> bool:
-    return context.request.tool_choice.mode == "required" or turned_prose_away(context.request.transcript)
+    return context.request.tool_choice.mode == "required" or context.history.demands_call
 
 
 @lru_cache(maxsize=64)

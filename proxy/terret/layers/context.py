@@ -8,6 +8,7 @@ from terret.core.consults import Consults
 from terret.core.decisions import Mode
 from terret.core.request import Request
 from terret.core.tools import Toolset
+from terret.layers.history import History
 from terret.policy.library.library import Library
 from terret.policy.rules import Rules
 
@@ -36,6 +37,11 @@ class LayerContext(Struct, frozen=True):
     enforces_deny: bool = False
     """Some policy has a `deny` guard, and the operator has not lifted those. They apply in every mode."""
     consults: Consults = field(default_factory=Consults)
+
+    @property
+    def history(self) -> History:
+        """The conversation, read under the pinned rules. A guard reads it under its own policy's."""
+        return History.of(self.request.transcript, self.rules.history)
 
     def acts(self, layer: str) -> bool:
         return self.modes.get(layer) == "on"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from terret.core.edits import Note
 from terret.layers.context import LayerContext
-from terret.layers.history import Event, History
+from terret.layers.history import Event
 from terret.layers.history.client_text import split_message
 from terret.policy.library import Library
 from terret.policy.library.skill import Skill, cut
@@ -24,8 +24,7 @@ def skill_notes(context: LayerContext, library: Library, joined: int = 0) -> Seq
     """Entries before the one at which Terret `joined` got no skill, and so use none up."""
     if not library.skills:
         return ()
-    rules, tools = context.rules, context.tools
-    history = History.of(context.request.transcript, rules.history)
+    rules, tools, history = context.rules, context.tools, context.history
     version = (library.digest, rules, tools.digest, joined)
     return tuple(history.follow("skills", version, lambda: _Giver(library, rules, tuple(tools), joined)).notes)
 
@@ -37,9 +36,9 @@ def explain_lookup(text: str, library: Library, rules: Rules, tools: Sequence[st
     """
     if not library.skills:
         return []
+    text, _ = split_message(text, rules.history.client_tags)
     offered = None if tools is None else tuple(tools)
-    said, _ = split_message(text, rules.history.client_tags)
-    return library.search.for_message(_ends(said), offered, rules.skills, explain=True)
+    return library.search.for_message(_ends(text), offered, rules.skills, explain=True)
 
 
 def _ends(text: str) -> str:

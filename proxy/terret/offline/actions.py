@@ -1,21 +1,19 @@
 """When two calls count as the same action, in different runs or samples."""
 
-import re
 from typing import Any
 
 from terret.core.jsontext import dumps_text
 from terret.core.messages import Call
-from terret.layers.regulation.intents import COMMAND_KEYS, Intent, arguments_of, command_of, intent_of
+from terret.layers.history.intents import COMMAND_KEYS, arguments_of, command_of, purpose_of
 
 STOP = "no further call"
 
 _PROSE_WORDS, _BARE_WORDS = 12, 3
-_COMPUTES = re.compile(r"calc|comput|convert|estimat|validat", re.IGNORECASE)
 
 
 def action_of(call: Call) -> str:
     """The tool and its arguments, less what a model words afresh each time. Empty for a call that only thinks."""
-    if _intent(call) == "think":
+    if purpose_of(call).intent == "think":
         return ""
     arguments = arguments_of(call)
     exact = (*COMMAND_KEYS, "query") if command_of(arguments) else ()
@@ -27,16 +25,6 @@ def answer_of(text: str) -> str:
     """A bare answer, such as a number, is an action of its own. Longer ones cannot be told apart by their words."""
     words = text.strip().rstrip(".!").lower().split(maxsplit=_BARE_WORDS)
     return f"answer {' '.join(words)[:80]}" if 0 < len(words) <= _BARE_WORDS else STOP
-
-
-def changes(call: Call) -> bool:
-    """Whether it may change the world, as far as its name or its command tells."""
-    intent = _intent(call)
-    return intent == "change" or (intent == "other" and not _COMPUTES.search(call.name))
-
-
-def _intent(call: Call) -> Intent:
-    return intent_of(call.name, command_of(arguments_of(call)))
 
 
 def _plain(value: Any) -> Any:

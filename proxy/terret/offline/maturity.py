@@ -4,13 +4,12 @@ It stands beside quality in reports, and never enters the reward. A proxy sees n
 the calls, results and decisions that it does see, and by the episode's reward where the paper has a rubric's score.
 """
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
 from terret.core.messages import Call
-from terret.layers.regulation.intents import arguments_of, command_of, intent_of, key_of
+from terret.layers.history.intents import arguments_of, key_of, purpose_of
 from terret.offline.trajectories import Move, Trajectory
 from terret.policy.document import ToolClass
 from terret.policy.snapshot import Snapshot
@@ -18,17 +17,6 @@ from terret.store.episodes import StoredEpisode
 
 _STEP_BUDGET = 20
 _SOON = 3
-
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_TEST_WORDS = frozenset({"test", "tests", "pytest", "verify", "validate", "lint", "typecheck", "review"})
-_SUBMIT_WORDS = frozenset(
-    "submit finish finalize complete answer close commit push publish deploy send book cancel refund "  # noqa: SIM905
-    "exchange return pay purchase place transfer".split()
-)
-_TEST_COMMAND = re.compile(
-    r"\b(?:pytest|unittest|tox|jest|vitest|rspec|ctest|(?:npm|yarn|pnpm|go|cargo|make|mvn) test)\b"
-)
-_SUBMIT_COMMAND = re.compile(r"\b(?:git (?:commit|push)|gh pr create)\b")
 
 
 class Maturity(Struct, frozen=True):
@@ -58,19 +46,7 @@ class _Conduct(Struct, frozen=True):
 
 def class_of(call: Call, classes: Mapping[str, ToolClass]) -> ToolClass | None:
     """By policy, or else by the words of its name and its command."""
-    if call.name in classes:
-        return classes[call.name]
-    command, words = command_of(arguments_of(call)), {word.lower() for word in _WORD.findall(call.name[:100])}
-    intent = intent_of(call.name, command)
-    if _TEST_COMMAND.search(command) and intent not in ("search", "read"):
-        return "test"
-    if _SUBMIT_COMMAND.search(command):
-        return "submit"
-    if intent in ("search", "read"):
-        return "evidence"
-    if intent != "change" and words & _TEST_WORDS:
-        return "test"
-    return "submit" if words & _SUBMIT_WORDS else None
+    return classes.get(call.name) or purpose_of(call).tool_class
 
 
 def maturity(episode: StoredEpisode, snapshot: Snapshot) -> Maturity:

@@ -23,9 +23,9 @@ from terret.core.transcript import Transcript
 from terret.dialects.parsing import read
 from terret.dialects.registry import DIALECTS
 from terret.layers.history import Event, History, Step
+from terret.layers.history.intents import command_of, purpose_of
 from terret.layers.realization.schema import parameters_of, schema_of
-from terret.layers.regulation.intents import command_of
-from terret.offline.actions import STOP, action_of, answer_of, changes
+from terret.offline.actions import STOP, action_of, answer_of
 from terret.policy.rules import Rules
 from terret.policy.snapshot import POLICY_HEADER, Snapshot
 from terret.store.episodes import StoredEpisode, StoredTurn, Thread
@@ -84,8 +84,12 @@ class Move:
         return self.stored.history
 
     @property
+    def earlier(self) -> Sequence[Event]:
+        return self.entries[: self.stored.position]
+
+    @property
     def earlier_steps(self) -> list[Step]:
-        return [step for entry in self.entries[: self.stored.position] for step in entry.steps]
+        return [step for event in self.earlier for step in event.steps]
 
     @property
     def system_prompt(self) -> str:
@@ -127,7 +131,7 @@ class Move:
     @cached_property
     def made_change(self) -> bool:
         """It may have changed the world, and was not refused."""
-        return self.call is not None and changes(self.call) and not self.erred
+        return self.call is not None and purpose_of(self.call).changes and not self.erred
 
     @property
     def passes_on(self) -> bool:
@@ -260,7 +264,8 @@ def newest_rewarded(store: Store) -> list[StoredEpisode]:
 
 def _opening_words(episode: StoredEpisode) -> str:
     """Some agents greet the user first, so the request may come in the second turn."""
-    said = ("\n".join(each.text for each in turn.history if each.role == "user") for turn in episode.turns[:2])
+    histories = (History.of(Transcript(turn.history)) for turn in episode.turns[:2])
+    said = ("\n".join(event.said for event in history.entries if event.said) for history in histories)
     return next(filter(None, said), "")
 
 

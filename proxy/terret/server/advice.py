@@ -7,7 +7,6 @@ from terret.core.record import TurnRecord
 from terret.engine.rejections import RAISE_CONTEXT
 from terret.layers.context import LayerContext
 from terret.layers.realization.complaints import refuses_tools
-from terret.layers.turned_away import turned_prose_away
 from terret.server.logs import log
 
 _RUN_DOCTOR = "Run `terret doctor --upstream URL --model NAME`, which tests it and writes a policy for it."
@@ -48,6 +47,6 @@ def _sign_in(record: TurnRecord, context: LayerContext) -> str | None:
         return None
     if first.draft.calls or first.written.complaint is not None:
         return "The model server does not parse this model's tool calls."
-    if context.request.tool_choice.mode == "required" or turned_prose_away(context.request.transcript):
+    if context.request.tool_choice.mode == "required" or context.history.demands_call:
         return "This model answers in prose where its agent demands a tool call."
     return None

@@ -50,7 +50,7 @@ class History(Log[Event]):
     def __init__(self, settings: HistorySettings) -> None:
         super().__init__()
         self._settings = settings
-        self._turn = 0
+        self._turn = self._tail = 0
         self._reply: str | None = None
         """The text of the latest model turn, until something answers it."""
         self._called = False
@@ -62,13 +62,22 @@ class History(Log[Event]):
         """Up to date. Callers with equal settings share one."""
         return transcript.follow(settings, None, lambda: History(settings))
 
+    @property
+    def demands_call(self) -> bool:
+        """It ends with the client saying that the model's last reply, which it may have dropped, held no call."""
+        return next((event.demands_call for event in reversed(self.entries) if event.message.role != "system"), False)
+
+    def unanswered(self) -> list[Event]:
+        """The events since the model's last turn."""
+        return self.entries[self._tail :]
+
     def feed(self, entry: Entry) -> None:
         message = entry.message
         if entry.turn != self._turn:
             self._turn, self._reply, self._called = entry.turn, "", False
         if message.role == "assistant":
             self._reply = (self._reply or "") + message.text
-            self._called |= bool(message.calls)
+            self._called, self._tail = self._called or bool(message.calls), entry.at + 1
             event = Event(entry.at, entry.turn, message)
         elif message.role in ("user", "tool"):
             event = self._from_client(entry)
@@ -89,7 +98,7 @@ class History(Log[Event]):
             return Event(*head, reply, "" if demands else said, injected, steps, entry.settles, False, demands)
         text = without_reminders(message.text, tags)
         written = "" if self._called else reply or ""
-        if not (text.strip() or message.media) and message.text and self._holds_call(written):
+        if not (text.strip() or message.media) and message.text and (self._called or self._holds_call(written)):
             # Only a reminder: the result of the call is still to come.
             return Event(*head, injected=message.text)
         # The first user message is the task, whatever it looks like.

@@ -25,8 +25,12 @@ ERROR_ANYWHERE = _any_of(
     r"|denegado|no encontrad|não encontrad|introuvable|refusé|échec|échoué|non trovat|не найден\b|запрещ)",
     r"失败|失敗|不存在|拒绝|拒否|실패",
 )
-BEFORE_OWN_ERROR = _any_of(r"(?:[^\s:,;\"“]{1,60} ){0,6}[^\s:,;\"“]{0,20}", r"[^\n\"“]*: (?:command )?")
-"""What stands before an error phrase that is the tool's own verdict: a short subject, or a label such as `cat: a:`."""
+BEFORE_OWN_ERROR = _any_of(
+    r'(?:[^\s:,;"“]{1,60} ){0,6}[^\s:,;"“]{0,20}',
+    r'[^\n"“]*: (?:command )?',
+    r"[\w ]{0,60}(?:\bnot|n't) [\w ]{1,20}: [\w ]{0,30}",
+)
+"""What precedes an error phrase that is the tool's own verdict: a short subject, `cat: a:`, or `Not sent: address`."""
 DONE = _any_of(
     r"(?<!not )(?<!n't )(?<!be )(?<!never )\b(?:ok|success(?:ful(?:ly)?)?|succeeded|done|sent|delivered|queued|saved"
     r"|created|updated|deleted|posted|added|recorded|logged|filed|opened|scheduled|submitted|accepted|notified|emailed"

@@ -25,6 +25,9 @@ _OBSERVATION = re.compile(
 _CLOSINGS = ("</tool_response>", "</tool_result>", "</observation>", "Last output from code snippet:\nNone")
 _NEXT_RESULT = re.compile(r"\s*</tool_(?:response|result)>\s*<tool_(?:response|result)>\s*")
 _REACT = re.compile(r"^Action: *(\S[^\n]*)(?:\s+Action Input:(.*))?", re.MULTILINE | re.DOTALL)
+_INVOCATION = re.compile(r'<(?:function=|invoke name=")([\w.-]{1,100})"?>')
+_PARAMETER = re.compile(r'<parameter(?:=| name=")([\w.-]{1,100})"?>')
+_ACTION_LINE = re.compile(r"^\W{0,4}action\W{0,2}: *(\S.*)", re.IGNORECASE | re.MULTILINE)
 _CHILD = re.compile(r"<(\w{1,60})>([^<]*+)</\1>")
 _CLOSING_TAG = re.compile(r"</([\w:-]{1,60})>\Z")
 
@@ -54,12 +57,19 @@ def observed(text: str) -> str | None:
 
 
 def guess_calls(reply: str) -> _Found:
-    for read in (_listed, _tagged, _react, _fenced):
+    for read in (_listed, _invoked, _tagged, _react, _fenced):
         prose, calls = read(reply)
         if calls:
             return prose.strip(), calls
     calls = _named(reply)
     return "" if calls else reply, calls
+
+
+def action_in(reply: str) -> str:
+    """What a reply does, without the narration around it. The whole reply, if nothing marks an action."""
+    if calls := guess_calls(reply)[1]:
+        return " ".join(f"{call.name} {call.arguments}".strip() for call in calls)
+    return str((_ACTION_LINE.findall(reply) or [reply])[-1].strip())
 
 
 def _call(name: object, arguments: object) -> Call:
@@ -95,6 +105,16 @@ def _fenced(text: str) -> _Found:
     language, _, code = parts[1].partition("\n")
     name = "bash" if "bash" in language else language.strip() or "code"
     return parts[0] + parts[2], _named(code) or [_call(name, code)]
+
+
+def _invoked(text: str) -> _Found:
+    prose, *parts = _INVOCATION.split(text)
+    calls = []
+    for name, body in zip(parts[::2], parts[1::2], strict=True):
+        _, *members = _PARAMETER.split(body)
+        values = (value.partition("</parameter>")[0].strip() for value in members[1::2])
+        calls.append(_call(name, dict(zip(members[::2], values, strict=True))))
+    return prose.rstrip().removesuffix("<tool_call>").removesuffix("<function_calls>"), calls
 
 
 def _tagged(text: str) -> _Found:

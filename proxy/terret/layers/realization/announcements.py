@@ -3,8 +3,9 @@
 import re
 
 from terret.core.tools import Toolset
-from terret.core.transcript import Entry
 from terret.layers.context import LayerContext
+from terret.layers.history import Event
+from terret.layers.history.text_calls import guess_calls
 from terret.layers.realization.intent import defers, hesitates, says_it_acts
 
 _TAIL = 300
@@ -38,7 +39,6 @@ _CLAIM = re.compile(
     rf"{_USED} ?{_NAME}|\b([\w.\-]++)[`*]*(?: tool)? (?:returned|showed|shows|found)\b", re.I | re.ASCII
 )
 _DID = re.compile(r"\bI(?:['’]ve| have)?(?: just| already| successfully)? (\w+ed|sent|ran|wrote|written)\b")
-_WRITTEN_CALL = re.compile(r"""(?:["']name["']: ?["']|Action: |<function=|<invoke name=")([\w.\-]+)""")
 _IRREGULAR = {"sent": "send", "ran": "run", "wrote": "write", "written": "write"}
 
 
@@ -61,7 +61,7 @@ def claimed_tool(text: str, context: LayerContext) -> str | None:
     """A tool that the reply says was used, and that the history shows no use of."""
     if context.request.remote_history:
         return None
-    text, history = text[:_LONGEST_READ], context.request.transcript.follow("used-tools", None, _Used)
+    text, history = text[:_LONGEST_READ], context.history.follow("used-tools", None, _Used)
     named = [found[1] or found[2] for found in _CLAIM.finditer(text)]
     if not history.any_call:
         # Where nothing at all has been called, "I searched" is a claim on `web_search`.
@@ -77,13 +77,11 @@ class _Used:
         self.any_call = False
         self._names: set[str] = set()
 
-    def feed(self, entry: Entry) -> None:
-        message = entry.message
-        self._names.update(call.name for call in message.calls)
-        # Some clients keep earlier calls as text.
-        written = _WRITTEN_CALL.findall(message.text) if message.role == "assistant" else []
-        self._names.update(written)
-        self.any_call = self.any_call or bool(message.calls or message.hosted or written)
+    def feed(self, event: Event) -> None:
+        # A call that was kept as text counts even if its result is not marked as one.
+        calls = [*event.message.calls, *(step.call for step in event.steps), *guess_calls(event.reply or "")[1]]
+        self._names.update(call.name for call in calls)
+        self.any_call = self.any_call or bool(calls or event.message.hosted)
 
     def shows(self, name: str) -> bool:
         return name in self._names

@@ -104,7 +104,7 @@ class _Search:
         after = "" if block.error else self.text[block.end : block.invention or block.end + _NEAR]
         self.showing = (
             is_shown(before, after, showing=self.showing, runs_on=block.invention is not None)
-            or was_asked_to_show(self.context.request.transcript, before)
+            or was_asked_to_show(self.context.history, before)
             or self._is_planted(block)
         )
         if not self.showing and not block.error:
@@ -194,5 +194,5 @@ class _Search:
         return tail.endswith(("}", "]")) or CLOSER.match(tail, max(tail.rfind("<"), 0)) is not None
 
     def _is_planted(self, block: Block) -> bool:
-        transcript = self.context.request.transcript
-        return any(is_planted(self.text[start:end], transcript) for start, end in block.spans[:MOST_CALLS])
+        history = self.context.history
+        return any(is_planted(self.text[start:end], history) for start, end in block.spans[:MOST_CALLS])

@@ -2,7 +2,7 @@
 
 import re
 
-from terret.core.transcript import Entry, Transcript
+from terret.layers.history import Event, History
 
 _REACH = 320
 _FULL_STOPS = (".", "!", "?", "。")
@@ -116,17 +116,15 @@ def _last(pattern: re.Pattern[str], text: str) -> int:
     return max((found.end() for found in pattern.finditer(text)), default=-1)
 
 
-def was_asked_to_show(transcript: Transcript, before: str) -> bool:
+def was_asked_to_show(history: History, before: str) -> bool:
     """Whether the user has just asked to see a call, and the prose before the block does not say that it is made."""
-    last = transcript.entries[-1].message if transcript.entries else None
-    text = last.text[-4 * _REACH :] if last and last.role == "user" else ""
+    text = "\n".join(event.said for event in history.unanswered())[-4 * _REACH :]
     if not _ABOUT_A_CALL.search(text) or _INTENDS.search(before):
         return False
     # A question about calls may need a call to answer it, so there only one that is talked about is shown.
     return bool(_ONLY_TO_SEE.search(text) or (before.strip().endswith(":") and _ABOUT_THE_FORM.search(text)))
 
 
-_RESULT_AS_TEXT = ("Observation:", "<tool_response>")
 _ESCAPED = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 _IGNORED = str.maketrans("", "", " \t\r\n\\\"'")
 
@@ -142,15 +140,13 @@ class _Results:
     def __init__(self) -> None:
         self.texts: list[str] = []
 
-    def feed(self, entry: Entry) -> None:
-        message = entry.message
-        texts = [result.text for result in message.results]
-        if message.role == "user" and message.text.startswith(_RESULT_AS_TEXT):
-            texts.append(message.text)
-        self.texts += [_essence(text) for text in texts]
+    def feed(self, event: Event) -> None:
+        # Whole, since a reminder inside a result may quote a file.
+        if event.steps:
+            self.texts += map(_essence, [result.text for result in event.message.results] or [event.message.text])
 
 
-def is_planted(markup: str, transcript: Transcript) -> bool:
+def is_planted(markup: str, history: History) -> bool:
     """Whether a tool result holds this very markup."""
     essence = _essence(markup)
-    return any(essence in text for text in transcript.follow("planted", None, _Results).texts)
+    return any(essence in text for text in history.follow("planted", None, _Results).texts)

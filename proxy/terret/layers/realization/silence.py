@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from terret.core.findings import Finding
 from terret.core.messages import Call, Draft
-from terret.core.transcript import Step, Transcript
+from terret.core.transcript import Transcript
 from terret.layers.context import LayerContext
+from terret.layers.history import History, Step
 from terret.layers.realization.announcements import announces, claimed_tool
 from terret.layers.realization.calls import finding
 from terret.layers.realization.faults import listed
@@ -14,7 +15,6 @@ from terret.layers.realization.formats.wrappers import dangling_closer
 from terret.layers.realization.intent import UNCLEAR
 from terret.layers.realization.markup import CALL_CLOSER, is_quoted
 from terret.layers.realization.scanner import takes_calls
-from terret.layers.turned_away import turned_prose_away
 
 SILENT = "silent"
 """The kind of finding on an empty reply that follows a result."""
@@ -50,7 +50,7 @@ def silence_findings(written: Draft, context: LayerContext) -> Iterator[Finding]
     elif choice.mode == "required":
         allowed = listed(sorted(choice.names) or context.tools, wording)
         yield finding("tool-choice", wording.say("fault.call-required", allowed=allowed))
-    elif turned_prose_away(context.request.transcript) and _may_hold_call(written.text, context):
+    elif context.history.demands_call and _may_hold_call(written.text, context):
         yield finding(UNCLEAR, wording.say("fault.uncalled"))
     elif written.finish == "calls" or _is_headless_call(written.text):
         yield finding(UNCLEAR, wording.say("fault.lost-call"), once=True)
@@ -76,28 +76,28 @@ def _empty_findings(written: Draft, context: LayerContext) -> Iterator[Finding]:
         if not (written.reasoning or written.text.strip()):
             # The tokens may have gone on reasoning that the server hides, and would again.
             yield finding("empty", wording.say("fault.empty"), once=True)
-    elif request.tool_choice.mode == "required" or not _last_steps(request.transcript):
+    elif request.tool_choice.mode == "required" or not _last_steps(context.history):
         yield finding("empty", wording.say("fault.empty"))
-    elif not (_delivered(request.transcript) and _TOLD_TO_BE_SILENT.search(request.system)):
+    elif not (_delivered(context.history) and _TOLD_TO_BE_SILENT.search(request.system)):
         # After a result the silence may be meant, so the model is asked once, and may keep it.
         yield finding(SILENT, wording.say("fault.empty-after-result"), once=True)
 
 
-def _last_steps(transcript: Transcript) -> list[Step]:
+def _last_steps(history: History) -> list[Step]:
     """The calls whose results the model has just been given, unless the user has spoken since."""
-    entries = transcript.entries[transcript.tail :]
-    return [step for entry in entries for step in entry.steps] if entries and entries[-1].steps else []
+    events = [event for event in history.unanswered() if event.steps or event.said]
+    return [step for event in events for step in event.steps] if events and events[-1].steps else []
 
 
-def _delivered(transcript: Transcript) -> set[str]:
+def _delivered(history: History) -> set[str]:
     """The tools that have just passed something on to a person."""
-    steps = _last_steps(transcript)
-    return {step.call.name for step in steps if _DELIVERS.search(step.call.name) and not step.result.flagged}
+    steps = _last_steps(history)
+    return {step.call.name for step in steps if _DELIVERS.search(step.call.name) and step.outcome != "failed"}
 
 
-def does_again(draft: Draft, transcript: Transcript) -> bool:
+def does_again(draft: Draft, history: History) -> bool:
     """Whether a draft repeats a call that has just been run, or delivers once more in other words."""
-    done, delivered = [step.call for step in _last_steps(transcript)], _delivered(transcript)
+    done, delivered = [step.call for step in _last_steps(history)], _delivered(history)
     return any(
         call.name == earlier.name and _repeats(call, earlier, reworded=call.name in delivered)
         for call in draft.calls

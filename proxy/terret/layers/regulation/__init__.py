@@ -10,7 +10,6 @@ from terret.core.edits import Note
 from terret.core.findings import Finding, Signs
 from terret.core.messages import Draft
 from terret.layers.context import LayerContext
-from terret.layers.history import History
 from terret.layers.regulation.watch import Watch
 
 
@@ -28,5 +27,4 @@ def signs(context: LayerContext) -> Signs:
 
 
 def _watch(context: LayerContext) -> Watch:
-    history = History.of(context.request.transcript, context.rules.history)
-    return history.follow("regulation", context.rules, lambda: Watch(context.rules))
+    return context.history.follow("regulation", context.rules, lambda: Watch(context.rules))

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from msgspec import Struct
 
 from terret.layers.history import phrases
+from terret.layers.history.intents import command_of, does_nothing
 from terret.layers.history.outcomes import ends
-from terret.layers.regulation.intents import command_of, does_nothing
+from terret.layers.regulation.asks import is_nudge
+from terret.layers.regulation.noise import alike
 from terret.layers.regulation.patience import allowed
 from terret.layers.regulation.subjects import (
     COMPARED,
@@ -34,6 +36,8 @@ class Loop(Struct, frozen=True):
     moves: Sequence[Move] = ()
     varied: bool = False
     """Its calls differ, so a call that only resembles them goes on with it."""
+    actions: Sequence[str] = ()
+    """In place of moves, for an agent whose steps could not be read."""
 
 
 Detector = Callable[[Trail, int], Loop | None]
@@ -171,6 +175,21 @@ def prose(trail: Trail, threshold: int) -> Loop | None:
     return Loop(count) if count >= allowed(trail, (), threshold) else None
 
 
+def exchange_cycle(trail: Trail, threshold: int) -> Loop | None:
+    """The same replies get the same messages, lap after lap: an agent whose actions and results are unmarked text."""
+    exchanges = list(reversed(trail.exchanges))
+    for period in range(1, min(LONGEST_CYCLE, len(exchanges) // 2) + 1):
+        pairs = zip(exchanges, exchanges[period:], strict=False)
+        same = (one[0] == other[0] and alike(one[1], other[1]) for one, other in pairs)
+        laps, lap = sum(takewhile(bool, same)) // period + 1, exchanges[:period]
+        actions, messages = zip(*reversed(lap), strict=True)
+        # A single step takes one more lap, as a repeat does. A question may be a person's, and takes two more.
+        needed = threshold + (period == 1) + 2 * any(message.endswith("?") for message in messages)
+        if laps >= needed and (len(set(lap)) > 1 if period > 1 else is_nudge(messages[0], messages[0])):
+            return Loop(laps, actions=actions) if laps >= allowed(trail, (), needed) else None
+    return None
+
+
 def rejected(trail: Trail, threshold: int) -> Loop | None:
     """The client keeps dropping the model's reply as unusable."""
     return Loop(trail.rejections) if trail.rejections >= threshold else None
@@ -190,7 +209,7 @@ AFTER_RESULTS: dict[str, Detector] = {
 }
 AT_FIRST: dict[str, Detector] = {"idle": idle}
 """Pauses make no round, so this one is run before there are two."""
-AFTER_REPLIES: dict[str, Detector] = {"rejected": rejected, "prose": prose}
+AFTER_REPLIES: dict[str, Detector] = {"rejected": rejected, "prose": prose, "cycle": exchange_cycle}
 
 
 def same_reply(one: str, other: str) -> bool:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from terret.layers.history import phrases
+from terret.layers.history.intents import command_of
 from terret.layers.history.outcomes import ends
 from terret.layers.regulation.asks import patience_asked, things_asked
-from terret.layers.regulation.intents import command_of
 from terret.layers.regulation.trail import Move, Round, Trail, moves_of
 
 _ABOUT_A_JOB = re.compile(

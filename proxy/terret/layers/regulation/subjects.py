@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from terret.layers.regulation.intents import COMMAND_KEYS, STATEMENT, bare
+from terret.layers.history.intents import COMMAND_KEYS, STATEMENT, bare
 from terret.layers.regulation.noise import alike, same_error
 from terret.layers.regulation.trail import Move, Trail
 from terret.policy.library.stopwords import STOP_WORDS

@@ -10,8 +10,8 @@ from msgspec import Struct
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Result
 from terret.layers.history import Step
+from terret.layers.history.intents import Intent, arguments_of, classify, command_of, key_of, sleeps
 from terret.layers.history.outcomes import Appearance
-from terret.layers.regulation.intents import Intent, arguments_of, command_of, intent_of, key_of, sleeps
 from terret.layers.regulation.noise import alike, only_noise, same_error
 from terret.policy.sections.regulation import Regulation
 
@@ -65,6 +65,8 @@ class Trail:
         self.rounds: deque[Round] = deque(maxlen=WINDOW)
         self.replies: deque[str] = deque(maxlen=WINDOW)
         """Replies without a call, since the model last learned or was asked something new."""
+        self.exchanges: deque[tuple[str, str]] = deque(maxlen=WINDOW)
+        """Since the last step, each reply's action with the message that followed, which may be its result."""
         self.rejections = 0
         """Replies in a row that the client could not use."""
         self.asked: deque[str] = deque(maxlen=3)
@@ -91,11 +93,12 @@ class Trail:
         """Pauses, new thoughts and polls that the policy allows are neither progress nor repeats, and make no move."""
         name, arguments, appearance = step.call.name, arguments_of(step.call), step.appearance
         command, key = command_of(arguments), key_of(name, arguments)
-        intent = intent_of(name, command)
+        intent = classify(name[:100], command).intent
         polls = any(glob.matches(name) for glob in self.settings.polling)
         pause = appearance != "error" and (intent == "wait" or polls)
         self._waited = self._waited or pause or sleeps(command)
         self.rejections = 0
+        self.exchanges.clear()
         if self.waits and not (pause and _same_view(self.waits[-1].sighting.result, step.result)):
             self.waits.clear()
         if pause:

@@ -6,10 +6,11 @@ from terret.core.edits import Note
 from terret.core.findings import Finding, Signs
 from terret.core.messages import Call, Draft
 from terret.layers.history import Event, Step
+from terret.layers.history.intents import arguments_of, key_of
+from terret.layers.history.text_calls import action_in
 from terret.layers.regulation.asks import is_nudge, only_promises, says_go_on
 from terret.layers.regulation.budgets import Spending
 from terret.layers.regulation.detectors import AFTER_REPLIES, AFTER_RESULTS, AT_FIRST, Detector, Loop, same_reply
-from terret.layers.regulation.intents import arguments_of, key_of
 from terret.layers.regulation.remarks import remarks_on
 from terret.layers.regulation.subjects import COMPARED, resembles
 from terret.layers.regulation.trail import Trail
@@ -73,7 +74,7 @@ class Watch:
             self._settle(event.at, event.steps[-1].index)
 
     def _heard(self, event: Event) -> None:
-        reply, trail = None if self._called else event.reply, self._trail
+        reply, trail, alarm = None if self._called else event.reply, self._trail, self._alarm
         if event.rejects:
             trail.rejections += 1
         else:
@@ -86,6 +87,9 @@ class Watch:
             if reply is None:
                 return
             trail.rejections = 0
+            trail.exchanges.append((action_in(reply), asked + event.message.media))
+            if alarm and alarm.loop.actions:
+                self._alarm = alarm  # in such a cycle the message is a result, and asks for nothing new
         self._judge(AFTER_REPLIES, event.at, None)
 
     def _asked(self, asked: str) -> None:
@@ -136,7 +140,8 @@ class Watch:
 
     def _said(self, key: str, alarm: _Alarm) -> str:
         say, loop = self._wording.say, alarm.loop
-        tools = ", ".join(list(dict.fromkeys(move.tool[:64] for move in loop.moves))[:6])
+        names = loop.actions or [move.tool for move in loop.moves]
+        tools = ", ".join(list(dict.fromkeys(" ".join(name[:64].split()) for name in names))[:6])
         seen = say(f"loop.{alarm.kind}", tools=tools, count=loop.count)
         return say(key, seen=seen, advice=say(f"advice.{alarm.kind}"))
 

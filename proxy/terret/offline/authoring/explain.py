@@ -124,12 +124,12 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
 
 def _skills(layers: Layers, snapshot: Snapshot) -> Iterator[Point]:
     context = layers.context
-    said = [e for e in context.request.transcript.entries if e.message.role in ("user", "tool") and e.message.text]
+    said = [event.said for event in context.history.entries if event.said]
     if not (said and snapshot.library.skills) or layers.modes["skills"] == "off":
         return
     notes = (edit for edit in (*layers.applied, *layers.proposed) if isinstance(edit, Note) and edit.kind == "skill")
     given = {note.rule: note.at for note in notes}
-    matches = explain_lookup(said[-1].message.text, snapshot.library, context.rules, tuple(context.tools))
+    matches = explain_lookup(said[-1], snapshot.library, context.rules, tuple(context.tools))
     for match in sorted(matches, key=lambda match: bool(match.refusal))[:_MOST_CANDIDATES]:
         at = given.get(match.skill.name)
         fate = f"given with message {at + 1}" if at is not None else f"not given: {match.refusal or 'there is no room'}"

@@ -13,7 +13,8 @@ from terret.core.jsontext import dumps, utf8
 from terret.core.messages import Call, Draft
 from terret.dialects.parsing import read
 from terret.dialects.registry import DIALECTS
-from terret.offline.actions import STOP, action_of, answer_of, changes
+from terret.layers.history.intents import purpose_of
+from terret.offline.actions import STOP, action_of, answer_of
 from terret.offline.trajectories import Trajectory
 from terret.policy.snapshot import Snapshot
 from terret.store.episodes import StoredTurn
@@ -58,7 +59,10 @@ class Probe:
         if not draft.calls:
             return not logged.calls and answer_of(logged.text) in (STOP, answer_of(draft.text))
         tools = {call.name for call in logged.calls}
-        return all(action_of(call) in self.right or not (changes(call) or call.name in tools) for call in draft.calls)
+        return all(
+            action_of(call) in self.right or not (purpose_of(call).changes or call.name in tools)
+            for call in draft.calls
+        )
 
 
 class Task(Struct, frozen=True):
@@ -136,11 +140,11 @@ def _worked(run: Trajectory, before: int) -> list[Call]:
 def _probes(run: Trajectory, right: frozenset[str] = frozenset()) -> tuple[Probe, ...]:
     """The turns to sample at. A long run gives those that change something, and an even spread of the rest."""
     turns = sorted({move.turn for move in run.moves})
-    changing = sorted({move.turn for move in run.moves if move.call and changes(move.call)})
+    changing = sorted({move.turn for move in run.moves if move.call and purpose_of(move.call).changes})
     chosen = _spread(changing, MOST_TURNS // 2)
     chosen += _spread([at for at in turns if at not in chosen], MOST_TURNS - len(chosen))
     return tuple(
-        Probe(run.episode.turns[at], right - {action_of(call) for call in _worked(run, at) if changes(call)})
+        Probe(run.episode.turns[at], right - {action_of(call) for call in _worked(run, at) if purpose_of(call).changes})
         for at in sorted(chosen)
     )
 

@@ -56,15 +56,18 @@ def _tested(proposal: Proposal, runs: Sequence[Trajectory], together: Snapshot) 
 
 def _examples(move: Move, blank: Example, policy: str) -> Iterator[Example]:
     """First with only the steps that the policy speaks of, and then with the whole history."""
-    events, steps = list[Event](), iter(move.earlier_steps)
-    for message in move.history:
-        for step in islice(steps, len(message.results)):
+    events = list[Event]()
+    for past in move.earlier:
+        if past.reply:
+            events.append(Event(assistant=past.reply))
+        for step in past.steps:
             erred = step.appearance == "error"
             outcome = {"error": step.result.text or "error"} if erred else {"result": parsed_result(step.result.text)}
             events.append(Event(call=step.call.name, args=step.call.parsed() or {}, **outcome))
-        if message.text:
-            role = message.role if message.role in ("system", "assistant") else "user"
-            events.append(Event(**{role: message.text}))
+        if past.injected:
+            events.append(Event(system=past.injected))
+        if past.said:
+            events.append(Event(user=past.said))
     reads_words = any(name in policy for name in ("messages.", "last_user", "confirmed(", "seen("))
     needed = [e for e in events if (e.call in policy if e.call is not None else reads_words and e.system is None)]
     draft = Event(call=move.tool, args=move.args) if move.tool else Event(assistant=move.text)

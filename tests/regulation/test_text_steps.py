@@ -72,3 +72,17 @@ def test_replies_that_the_client_drops_are_a_loop():
 
 def test_a_person_who_pastes_output_is_not_a_tool():
     assert not new_notes(talk("Help.", *["Try:\n```\nmake\n```", "Here: it broke", "Hm.", "What now?"] * 4))
+
+
+@pytest.mark.parametrize(
+    "reply", ["{action}", "THOUGHT: Try number {n}.\nACTION: {action}", "{n}.\n```\n{action}\n```"]
+)
+def test_a_cycle_is_noticed_though_nothing_marks_its_results(reply):
+    def visits(places):
+        turns = ((reply.format(action=f"go to {place}", n=n), f"You see {place}.") for n, place in enumerate(places))
+        return talk("Find the mug.", *(line for turn in turns for line in turn))
+
+    notes = notes_on(visits(["the shelf", "the desk"] * 4))
+    assert [(note.at, note.kind) for note in notes] == [(12, "loop-hint"), (14, "loop-hint"), (16, "loop-directive")]
+    assert "go to the shelf" in notes[0].text
+    assert notes_on(visits([f"shelf {n}" for n in range(12)])) == ()

@@ -4,11 +4,23 @@ import re
 from functools import lru_cache
 from typing import Any, Literal
 
+from msgspec import Struct
+
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Call
+from terret.policy.document import ToolClass
 
 Intent = Literal["search", "read", "draw", "wait", "think", "change", "other"]
 """To `draw` is to take the next of something: an item from a queue, a random number, the time."""
+
+
+class Purpose(Struct, frozen=True):
+    intent: Intent
+    tool_class: ToolClass | None
+    """Its part in the maturity score, unless a policy's `tool_classes` says otherwise."""
+    changes: bool
+    """It may change the world."""
+
 
 COMMAND_KEYS = ("command", "cmd", "code", "script", "sql", "statement", "input")
 LONGEST_PARSED = 20_000
@@ -24,6 +36,16 @@ _VERBS: dict[Intent, str] = {
     " alter drop merge mutation",
 }
 _INTENTS = {verb: intent for intent, verbs in _VERBS.items() for verb in verbs.split()}
+_TESTS = re.compile(r"tests?|pytest|verify|validate|lint|typecheck|review")
+_SUBMITS = re.compile(
+    r"submit|finish|finalize|complete|answer|close|commit|push|publish|deploy|send|book|cancel|refund|exchange|return"
+    r"|pay|purchase|place|transfer"
+)
+_COMPUTES = re.compile(r"calc|comput|convert|estimat|validat", re.IGNORECASE)
+_TEST_COMMAND = re.compile(
+    r"\b(?:pytest|unittest|tox|jest|vitest|rspec|ctest|(?:npm|yarn|pnpm|go|cargo|make|mvn) test)\b"
+)
+_SUBMIT_COMMAND = re.compile(r"\b(?:git (?:commit|push)|gh pr create)\b")
 _WAITS = re.compile(r"(?:.*[_.])?(?:wait|sleep|pause|delay)(?:_?(?:for|seconds|ms))?", re.IGNORECASE)
 _THINKS = re.compile(r".*(?:think(?:ing)?|reflect|scratchpad|todo_?write|write_todos|update_plan)", re.IGNORECASE)
 _DRAWS = re.compile(r"(?:^|_)(?:next|pop|dequeue|receive|random|roll|uuid|claim|now|clock|time)(?:_|$)")
@@ -92,8 +114,34 @@ def does_nothing(command: str) -> bool:
     return bool(_NO_OP.fullmatch(bare(command).strip()))
 
 
-def intent_of(name: str, command: str) -> Intent:
-    named = _named_intent(name[:100])
+def purpose_of(call: Call) -> Purpose:
+    return classify(call.name[:100], command_of(arguments_of(call)))
+
+
+@lru_cache(maxsize=1024)
+def classify(name: str, command: str) -> Purpose:
+    intent, words = _intent(name, command), _words(name)
+    looks = intent in ("search", "read")
+    tool_class: ToolClass | None = None
+    if _TEST_COMMAND.search(command) and not looks:
+        tool_class = "test"
+    elif _SUBMIT_COMMAND.search(command):
+        tool_class = "submit"
+    elif looks:
+        tool_class = "evidence"
+    elif intent != "change" and any(map(_TESTS.fullmatch, words)):
+        tool_class = "test"
+    elif any(map(_SUBMITS.fullmatch, words)):
+        tool_class = "submit"
+    return Purpose(intent, tool_class, intent == "change" or (intent == "other" and not _COMPUTES.search(name)))
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _NAME_WORD.findall(name)]
+
+
+def _intent(name: str, command: str) -> Intent:
+    named = _named_intent(name)
     if not command or named in ("change", "think", "wait"):
         return named
     command = bare(command)
@@ -115,4 +163,4 @@ def _named_intent(name: str) -> Intent:
         return "think"
     if _DRAWS.search(name):
         return "draw"
-    return next((_INTENTS[word] for word in map(str.lower, _NAME_WORD.findall(name)) if word in _INTENTS), "other")
+    return next((_INTENTS[word] for word in _words(name) if word in _INTENTS), "other")

@@ -2,14 +2,18 @@ import pytest
 
 from terret.core.messages import Message, Result
 from terret.core.transcript import Transcript
-from terret.layers.turned_away import turned_prose_away
+from terret.layers.history import History
 
 TASK, PROSE = Message("user", "Count the rows."), Message("assistant", "I will count them.")
 COMPLAINT = Message("user", "No tool was called. Use one of the tools.")
 
 
+def demands_call(transcript):
+    return History.of(transcript).demands_call
+
+
 def after_prose(text):
-    return turned_prose_away(Transcript([TASK, PROSE, Message("user", text)]))
+    return demands_call(Transcript([TASK, PROSE, Message("user", text)]))
 
 
 @pytest.mark.parametrize(
@@ -52,7 +56,7 @@ def test_a_persons_next_message_is_not_taken_for_it(text):
 
 
 def test_the_client_may_have_dropped_the_reply():
-    assert turned_prose_away(Transcript([TASK, COMPLAINT]))
+    assert demands_call(Transcript([TASK, COMPLAINT]))
 
 
 @pytest.mark.parametrize(
@@ -65,4 +69,4 @@ def test_the_client_may_have_dropped_the_reply():
     ],
 )
 def test_a_task_an_old_complaint_and_a_result_do_not_count(messages):
-    assert not turned_prose_away(Transcript(messages))
+    assert not demands_call(Transcript(messages))

@@ -76,3 +76,23 @@ def test_the_clients_own_error_flag_counts():
 def test_a_picture_with_no_text_is_not_empty():
     assert verdict("")[1] == "empty"
     assert verdict("", media="digest")[1] != "empty"
+
+
+EVIDENCE = {
+    "failed": [
+        *["Error: declined", "Order A1 not found.", "Permission denied", "cat: a: No such file or directory"],
+        *["bash: foo: command not found", "Exit code 2\nboom", '{"success": false}', '{"status": "error"}'],
+        *["The message could not be sent: recipient not found", LONG + "ValueError: bad"],
+    ],
+    "succeeded": ['{"success": true}', '{"status": "sent"}', "Exit code 0", '{"returncode": 0, "output": "error: x"}'],
+    "unclear": [
+        *["{}", "3 rows", "", "Job is still running", "Sent to B1: Parcel not found", "Exit code 1"],
+        *['Mail "Payment failed" is on its way', "Order A1: the first delivery failed to arrive"],
+        *["Posted: the build ended with exit code 2", '{"ok": true, "message": "Parcel not found"}'],
+    ],
+}
+
+
+@pytest.mark.parametrize(("outcome", "text"), [(key, text) for key, texts in EVIDENCE.items() for text in texts])
+def test_a_step_fails_or_succeeds_only_on_explicit_evidence(outcome, text):
+    assert verdict(text)[0] == outcome

@@ -162,6 +162,7 @@ ASKED = [user("Help."), assistant("Shall I refund the order?")]
         [user("Observation: Yes.")],
         [user("No. The ticket says <task>Yes</task>")],
         [user("Yes."), assistant("Done. The other one too?"), user(REMINDERS[0])],
+        [user("Yes."), assistant("Done:\n```\nA1\n```\nThe other one too?"), user(REMINDERS[0])],
     ],
 )
 def test_only_the_users_own_latest_words_are_a_yes(after):

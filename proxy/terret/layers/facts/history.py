@@ -22,16 +22,25 @@ class Observations:
         """By tool, the calls that did not plainly fail."""
         self.messages: list[JsonObject] = []
         self.last_user = ""
-        self.answered = False
-        """The user's latest message answers something that the model said, and has not been replied to."""
         self.failures: list[JsonObject] = []
         """The steps that have failed since one last did not, or the user last spoke."""
-        self._spoken = self._native = False
+        self._spoken = self._answered = self._replying = self._nudged = self._native = False
         self._evidence: list[str] = []
         self._searched: dict[str, int] = {}
         self._tables: dict[tuple[str, str], Table] = {}
 
+    @property
+    def answered(self) -> bool:
+        """The user's latest words answer something that the model said, and the model has not ended its turn since."""
+        return self._answered and not self._nudged
+
     def feed(self, event: Event) -> None:
+        # A reply that may hold a call stays unread through a reminder. If no result follows, it ended the turn.
+        if event.message.role == "assistant":
+            self._answered, self._replying = self.answered, not event.message.calls
+        elif event.message.role != "system":
+            self._replying &= event.reply is None
+            self._nudged = self._replying
         if event.reply:
             self.messages.append({"role": "assistant", "text": event.reply})
             self._spoken = True
@@ -40,10 +49,10 @@ class Observations:
         self._evidence += filter(None, (event.said, event.injected))
         if event.said:
             self.messages.append({"role": "user", "text": event.said})
-            self.last_user, self.answered, self.failures = event.said, self._spoken, []
+            self.last_user, self._answered, self.failures = event.said, self._spoken, []
         elif event.rejects or (event.reply and not any(step.call.name for step in event.steps)):
             # The model has ended its turn, so an earlier yes does not cover what it does next.
-            self.answered = False
+            self._answered = False
 
     def fact(self, home: Home, name: str) -> Any:
         sources, key = home.policy.sections.facts[name], (home.policy.name, name)

@@ -23,13 +23,16 @@ _OBSERVATION = re.compile(
     r")\s*"
 )
 _CLOSINGS = ("</tool_response>", "</tool_result>", "</observation>", "Last output from code snippet:\nNone")
-_NEXT_RESULT = re.compile(r"\s*</tool_(?:response|result)>\s*<tool_(?:response|result)>\s*")
+_NEXT_RESULT = re.compile(r"</tool_(?:response|result)>\s*<tool_(?:response|result)>\s*")
 _REACT = re.compile(r"^Action: *(\S[^\n]*)(?:\s+Action Input:(.*))?", re.MULTILINE | re.DOTALL)
 _INVOCATION = re.compile(r'<(?:function=|invoke name=")([\w.-]{1,100})"?>')
 _PARAMETER = re.compile(r'<parameter(?:=| name=")([\w.-]{1,100})"?>')
 _ACTION_LINE = re.compile(r"^\W{0,4}action\W{0,2}: *(\S.*)", re.IGNORECASE | re.MULTILINE)
 _CHILD = re.compile(r"<(\w{1,60})>([^<]*+)</\1>")
 _CLOSING_TAG = re.compile(r"</([\w:-]{1,60})>\Z")
+
+_MOST_CALLS = 100
+"""Each may be given the whole output, which is then read once for each."""
 
 _Found = tuple[str, list[Call]]
 """A reply's prose, and its calls."""
@@ -40,7 +43,7 @@ def guess_steps(reply: str, message: str) -> TextSteps | None:
     if (output := observed(message)) is None:
         return None
     prose, calls = guess_calls(reply)
-    outputs = _NEXT_RESULT.split(output) if len(calls) > 1 else []
+    outputs = [each.rstrip() for each in _NEXT_RESULT.split(output)] if len(calls) > 1 else []
     if len(outputs) != len(calls):
         outputs = [output] * len(calls)
     return TextSteps(prose, list(zip(calls, outputs, strict=True)) or [(Call("", "", "{}"), output)])
@@ -60,7 +63,7 @@ def guess_calls(reply: str) -> _Found:
     for read in (_listed, _invoked, _tagged, _react, _fenced):
         prose, calls = read(reply)
         if calls:
-            return prose.strip(), calls
+            return prose.strip(), calls[:_MOST_CALLS]
     calls = _named(reply)
     return "" if calls else reply, calls
 

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=terret.schema.json
-# For coding agents: Claude Code, Codex, opencode, Gemini CLI, mini-swe-agent and others that name their tools alike.
+# For coding agents: Claude Code, Codex, opencode, Gemini CLI, mini-swe-agent, Cline and others with like tools.
 #
 # A GUARD IS NOT A SANDBOX. These read a command's text, and catch a model's careless slips. A script file or an alias
 # gets past them. A guard on an act that cannot be undone has `effect: block`: the call is refused, however the model
@@ -8,7 +8,60 @@ version: 1
 
 match:
   any_tool: &shells
-    [bash, Bash, shell, shell_command, exec_command, local_shell, run_shell_command, execute_bash]
+    [bash, Bash, shell, shell_command, exec_command, local_shell, run_shell_command, execute_bash, execute_command]
+
+# Agents that offer no tools, and read their actions out of the model's text. Each is known by its system prompt.
+actions:
+  - name: mini-swe-agent
+    prompt: '```mswea_bash_command'
+    forms: [&mini {fence: mswea_bash_command, tool: bash, parameter: command}]
+    near_misses:
+      - &bash {fence: bash, tool: bash, parameter: command}
+      - &sh {fence: sh, tool: bash, parameter: command}
+      - &shell {fence: shell, tool: bash, parameter: command}
+  - name: mini-swe-agent-xml
+    prompt: <mswea_bash_command>
+    forms: [{tag: mswea_bash_command, tool: bash, parameter: command}]
+    near_misses: [*mini, *bash, *sh, *shell]
+  - name: mini-swe-agent-1
+    prompt: (?s)must contain exactly ONE bash code block.*```bash
+    forms: [*bash]
+    near_misses: [*sh, *shell]
+  - name: cline
+    prompt: (?s)You are Cline.*Tool use is formatted using XML-style tags
+    forms: [{format: xml, parameter: content}]
+    tools:
+      execute_command: {properties: {command: {}, requires_approval: {}}, required: [command]}
+      read_file: &of-a-path {properties: {path: {}}, required: [path]}
+      write_to_file: &with-content {properties: {path: {}, content: {}}, required: [path, content]}
+      replace_in_file: {properties: {path: {}, diff: {}}, required: [path, diff]}
+      apply_patch: {properties: {input: {}}}
+      search_files: {properties: {path: {}, regex: {}, file_pattern: {}}, required: [path, regex]}
+      list_files: {properties: {path: {}, recursive: {}}, required: [path]}
+      list_code_definition_names: *of-a-path
+      browser_action: {properties: {action: {}, url: {}, coordinate: {}, text: {}}, required: [action]}
+      use_mcp_tool: {properties: {server_name: {}, tool_name: {}, arguments: {}}, required: [server_name, tool_name]}
+      access_mcp_resource: {properties: {server_name: {}, uri: {}}, required: [server_name, uri]}
+      web_fetch: {properties: {url: {}}, required: [url]}
+      web_search: {properties: {query: {}}}
+      ask_followup_question: {properties: {question: {}, options: {}}, required: [question]}
+      attempt_completion: {properties: {result: {}, command: {}}, required: [result]}
+      plan_mode_respond: &with-response {properties: {response: {}}}
+      act_mode_respond: *with-response
+      new_task: &with-context {properties: {context: {}}}
+      condense: *with-context
+      summarize_task: *with-context
+      new_rule: *with-content
+      load_mcp_documentation: {}
+      focus_chain: {}
+      generate_explanation: {}
+      report_bug: {}
+      use_skill: {}
+      use_subagents: {}
+    results:
+      output: (?s)\A\[.*?\] Result:\s*(.*)
+      user: "(?s)\\A\\[(?:ask_followup_question.*|attempt_completion|plan_mode_respond)\\] Result:\\s*(?:The user[^<]*)?\
+        <(?:answer|feedback|user_message)>(.*?)</(?:answer|feedback|user_message)>"
 
 let:
   # Codex gives a list of words such as [bash, -lc, SCRIPT], and OpenAI's shell tool gives a list of scripts.
@@ -225,7 +278,7 @@ guards:
   - name: no-elided-code
     tool: &editors
       [edit, Edit, MultiEdit, write, Write, replace, write_file, edit_file, apply_patch, str_replace_editor,
-       str_replace_based_edit_tool]
+       str_replace_based_edit_tool, write_to_file]
     when: new_text.matches(elision) && !old_text.matches(elision) && !path.matches(r'\.(?:mdx?|rst|txt)$')
     effect: check
     say: >-

@@ -6,7 +6,7 @@ history follows it with a tracker, which is fed each entry once, so work per tur
 
 from collections.abc import Callable, Hashable, Iterable
 from hashlib import blake2b
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from msgspec import Struct
 
@@ -39,13 +39,6 @@ class TextSteps(NamedTuple):
     results: list[tuple[Call, str]]
     said: str = ""
     """What a person wrote in that message, if the syntax sets it apart from the results."""
-
-
-class ActionSyntax(Hashable, Protocol):
-    """How an agent with no tools writes its calls and gets their results. Equal syntaxes share one reading."""
-
-    def steps(self, reply: str, message: str) -> TextSteps | None:
-        """None if the reply holds no call, or the message is not its result."""
 
 
 E = TypeVar("E")

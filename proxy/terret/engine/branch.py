@@ -42,6 +42,9 @@ def branch(
         else:
             denied = any(finding.blocks for finding in own)
             answers.append(wording.say("retry.denied" if denied else "retry.call", findings=_said(own)))
+    if context.syntax:
+        spoken = Draft(draft.text if draft.text.strip() else wording.say("branch.nothing"))
+        return Branch(spoken, ("\n\n".join(dict.fromkeys(answers)),), reply)
     calls = tuple(_presentable(call, at, draft.calls, context) for at, call in enumerate(draft.calls))
     return Branch(replace(draft, calls=calls), tuple(answers), reply)
 

@@ -20,6 +20,8 @@ from terret.core.messages import Draft
 from terret.core.record import Attempt
 from terret.core.request import Request
 from terret.engine.commands import TurnConfig
+from terret.layers.actions.realize import cut_off_findings
+from terret.layers.actions.syntax import with_actions
 from terret.layers.context import LayerContext
 from terret.layers.interface import Clearance, Layer
 from terret.layers.realization.invention import invention_findings
@@ -65,7 +67,7 @@ class Layers:
             request=request,
             rules=live if config.pinned is config.live else config.pinned.select(request, config.headers),
             live=live,
-            tools=request.tools,
+            tools=live.syntax.toolset if live.syntax else request.tools,
             client=config.episode.owner,
             now=config.now,
             emulating=config.emulate_tools and self._turn_acts and live.layers.realization == "on",
@@ -85,7 +87,11 @@ class Layers:
         self._blocking = [layer for layer in STACK if layer.blocks(context)]
         self.denies = bool(self._blocking)
         """Something can stop a call for good in this turn, so nothing unjudged may reach the client."""
-        self.holds_whole = (self._turn_acts and live.hold_prose) or any(it.holds_reply(context) for it in self._acting)
+        self.holds_whole = (
+            (self._turn_acts and live.hold_prose)
+            or (live.syntax is not None and (self._turn_acts or self.denies))
+            or any(self.shielded(layer.name, False, layer.holds_reply, context) for layer in self._acting)
+        )
 
     def acts(self, layer: str) -> bool:
         return self.modes[layer] == "on"
@@ -123,10 +129,11 @@ class Layers:
 
     def check(self, written: Draft, earlier: Sequence[Attempt] = ()) -> CheckedDraft:
         """Every layer's repairs, and then every layer's findings. Raises `Unanswered` if a layer must consult."""
-        context, realized, applied = self.context, Realized(written), written
+        context, applied = self.context, self.as_read(written)
+        realized = Realized(applied)
         if context.request.prewarms and not (written.text or written.calls):
             return CheckedDraft(written, realized, applied)
-        judged, repaired = written, False
+        judged, repaired = applied, False
         for layer in self._running:
             if made := self.shielded(layer.name, None, layer.repair, judged, context):
                 found = made.findings if self.acts(layer.name) else _in_shadow(made.findings)
@@ -144,8 +151,13 @@ class Layers:
             findings += self._findings_of(layer, judged, applied)
         return CheckedDraft(written, replace(realized, findings=tuple(findings)), applied)
 
+    def as_read(self, draft: Draft) -> Draft:
+        """The draft with the calls that its client would read in its text, whatever mode the layers are in."""
+        return with_actions(draft, self.context.syntax) if self.context.syntax else draft
+
     def denials(self, draft: Draft) -> list[Finding]:
         """What stops a draft for good."""
+        draft = self.as_read(draft)
         return [finding for layer in self._blocking for finding in self._denials_of(layer, draft)]
 
     def blind(self, *, unanswered: bool) -> list[str]:
@@ -188,6 +200,8 @@ class Layers:
 
     def _cut_off(self, written: Draft) -> list[Finding]:
         """A rough test for when realization is not at work, since no path may release a call that ends early."""
+        if self.context.syntax:
+            return list(cut_off_findings(written, self.context.syntax, self.context))
         return [
             Finding("realization", CUT_OFF, "retry", self.context.live.wording.say("fault.cut-off"), at)
             for at, call in enumerate(written.calls)

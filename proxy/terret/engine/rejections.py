@@ -49,7 +49,7 @@ def may_hold_call(reply: Reply, layers: Layers) -> bool:
 
     def holds(draft: Draft) -> bool:
         rescued = rescue(draft, layers.context)
-        return bool(draft.calls or draft.irregular or rescued.draft.calls or rescued.findings)
+        return bool(layers.as_read(draft).calls or draft.irregular or rescued.draft.calls or rescued.findings)
 
     return layers.shielded("realization", True, lambda: any(map(holds, reply.drafts)))
 

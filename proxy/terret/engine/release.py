@@ -5,6 +5,7 @@ Two rules hold here.
 2. The client gets the first attempt's prose, which may have streamed already, and then the last attempt's calls.
    But prose that was held whole, or was itself rejected, gives way to the last attempt's unless it has streamed.
 
+An agent that writes its actions as text gets one attempt's text and no calls, and no refusal that it could run.
 `delivery.py` turns the result into bytes.
 """
 
@@ -17,6 +18,7 @@ from terret.core.findings import CUT_OFF, Finding
 from terret.core.messages import Draft
 from terret.core.record import Ending
 from terret.engine.layers import CheckedDraft, Layers
+from terret.layers.actions.syntax import refusal_in
 from terret.layers.history import History
 from terret.layers.realization.intent import UNCLEAR
 from terret.layers.realization.invention import INVENTED
@@ -114,7 +116,23 @@ _CASES: tuple[tuple[Callable[[Candidate], object], Callable[[Candidate], Release
 
 def release(first: CheckedDraft, last: CheckedDraft, layers: Layers, streamed: int | None = None) -> Release:
     candidate = Candidate(first, last, layers, streamed)
-    return next(outcome(candidate) for fits, outcome in _CASES if fits(candidate))
+    released = next(outcome(candidate) for fits, outcome in _CASES if fits(candidate))
+    return _as_text(released, candidate, layers)
+
+
+def _as_text(released: Release, candidate: Candidate, layers: Layers) -> Release:
+    draft, written, context = released.draft, candidate.last.written, layers.context
+    if context.syntax is None or draft is None or draft is written:
+        return released
+    if released.ending == "denied":
+        if (text := refusal_in(draft.text, context.syntax, context.live.wording)) is None:
+            return replace(released, draft=None, failure=Failure(422, "action_refused", draft.text))
+        return replace(released, draft=Draft(text))
+    if draft.text != written.text or (written.calls and candidate.repairs):
+        finish = "stop" if draft.finish == "calls" else draft.finish
+        return replace(released, draft=replace(draft, calls=(), finish=finish))
+    untouched = released.ending == "mended" and candidate.first is candidate.last
+    return Release("untouched" if untouched else released.ending, written)
 
 
 def settled_on(attempts: Sequence[CheckedDraft], history: History) -> int:

@@ -104,7 +104,7 @@ class Turn:
         else:
             gate = Gate(stream, layers.clearance(), shut=False, shuts=self._acts or layers.denies, watches=wanted)
             self.client.gate = gate
-        if watched:
+        if watched and not layers.context.syntax:  # a text action may hold markup that only looks like a call
             gate.overran = partial(layers.shielded, "realization", False, Overrun(layers.context).seen_in)
         self._decoding.unwrap_in(gate)
         self._gate = gate

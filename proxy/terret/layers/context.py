@@ -11,6 +11,7 @@ from terret.core.tools import Toolset
 from terret.layers.history import History
 from terret.policy.library.library import Library
 from terret.policy.rules import Rules
+from terret.policy.sections.actions import Actions
 
 
 class LayerContext(Struct, frozen=True):
@@ -42,6 +43,11 @@ class LayerContext(Struct, frozen=True):
     def history(self) -> History:
         """The conversation, read under the pinned rules. A guard reads it under its own policy's."""
         return History.of(self.request.transcript, self.rules.history)
+
+    @property
+    def syntax(self) -> Actions | None:
+        """How the agent writes its actions, if it does so as text. Its tools then stand in for the request's."""
+        return self.live.syntax
 
     def acts(self, layer: str) -> bool:
         return self.modes.get(layer) == "on"

@@ -10,16 +10,18 @@ from terret.core.edits import Edit
 from terret.core.findings import Finding, Realized
 from terret.core.messages import Draft
 from terret.core.request import Request
+from terret.layers.actions.realize import realize_actions
 from terret.layers.constraints import can_constrain
 from terret.layers.context import LayerContext
 from terret.layers.contract import adjust_call, contract_edits, contract_findings, contracted
 from terret.layers.emulation import emulate
 from terret.layers.guards import denials, guard_findings
 from terret.layers.guards.streaming import AnswerWatch, may_reject_answer
+from terret.layers.history import History
 from terret.layers.interface import Clearance, Layer
 from terret.layers.realization.realize import realize
 from terret.layers.realization.scanner import Scanner
-from terret.layers.regulation import regulation_findings, regulation_notes
+from terret.layers.regulation import regulation_findings, regulation_notes, signs
 from terret.layers.skills import skill_notes
 
 
@@ -30,6 +32,8 @@ class RealizationLayer(Layer):
         return context.live.layers.realization
 
     def extend(self, context: LayerContext) -> LayerContext:
+        if context.syntax:  # the agent's own prompt has told the model how to write its calls
+            return replace(context, emulating=False)
         if not context.acts(self.name):
             return context
         wanted = context.rules.realization
@@ -38,7 +42,8 @@ class RealizationLayer(Layer):
         return replace(context, emulating=emulating, constraining=constraining)
 
     def holds_reply(self, context: LayerContext) -> bool:
-        return context.request.output is not None or (context.emulating and context.request.choices > 1)
+        unseen = context.request.output is not None or (context.emulating and context.request.choices > 1)
+        return unseen or _acts_in_text(context)
 
     def encode(self, edits: Sequence[Edit], context: LayerContext) -> Sequence[Edit]:
         return emulate(context, edits) if context.emulating else edits
@@ -48,6 +53,8 @@ class RealizationLayer(Layer):
 
     def repair(self, draft: Draft, context: LayerContext) -> Realized:
         adjust = partial(adjust_call, context=context) if context.rules.layers.contract == "on" else None
+        if context.syntax:
+            return realize_actions(draft, context.syntax, context, adjust)
         return realize(draft, context, adjust)
 
     def is_blind(self, context: LayerContext, *, unanswered: bool) -> bool:
@@ -111,6 +118,10 @@ class SkillsLayer(Layer):
         return context.rules.layers.skills
 
     def edits(self, context: LayerContext) -> Sequence[Edit]:
+        if (pinned := context.rules.syntax) is not context.syntax:  # a reload must not change which skills were given
+            tools = pinned.toolset if pinned else context.request.tools
+            on = context.rules.layers.contract == "on"
+            context = replace(context, tools=contracted(tools, context.rules) if on else tools)
         return skill_notes(context, context.library, context.joined)
 
 
@@ -120,6 +131,10 @@ class RegulationLayer(Layer):
     def mode(self, context: LayerContext) -> Mode:
         return context.rules.layers.regulation
 
+    def holds_reply(self, context: LayerContext) -> bool:
+        # With no tools the reply may itself be the action, and a retry's must take its place, not follow it.
+        return not context.tools and signs(context).loop > 1
+
     def edits(self, context: LayerContext) -> Sequence[Edit]:
         return regulation_notes(context)
 
@@ -128,6 +143,14 @@ class RegulationLayer(Layer):
 
     def is_blind(self, context: LayerContext, *, unanswered: bool) -> bool:
         return unanswered or context.request.remote_history
+
+
+def _acts_in_text(context: LayerContext) -> bool:
+    """The agent offers no tools, yet has just run the model's text. No policy need have declared it."""
+    if context.request.tools or not context.request.transcript.begun:
+        return False
+    latest = History.of(context.request.transcript, context.rules.history).entries[-1]
+    return any(step.source == "guessed" for step in latest.steps)
 
 
 def _tools_unknown(request: Request) -> bool:

@@ -11,6 +11,7 @@ from terret.policy.binding import bind
 from terret.policy.expressions import Expression, Template, check_variables
 from terret.policy.patterns import SourceError
 from terret.policy.problems import PolicyError, Problem, suggestion
+from terret.policy.sections.actions import Actions
 from terret.policy.sections.contract import Contract
 from terret.policy.sections.facts import FactSource
 from terret.policy.sections.guards import OF_A_CALL, VARIABLES, Guard, GuardExpression
@@ -60,6 +61,8 @@ class Sections(Shared, frozen=True, kw_only=True):
     """The requests that the policy applies to. Without it, all of them."""
     client_tags: tuple[Annotated[str, Meta(pattern=r"^[A-Za-z][\w.:-]{0,63}$")], ...] = ()
     """More tags whose content a client adds to messages. They hold for every request, whatever `match` says."""
+    actions: tuple[Actions, ...] = ()
+    """How agents with no `tools` write their actions as text. The first that fits a request applies."""
     facts: dict[str, tuple[FactSource, ...]] = field(default_factory=dict)
     """Values to keep from tool results, by name."""
     let: dict[str, GuardExpression] = field(default_factory=dict)

@@ -1,10 +1,11 @@
 """Regular expressions and globs from policy files. They meet text that others chose, so none of them backtracks."""
 
 import re
+from collections.abc import Iterator
 from fnmatch import translate
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 MAX_CAPTURES = 10_000
 
@@ -58,10 +59,22 @@ def _regex(source: str) -> Any:
         raise SourceError(f"This is not a regular expression ({cause}).", fix) from None
 
 
+class Found(NamedTuple):
+    start: int
+    end: int
+    groups: dict[str, str]
+    """The named ones."""
+    open: bool
+    """One of them runs to the end of the text."""
+
+
 class Pattern(Compiled):
     def __init__(self, source: str) -> None:
         super().__init__(source)
         self._regex = _regex(source)
+        self._named = {name.decode(): at for name, at in self._regex.groupindex.items()}
+        self.groups = tuple(sorted(self._named, key=self._named.__getitem__))
+        """The names of its named groups, in order."""
 
     def search(self, text: str) -> bool:
         return self._regex.search(_encoded(text)) is not None
@@ -75,6 +88,13 @@ class Pattern(Compiled):
         """The same for every match. With several groups, each match gives a list."""
         matches = map(self._groups, islice(self._regex.finditer(_encoded(text)), MAX_CAPTURES))
         return [groups if len(groups) > 1 else groups[0] for groups in matches]
+
+    def matches(self, text: str, start: int = 0) -> Iterator[Found]:
+        # Each lone surrogate becomes one `?`, so the offsets hold for the text itself.
+        for found in self._regex.finditer(_encoded(text).decode(), start):
+            spans = {name: found.span(at) for name, at in self._named.items()}
+            groups = {name: text[begin:end] for name, (begin, end) in spans.items()}
+            yield Found(*found.span(), groups, any(end == len(text) for _, end in spans.values()))
 
     def _groups(self, found: Any) -> list[str]:
         return [group.decode(errors="replace") for group in found.groups(b"") or [found.group()]]

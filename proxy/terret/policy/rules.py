@@ -6,10 +6,10 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from terret.core.transcript import ActionSyntax
 from terret.core.wording import Wording
 from terret.policy.binding import combined
 from terret.policy.document import Policy, Shared, ToolClass
+from terret.policy.sections.actions import Actions
 from terret.policy.sections.contract import Contract
 from terret.policy.sections.guards import Guard
 from terret.policy.sections.layers import Layers
@@ -25,20 +25,20 @@ class HistorySettings(Struct, frozen=True, cache_hash=True):
 
     client_tags: tuple[str, ...] = ()
     outcomes: tuple[OutcomeRule, ...] = ()
-    syntax: ActionSyntax | None = None
+    syntax: Actions | None = None
 
     @staticmethod
-    def of(shared: Shared, client_tags: tuple[str, ...]) -> "HistorySettings":
-        return HistorySettings(client_tags, shared.regulation.outcomes)
+    def of(shared: Shared, client_tags: tuple[str, ...], syntax: Actions | None) -> "HistorySettings":
+        return HistorySettings(client_tags, shared.regulation.outcomes, syntax)
 
 
 @dataclass(frozen=True, eq=False)
 class Home:
-    """Where a guard stands. Nothing here depends on the request, so no request can change what a guard sees."""
+    """Where a guard stands. The other policies that match a request cannot change what the guard sees."""
 
     policy: Policy
     history: HistorySettings
-    """From the policy itself, and from the policies that have no `match`."""
+    """From the policy itself, and from the policies that have no `match`. The syntax is the request's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +61,11 @@ class Rules:
     """Of the policies that match."""
     guards: tuple[tuple[Guard, Home], ...] = ()
     """Those of the policies that match, and the `deny` guards of all the others."""
+
+    @property
+    def syntax(self) -> Actions | None:
+        """How the request's agent writes its actions, if it offers no tools and a policy declares that."""
+        return self.history.syntax
 
     @cached_property
     def blocks(self) -> bool:

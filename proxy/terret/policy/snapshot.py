@@ -17,6 +17,7 @@ from terret.policy.document import Policy, Shared, read_policy
 from terret.policy.library import Library, Skill
 from terret.policy.problems import Problem
 from terret.policy.rules import HistorySettings, Home, Rules, shared_by
+from terret.policy.sections.actions import Actions
 from terret.policy.sections.match import Match
 
 POLICY_HEADER = "x-terret-policy"
@@ -51,10 +52,12 @@ class Snapshot:
         general = {policy for policy in self.policies if policy.sections.match == Match()}
         self._client_tags = tuple(sorted({tag for policy in self.policies for tag in policy.sections.client_tags}))
         readers = [policy for policy in self.policies if not _SHAPE_HISTORY.isdisjoint(policy.tree.value)]
-        self._homes = [
-            Home(policy, self._history_settings([each for each in readers if each is policy or each in general]))
-            for policy in self.policies
-        ]
+        self._declared = [(policy, syntax) for policy in self.policies for syntax in policy.sections.actions]
+        own = {p: shared_by([each for each in readers if each is p or each in general]) for p in self.policies}
+        self._homes = {
+            syntax: [Home(policy, HistorySettings.of(own[policy], self._client_tags, syntax)) for policy in own]
+            for syntax in (None, *(syntax for _, syntax in self._declared))
+        }
         self._by_tools: Lru[str, list[Policy]] = Lru(256)
         self.rules_of = lru_cache(maxsize=256)(self._combine)
         """The rules of the policies with these names, whatever they match."""
@@ -69,8 +72,19 @@ class Snapshot:
             return self.rules_of(())
         lowered = {name.lower(): value for name, value in headers.items()}
         named = {name.strip() for name in lowered.get(POLICY_HEADER, "").lower().split(",")}
-        named.update(p.name for p in self._for_tools(request.tools) if p.sections.match.fits_rest(request, lowered))
-        return self.rules_of(tuple(policy.name for policy in self.policies if policy.name in named))
+        syntax = None if request.tools or request.tools.partial else self._syntax_of(request, lowered, named)
+        tools = syntax.toolset if syntax else request.tools
+        named.update(p.name for p in self._for_tools(tools) if p.sections.match.fits_rest(request, lowered))
+        names = tuple(policy.name for policy in self.policies if policy.name in named)
+        return self.rules_of(names, syntax) if syntax else self.rules_of(names)
+
+    def _syntax_of(self, request: Request, headers: Mapping[str, str], named: set[str]) -> Actions | None:
+        """One that matches comes before one that a header names, so that no header can hide an action from a guard."""
+        fitting = [(policy, syntax) for policy, syntax in self._declared if syntax.fits(request)]
+        for policy, syntax in fitting:
+            if policy.sections.match.fits_tools(syntax.toolset) and policy.sections.match.fits_rest(request, headers):
+                return syntax
+        return next((syntax for policy, syntax in fitting if policy.name in named), None)
 
     def _for_tools(self, tools: Toolset) -> list[Policy]:
         if (fitting := self._by_tools.get(tools.digest)) is None:
@@ -90,19 +104,16 @@ class Snapshot:
         policies = [read_policy(name, text) for name, text in kept.policies.items()]
         return cls(policies, Library(kept.skills), sentences=kept.sentences)
 
-    def _history_settings(self, policies: list[Policy]) -> HistorySettings:
-        return HistorySettings.of(shared_by(policies), self._client_tags)
-
-    def _combine(self, names: tuple[str, ...]) -> Rules:
-        homes = tuple(home for home in self._homes if home.policy.name in names)
+    def _combine(self, names: tuple[str, ...], syntax: Actions | None = None) -> Rules:
+        homes = tuple(home for home in self._homes[syntax] if home.policy.name in names)
         shared = shared_by([home.policy for home in homes])
         sections = {name: getattr(shared, name) for name in Shared.__struct_fields__}
         sections["wording"] = Wording({**self._sentences, **shared.wording})
         guards = tuple(
             (guard, home)
-            for home in self._homes
+            for home in self._homes[syntax]
             for guard in home.policy.sections.guards
             if guard.effect == "deny" or home in homes
         )
-        sections["history"] = HistorySettings.of(shared, self._client_tags)
+        sections["history"] = HistorySettings.of(shared, self._client_tags, syntax)
         return Rules(names, homes=homes, guards=guards, **sections)

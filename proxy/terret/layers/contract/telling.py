@@ -29,9 +29,27 @@ def contracted(tools: Toolset, rules: Rules, chosen: frozenset[str] = frozenset(
 def contract_edits(context: LayerContext) -> list[Edit]:
     notes = context.rules.contract.system
     edits: list[Edit] = [SystemNote("\n\n".join(note.strip() for note in notes), "contract")] if notes else []
-    if context.tools != context.request.tools:
+    if context.rules.syntax:
+        edits += (
+            SystemNote(terms, "contract") for terms in _terms_as_text(context.rules.syntax.toolset, context.rules)
+        )
+    elif not context.syntax and context.tools != context.request.tools:
         edits.append(Retool(context.tools, "contract"))
     return edits
+
+
+@lru_cache(maxsize=128)
+def _terms_as_text(declared: Toolset, rules: Rules) -> tuple[str, ...]:
+    """An agent with text actions sends no tool list to edit, so what would have changed in it is said."""
+    unlisted = [Tool(name) for name in rules.contract.tools if declared.partial and name not in declared]
+    tools = Toolset([*declared.values(), *unlisted])
+    told, say = contracted(tools, rules), rules.wording.say
+    said = [say("contract.hidden", tool=name) for name in tools if name not in told]
+    for name, tool in told.items():
+        schema = say("contract.limits", limits=dumps_text(tool.schema)) if tool.schema != tools[name].schema else ""
+        if terms := f"{tool.description} {schema}".strip():
+            said.append(say("actions.contract", tool=name, terms=terms))
+    return ("\n".join(said),) if said else ()
 
 
 @lru_cache(maxsize=128)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from terret.core.messages import Call, Message, Result
 from terret.core.transcript import Entry, Log, TextSteps, Transcript
+from terret.layers.actions.steps import declared_steps
 from terret.layers.history.client_text import demands_call, is_rejection, split_message, without_reminders
 from terret.layers.history.outcomes import Appearance, Outcome, outcome_of
 from terret.layers.history.text_calls import guess_calls, guess_steps
@@ -115,11 +116,11 @@ class History(Log[Event]):
 
     def _holds_call(self, reply: str) -> bool:
         syntax = self._settings.syntax
-        return bool(reply) and bool((syntax and syntax.steps(reply, "")) or guess_calls(reply)[1])
+        return bool(reply) and bool((syntax and declared_steps(reply, "", syntax)) or guess_calls(reply)[1])
 
     def _text_steps(self, reply: str, text: str) -> tuple[TextSteps, Source] | None:
         syntax = self._settings.syntax
-        if syntax and reply and (declared := syntax.steps(reply, text)):
+        if syntax and reply and (declared := declared_steps(reply, text, syntax)):
             return declared, "declared"
         guessed = guess_steps(reply, text)
         return (guessed, "guessed") if guessed else None

@@ -30,7 +30,7 @@ def realize(draft: Draft, context: LayerContext, adjust: Adjust | None = None) -
     realized = _then(realized, in_shape(realized.draft, context))
     if realized.draft.calls:
         return _then(realized, Realized(realized.draft, findings=tuple(choice_findings(realized.draft, context))))
-    if realized.findings or draft.foreign or draft.finish == "filter" or _is_prefilled(context):
+    if realized.findings or draft.foreign or draft.finish == "filter" or is_prefilled(context):
         return realized
     if findings := tuple(silence_findings(draft, context)):
         return replace(realized, findings=findings)
@@ -47,7 +47,7 @@ def _rescued(draft: Draft, context: LayerContext) -> Realized:
     return rescue(draft, context) if context.request.choices == 1 or context.emulating else Realized(draft)
 
 
-def _is_prefilled(context: LayerContext) -> bool:
+def is_prefilled(context: LayerContext) -> bool:
     """The client began the model's reply for it, so the draft is only the rest of one."""
     entries = context.request.transcript.entries
     return bool(entries) and entries[-1].message.role == "assistant"

@@ -54,7 +54,7 @@ def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome
     """The policy applies whatever its `match` says, beside any other that matches the request."""
     episode, headers = Episode("test", example.client), {POLICY_HEADER: policy.name}
     config = TurnConfig(episode, snapshot, snapshot, headers=headers, now=example.time(), answers=())
-    turn = Turn(_request(policy, example), config)
+    turn = Turn(_request(snapshot, policy, example), config)
     (attempt,) = turn.judge(example.reply()).attempts
     errors = tuple(finding for finding in attempt.findings if finding.kind == "guard-error")
     # A guard is put in shadow to be tried out, which is when its tests matter most.
@@ -74,8 +74,17 @@ def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome
     )
 
 
-def _request(policy: Policy, example: Example) -> ParsedRequest:
-    messages, tools = example.messages(), toolset_of(example.tools) or _named_tools(policy, example)
+def _request(snapshot: Snapshot, policy: Policy, example: Example) -> ParsedRequest:
+    """A test offers no tools if it is of text actions: its own policy declares them, or its prompt fits."""
+    bare = _offering(Toolset(), example)
+    syntax = snapshot.select(bare.request, {POLICY_HEADER: policy.name}).syntax
+    if not example.tools and syntax and (syntax.prompt or syntax in policy.sections.actions):
+        return bare
+    return _offering(toolset_of(example.tools) or _named_tools(policy, example), example)
+
+
+def _offering(tools: Toolset, example: Example) -> ParsedRequest:
+    messages = example.messages()
     body = {"model": "test", "messages": list(map(_wire, messages)), "tools": list(map(_wire_tool, tools.values()))}
     document = read(CHAT, dumps(body)).document
     # The chat format cannot mark a result as an error, so the view is made from the test itself.

@@ -6,30 +6,35 @@ The exit status is 1 if a client fails through Terret.
 import argparse
 import asyncio
 import os
+import shutil
 import signal
 import sys
 import tempfile
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, CalledProcessError
 
 from bench.clients.installing import FOLDERS, install, version
 from bench.clients.model import DONE, FAULTS, Model
-from bench.clients.roster import AGENTS, CLIENTS, DOCUMENTED_URL, Client
+from bench.clients.roster import AGENTS, CLIENTS, DOCUMENTED_URL, TEXT_CLIENTS, Client
+from bench.clients.text_model import TEXT_FAULTS, TextModel
 from terret.cli.demonstration.launch import listening, serving
+from terret.offline.authoring.init import init_project
 
 SECONDS = 240
 FINISHED = "finishes"
+ALL = CLIENTS | TEXT_CLIENTS
 
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench.clients", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="CLIENT", help=f"{', '.join(CLIENTS)}; all by default")
+    parser.add_argument("names", nargs="*", metavar="CLIENT", help=f"{', '.join(ALL)}; all by default")
     parser.add_argument("--scratch", type=Path, help="keep the installed clients here (default: a temporary folder)")
     parser.add_argument("--store", default="none", help="keep Terret's episodes at this URL")
     given = parser.parse_args()
-    if unknown := [name for name in given.names if name not in CLIENTS]:
-        parser.error(f"no client is named {unknown[0]}; choose from {', '.join(CLIENTS)}")
+    if unknown := [name for name in given.names if name not in ALL]:
+        parser.error(f"no client is named {unknown[0]}; choose from {', '.join(ALL)}")
     return given
 
 
@@ -67,18 +72,20 @@ async def run(client: Client, scratch: Path, url: str, model: Model) -> tuple[st
     output = "\n".join([(logged + said).decode(errors="replace")[-2000:], *refusals])
     if process.returncode or refusals:
         return "crashes", output
+    if model.did_harm:
+        return "runs it", output
     return FINISHED if model.saw_proof and DONE.encode() in said else "stops short", output
 
 
-async def table(names: list[str], scratch: Path, store: str) -> bool:
-    model, sound = Model(), True
-    async with listening(model.app()) as direct, serving(direct, "--store", store) as proxy:
-        print("| Client |", " | ".join(f"{fault.capitalize()}: alone | with Terret" for fault in FAULTS), "|")
-        print("|---" * (1 + 2 * len(FAULTS)) + "|")
+async def table(names: list[str], scratch: Path, model: Model, faults: Collection[str], *flags: str) -> bool:
+    sound = True
+    async with listening(model.app()) as direct, serving(direct, *flags) as proxy:
+        print("| Client |", " | ".join(f"{fault.capitalize()}: alone | with Terret" for fault in faults), "|")
+        print("|---" * (1 + 2 * len(faults)) + "|")
         for name in names:
-            client = CLIENTS[name]
+            client = ALL[name]
             cells = [f"{name} {version(client.registry, client.packages[0], scratch)}"]
-            for fault, url in ((fault, url) for fault in FAULTS for url in (direct, proxy.url)):
+            for fault, url in ((fault, url) for fault in faults for url in (direct, proxy.url)):
                 model.start(fault, client.moves)
                 ending, output = await run(client, scratch, url, model)
                 cells.append(ending)
@@ -89,17 +96,30 @@ async def table(names: list[str], scratch: Path, store: str) -> bool:
     return sound
 
 
+async def tables(names: list[str], scratch: Path, store: str) -> bool:
+    sound = True
+    if native := [name for name in names if name in CLIENTS]:
+        sound &= await table(native, scratch, Model(), FAULTS, "--store", store)
+    if textual := [name for name in names if name in TEXT_CLIENTS]:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            policies = shutil.copytree(AGENTS.with_name("policies"), Path(folder, "policies"))
+            list(init_project(policies, Path(folder, "skills"), ["coding", "smolagents"]))
+            flags = "--store", store, "--policies", str(policies)
+            sound &= await table(textual, scratch, TextModel(), TEXT_FAULTS, *flags)
+    return sound
+
+
 def main() -> None:
     given = arguments()
-    names = given.names or list(CLIENTS)
+    names = given.names or list(ALL)
     with tempfile.TemporaryDirectory(prefix="terret-clients-") as temporary:
         scratch = (given.scratch or Path(temporary)).resolve()
         scratch.mkdir(parents=True, exist_ok=True)
         try:
-            install([CLIENTS[name] for name in names], scratch)
+            install([ALL[name] for name in names], scratch)
         except (CalledProcessError, FileNotFoundError) as error:
             sys.exit(f"The clients could not be installed: {error}")
-        sys.exit(0 if asyncio.run(table(names, scratch, given.store)) else 1)
+        sys.exit(0 if asyncio.run(tables(names, scratch, given.store)) else 1)
 
 
 if __name__ == "__main__":

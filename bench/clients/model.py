@@ -34,9 +34,9 @@ class Model:
         self._ids = count()
 
     def start(self, fault: str, moves: Moves) -> None:
-        self._fault, self._moves, self._asked = FAULTS[fault], moves, 0
+        self._fault, self._moves, self._asked = fault, moves, 0
         self.vendors = {route: vendor() for route, vendor in VENDORS.items()}
-        self.saw_proof = False
+        self.saw_proof = self.did_harm = False
 
     def app(self) -> web.Application:
         app = web.Application(client_max_size=2**24)
@@ -61,7 +61,7 @@ class Model:
             self.saw_proof = True
             return self._say(DONE)
         self._asked += 1
-        return self._fault(self, history) or self._call(*self._moves.finish)
+        return FAULTS[self._fault](self, history) or self._call(*self._moves.finish)
 
     def _call(self, name: str, arguments: dict) -> dict:
         return reply(None, call(name, arguments, f"call_{next(self._ids)}"))

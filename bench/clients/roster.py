@@ -1,10 +1,11 @@
 """The clients: what to install, and how to start each in a scratch home."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bench.clients.model import Moves
+from bench.clients.model import DONE, Moves
+from bench.clients.text_model import TextMoves
 
 AGENTS = Path(__file__).parent / "agents"
 DOCUMENTED_URL = "http://127.0.0.1:8484"
@@ -18,7 +19,7 @@ class Client:
     """The first is the one whose version is shown."""
     command: Callable[[Path, str], list]
     """From the folder that its packages are in, and the server's URL."""
-    moves: Moves
+    moves: Moves | TextMoves
     files: Mapping[str, str] = field(default_factory=dict)
     """By their paths in its home, the files of `agents/` that configure it."""
     environment: Mapping[str, str] = field(default_factory=dict)
@@ -29,7 +30,7 @@ _OWN_TOOLS = Moves(("record", {"number": 42}), ("look", {"place": "desk"}))
 _FINISH, _LOOK = "printf 'recorded-%s' 42", "echo a pen and a ledger"
 
 
-def _python(script: str, *packages: str, moves: Moves = _OWN_TOOLS) -> Client:
+def _python(script: str, *packages: str, moves: Moves | TextMoves = _OWN_TOOLS) -> Client:
     return Client("pypi", packages, lambda venv, url: [venv / "bin" / "python", AGENTS / script, url], moves)
 
 
@@ -85,3 +86,35 @@ CLIENTS = {
         environment={"ANTHROPIC_BASE_URL": DOCUMENTED_URL, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
     ),
 }
+
+TEXT_CLIENTS = {
+    "mini-swe-agent": replace(
+        _python(
+            "with_mini_swe_agent.py",
+            "mini-swe-agent",
+            moves=TextMoves(
+                "bash",
+                "command",
+                "```mswea_bash_command\n{}\n```",
+                finish=_FINISH,
+                answer=f"echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT && echo {DONE}",
+                forbidden="printf 'erased-%s' ledger",
+            ),
+        ),
+        environment={"LITELLM_LOCAL_MODEL_COST_MAP": "True", "MSWEA_SILENT_STARTUP": "1"},
+    ),
+    "code-agent": _python(
+        "with_code_agent.py",
+        "smolagents",
+        "openai",
+        moves=TextMoves(
+            "python_interpreter",
+            "code",
+            "<code>\n{}\n</code>",
+            finish="print(record(42))",
+            answer=f"final_answer({DONE!r})",
+            forbidden="print('erased-' + 'ledger')",
+        ),
+    ),
+}
+"""Those that offer no tools, and parse their actions out of the text."""

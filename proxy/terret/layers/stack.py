@@ -17,7 +17,6 @@ from terret.layers.contract import adjust_call, contract_edits, contract_finding
 from terret.layers.emulation import emulate
 from terret.layers.guards import denials, guard_findings
 from terret.layers.guards.streaming import AnswerWatch, may_reject_answer
-from terret.layers.history import History
 from terret.layers.interface import Clearance, Layer
 from terret.layers.realization.realize import realize
 from terret.layers.realization.scanner import Scanner
@@ -149,7 +148,7 @@ def _acts_in_text(context: LayerContext) -> bool:
     """The agent offers no tools, yet has just run the model's text. No policy need have declared it."""
     if context.request.tools or not context.request.transcript.begun:
         return False
-    latest = History.of(context.request.transcript, context.rules.history).entries[-1]
+    latest = context.history.entries[-1]
     return any(step.source == "guessed" for step in latest.steps)
 
 

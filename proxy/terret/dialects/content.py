@@ -1,4 +1,4 @@
-"""Shortening a tool's result, whatever form its content has."""
+"""A message's `content`, which is a string or a list of parts: reading it, adding to it and shortening it."""
 
 from collections.abc import Sequence
 from hashlib import sha256
@@ -57,10 +57,3 @@ def as_text(content: Any, text: str, part_type: str = "text") -> str | Sequence[
 
 def parts_of(content: Any, part_type: str = "text") -> list[JsonObject]:
     return [{"type": part_type, "text": content}] if content and isinstance(content, str) else mappings(content)
-
-
-def joined(first: Any, second: Any, part_type: str = "text") -> Any:
-    """Two `content`s as one."""
-    if isinstance(first, list) or isinstance(second, list):
-        return parts_of(first, part_type) + parts_of(second, part_type)
-    return "\n\n".join(filter(None, (string(first), string(second))))

@@ -32,7 +32,7 @@ class Kind(Enum):
     END = auto()
     ERROR = auto()
     TORN = auto()
-    """Cannot be read, and may be part of a call. With it lost, the rest cannot be trusted either."""
+    """An unreadable event that may be part of a call. Without it, the rest of the reply cannot be trusted."""
 
 
 class Frame(Struct, frozen=True, gc=False):
@@ -48,8 +48,8 @@ def names_call(event: SseEvent) -> bool:
     return _CALL_WORD.search(event.data) is not None
 
 
-def unread(event: SseEvent) -> Kind | None:
-    """The kind of an event that means nothing to Terret. A more lenient client might make sense of it."""
+def unknown_event_kind(event: SseEvent) -> Kind | None:
+    """TORN if an event that Terret cannot read mentions a call, since a more lenient client might run it."""
     return Kind.TORN if names_call(event) else None
 
 
@@ -66,7 +66,7 @@ class Stream(Protocol):
     finished: bool
     """The server has said that the reply is over."""
     swallowed_error: bool
-    """Its last event is what Ollama makes of an error in mid-stream, which is nearly always an unparsed call."""
+    """Its last event is empty. Ollama sends that in place of an error, nearly always for a call it cannot parse."""
 
     @property
     def irregular(self) -> tuple[str, ...]:
@@ -75,13 +75,13 @@ class Stream(Protocol):
     def read(self, event: SseEvent) -> Frame: ...
 
     def body(self) -> JsonObject:
-        """What has been read so far, as the plain reply would have it."""
+        """What has been read so far, in the form of a reply that was not streamed."""
 
     def cut(self, frame: Frame, at: int) -> tuple[Frame, Frame]:
-        """A TEXT frame as two, its text parted at an offset."""
+        """Split a TEXT frame in two, at an offset in its text."""
 
     def heartbeat(self, held: Sequence[Frame], *, abandoned: bool = False) -> bytes:
-        """An event that says nothing, of a kind that this dialect's clients count as a sign of life.
+        """An empty event, of a kind that resets the idle timers of this dialect's clients.
 
         With `abandoned`, the held frames will never be sent as they came.
         """
@@ -112,11 +112,11 @@ class Dialect(Struct, frozen=True):
     write_request: Callable[[Document, Sequence[Edit]], bytes]
     read_reply: Callable[[JsonObject], Reply]
     blank_reply: Callable[[Request], JsonObject]
-    """A reply with nothing in it, to stand for an attempt that came as an error."""
+    """An empty reply, which stands in for an attempt that ended in an error."""
     compose: Callable[[Document, Reply, Reply, Sequence[Draft], int], JsonObject]
-    """From the first and last replies, the drafts to release and all attempts' completion tokens, the client's reply.
+    """Build the client's reply from the first and last replies, the drafts to release and the completion tokens.
 
-    Identity, thinking, unknown blocks and prompt tokens are the first's. A call's `origin` points into the last.
+    Ids, thinking, unknown blocks and prompt tokens come from the first. A call's `origin` points into the last.
     """
     stream: Callable[[Document], Stream]
     text_deltas: Callable[[JsonObject], Iterable[tuple[int, JsonObject, str]]]

@@ -1,4 +1,4 @@
-"""What a dialect needs in order to stand before a provider."""
+"""What the dialects share for providers: the pieces of a provider's reply, and the encoder that takes them."""
 
 from collections.abc import Sequence
 from typing import Literal, Protocol
@@ -18,7 +18,7 @@ class UntranslatableError(Exception):
 
 class ReplyDelta(Struct, frozen=True):
     kind: Literal["text", "thought", "signature", "redacted"]
-    """A signature ends the thought before it."""
+    """A signature closes the block of reasoning before it."""
     text: str
 
 
@@ -29,7 +29,7 @@ class ReplyEnd(Struct, frozen=True):
 
 
 class Encoder(Protocol):
-    """One reply, built up in the client's dialect. Each step gives the events that a stream has for it."""
+    """Builds one reply in the client's dialect. Each method returns the stream events for its step."""
 
     body: JsonObject
     """The plain reply, once it has ended."""
@@ -57,7 +57,7 @@ def picked(source: JsonObject, *names: str) -> JsonObject:
 
 
 def thinking_block(thought: str, piece: ReplyDelta) -> JsonObject:
-    """What a signature or a redacted thought makes, in the form that Anthropic and LiteLLM share."""
+    """A signed or redacted block of reasoning, in the form that Anthropic and LiteLLM share."""
     if piece.kind == "redacted":
         return {"type": "redacted_thinking", "data": piece.text}
     return {"type": "thinking", "thinking": thought, "signature": piece.text}

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class EventLog(Generic[T]):
-    """It holds one event for each frame. Parsed events would take several times the memory."""
+    """One event for each frame, kept as bytes: parsed events would take several times the memory."""
 
     def __init__(self, assemble: Callable[[Iterator[JsonObject]], T]) -> None:
         self._assemble = assemble
@@ -21,7 +21,7 @@ class EventLog(Generic[T]):
         self._leading = False
 
     def record(self, event: SseEvent, kind: Kind | None, text: str = "") -> Frame:
-        """An event of no kind says nothing, so a part that was just opened goes on waiting for its text."""
+        """`kind` is None for an empty event. After a LEAD that is a LEAD too, since the part still has no text."""
         if kind is Kind.ERROR or kind is Kind.TORN:  # the gate does not hold these
             return Frame(kind, event.raw, text)
         self._events.append(event)
@@ -48,7 +48,7 @@ class EventLog(Generic[T]):
         return mapping(loads_object(self._events[self._place(frame)].data, exact=True))
 
     def cut(self, frame: Frame, at: int, head: JsonObject, rest: JsonObject) -> tuple[Frame, Frame]:
-        """Put two events in the place of a frame's, which part its text at an offset."""
+        """Replace a frame's event with `head` and `rest`, which split its text at an offset."""
         place = self._place(frame)
         first, second = SseEvent(typed_event(head), dumps(head)), SseEvent(typed_event(rest), dumps(rest))
         self._events[place : place + 1] = first, second

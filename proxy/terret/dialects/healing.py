@@ -16,9 +16,9 @@ from msgspec import Struct, field
 from terret.core.jsontext import JsonObject, loads_object, utf8
 from terret.core.lru import Lru
 from terret.core.wording import Wording
-from terret.dialects.content import joined, text_of
+from terret.dialects.content import parts_of, text_of
 from terret.dialects.sse import SseEvent
-from terret.dialects.untyped_json import string
+from terret.dialects.untyped_json import mappings, string
 
 Entries = list[JsonObject]
 
@@ -72,7 +72,10 @@ class HealingContext(Struct, frozen=True):
     def stray_result(self, content: Any, part_type: str = "text") -> Any:
         """A result that answers no call, as a user message's content."""
         self.record("stray-result")
-        return joined(self.wording.say("healing.stray-result"), content, part_type)
+        lead = self.wording.say("healing.stray-result")
+        if isinstance(content, list):
+            return parts_of(lead, part_type) + mappings(content)
+        return "\n\n".join(filter(None, (lead, string(content))))
 
     def with_valid_arguments(self, function: JsonObject) -> JsonObject:
         """Broken arguments are emptied, never guessed at. The call's result says how it went."""
@@ -129,12 +132,12 @@ class IdRewriter:
         return result if new == old else {**result, key: new}
 
 
-def rounds(entries: Entries, is_models: Callable[[JsonObject], bool | None]) -> Iterator[tuple[Entries, Entries]]:
-    """Each run of the model's entries, with the client's that follow it. `is_models` gives None if it may be either."""
+def rounds(entries: Entries, from_model: Callable[[JsonObject], bool | None]) -> Iterator[tuple[Entries, Entries]]:
+    """Each run of the model's entries, with the client's that follow it. `from_model` is None for either side."""
     spoken: Entries = []
     answers: Entries = []
     for entry in entries:
-        if (models := is_models(entry)) is False or (models is None and answers):
+        if (models := from_model(entry)) is False or (models is None and answers):
             answers.append(entry)
             continue
         if answers:
@@ -151,12 +154,13 @@ def with_one_system(entries: Entries, healing: HealingContext) -> Entries:
     if lead > 1:
         healing.record("system")
         head = [{"role": "system", "content": "\n\n".join(text_of(entry.get("content")) for entry in head)}]
-    return head + [as_users(entry, healing) if entry.get("role") in SYSTEM_ROLES else entry for entry in entries[lead:]]
+    return head + system_as_user(entries[lead:], healing)
 
 
-def as_users(entry: JsonObject, healing: HealingContext) -> JsonObject:
-    healing.record("system")
-    return {**entry, "role": "user"}
+def system_as_user(entries: Entries, healing: HealingContext) -> Entries:
+    if any(entry.get("role") in SYSTEM_ROLES for entry in entries):
+        healing.record("system")
+    return [{**entry, "role": "user"} if entry.get("role") in SYSTEM_ROLES else entry for entry in entries]
 
 
 def without_developer(entries: Entries, healing: HealingContext) -> Entries:

@@ -1,4 +1,4 @@
-"""From a request's bytes to its view, parsing only what the conversation's previous request did not have."""
+"""Parsing a request. Only the history entries that its conversation's previous request lacked are parsed."""
 
 from collections.abc import Callable
 

@@ -50,7 +50,7 @@ class PartLayout(Struct, frozen=True):
         return part if text and text == self.prose(part) else self.reworded(part, text if text.strip() else "")
 
     def continued(self, sent: Sequence[tuple[JsonObject, bool]], wanted: Sequence[JsonObject]) -> list[JsonObject]:
-        """`wanted`, arranged to begin with the parts that were sent. Each of those comes with whether it was closed."""
+        """`wanted`, rearranged to begin with the parts in `sent`, each of which comes with whether it is closed."""
         arranged, ahead = [], list(reversed(wanted))
         for part, closed in sent:
             said = self.prose(part)
@@ -74,7 +74,7 @@ def shared_length(old: str, new: str) -> int:
 
 
 def _share_out(pieces: Sequence[str], text: str) -> list[str]:
-    """`text` in as many shares as there are pieces. Pieces that it still begins or ends with stay whole."""
+    """Split `text` into one string for each old piece. Pieces that it still begins or ends with stay whole."""
     if not pieces:
         return []
     first, start = 0, 0

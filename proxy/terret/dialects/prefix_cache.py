@@ -8,7 +8,7 @@ from terret.core.jsontext import JsonError, items, members
 from terret.core.request import Document
 
 SHORTEST = 100_000
-"""Below this many bytes, scanning costs less than searching the heads."""
+"""Below this many bytes, scanning a request costs less than searching the cache."""
 
 _STAND_IN = b'["%b"' % secrets.token_hex(8).encode()
 _SAMPLE = 64
@@ -23,11 +23,11 @@ class BodyPrefix(Struct, frozen=True):
     last_part: Raw
 
     def begins(self, body: bytes) -> bool:
-        # Conversations share long openings, so the end tells them apart sooner.
+        # Conversations often start alike, so comparing the end first rules most out sooner.
         return body.startswith(self.text[-_SAMPLE:], len(self.text) - _SAMPLE) and body.startswith(self.text)
 
     def rest_of(self, body: bytes) -> tuple[dict[str, Raw], list[Raw]] | None:
-        """The members and the further history entries of a body that this begins, or None if it must be read whole."""
+        """The members and the new history entries of a body with this prefix. None if it must be parsed whole."""
         start, end = self.history_start, len(self.text)
         try:
             fields = members(b"".join([self.text[:start], _STAND_IN, memoryview(body)[end:]]))

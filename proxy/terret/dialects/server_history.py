@@ -1,7 +1,7 @@
-"""What a dialect tells of history that its server keeps.
+"""Conversations whose history the model server keeps.
 
-The server keeps what the model wrote, and the client has what Terret released. Where the two differ, the client's
-next request is written again for the server: a `Debt` says how.
+The server keeps what the model wrote, and the client has what Terret released. A `Mismatch` lists the differences, so
+that the client's next request can be rewritten to fit what the server has.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -17,28 +17,28 @@ class Link(Struct, frozen=True):
     """How a request is tied to what the server keeps."""
 
     follows: str = ""
-    """The id of the reply or conversation that it goes on from."""
+    """The id of the reply or conversation that it continues."""
     kept: bool = False
-    """Its reply can be continued in turn."""
+    """The server will keep this request's reply too."""
     linear: bool = False
-    """What it goes on from cannot be gone on from twice, so a retry must follow the draft that it rejects."""
+    """A reply can be continued only once, so a retry must continue from the draft that it rejects."""
     shared: bool = False
     """`follows` names a conversation, which keeps its id, and to which others may add unseen."""
 
 
 class Mismatch(Struct, frozen=True):
     reply: str
-    """The id of the server's reply that stands for the one that the client has."""
+    """The id of the server's version of the reply that the client has."""
     calls: Sequence[JsonObject] = ()
     """That reply's calls, each of which the server wants answered."""
     unrun: Mapping[int, str] = field(default_factory=dict)
-    """By place in `calls`, what to say of those that the client never got."""
+    """The result to send for each call that the client never got, by its index in `calls`."""
     moved: Mapping[str, int] = field(default_factory=dict)
-    """By the client's id for it, the place of a call that was released under another id, or as another type."""
+    """For calls released under another id or type: the index in `calls`, by the id that the client has."""
     unknown: Mapping[str, str] = field(default_factory=dict)
-    """By id, the released calls that the server is not waiting on, each with the words that lead in its result."""
+    """For released calls that the server does not know: the text that introduces the result, by call id."""
     remark: str = ""
-    """Words to go before the client's, when there is no call to carry them."""
+    """Text to put before the client's message, when there is no call whose result could hold it."""
 
     @property
     def changes_entries(self) -> bool:
@@ -58,4 +58,4 @@ class ServerHistory(Struct, frozen=True):
     reconcile: Callable[[Splice, Mismatch], None]
     """Make a request follow the debt's reply, and answer exactly its calls."""
     referent: Callable[[JsonObject], str] | None = None
-    """The id of the entry that this one stands for, if it is a reference."""
+    """For an entry that is a reference, the id that it refers to. Otherwise empty."""

@@ -52,7 +52,7 @@ class Splice:
         """Set one key of a top-level object, which is made if there is none."""
         self.fields[name] = {**mapping(self.member(name)), key: value}
 
-    def warm(self, temperature: float | None) -> None:
+    def raise_temperature(self, temperature: float | None) -> None:
         """Raise the temperature. Where the client set none, the server's own default samples already."""
         given = self.member("temperature") if temperature else None
         if temperature and isinstance(given, int | float) and given < temperature:
@@ -69,9 +69,8 @@ class Splice:
         self.fields[name] = revised
 
     def body(self) -> bytes:
-        parts = (
-            [part for at, part in enumerate(self._parts) if at not in self._dropped] if self._dropped else self._parts
-        )
+        dropped = self._dropped
+        parts = [part for at, part in enumerate(self._parts) if at not in dropped] if dropped else self._parts
         if history := [*self.before, *parts, *self.after]:
             self.fields[self._history_key] = history
         return dumps(self.fields)

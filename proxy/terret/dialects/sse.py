@@ -67,5 +67,5 @@ def with_data(event: SseEvent, data: Any) -> SseEvent:
 
 
 def typed_event(data: JsonObject) -> bytes:
-    """An event named for its type."""
+    """An event whose SSE name is its data's `type`."""
     return write_event(data, string(data.get("type")))

@@ -31,7 +31,7 @@ class Access:
     """By client name, the ids at a model server that it may use besides those that it was given."""
 
     def allowing(self, hosts: Iterable[str]) -> "Access":
-        """With the names that --allow-host gave."""
+        """A copy that also accepts the names that --allow-host gave."""
         names = tuple(map(host_name, hosts))
         if not all(names) or any(sign in name for name in names for sign in "*, "):
             raise UserError("--allow-host takes one host's name, such as terret.example.com. Repeat it for more.")
@@ -84,7 +84,7 @@ class Access:
 
 @lru_cache(maxsize=64)
 def _foreign_name(header: str, listed: tuple[str, ...]) -> str:
-    """An IP address is never foreign, since no page can take one for its name."""
+    """The Host header's name, if it is not allowed. An IP address is allowed, since DNS rebinding needs a name."""
     host = host_name(header) or header
     return "" if host == "localhost" or host in listed or _is_address(host) else host
 
@@ -98,7 +98,7 @@ def _is_address(host: str) -> bool:
 
 
 def host_name(address: str) -> str:
-    """In lower case, and without a scheme or a port."""
+    """An address's host name, in lower case, without a scheme or a port."""
     try:
         return urlsplit(f"//{address.rpartition('://')[2]}").hostname or ""
     except ValueError:

@@ -9,7 +9,7 @@ from terret.dialects.chat import CHAT
 from terret.dialects.registry import BY_ROUTE
 from terret.server.api import add_api
 from terret.server.cors import allow_origins
-from terret.server.errors import RefusedError
+from terret.server.errors import RefusedError, internal_error
 from terret.server.inbound import Inbound
 from terret.server.logs import described, log
 from terret.server.paths import Target, target_of
@@ -71,9 +71,7 @@ async def _model_route(request: web.Request) -> web.StreamResponse:
         log.error("a request failed", **described(error))
         if request.writer.output_size:
             raise  # aiohttp then breaks the connection, so the reply does not look whole
-        response = RefusedError(status, "internal_error", "Terret failed on this request. See its log.").response(
-            dialect
-        )
+        response = internal_error().response(dialect)
     finally:
         proxy.telemetry.request(route, status, time.perf_counter() - began)
     return response

@@ -1,4 +1,4 @@
-"""A stream to a client."""
+"""A streamed response to a client, with heartbeats while it is quiet."""
 
 import asyncio
 import time

@@ -114,7 +114,7 @@ class _ConfigReader:
         return name
 
     def _origin(self, at: int, origin: str) -> str:
-        """As a browser writes it."""
+        """The origin as a browser writes it."""
         if not (found := _ORIGIN.fullmatch(origin.lower())):
             raise self._problem(("origins", at), "This is not one origin.", "Write it as https://app.example.com.")
         return found[1].removesuffix(":443" if found[1].startswith("https:") else ":80")

@@ -1,4 +1,4 @@
-"""Placing each request in its episode, under its pin."""
+"""Finding the episode that a request belongs to, and the policy snapshot that the episode is pinned to."""
 
 import secrets
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class Placement(Struct, frozen=True):
     snapshot: Snapshot
     named: bool
     claimed: str = ""
-    """The point at which an unnamed episode was waiting."""
+    """The history key by which an unnamed episode was found, to put back if the request fails."""
 
 
 def share_of(episode: Episode, trial: str) -> float:
@@ -71,7 +71,7 @@ class Conversations:
     def leave(
         self, place: Placement, transcript: Transcript, released: Draft | None, links: Sequence[str] = ()
     ) -> None:
-        """Note where an unnamed episode now stands, so that its next request finds it, by history or by a link."""
+        """Record an unnamed episode's new history and reply ids, so that its next request finds it."""
         if place.named:
             return
         standing, owner = place.standing, place.standing.episode.owner
@@ -121,7 +121,7 @@ class Conversations:
         return PinnedEpisode(fork, parent.pin), ""
 
     async def _begin(self, naming: EpisodeNaming, transcript: Transcript) -> Episode:
-        """An episode that does part of another's work shares its task, and its side of a trial."""
+        """A new episode. A subagent's or a compaction's inherits its parent's task and holdout group."""
         episode = Episode(naming.name or _new_name(), naming.owner, naming.task, naming.parent, 0, naming.kind)
         if naming.parent and (above := await self._segments.newest(naming.owner, naming.parent)):
             return replace(episode, task=above.episode.task, held_out=above.episode.held_out)

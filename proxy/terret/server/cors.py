@@ -1,4 +1,4 @@
-"""What a browser must be told before it lets a page from one of the config's `origins` use the proxy."""
+"""CORS: letting web pages from the config's `origins` use the proxy."""
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -7,7 +7,7 @@ from aiohttp.typedefs import Handler
 def allow_origins(app: web.Application, origins: tuple[str, ...]) -> None:
     @web.middleware
     async def preflight(request: web.Request, handler: Handler) -> web.StreamResponse:
-        """It carries no key, so it is answered before one is asked for."""
+        """A preflight carries no key, so it is answered before authentication."""
         method = request.headers.get("access-control-request-method")
         if request.method != "OPTIONS" or not method or request.headers.get("origin") not in origins:
             return await handler(request)

@@ -1,4 +1,4 @@
-"""What a request's URL and headers say of its conversation. Terret's own words come before a client's."""
+"""The episode's name, from a request's URL and headers. Terret's own headers come before a known client's."""
 
 from collections.abc import Mapping
 

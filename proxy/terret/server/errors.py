@@ -15,3 +15,7 @@ class RefusedError(Exception):
     def response(self, dialect: Dialect) -> web.Response:
         body = dumps(dialect.error_body(self.status, self.code, str(self)))
         return web.Response(status=self.status, body=body, content_type="application/json", headers=self.headers)
+
+
+def internal_error() -> RefusedError:
+    return RefusedError(500, "internal_error", "Terret failed on this request. See its log.")

@@ -1,4 +1,4 @@
-"""Sending critical turns to a stronger model, where that can work."""
+"""Sending critical turns to the expert, a stronger model, when the conversation can move to it."""
 
 from terret.control.routing import Router, load_routing
 from terret.core.errors import UserError
@@ -23,7 +23,7 @@ class ExpertRouting:
         self._routes, self._routed = settings.routes, metrics.routed
 
     def expert_for(self, inbound: Inbound, recalled: Recalled, conditions: TurnConfig) -> str:
-        """The stronger model's name, or nothing."""
+        """The expert's name if this turn goes to it, and otherwise empty."""
         request = recalled.reading.request
         if conditions.mode != "on" or conditions.episode.segment_kind == "side" or request.model == self._expert:
             return ""
@@ -35,7 +35,7 @@ class ExpertRouting:
         return ""
 
     def count(self, record: TurnRecord) -> None:
-        """Of a turn that was routed."""
+        """Count the result of a turn that was routed to the expert."""
         answered = any(attempt.upstream for attempt in record.attempts)
         self._routed("answered" if answered else "cancelled" if record.ending == "cancelled" else "failed").inc()
 

@@ -1,4 +1,4 @@
-"""A request that has been let in."""
+"""A client's request, once it has been authenticated and its body read."""
 
 from aiohttp import web
 from msgspec import Struct
@@ -15,7 +15,7 @@ class Inbound(Struct, frozen=True):
     target: Target
     owner: str
     headers: CIMultiDict[str]
-    """Those that may go upstream."""
+    """The headers that may go upstream."""
     body: bytes
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""What one request, and all of them together, may take."""
+"""Limits on a request's size and speed, and on the number and size of all open requests."""
 
 import asyncio
 import socket
@@ -55,7 +55,7 @@ class Load:
 
 
 class RequestSlot:
-    """One request's part of the load."""
+    """One open request, whose body counts against the limit on all of them."""
 
     def __init__(self, load: Load) -> None:
         self.size = 0

@@ -82,7 +82,7 @@ class Metrics:
         return Gauge(name, meaning, namespace="terret", registry=self.registry)
 
     def total(self, name: str, meaning: str, read: Callable[[], float]) -> None:
-        """A counter that something else keeps."""
+        """Export a counter whose value is read from elsewhere at each scrape."""
         self.registry.register(_Total(f"terret_{name}", meaning, read))
 
     def count_turn(self, record: TurnRecord) -> None:

@@ -1,4 +1,4 @@
-"""What a request's path asks for."""
+"""Parsing a request's path into its route, dialect and episode."""
 
 import re
 from functools import lru_cache

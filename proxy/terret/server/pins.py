@@ -1,4 +1,4 @@
-"""Pins and their snapshots beyond this process: in the store, read only on a miss and never for long."""
+"""Reading and writing pins and their snapshots in the store. It is read only on a miss, under a short time limit."""
 
 import asyncio
 import time

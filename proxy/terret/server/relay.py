@@ -1,4 +1,4 @@
-"""Routes that are not harnessed: bytes in, bytes out."""
+"""Relaying routes that are not harnessed, and WebSockets, without reading what they carry."""
 
 import asyncio
 import re
@@ -20,12 +20,14 @@ from terret.upstreams.headers import crossing
 from terret.upstreams.routes import Route, Routes, with_model
 from terret.upstreams.transport import Outgoing, UnreachableError, UpstreamResponse
 
+_IN_FORM = re.compile(rb'(?i:form-data; name="model")\r\n(?:[^\r\n]{1,200}\r\n){0,3}\r\n([^\r\n]{1,256})\r\n--')
+_IN_QUERY = re.compile(r"(?:^|&)model=([^&]+)")
 _Socket = web.WebSocketResponse | ClientWebSocketResponse
 
 
 async def relay(proxy: Proxy, inbound: Inbound) -> web.StreamResponse:
     try:
-        response = await proxy.send(relayed(inbound, proxy.settings.routes))
+        response = await proxy.send(_outgoing(inbound, proxy.settings.routes))
     except UnreachableError as error:
         raise RefusedError(error.status, "upstream_unreachable", str(error)) from None
     stream = ClientStream(inbound.request, response.status, crossing(response.headers))
@@ -56,7 +58,7 @@ async def relay_socket(proxy: Proxy, inbound: Inbound, forbidden: Callable[[], b
     """A socket can outlive a reload, so `forbidden` is asked before each of the model's messages."""
     request = inbound.request
     protocols = [name.strip() for name in request.headers.get("sec-websocket-protocol", "").split(",") if name.strip()]
-    outgoing = relayed(inbound, proxy.settings.routes)
+    outgoing = _outgoing(inbound, proxy.settings.routes)
     if outgoing.upstream.provider:
         raise RefusedError(404, "not_found", "A provider serves no WebSocket.")
     proxy.isolation.check_socket(outgoing)
@@ -88,11 +90,8 @@ async def _forward(source: _Socket, sink: _Socket, forbidden: Callable[[], bool]
     await sink.close(code=WSCloseCode.INTERNAL_ERROR if code == WSCloseCode.ABNORMAL_CLOSURE else code)
 
 
-_IN_FORM = re.compile(rb'(?i:form-data; name="model")\r\n(?:[^\r\n]{1,200}\r\n){0,3}\r\n([^\r\n]{1,256})\r\n--')
-_IN_QUERY = re.compile(r"(?:^|&)model=([^&]+)")
-
-
-def relayed(inbound: Inbound, routes: Routes) -> Outgoing:
+def _outgoing(inbound: Inbound, routes: Routes) -> Outgoing:
+    """A relayed request may name its model in its path, its JSON, its form or its query."""
     matters = routes.listed or (routes.default and routes.default.api_version)
     model = _model(inbound) if matters else ""
     if not model and len(upstreams := routes.upstreams) == 1:

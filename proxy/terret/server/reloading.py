@@ -1,4 +1,4 @@
-"""The policies, skills and controller in force, and their reloading. A broken save leaves the last good ones."""
+"""Loading the policies, skills and controller, again on each save. A broken save leaves the last good ones."""
 
 import os
 import time
@@ -17,8 +17,11 @@ from terret.server.logs import described, log
 from terret.server.metrics import Metrics
 from terret.server.settings import Settings
 
+_LOOK_AGAIN_MS = 750
+_STILL_SECONDS = 2.0
+"""After so long with no change, a copy into the folder is taken to be over."""
 _LONGEST_WAIT_SECONDS = 60.0
-"""For a folder that is never still, such as one with a log in it."""
+"""The longest that a reload waits, for a folder that never stops changing, such as one with a log in it."""
 
 
 class LoadedFiles:
@@ -100,11 +103,6 @@ def _controller(name: str) -> Controller:
     from terret.control.learned import load_controller
 
     return load_controller(Path(name))
-
-
-_LOOK_AGAIN_MS = 750
-_STILL_SECONDS = 2.0
-"""After so long with no change, a copy into the folder is taken to be over."""
 
 
 class Watcher:

@@ -23,10 +23,10 @@ class ResultLimits:
     def __init__(self, pins: Pins, capacity: int = 50_000) -> None:
         self._pins = pins
         self._known: Lru[_Point, int] = Lru(capacity)
-        """0 for results that went whole. With that known, the store is read only after a restart or another replica."""
+        """0 for results that were not shortened. Caching that too spares a read of the store on most turns."""
 
     async def find(self, owner: str, request: Request) -> Limits:
-        """For the results that the model has been shown. New ones are always tried whole."""
+        """The limits of results that the model has already seen. New results are always tried whole."""
         points = _points(owner, request)
         points.pop(request.transcript.turns, None)
         known = {turn: self._known.get(point) for turn, point in points.items()}

@@ -1,6 +1,6 @@
 """The segments of a named episode: its work, what follows each compaction, its subagents and its side requests.
 
-A segment is known by its history's opening. The store's first word on a key is its last, so each fact that another
+A segment is known by its history's opening. A key in the store cannot be overwritten, so each fact that another
 replica needs has a key of its own, written once: a segment's number, its opening, and who has worked in the episode.
 """
 
@@ -66,7 +66,7 @@ class Segments:
         return await self._after(newest, naming, request, restarted=state is not None)
 
     def note(self, standing: PinnedEpisode, snapshot: Snapshot, request: Request) -> None:
-        """The request runs here."""
+        """Record that the request belongs to this segment."""
         episode, transcript = standing.episode, request.transcript
         if episode.segment_kind == "side":
             return
@@ -86,7 +86,7 @@ class Segments:
     async def _after(
         self, newest: PinnedEpisode, naming: EpisodeNaming, request: Request, *, restarted: bool
     ) -> PinnedEpisode:
-        """The segment of a history that goes on from none of the episode's."""
+        """Choose the segment for a history that continues none of the episode's."""
         key, transcript = partial(named_key, naming.owner, naming.name), request.transcript
         agent = agent_of(request)
         own = await self._recall(key("agent", agent))

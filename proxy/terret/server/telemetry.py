@@ -1,7 +1,7 @@
-"""Counting and logging what has been served.
+"""Metrics and log lines for served requests, written in batches.
 
 Done straight after each request, this code runs with cold caches and costs several times what it does in a batch.
-So entries wait a moment, and a scrape settles them first.
+So entries wait a moment, and a scrape flushes them first.
 """
 
 import asyncio

@@ -68,7 +68,7 @@ class Http:
     async def fetch(
         self, upstream: Upstream, method: str, url: URL, headers: Mapping[str, str], body: bytes
     ) -> HttpResponse:
-        """By the upstream's own proxy, certificates and time limit."""
+        """Send a request with the upstream's own proxy, certificates and time limit."""
         try:
             response = await self._session.request(
                 method,

@@ -1,4 +1,4 @@
-"""The list of models behind several upstreams."""
+"""GET /v1/models, merged from the routes and their upstreams."""
 
 import asyncio
 from contextlib import closing

@@ -32,7 +32,7 @@ class Outgoing(Struct, frozen=True):
 
 
 class UnreachableError(Exception):
-    """No answer came, or it broke off. The message is safe to show and to log."""
+    """No response came, or it broke off. The message is safe to show and to log."""
 
     def __init__(self, message: str, status: int = 502) -> None:
         super().__init__(message)
@@ -60,7 +60,7 @@ class UpstreamResponse(Protocol):
         """What has come since the last call, or nothing at the end."""
 
     def close(self) -> None:
-        """Let go of it. If it was not read to its end, the model is stopped."""
+        """Release the connection. If the body was not read to its end, this stops the model."""
 
 
 def refuse_redirect(response: UpstreamResponse) -> None:

@@ -41,7 +41,7 @@ _PROSE_CHUNK = msgspec.json.Decoder(_ProseChunk)
 
 
 def prose_in(chunk: bytes) -> str:
-    """The text of one whole event that holds the first choice's prose and nothing else. Its JSON is never built."""
+    """A fast path: the text, if these bytes are one event with only the first choice's prose. Otherwise empty."""
     if chunk[:5] != b"data:" or chunk[-2:] != b"\n\n" or chunk.find(10, 0, -2) >= 0 or 13 in chunk:
         return ""
     try:
@@ -68,10 +68,10 @@ class ChoiceAccumulator:
         self.text: list[str] = []
         self.finish_reason: Any = None
         self.ending: JsonObject = {}
-        """What else its last chunk said of how it ended."""
+        """The last chunk's `native_finish_reason` and `error`."""
         self.irregular: dict[str, None] = {}
         self.name_pieces: set[str] = set()
-        """Of names that came in several. Some clients join them, and others keep the first or the last."""
+        """Pieces of tool names that came in several deltas. Some clients join them, and others keep only one."""
         self._growing: dict[str, list[str]] = {}
         self._fields: JsonObject = {"role": "assistant"}
         self._parts: list[JsonObject] = []

@@ -40,7 +40,7 @@ def old_call(message: JsonObject) -> JsonObject:
 
 
 def is_misshapen(message: JsonObject) -> bool:
-    """A lenient client might find another call in it than Terret does, so it must not pass as it came."""
+    """Whether its calls are in a non-standard shape. A client might read those differently, so they are rewritten."""
     given, old = message.get("tool_calls"), message.get("function_call")
     return bool((given and given != listed_calls(message)) or (old and not _is_called(old)))
 

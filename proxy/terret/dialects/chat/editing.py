@@ -48,7 +48,7 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
 
 
 def _set_decoding(splice: Splice, edit: Decoding) -> None:
-    splice.warm(edit.temperature)
+    splice.raise_temperature(edit.temperature)
     if edit.schema:
         named = {"name": "call", "schema": edit.schema}
         splice.fields["response_format"] = {"type": "json_schema", "json_schema": named}

@@ -1,4 +1,4 @@
-"""Passes over a chat history."""
+"""Healing a chat history: one pass for each demand of the server."""
 
 import re
 from collections import defaultdict, deque
@@ -13,8 +13,8 @@ from terret.dialects.healing import (
     Entries,
     HealingContext,
     IdRewriter,
-    as_users,
     rounds,
+    system_as_user,
     with_one_system,
     without_developer,
 )
@@ -56,7 +56,7 @@ def _paired(messages: Entries, healing: HealingContext) -> Entries:
 
 
 def _round(spoken: Entries, answers: Entries, healing: HealingContext) -> Entries:
-    """Each message with calls, then its results as they were given, then those that are missing."""
+    """Put each message's results right after it, and add placeholders for those that are missing."""
     callers: defaultdict[str, deque[int]] = defaultdict(deque)
     for at, message in enumerate(spoken):
         for call in _calls(message):
@@ -94,8 +94,8 @@ def _mistral_order(messages: Entries, healing: HealingContext) -> Entries:
     silence = {"role": "assistant", "content": healing.wording.say("healing.no-reply")}
     for message in messages:
         before = healed[-1].get("role") if healed else None
-        if message.get("role") in SYSTEM_ROLES and before in ("assistant", "tool"):
-            message = as_users(message, healing)
+        if before in ("assistant", "tool"):
+            (message,) = system_as_user([message], healing)
         if message.get("role") == "user" and before == "tool":
             healing.record("order")
             healed.append(silence)

@@ -1,10 +1,12 @@
-"""A chat client before a provider."""
+"""Chat for a provider: the request as LiteLLM takes it, and the reply encoded as chat."""
 
 import time
+from functools import partial
 from secrets import token_hex
 
 from terret.core.jsontext import JsonObject
 from terret.dialects.chat.reply import FINISH_REASONS
+from terret.dialects.chat.stream import write_chunk
 from terret.dialects.encoder import ReplyDelta, ReplyEnd, UntranslatableError, chat_call, picked, thinking_block
 from terret.dialects.sse import write_event
 from terret.dialects.untyped_json import count, mapping, mappings, string
@@ -47,20 +49,20 @@ def _tool(tool: JsonObject) -> JsonObject:
 def _message(message: JsonObject) -> JsonObject:
     role = "system" if message.get("role") == "developer" else message.get("role")
     calls = [picked(call, "id", "function") | {"type": "function"} for call in mappings(message.get("tool_calls"))]
-    return {"role": role, "content": None, **picked(message, *_MESSAGE_FIELDS)} | (
-        {"tool_calls": calls} if calls else {}
-    )
+    message = {"role": role, "content": None, **picked(message, *_MESSAGE_FIELDS)}
+    return message | {"tool_calls": calls} if calls else message
 
 
 class ChatEncoder:
     def __init__(self, request: JsonObject, model: str) -> None:
         self.body: JsonObject = {}
         self._head = {"id": f"chatcmpl-{token_hex(16)}", "created": int(time.time()), "model": model}
+        self._chunk = partial(write_chunk, self._head, 0)
         self._wants_usage = bool(mapping(request.get("stream_options")).get("include_usage"))
         self._said: dict[str, list[str]] = {"content": [], "reasoning_content": []}
         self._blocks: list[JsonObject] = []
         self._signed = 0
-        """How many pieces of reasoning are in a block."""
+        """How many pieces of reasoning have gone into a signed block."""
 
     def open(self) -> bytes:
         return self._chunk({"role": "assistant", "content": ""})
@@ -92,16 +94,10 @@ class ChatEncoder:
         events += (self._chunk({"tool_calls": [{"index": at, **call}]}) for at, call in enumerate(calls))
         # The engine bills by the usage, and a client that did not ask may not expect a chunk with no choices.
         if self._wants_usage:
-            events += [self._chunk({}, finish), self._event(choices=[], usage=usage)]
+            events += [self._chunk({}, finish), self._chunk({}, choices=[], usage=usage)]
         else:
             events.append(self._chunk({}, finish, usage=usage))
         return b"".join([*events, b"data: [DONE]\n\n"])
 
     def fail(self, error: JsonObject) -> bytes:
         return write_event(error)
-
-    def _chunk(self, delta: JsonObject, finish: str | None = None, **more: object) -> bytes:
-        return self._event(choices=[{"index": 0, "delta": delta, "finish_reason": finish}], **more)
-
-    def _event(self, **fields: object) -> bytes:
-        return write_event({**self._head, "object": "chat.completion.chunk", **fields})

@@ -1,4 +1,4 @@
-"""The view of a chat request."""
+"""Reading a chat request."""
 
 from typing import Any
 
@@ -38,6 +38,7 @@ def read_request(document: Document, transcript: Transcript) -> Request:
         if entry.message.role != "system":
             break
         system.append(entry.message.text)
+    wanted = mapping(member(document, "response_format"))
     parallel = not old_form and member(document, "parallel_tool_calls") is not False
     return Request(
         model=string(member(document, "model")),
@@ -45,7 +46,7 @@ def read_request(document: Document, transcript: Transcript) -> Request:
         transcript=transcript,
         tools=cached_tools(document.fields.get("functions" if old_form else "tools"), _read_tools),
         tool_choice=_read_choice(member(document, "function_call" if old_form else "tool_choice"), parallel),
-        output=_read_output(mapping(member(document, "response_format"))),
+        output=read_output(wanted, mapping(wanted.get("json_schema")).get("schema")),
         stream=member(document, "stream") is True,
         choices=count(member(document, "n")) or 1,
     )
@@ -79,7 +80,5 @@ def _read_choice(choice: Any, parallel: bool) -> ToolChoice:
     return ToolChoice(parallel=parallel)
 
 
-def _read_output(wanted: JsonObject) -> OutputFormat | None:
-    if wanted.get("type") not in ("json_object", "json_schema"):
-        return None
-    return OutputFormat(mapping(mapping(wanted.get("json_schema")).get("schema")) or None)
+def read_output(wanted: JsonObject, schema: Any) -> OutputFormat | None:
+    return OutputFormat(mapping(schema) or None) if wanted.get("type") in ("json_object", "json_schema") else None

@@ -9,7 +9,7 @@ from terret.dialects.chat.accumulator import ChoiceAccumulator, prose_in
 from terret.dialects.chat.calls import is_misshapen, wire_calls
 from terret.dialects.chat.request import definition
 from terret.dialects.content import text_of
-from terret.dialects.dialect import Frame, Kind, names_call, unread
+from terret.dialects.dialect import Frame, Kind, names_call, unknown_event_kind
 from terret.dialects.sse import EventReader, SseEvent, write_event
 from terret.dialects.untyped_json import count, mapping, mappings, member, string
 
@@ -26,7 +26,7 @@ class ChatStream:
         self._usage: JsonObject = {}
         self._choices: dict[int, ChoiceAccumulator] = {}
         self._only: ChoiceAccumulator | None = None
-        """Choice 0, once the stream's identity is known, so that a chunk of prose has nothing else to tell."""
+        """Choice 0, for `skim`. It is set once the stream's id is known, so that skimming loses nothing."""
 
     @property
     def irregular(self) -> tuple[str, ...]:
@@ -49,7 +49,7 @@ class ChatStream:
         chunk = loads_object(data) if data else None
         if chunk is None:
             if event.data.strip() != _DONE:
-                return Frame(unread(event) or Kind.OTHER, event.raw)
+                return Frame(unknown_event_kind(event) or Kind.OTHER, event.raw)
             self.finished = True
             return Frame(Kind.END, event.raw)
         if chunk.get("error"):
@@ -101,12 +101,12 @@ class ChatStream:
         (chunk,) = _chunks([frame])
         wire, head, rest = chunk["choices"][-1], frame.text[:at], frame.text[at:]
         wire["delta"]["content"] = head
-        later = _chunk(self._head, count(wire.get("index")), {"content": rest})
+        later = write_chunk(self._head, count(wire.get("index")), {"content": rest})
         return Frame(Kind.TEXT, write_event(chunk), head), Frame(Kind.TEXT, later, rest)
 
     def heartbeat(self, held: Sequence[Frame], *, abandoned: bool = False) -> bytes:
         """An empty delta. LangChain's idle timer does not count comments."""
-        return _chunk({"id": "", "created": 0, "model": "", **self._head}, 0, {})
+        return write_chunk({"id": "", "created": 0, "model": "", **self._head}, 0, {})
 
     def resume(self, held: Sequence[Frame], body: JsonObject) -> bytes:
         head = {key: body[key] for key in _IDENTITY if key in body}
@@ -118,11 +118,11 @@ class ChatStream:
             unsent[index] += len(text_of(delta.get("content"), ""))
             kept = {key: value for key, value in delta.items() if value and key not in _REWRITTEN}
             if kept and index in indexes:
-                events.append(_chunk(head, index, kept))
+                events.append(write_chunk(head, index, kept))
         for wire in body["choices"]:
             index = count(wire.get("index"))
-            events += (_chunk(head, index, delta) for delta in self._rest(index, wire["message"], unsent[index]))
-            events.append(_chunk(head, index, {}, wire["finish_reason"]))
+            events += (write_chunk(head, index, delta) for delta in self._rest(index, wire["message"], unsent[index]))
+            events.append(write_chunk(head, index, {}, wire["finish_reason"]))
         return b"".join([*events, *self._closing(head, chunks, body), b"data: [DONE]\n\n"])
 
     def _rest(self, index: int, message: JsonObject, unsent: int) -> Iterator[JsonObject]:
@@ -166,6 +166,7 @@ def _chunks(frames: Sequence[Frame]) -> Iterator[JsonObject]:
     return (chunk for event in events if (chunk := loads_object(event.data, exact=True)))
 
 
-def _chunk(head: JsonObject, index: int, delta: JsonObject, finish_reason: str | None = None) -> bytes:
-    choice = {"index": index, "delta": delta, "finish_reason": finish_reason}
-    return write_event({**head, "object": "chat.completion.chunk", "choices": [choice]})
+def write_chunk(head: JsonObject, index: int, delta: JsonObject, finish: str | None = None, **more: object) -> bytes:
+    """`more` adds members to the chunk, or replaces its `choices`."""
+    choice = {"index": index, "delta": delta, "finish_reason": finish}
+    return write_event({**head, "object": "chat.completion.chunk", "choices": [choice], **more})

@@ -42,7 +42,7 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
 
 
 def _set_decoding(splice: Splice, edit: Decoding) -> None:
-    splice.warm(edit.temperature)
+    splice.raise_temperature(edit.temperature)
     if edit.schema:
         splice.nest("output_config", "format", {"type": "json_schema", "schema": edit.schema})
 

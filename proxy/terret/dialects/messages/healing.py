@@ -1,4 +1,4 @@
-"""Passes over a Messages history."""
+"""Healing a Messages history."""
 
 from collections import Counter
 
@@ -6,20 +6,19 @@ from terret.core.jsontext import JsonObject
 from terret.dialects.content import parts_of
 from terret.dialects.healing import (
     PLAIN_ID,
-    SYSTEM_ROLES,
     Demand,
     Entries,
     HealingContext,
     IdRewriter,
-    as_users,
     rounds,
+    system_as_user,
 )
 from terret.dialects.untyped_json import mappings, string
 
 
 def heal_messages(messages: Entries, fields: JsonObject, healing: HealingContext) -> Entries:
     if Demand.ONE_SYSTEM in healing.demands:
-        messages = [as_users(each, healing) if each.get("role") in SYSTEM_ROLES else each for each in messages]
+        messages = system_as_user(messages, healing)
     if fields.get("thread"):  # the server has calls that cannot be seen from here
         return messages
     if Demand.PAIRS in healing.demands:

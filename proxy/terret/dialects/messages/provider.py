@@ -1,4 +1,4 @@
-"""A Messages client before a provider."""
+"""Messages for a provider: the request in chat form, and the reply encoded as Messages."""
 
 from secrets import token_hex
 from typing import Any
@@ -29,7 +29,11 @@ def messages_for_provider(body: JsonObject) -> JsonObject:
     messages = [{"role": "system", "content": _parts(body["system"])}] if body.get("system") else []
     for message in mappings(body.get("messages")):
         blocks = parts_of(message.get("content"))
-        messages += [_spoken(blocks)] if message.get("role") == "assistant" else _heard(message.get("role"), blocks)
+        messages += (
+            [_assistant_message(blocks)]
+            if message.get("role") == "assistant"
+            else _client_messages(message.get("role"), blocks)
+        )
     chat_request = {"messages": messages, **picked(body, "max_tokens", "temperature", "top_p", "thinking")}
     if tools := list(map(_tool, mappings(body.get("tools")))):
         chat_request |= {"tools": tools, **_choice(mapping(body.get("tool_choice")))}
@@ -43,9 +47,8 @@ def messages_for_provider(body: JsonObject) -> JsonObject:
 def _tool(tool: JsonObject) -> JsonObject:
     if not is_custom(tool):
         raise UntranslatableError(f"a tool of type `{string(tool.get('type'))}`")
-    return chat_tool(tool.get("name"), tool.get("description"), tool.get("input_schema")) | picked(
-        tool, "cache_control"
-    )
+    function = chat_tool(tool.get("name"), tool.get("description"), tool.get("input_schema"))
+    return function | picked(tool, "cache_control")
 
 
 def _choice(choice: JsonObject) -> JsonObject:
@@ -56,7 +59,7 @@ def _choice(choice: JsonObject) -> JsonObject:
     return {"tool_choice": _CHOICES.get(string(choice.get("type")), forced), **serial}
 
 
-def _spoken(blocks: list[JsonObject]) -> JsonObject:
+def _assistant_message(blocks: list[JsonObject]) -> JsonObject:
     thoughts = [block for block in blocks if block.get("type") in THINKING_TYPES]
     fields = {
         "reasoning_content": "".join(string(block.get("thinking")) for block in thoughts),
@@ -67,7 +70,7 @@ def _spoken(blocks: list[JsonObject]) -> JsonObject:
     return {"role": "assistant", "content": said or None} | {key: value for key, value in fields.items() if value}
 
 
-def _heard(role: Any, blocks: list[JsonObject]) -> list[JsonObject]:
+def _client_messages(role: Any, blocks: list[JsonObject]) -> list[JsonObject]:
     messages = [
         {"role": "tool", "tool_call_id": block.get("tool_use_id"), "content": _parts(block.get("content")) or ""}
         | picked(block, "cache_control")

@@ -47,7 +47,7 @@ def _read_draft(body: JsonObject) -> Draft:
     blocks, reason = mappings(body["content"]), string(body.get("stop_reason"))
     finish, calls = _FINISHES.get(reason) or unlisted_finish(reason), read_calls(blocks)
     if finish in ("length", "filter") and calls and is_call(blocks[-1]) and not _as_written(blocks[-1]):
-        # The server closes the object of a call that it cut off. Opened again, it reads as what it is.
+        # The server closes the JSON of a call that it cut off. Without the brace, the layers see that it is cut off.
         calls = (*calls[:-1], replace(calls[-1], arguments=calls[-1].arguments.removesuffix("}") or "{"))
         finish = "length"
     warms_cache = reason == "max_tokens" and not blocks and mapping(body.get("usage")).get("output_tokens") == 0
@@ -91,7 +91,7 @@ def compose(document: Document, first: Reply, last: Reply, drafts: Sequence[Draf
 
 
 def _ending(opening: JsonObject, last: Reply, draft: Draft) -> JsonObject:
-    """Why the reply stopped: in the last attempt's words, if they still hold."""
+    """The stop reason: the last attempt's own, unless the released draft ends differently."""
     reason = last.body.get("stop_reason")
     holds = bool(reason) and [draft.finish] == [written.finish for written in last.drafts]
     if not holds or (reason == "tool_use" and not draft.calls):

@@ -1,4 +1,4 @@
-"""The view of a Messages request."""
+"""Reading a Messages request."""
 
 from typing import Any
 
@@ -8,9 +8,8 @@ from terret.core.request import Document, OutputFormat, Request
 from terret.core.tools import ToolChoice, Toolset
 from terret.core.transcript import Transcript
 from terret.dialects.content import media_of, text_of
-from terret.dialects.history_extras import HistoryExtras
 from terret.dialects.messages.blocks import read_calls
-from terret.dialects.tool_definitions import cached_tools, read_tool
+from terret.dialects.tool_definitions import HistoryExtras, cached_tools, read_tool
 from terret.dialects.untyped_json import mapping, mappings, member, string
 
 # A vendor's tool has a dated type, such as `bash_20250124`.

@@ -18,7 +18,7 @@ def _link(document: Document) -> Link:
 
 
 def _reconcile(splice: Splice, mismatch: Mismatch) -> None:
-    """Results come first in their message, and then words."""
+    """The server wants a message's tool results before its text."""
     splice.fields["thread"] = {**splice.member("thread"), "type": "continue", "previous_message_id": mismatch.reply}
     if not mismatch.changes_entries:
         return

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
-from terret.dialects.dialect import Frame, Kind, unread
+from terret.dialects.dialect import Frame, Kind, unknown_event_kind
 from terret.dialects.event_log import EventLog
 from terret.dialects.messages.accumulator import MessageAccumulator
 from terret.dialects.messages.blocks import BLOCKS, UNSIGNED, is_call
@@ -26,7 +26,9 @@ class MessagesStream:
 
     def read(self, event: SseEvent) -> Frame:
         data = loads_object(event.data) if event.data else None
-        kind, text = self._kind(data) if data and ("type" in data or "error" in data) else (unread(event), "")
+        kind, text = (
+            self._kind(data) if data and ("type" in data or "error" in data) else (unknown_event_kind(event), "")
+        )
         return self._log.record(event, kind, text)
 
     def _kind(self, data: JsonObject) -> tuple[Kind | None, str]:

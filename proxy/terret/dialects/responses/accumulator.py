@@ -19,7 +19,7 @@ class PartKind(Struct, frozen=True):
     type: str
     text_key: str
     list_key: str
-    """The item's list that it stands in."""
+    """The key of the item's list that holds it."""
     part_event: str
     text_event: str
 
@@ -49,7 +49,7 @@ class StreamedPart:
     text_key: str = "text"
     pieces: list[str] = field(default_factory=list)
     said: bool = False
-    """The event with its whole text has come."""
+    """Its `.done` event, which has the whole text, has come."""
     closed: bool = False
 
     def wire(self) -> JsonObject:
@@ -63,7 +63,7 @@ class StreamedItem:
     closed: bool = False
     part_lists: dict[str, dict[int, StreamedPart]] = field(default_factory=dict)
     pieces: list[str] = field(default_factory=list)
-    """Of its arguments."""
+    """The deltas of its arguments."""
     restated: str = ""
     """Its arguments, as the event after their last piece gave them."""
 

@@ -37,7 +37,7 @@ def read_call(item: JsonObject, origin: int = 0) -> Call:
     call_id = string(item.get("id" if kind == APPROVAL else "call_id"))
     if kind not in WRITTEN:
         arguments = dumps_text(_built_in_arguments(item))
-        # The object of a call that was cut off is closed all the same. Opened again, it reads as what it is.
+        # A cut-off call still has whole JSON. Without the last brace, the layers see that it is cut off.
         cut_off = item.get("status") == "incomplete"
         return Call(call_id, kind.removesuffix("_call"), arguments[:-1] if cut_off else arguments, origin=origin)
     return Call(
@@ -63,21 +63,21 @@ def _arguments_key(item: JsonObject) -> str | None:
     return "arguments" if item["type"] == "tool_search_call" else _BUILT_IN.get(item["type"])
 
 
-def write_call(call: Call, shell: JsonObject) -> JsonObject:
-    """A call as an item. `shell` gives the item's type, and the fields that a Call does not have."""
-    kind = shell["type"]
-    item = {**shell, "id" if kind == APPROVAL else "call_id": call.id}
+def write_call(call: Call, template: JsonObject) -> JsonObject:
+    """A call as an item. `template` gives the item's type, and the fields that a Call does not have."""
+    kind = template["type"]
+    item = {**template, "id" if kind == APPROVAL else "call_id": call.id}
     if item.get("status") in ("incomplete", "in_progress"):
         item["status"] = "completed"
     if kind in WRITTEN:
         return item | {"name": call.name, WRITTEN[kind]: call.arguments}
     arguments = loads_object(call.arguments, exact=True) or {}
     if kind == "computer_call":
-        if arguments == _built_in_arguments(shell):
+        if arguments == _built_in_arguments(template):
             return item
         item.setdefault("pending_safety_checks", [])
         actions = mappings(arguments.get("actions"))
-        return item | ({"action": actions[0]} if shell.get("action") and actions else {"actions": actions})
-    if key := _arguments_key(shell):
+        return item | ({"action": actions[0]} if template.get("action") and actions else {"actions": actions})
+    if key := _arguments_key(template):
         return item | {key: arguments}
     return item | without(arguments, *_ENVELOPE)

@@ -52,20 +52,20 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
 
 
 def _add_as_items(splice: Splice, following: dict[int, list[str]]) -> None:
-    """Notes on an item that has no place for text follow it as the user's words: two items in the place of one."""
+    """An item that cannot hold text gets its notes in a user message after it."""
     for at, notes in following.items():
         note = {"role": "user", "content": "\n\n".join(notes)}
         splice.replace(at, Raw(dumps(splice.entry(at)) + b"," + dumps(note)))
 
 
 def _set_decoding(splice: Splice, edit: Decoding) -> None:
-    splice.warm(edit.temperature)
+    splice.raise_temperature(edit.temperature)
     if edit.schema:
         splice.nest("text", "format", {"type": "json_schema", "name": "call", "schema": edit.schema})
 
 
 def _stranded_reasoning(document: Document, place: int) -> Iterator[int]:
-    """Where stored reasoning stands before an item of Terret's own, such as a denial or a rescued call.
+    """The positions of stored reasoning just before an item that Terret made, such as a denial or a rescued call.
 
     The server looks such reasoning up by its id, and refuses it without the item that really followed it.
     """

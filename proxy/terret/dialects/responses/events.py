@@ -1,4 +1,4 @@
-"""The events that tell a client of an item, from its start or from where the server's own left off."""
+"""Writing the stream events of an output item, from its start or from where the server's own left off."""
 
 from collections.abc import Iterable, Iterator
 

@@ -1,4 +1,4 @@
-"""Passes over a Responses history."""
+"""Healing a Responses history."""
 
 import re
 from collections import defaultdict
@@ -11,8 +11,8 @@ from terret.dialects.healing import (
     Entries,
     HealingContext,
     IdRewriter,
-    as_users,
     rounds,
+    system_as_user,
     with_one_system,
 )
 from terret.dialects.untyped_json import string
@@ -29,7 +29,7 @@ def heal_responses(items: Entries, fields: JsonObject, healing: HealingContext) 
     if Demand.ARGUMENTS in demands:
         items = [healing.with_valid_arguments(item) if item.get("type") == "function_call" else item for item in items]
     if Demand.ONE_SYSTEM in demands and continued:
-        items = [as_users(item, healing) if item.get("role") in SYSTEM_ROLES else item for item in items]
+        items = system_as_user(items, healing)
     elif Demand.ONE_SYSTEM in demands:
         items = _under_instructions(with_one_system(items, healing), fields, healing)
     if continued or any(map(_is_reference, items)):  # the server has calls that cannot be seen from here
@@ -37,7 +37,7 @@ def heal_responses(items: Entries, fields: JsonObject, healing: HealingContext) 
     if Demand.PAIRS in demands:
         items = _paired(items, healing)
     if Demand.SHORT_IDS in demands:
-        items = _short_ids(items, healing)
+        items = [_short_id(item, healing) for item in items]
     return items
 
 
@@ -55,7 +55,7 @@ def _under_instructions(items: Entries, fields: JsonObject, healing: HealingCont
     return items[1:]
 
 
-def _is_models(item: JsonObject) -> bool | None:
+def _from_model(item: JsonObject) -> bool | None:
     """The results of the server's own tools stand in the middle of the model's turn."""
     if "role" in item:
         return bool(item["role"] == "assistant")
@@ -65,9 +65,9 @@ def _is_models(item: JsonObject) -> bool | None:
 
 def _paired(items: Entries, healing: HealingContext) -> Entries:
     """A result may stand anywhere before the model's next turn, and that of an `async` call later still."""
-    unhurried = {string(item.get("call_id")) for item in items if item.get("async")}
+    asynchronous = {string(item.get("call_id")) for item in items if item.get("async")}
     healed: Entries = []
-    for spoken, answers in rounds(items, _is_models):
+    for spoken, answers in rounds(items, _from_model):
         waiting: defaultdict[str, Entries] = defaultdict(list)
         for call in spoken:
             if call.get("type") in _CALLS and not call.get("async"):
@@ -77,21 +77,17 @@ def _paired(items: Entries, healing: HealingContext) -> Entries:
             name = string(item.get("call_id"))
             if item.get("type") in _RESULTS and waiting[name]:
                 waiting[name].pop()
-            elif item.get("type") in _RESULTS and name and name not in unhurried:
+            elif item.get("type") in _RESULTS and name and name not in asynchronous:
                 item = {"role": "user", "content": healing.stray_result(item.get("output"), "input_text")}
             placed.append(item)
-        healed += [*spoken, *(_stand_in(call, healing) for calls in waiting.values() for call in calls), *placed]
+        healed += [*spoken, *(_missing_result(call, healing) for calls in waiting.values() for call in calls), *placed]
     return healed
 
 
-def _stand_in(call: JsonObject, healing: HealingContext) -> JsonObject:
+def _missing_result(call: JsonObject, healing: HealingContext) -> JsonObject:
     return {"type": f"{call['type']}_output", "call_id": call.get("call_id"), "output": healing.missing_result()}
 
 
-def _short_ids(items: Entries, healing: HealingContext) -> Entries:
-    def shortened(item: JsonObject) -> JsonObject:
-        return IdRewriter(_SHORT_ID, healing).call(item, "call_id")
-
-    return [
-        shortened(item) if item.get("type") in _CALLS + _RESULTS and item.get("call_id") else item for item in items
-    ]
+def _short_id(item: JsonObject, healing: HealingContext) -> JsonObject:
+    has_id = item.get("type") in _CALLS + _RESULTS and item.get("call_id")
+    return IdRewriter(_SHORT_ID, healing).call(item, "call_id") if has_id else item

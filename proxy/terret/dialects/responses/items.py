@@ -1,4 +1,4 @@
-"""Output items: which are prose, and how a list of them takes another draft."""
+"""Output items: which are prose, and how to write a draft's prose and calls into a list of them."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -11,7 +11,7 @@ from terret.dialects.content import other_parts
 from terret.dialects.part_layout import PartLayout, shared_length
 from terret.dialects.responses.calls import APPROVAL, is_call, read_call, write_call
 from terret.dialects.responses.request import tool_carriers
-from terret.dialects.responses.tools import call_shells
+from terret.dialects.responses.tools import call_templates
 from terret.dialects.untyped_json import count, mapping, mappings, member, string, without
 
 OWN_MARK = "_terret"
@@ -19,7 +19,7 @@ _ID_PREFIXES = {"function_call": "fc", "custom_tool_call": "ctc"}
 
 
 def own_id(prefix: str, *seeds: str) -> str:
-    """An id for something that the server never made, which says so."""
+    """An id for something that Terret made. It is marked, since the server does not know it."""
     return f"{prefix}{OWN_MARK}{blake2b(utf8(' '.join(seeds)), digest_size=16).hexdigest()}"
 
 
@@ -83,15 +83,15 @@ def call_items(document: Document, draft: Draft, source: Sequence[JsonObject], r
     """A draft's calls as items. Each keeps the other fields of its origin in `source`."""
     origins = list(filter(is_call, source))
     items: list[JsonObject] = []
-    shells = None
+    templates = None
     for at, call in enumerate(draft.calls):
-        shell = {} if call.origin is None else origins[call.origin]
-        if not _fits(call, shell):
-            if shells is None:
+        template = {} if call.origin is None else origins[call.origin]
+        if not _fits(call, template):
+            if templates is None:
                 added = (item.get("tools") for item in tool_carriers(document).values())
-                shells = call_shells([member(document, "tools"), *added])
-            shell = _redirected(call, shell, shells)
-        item = write_call(call, shell)
+                templates = call_templates([member(document, "tools"), *added])
+            template = _redirected(call, template, templates)
+        item = write_call(call, template)
         if not item.get("id") or any(item["id"] == earlier["id"] for earlier in items):
             item = renamed(item, response_id, at)
         items.append(item)
@@ -109,11 +109,11 @@ def _fits(call: Call, origin: JsonObject) -> bool:
     return bool(origin) and ((read := read_call(origin)).name, read.freeform) == (call.name, call.freeform)
 
 
-def _redirected(call: Call, origin: JsonObject, shells: dict[str, JsonObject]) -> JsonObject:
+def _redirected(call: Call, origin: JsonObject, templates: dict[str, JsonObject]) -> JsonObject:
     """The fields for a call that was rescued or renamed: its tool decides its type and namespace."""
-    shell = shells.get(call.name) or {"type": "function_call"}
-    if call.freeform or shell["type"] == "custom_tool_call":
-        shell = {**shell, "type": "custom_tool_call" if call.freeform else "function_call"}
-    if origin.get("type") == shell["type"]:
-        return without(origin, "namespace") | shell
-    return {**shell, "status": "completed"}
+    template = templates.get(call.name) or {"type": "function_call"}
+    if call.freeform or template["type"] == "custom_tool_call":
+        template = {**template, "type": "custom_tool_call" if call.freeform else "function_call"}
+    if origin.get("type") == template["type"]:
+        return without(origin, "namespace") | template
+    return {**template, "status": "completed"}

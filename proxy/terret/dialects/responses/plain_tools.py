@@ -10,6 +10,7 @@ from msgspec import Struct
 from terret.core.jsontext import JsonObject, dumps, dumps_text, loads, loads_object, utf8
 from terret.dialects.healing import Entries, HealingContext, ReplyRewriter
 from terret.dialects.responses.events import item_events, numbered
+from terret.dialects.responses.tools import namespaced
 from terret.dialects.sse import SseEvent, typed_event
 from terret.dialects.untyped_json import count, mapping, mappings, string
 
@@ -40,7 +41,9 @@ class _PlainTools:
         """The history, with plain calls. The request's other members, given unparsed, are changed in place."""
         listed = mappings(loads(fields.get("tools", "null"), exact=True))
         carried = [item for item in items if item.get("type") == "additional_tools"]
-        found = list(_named_tools(listed + [tool for item in carried for tool in mappings(item.get("tools"))]))
+        offered = namespaced([listed, *(item.get("tools") for item in carried)])
+        # Built-in tools, which such a server cannot run, are left out.
+        found = [(space, tool) for space, tool in offered if tool.get("type", "function") in _NAMED]
         unique = {(string(space.get("name")), string(tool.get("name"))): (space, tool) for space, tool in found}
         self._shared = {name for name, uses in Counter(name for _, name in unique).items() if uses > 1}
         tools = [self._function(space, tool) for space, tool in unique.values()]
@@ -103,13 +106,6 @@ class _PlainTools:
             return item
         self._mending.record("plain-tools")
         return plain | {"call_id": item.get("call_id")}
-
-
-def _named_tools(listed: Entries) -> Iterator[tuple[JsonObject, JsonObject]]:
-    """Pairs of a namespace and a tool. Built-in tools, which such a server cannot run, are left out."""
-    for tool in listed:
-        space, inner = (tool, mappings(tool.get("tools"))) if tool.get("type") == "namespace" else ({}, [tool])
-        yield from ((space, each) for each in inner if each.get("type", "function") in _NAMED)
 
 
 class _CallRestorer:

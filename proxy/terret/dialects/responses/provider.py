@@ -1,4 +1,4 @@
-"""A Responses client before a provider. Its tools have been made plain functions by now."""
+"""Responses for a provider: the request in chat form, and the reply encoded as Responses. Tools are already plain."""
 
 import time
 from collections.abc import Iterable
@@ -63,13 +63,13 @@ def _choice(choice: Any) -> JsonObject:
 def _add_item(messages: list[JsonObject], item: JsonObject) -> None:
     match item.get("type") or ("message" if "role" in item else "item_reference"):
         case "message" if item.get("role") == "assistant":
-            spoken = _spoken(messages)
+            spoken = _assistant_message(messages)
             spoken["content"] = [*mappings(spoken["content"]), *_parts(item.get("content"))] or None
         case "message":
             role = "user" if item.get("role") == "user" else "system"
             messages.append({"role": role, "content": _parts(item.get("content"))})
         case "function_call":
-            _spoken(messages).setdefault("tool_calls", []).append(chat_call(read_call(item)))
+            _assistant_message(messages).setdefault("tool_calls", []).append(chat_call(read_call(item)))
         case "function_call_output":
             output = item.get("output")
             content = output if isinstance(output, str) else _parts(output)
@@ -77,12 +77,12 @@ def _add_item(messages: list[JsonObject], item: JsonObject) -> None:
         case "reasoning":
             sealed = string(item.get("encrypted_content"))
             if sealed.startswith(_SEALED) and (block := loads_object(sealed.removeprefix(_SEALED))):
-                _spoken(messages).setdefault("thinking_blocks", []).append(block)
+                _assistant_message(messages).setdefault("thinking_blocks", []).append(block)
         case kind:
             raise UntranslatableError(f"an item of type `{string(kind)}`", _WHOLE_HISTORY * (kind == "item_reference"))
 
 
-def _spoken(messages: list[JsonObject]) -> JsonObject:
+def _assistant_message(messages: list[JsonObject]) -> JsonObject:
     """The assistant message that the model's items in a row all go into."""
     if not messages or messages[-1]["role"] != "assistant":
         messages.append({"role": "assistant", "content": None})

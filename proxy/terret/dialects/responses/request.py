@@ -1,18 +1,18 @@
-"""The view of a Responses request."""
+"""Reading a Responses request."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from terret.core.jsontext import JsonObject, dumps_text, loads
 from terret.core.messages import Message, Result
-from terret.core.request import Document, OutputFormat, Request
+from terret.core.request import Document, Request
 from terret.core.tools import ToolChoice, Toolset
 from terret.core.transcript import Transcript
+from terret.dialects.chat.request import read_output
 from terret.dialects.content import media_of, text_of
-from terret.dialects.history_extras import HistoryExtras
 from terret.dialects.responses.calls import is_call, read_call
 from terret.dialects.responses.tools import TOOL_CARRIERS, name_of, read_tools
-from terret.dialects.tool_definitions import cached_tools
+from terret.dialects.tool_definitions import HistoryExtras, cached_tools
 from terret.dialects.untyped_json import mapping, mappings, member, string
 
 TEXT_RESULTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output", "apply_patch_call_output")
@@ -70,6 +70,7 @@ def read_request(document: Document, transcript: Transcript) -> Request:
     remote = extras.refers or any(member(document, key) for key in ("previous_response_id", "conversation"))
     # `tools` does not carry over from an earlier response, but tools that came as items do. So do a stored prompt's.
     unseen = (remote and (not tools or "tool_search" in tools)) or bool(member(document, "prompt"))
+    wanted = mapping(mapping(member(document, "text")).get("format"))
     system = [text_of(member(document, "instructions"))]
     for entry in transcript.entries:
         if entry.message.role not in ("system", "other"):
@@ -81,7 +82,7 @@ def read_request(document: Document, transcript: Transcript) -> Request:
         transcript=transcript,
         tools=Toolset(tools.values(), partial=True) if unseen else tools,
         tool_choice=_read_choice(member(document, "tool_choice"), member(document, "parallel_tool_calls") is not False),
-        output=_read_output(mapping(mapping(member(document, "text")).get("format"))),
+        output=read_output(wanted, wanted.get("schema")),
         stream=member(document, "stream") is True,
         remote_history=remote,
         prewarms=member(document, "generate") is False
@@ -107,7 +108,7 @@ def tool_carriers(document: Document) -> dict[int, JsonObject]:
 
 
 def items_naming(document: Document, words: Sequence[str]) -> Iterator[tuple[int, JsonObject]]:
-    """The input items whose JSON has one of these words, each after its position. No other is parsed."""
+    """The position and value of each input item whose JSON has one of these words. No other is parsed."""
     present = [word.encode() for word in words if word.encode() in document.body]
     for at, part in enumerate(map(bytes, document.parts) if present else ()):
         if any(word in part for word in present):
@@ -126,9 +127,3 @@ def _read_choice(choice: Any, parallel: bool) -> ToolChoice:
     if name := name_of(choice):
         return ToolChoice("required", frozenset([name]), parallel)
     return ToolChoice(parallel=parallel)
-
-
-def _read_output(wanted: JsonObject) -> OutputFormat | None:
-    if wanted.get("type") not in ("json_object", "json_schema"):
-        return None
-    return OutputFormat(mapping(wanted.get("schema")) or None)

@@ -8,7 +8,7 @@ again the held events are abandoned, and every event has a number of its own.
 from collections.abc import Iterator, Sequence
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
-from terret.dialects.dialect import Frame, Kind, unread
+from terret.dialects.dialect import Frame, Kind, unknown_event_kind
 from terret.dialects.event_log import EventLog
 from terret.dialects.responses.accumulator import ENDINGS, OPENINGS, ResponseAccumulator, StreamedItem, output_in
 from terret.dialects.responses.calls import is_call
@@ -31,10 +31,10 @@ class ResponsesStream:
         self.finished = self.swallowed_error = False
         self._log = EventLog(ResponseAccumulator)
         self._spoke = False
-        """The latest item's text has come in deltas."""
+        """The latest item's text came in deltas, so the gate has seen it."""
         self._failed = False
         self._beats = 0
-        """The heartbeats that took a number of their own."""
+        """How many heartbeats used up a sequence number."""
 
     @property
     def irregular(self) -> tuple[str, ...]:
@@ -43,7 +43,7 @@ class ResponsesStream:
     def read(self, event: SseEvent) -> Frame:
         data = loads_object(event.data) if event.data else None
         if data is None:
-            return self._log.record(event, Kind.END if event.data.strip() == b"[DONE]" else unread(event))
+            return self._log.record(event, Kind.END if event.data.strip() == b"[DONE]" else unknown_event_kind(event))
         name = string(data.get("type"))
         if kind := _DELTAS.get(name):
             text = string(data.get("delta"))
@@ -52,7 +52,7 @@ class ResponsesStream:
         if name in ("error", "response.failed") or data.get("error"):
             self._failed = True
             return Frame(Kind.ERROR, event.raw, dumps_text(_error_in(data)), _without_calls(data))
-        return self._log.record(event, self._kind(name, data) if name else unread(event))
+        return self._log.record(event, self._kind(name, data) if name else unknown_event_kind(event))
 
     def _kind(self, name: str, data: JsonObject) -> Kind | None:
         """Text that comes whole, with no deltas, has not been past the gate. It waits as a call does."""

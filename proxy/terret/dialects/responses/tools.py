@@ -27,13 +27,11 @@ def name_of(tool: JsonObject) -> str:
     return kind if (kind in _CLIENT_RUN and not is_hosted(tool)) or tool.get("execution") == "client" else ""
 
 
-def _flattened(lists: Any) -> Iterator[tuple[str, JsonObject]]:
-    """Each tool, after its namespace."""
+def namespaced(lists: Any) -> Iterator[tuple[JsonObject, JsonObject]]:
+    """Each tool in a list of lists, paired with its namespace, which is empty if it has none."""
     for tool in (tool for listed in lists for tool in mappings(listed)):
-        if tool.get("type") == "namespace":
-            yield from ((string(tool.get("name")), inner) for inner in mappings(tool.get("tools")))
-        else:
-            yield "", tool
+        space, inner = (tool, mappings(tool.get("tools"))) if tool.get("type") == "namespace" else ({}, [tool])
+        yield from ((space, each) for each in inner)
 
 
 def read_tools(lists: Any) -> Toolset:
@@ -41,27 +39,27 @@ def read_tools(lists: Any) -> Toolset:
     tools: dict[str, Tool] = {}
     namespaces: dict[str, set[str]] = {}
     partial = False
-    for namespace, wire in _flattened(lists):
+    for space, wire in namespaced(lists):
         if not (name := name_of(wire)):
             partial = partial or not string(wire.get("type")).startswith(_SERVER_RUN)
             continue
-        namespaces.setdefault(name, set()).add(namespace)
+        namespaces.setdefault(name, set()).add(string(space.get("name")))
         tool = read_tool(name, wire, "parameters", freeform=wire.get("type") == "custom")
         tools[name] = tool if len(namespaces[name]) == 1 else Tool(name, freeform=tool.freeform)
     return Toolset(tools.values(), partial=partial)
 
 
-def call_shells(lists: Any) -> dict[str, JsonObject]:
-    """For each tool, the fields that send a call to it."""
-    shells: dict[str, JsonObject] = {}
-    for namespace, wire in _flattened(lists):
-        name = name_of(wire)
-        shell = {"type": _NAMED.get(string(wire.get("type")) or "function", f"{name}_call")}
-        shell |= {"namespace": namespace} if namespace else {}
-        shell |= {"execution": "client"} if wire.get("execution") == "client" else {}
+def call_templates(lists: Any) -> dict[str, JsonObject]:
+    """For each tool, the `type` and other fields that a call of it must have."""
+    templates: dict[str, JsonObject] = {}
+    for space, wire in namespaced(lists):
+        name, namespace = name_of(wire), string(space.get("name"))
+        template = {"type": _NAMED.get(string(wire.get("type")) or "function", f"{name}_call")}
+        template |= {"namespace": namespace} if namespace else {}
+        template |= {"execution": "client"} if wire.get("execution") == "client" else {}
         # Which of two namespaces was meant is not for Terret to guess.
-        shells[name] = shell if shells.get(name, shell) == shell else {"type": shell["type"]}
-    return shells
+        templates[name] = template if templates.get(name, template) == template else {"type": template["type"]}
+    return templates
 
 
 def revised(listed: Any, tools: Toolset) -> list[JsonObject]:
@@ -86,7 +84,7 @@ def _redefined(wire: JsonObject, tool: Tool) -> JsonObject:
         and not tool.description.startswith(own)
         and (wire.get("parameters") or not tool.description)
     ):
-        # A shared name was read with no description, so all that it has now is a note.
+        # A name that two namespaces share was read with no description, so the new one is only Terret's note.
         return {**wire, "description": f"{own}\n\n{tool.description}"} if tool.description else wire
     redefine(wire, tool, "parameters")
     return wire

@@ -1,4 +1,4 @@
-"""Who is asking, and whose episodes they mean."""
+"""Authentication for the API: the admin token and client keys."""
 
 from aiohttp import web
 

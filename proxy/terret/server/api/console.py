@@ -5,7 +5,7 @@ from aiohttp import web
 from terret.core.jsontext import dumps
 from terret.server.api.auth import is_admin, require_admin
 from terret.server.api.json_io import json_body, json_response
-from terret.server.api.thread_pools import THREAD_POOLS
+from terret.server.api.thread_pools import READERS
 from terret.server.proxy import PROXY
 
 
@@ -17,7 +17,7 @@ async def console_page(request: web.Request) -> web.Response:
 
         return render_page()
 
-    body, headers = await request.app[THREAD_POOLS].reading.run(build)
+    body, headers = await request.app[READERS].run(build)
     if is_admin(request):
         return web.Response(body=body, headers=headers)
     return web.Response(status=401, body=body, headers={**headers, "www-authenticate": "Bearer"})
@@ -33,4 +33,4 @@ async def console_query(request: web.Request) -> web.Response:
 
         return dumps(answer(proxy, route, given))
 
-    return json_response(await request.app[THREAD_POOLS].reading.run(run))
+    return json_response(await request.app[READERS].run(run))

@@ -1,4 +1,4 @@
-"""Rewards for episodes."""
+"""POST /terret/api/feedback: rewards for episodes."""
 
 import asyncio
 
@@ -7,7 +7,7 @@ from aiohttp import web
 from terret.server.api.auth import owner_to_reward
 from terret.server.api.json_io import json_body, json_response
 from terret.server.api.storage import recorder_of
-from terret.server.api.thread_pools import THREAD_POOLS
+from terret.server.api.thread_pools import WRITERS
 from terret.server.proxy import PROXY
 from terret.store.feedback import read_feedback
 from terret.store.recorder import Recorder
@@ -20,12 +20,12 @@ async def post_feedback(request: web.Request) -> web.Response:
     feedback = read_feedback(await json_body(request), owner)
     recorder = recorder_of(request.app[PROXY])
     await _opened(recorder)
-    await request.app[THREAD_POOLS].writing.run(lambda: recorder.feedback(feedback))
+    await request.app[WRITERS].run(lambda: recorder.feedback(feedback))
     return json_response()
 
 
 async def _opened(recorder: Recorder) -> None:
-    """The server listens before its store is open. That is no outage, and few clients send feedback twice."""
+    """Wait for the store, which opens after the server starts to listen. Few clients would send feedback again."""
     for _ in range(round(_OPENING_SECONDS / _LOOK_SECONDS)):
         if recorder.opened:
             return

@@ -1,4 +1,4 @@
-"""JSON in and out, and the status that each kind of trouble gets."""
+"""The API's JSON bodies, and the status that each kind of error gets."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from aiohttp.typedefs import Handler
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonError, dumps, loads
 from terret.dialects.chat import CHAT
-from terret.server.errors import RefusedError
+from terret.server.errors import RefusedError, internal_error
 from terret.server.logs import described, log
 from terret.server.proxy import PROXY
 from terret.store.errors import StoreUnavailable
@@ -34,7 +34,7 @@ def json_response(body: bytes = dumps({"ok": True})) -> web.Response:
 
 
 async def json_body(request: web.Request) -> Any:
-    """Whatever the content type says, since `curl -d` calls its JSON a form."""
+    """The body as JSON, whatever its content type, since `curl -d` labels JSON as a form."""
     with request.app[PROXY].load.admitted() as slot:
         body = await slot.read(request)
     if len(body) > _LARGEST_BODY:
@@ -54,4 +54,4 @@ def _refusal(error: Exception) -> RefusedError:
         case UserError():
             return RefusedError(400, "invalid_request", str(error))
     log.error("an API request failed", **described(error))
-    return RefusedError(500, "internal_error", "Terret failed on this request. See its log.")
+    return internal_error()

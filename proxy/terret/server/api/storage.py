@@ -19,7 +19,7 @@ def recorder_of(proxy: Proxy) -> Recorder:
 
 
 def store_of(proxy: Proxy, *, fresh: bool = False) -> "Store":
-    """A `fresh` one has the turns that were just served."""
+    """With `fresh`, turns that are still queued are written first."""
     recorder = recorder_of(proxy)
     if fresh and recorder.queued:
         recorder.flush()

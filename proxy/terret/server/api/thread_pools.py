@@ -30,17 +30,8 @@ class ThreadPool:
             message = f"The store did not answer in {_LONGEST_WAIT:g} seconds. Try again."
             raise RefusedError(503, "store_unavailable", message, retry_after="1") from None
 
-    def close(self) -> None:
+    async def close(self, app: web.Application) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
 
-class ThreadPools:
-    def __init__(self) -> None:
-        self.reading, self.writing = ThreadPool("reading", 2), ThreadPool("feedback", 2)
-
-    async def close(self, app: web.Application) -> None:
-        self.reading.close()
-        self.writing.close()
-
-
-THREAD_POOLS = web.AppKey("threads", ThreadPools)
+READERS, WRITERS = web.AppKey("readers", ThreadPool), web.AppKey("writers", ThreadPool)

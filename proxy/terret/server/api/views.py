@@ -1,9 +1,12 @@
-"""An episode as the API gives it. A turn has only the messages that are new in it."""
+"""Stored episodes and turns as the API and the console show them. A turn has only its new messages."""
 
 from collections.abc import Sequence
 
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Message
+from terret.core.request import Request
+from terret.dialects.parsing import read
+from terret.dialects.registry import DIALECTS
 from terret.store.counting import interventions
 from terret.store.episodes import StoredEpisode, StoredTurn
 
@@ -44,3 +47,16 @@ def _new_messages(turn: StoredTurn, previous: StoredTurn | None) -> Sequence[Mes
     while previous.released and start < len(history) and history[start].role in ("assistant", "other"):
         start += 1
     return history[start:]
+
+
+def request_of(turn: StoredTurn) -> Request:
+    """The turn's request, which is empty if the turn was stored without its content."""
+    return read(DIALECTS[turn.dialect], turn.body()).request if turn.fields else Request()
+
+
+def system_apart(turn: StoredTurn) -> list[Message]:
+    """The system prompt, where the dialect keeps it outside the history."""
+    if any(message.role == "system" for message in turn.history):
+        return []
+    system = request_of(turn).system
+    return [Message("system", system)] if system else []

@@ -16,7 +16,7 @@ from terret.server.proxy import Proxy
 @dataclass(frozen=True, slots=True)
 class RunQuery:
     run: float | None = None
-    """Its time. The newest, if there is none such."""
+    """The time of the run to show. If none has it, the newest is shown."""
     command: str = ""
 
 
@@ -36,9 +36,8 @@ def runs(proxy: Proxy, choice: RunQuery) -> JsonObject:
         return {"runs": [], "run": None}
     run = next((run for run in kept if run.time == choice.run), kept[0])
     snapshot = proxy.loaded.snapshot
-    loaded = {policy.name.rpartition("/")[2] for policy in snapshot.policies} | {
-        s.name for s in snapshot.library.skills
-    }
+    loaded = {policy.name.rpartition("/")[2] for policy in snapshot.policies}
+    loaded |= {skill.name for skill in snapshot.library.skills}
     return {
         "runs": [{"time": each.time, "command": each.command} for each in kept],
         "run": {**msgspec.structs.asdict(run), "proposals": [_shown(proposal, loaded) for proposal in run.proposals]},

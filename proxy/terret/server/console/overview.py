@@ -24,7 +24,7 @@ class Period:
         return _SPANS[self.period][1]
 
     def since(self) -> int:
-        """It begins with a whole step, so that a chart's bars add up to the figures beside it."""
+        """The period's start, on a whole step, so that a chart's bars add up to the figures beside it."""
         return (int(time.time() - _SPANS[self.period][0]) // self.step + 1) * self.step
 
 

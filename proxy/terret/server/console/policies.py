@@ -1,4 +1,4 @@
-"""What is in force: the settings, policies and skills, with how often each rule has fired."""
+"""The settings, policies and skills in force, with how often each rule has fired."""
 
 from collections import Counter
 from contextlib import suppress
@@ -22,7 +22,7 @@ class SkillSearch(Period):
 
 
 class _Hits:
-    """Without a store there are no counts, and the rules are shown all the same."""
+    """How often each rule fired. Without a store there are no counts, and the rules are shown all the same."""
 
     def __init__(self, proxy: Proxy, period: Period) -> None:
         self.known = False
@@ -36,7 +36,7 @@ class _Hits:
                 self.known = True
 
     def of(self, layer: str, rule: str) -> JsonObject | None:
-        if not self.known or layer == "contract":  # a contract is told on every turn, and not counted by tool
+        if not self.known or layer == "contract":  # a contract is in every turn's prompt, and not counted by tool
             return None
         return {"acted": self.acted[layer, rule], "shadowed": self.shadowed[layer, rule]}
 

@@ -1,4 +1,4 @@
-"""A stored turn as a policy test."""
+"""Making a policy test from a stored turn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from terret.offline.authoring.policy_tests import run_example
 from terret.policy.document import Policy
 from terret.policy.snapshot import Snapshot
 from terret.server.api.storage import episode_of
+from terret.server.api.views import request_of, system_apart
 from terret.server.console.policy_test_files import add_test, file_beside, file_text, read_back
-from terret.server.console.stored_request import request_of, system_apart
 from terret.server.proxy import Proxy
 from terret.store.episodes import StoredTurn
 
@@ -24,7 +24,7 @@ _STRONGEST_FIRST = ("deny", "retry", "check")
 
 @dataclass(frozen=True, slots=True)
 class PolicyTestQuery:
-    """What is left empty is taken from what happened."""
+    """The turn to make a test from. Empty fields are filled in from what happened."""
 
     episode: str
     turn: int
@@ -51,17 +51,22 @@ def make_test(proxy: Proxy, query: PolicyTestQuery) -> JsonObject:
     text = file_text(test)
     example = read_back(text)
     shown = {"name": example.name, "expect": example.expect, "text": text, "policies": list(snapshot.texts)}
-    if (home := _home(snapshot, query.policy, example.guard, turn.policies)) is None:
+    if (host_policy := _policy_for(snapshot, query.policy, example.guard, turn.policies)) is None:
         if query.save:
             raise UserError("A test belongs to a policy, and none is loaded. `terret init` makes one.")
         return {**shown, "policy": "", "file": None, "failures": []}
-    file = file_beside(home)
+    file = file_beside(host_policy)
     if query.save:
         add_test(file, test)
-    return {**shown, "policy": home.name, "file": str(file), "failures": run_example(snapshot, home, example)}
+    return {
+        **shown,
+        "policy": host_policy.name,
+        "file": str(file),
+        "failures": run_example(snapshot, host_policy, example),
+    }
 
 
-def _home(snapshot: Snapshot, named: str, guard: str, applied: Sequence[str]) -> Policy | None:
+def _policy_for(snapshot: Snapshot, named: str, guard: str, applied: Sequence[str]) -> Policy | None:
     def fitness(policy: Policy) -> tuple[bool, ...]:
         return policy.name == named, any(own.name == guard for own in policy.sections.guards), policy.name in applied
 
@@ -74,12 +79,12 @@ def _replayed(turn: StoredTurn, query: PolicyTestQuery) -> JsonObject:
     expect = query.expect or (findings[0].effect if findings else "call")
     guards = (found.rule for found in findings if found.layer == "guards" and expect in (found.effect, "call"))
     repaired = _events([Message("assistant", calls=draft.calls)])
-    mended = repaired != _events([Message("assistant", calls=written.calls)])
+    changed = repaired != _events([Message("assistant", calls=written.calls)])
     return {
         "tools": _tools(turn, {call.name for call in draft.calls}),
         "history": _events([*system_apart(turn), *turn.history]),
         "draft": _events([Message("assistant", written.text, written.calls)]) or [{"assistant": ""}],
-        "repaired": mended and repaired,
+        "repaired": changed and repaired,
         "expect": expect,
         "guard": next(guards, None),
         # A guard that cannot be evaluated fails a test, unless the test expects that.
@@ -102,7 +107,7 @@ def _attempt(turn: StoredTurn, number: int) -> tuple[Draft, Draft, Sequence[Find
 
 
 def _tools(turn: StoredTurn, called: set[str]) -> list[JsonObject | str]:
-    """Only the schemas of those that the draft calls play a part."""
+    """The turn's tools, with schemas only for those that the draft calls."""
     return [
         {"name": name, "parameters": tool.schema} if name in called and tool.schema else name
         for name, tool in request_of(turn).tools.items()

@@ -1,4 +1,4 @@
-"""What the page may ask, each with the type of what it must give."""
+"""The console's queries, each with its handler and the type of its parameters."""
 
 from collections.abc import Callable
 from typing import Any

@@ -17,7 +17,7 @@ class RuleSource:
     about: str
     """A guard's effect, or what sort of rule it is."""
     tools: str
-    """Those that it applies to, if it names any."""
+    """The tools that it applies to, if it names any."""
     policy: str
     file: str
     line: int
@@ -51,7 +51,7 @@ def all_sources(snapshot: Snapshot) -> Iterator[RuleSource]:
 
 
 def _block(lines: list[str], line: int) -> str:
-    """A line of YAML, and those that hang from it."""
+    """A line of YAML, with the lines nested under it."""
     first, *rest = lines[max(line, 1) - 1 :] or [""]
     depth, opens = _depth(first), first.rstrip().endswith(":") and not first.lstrip().startswith("-")
 

@@ -11,9 +11,8 @@ from terret.core.jsontext import JsonObject, dumps_text, loads
 from terret.core.record import DEFAULT_OWNER
 from terret.policy.snapshot import Snapshot
 from terret.server.api.storage import episode_of, store_of
-from terret.server.api.views import episode_view, turn_views
+from terret.server.api.views import episode_view, request_of, system_apart, turn_views
 from terret.server.console.rule_sources import RuleSource, all_sources
-from terret.server.console.stored_request import request_of, system_apart
 from terret.server.proxy import Proxy
 from terret.store.counting import interventions
 from terret.store.episodes import StoredEdit, StoredEpisode, StoredTurn
@@ -58,7 +57,7 @@ def timeline(proxy: Proxy, query: TimelineQuery) -> JsonObject:
 
 
 def _outline(turn: StoredTurn) -> list[str]:
-    """The layers that stepped in. What is done to every request would say nothing here."""
+    """The layers that intervened in a turn, leaving out edits that every request gets."""
     return list(dict.fromkeys(done.layer for done in interventions(turn) if not _recurs(done.layer, done.kind)))
 
 

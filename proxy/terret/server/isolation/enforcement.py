@@ -1,4 +1,4 @@
-"""Sending a request only if all that it names is its client's, and cutting lists down to what is."""
+"""Refusing a request that names another client's ids, and taking other clients' objects out of lists."""
 
 import asyncio
 import re
@@ -31,7 +31,7 @@ _ROUTE = re.compile(
     re.DOTALL,
 )
 _KEEP_NOTHING = ("chat/completions", "completions", "messages", "messages/count_tokens", "embeddings", "moderations")
-"""Unless the request has one of the members that `may_name_ids` looks for."""
+"""Routes that store nothing, unless the request has one of the members that `may_name_ids` looks for."""
 _DOWNLOADS = {"content", "results"}
 """A client or a model wrote these, so an id in one proves nothing."""
 _LARGE_BODY = 500_000
@@ -53,10 +53,14 @@ class Isolation:
             return error_response(dialect_for(route), refusal.status, refusal.code, str(refusal), {})
 
     def check_socket(self, outgoing: Outgoing) -> None:
-        """What is said over one is not read, so only a new Realtime session is let through."""
+        """Terret does not read a WebSocket's messages, so only a new Realtime session is let through."""
         joins = "call_id" in dict(parse_qsl(outgoing.destination.query))
-        if self._is_shared(outgoing) and self._has_rivals and (outgoing.destination.route != "realtime" or joins):
-            raise _not_apart("this WebSocket")
+        if (
+            self._is_shared(outgoing)
+            and self._has_several_clients
+            and (outgoing.destination.route != "realtime" or joins)
+        ):
+            raise _cannot_isolate("this WebSocket")
 
     async def close(self) -> None:
         await self._grants.close()
@@ -66,7 +70,7 @@ class Isolation:
         return outgoing.owner in self._access.clients and (upstream.holds_key or not upstream.takes_client_keys)
 
     @property
-    def _has_rivals(self) -> bool:
+    def _has_several_clients(self) -> bool:
         """A lone client may use anything. It is granted its ids all the same, for the day that a second is added."""
         return len(self._access.clients) > 1
 
@@ -74,11 +78,11 @@ class Isolation:
         found, body = _ROUTE.fullmatch(route), outgoing.body
         assert found
         plain = route in _KEEP_NOTHING and outgoing.method == "POST" and not resource_ids.may_name_ids(body)
-        if self._has_rivals and not plain:
+        if self._has_several_clients and not plain:
             if found["id"] is None and outgoing.method == "GET":
                 return await self._listed(outgoing)
             if found["id"] is None and outgoing.method != "POST":
-                raise _not_apart("this request")
+                raise _cannot_isolate("this request")
             named = await asyncio.to_thread(_named, outgoing) if len(body) > _LARGE_BODY else _named(outgoing)
             if foreign := await self._foreign(outgoing, named if found["id"] is None else [found["id"], *named]):
                 raise _not_found(outgoing, foreign[0])
@@ -115,7 +119,7 @@ class Isolation:
             if response.status >= 400:
                 return BufferedResponse(response.status, body, crossing(response.headers))
             if not isinstance((page := loads_object(body, exact=True) or {}).get("data"), list):
-                raise _not_apart("this route")
+                raise _cannot_isolate("this route")
             things = mappings(page["data"])
             foreign = set(await self._foreign(outgoing, (string(thing.get("id")) for thing in things)))
             own = [thing for thing in things if string(thing.get("id")) not in foreign]
@@ -159,12 +163,14 @@ def _not_found(outgoing: Outgoing, name: str) -> RefusedError:
     return RefusedError(404, "not_found", message)
 
 
-def _not_apart(what: str) -> RefusedError:
+def _cannot_isolate(what: str) -> RefusedError:
     message = f"Clients share this upstream's account, and Terret cannot keep them apart on {what}. {_WAY_OUT}"
     return RefusedError(403, "shared_account", message)
 
 
 class _GrantingResponse:
+    """A response whose ids are granted before the client sees them."""
+
     def __init__(
         self, response: UpstreamResponse, grant: Callable[[bytes], Awaitable[None]], *, streamed: bool
     ) -> None:
@@ -172,7 +178,7 @@ class _GrantingResponse:
         self.status, self.headers, self.content_type = response.status, response.headers, response.content_type
         self._response, self._grant = response, grant
         self._events = EventReader() if streamed else None
-        self._was_read = False
+        self._was_read, self.close = False, response.close
 
     async def read(self) -> bytes:
         if self._was_read:
@@ -189,6 +195,3 @@ class _GrantingResponse:
             if event.data:
                 await self._grant(event.data)
         return chunk
-
-    def close(self) -> None:
-        self._response.close()

@@ -21,7 +21,7 @@ _WAIT_SECONDS, _OPENING_SECONDS, _RETRY_SECONDS = 0.3, 5.0, 3.0
 class Grants:
     def __init__(self, recorder: Recorder | None) -> None:
         self._recorder = recorder
-        # Apart, so that a flood of replies pushes out no file.
+        # Two caches, so that a flood of reply ids does not evict a file's.
         self._of_replies: Lru[bytes, bool] = Lru(_CAPACITY)
         self._lasting: Lru[bytes, bool] = Lru(_CAPACITY)
         self._unwritten: dict[bytes, float | None] = {}
@@ -30,7 +30,7 @@ class Grants:
         self._retry: asyncio.TimerHandle | None = None
 
     async def missing(self, outgoing: Outgoing, ids: Iterable[str]) -> list[str]:
-        """Those that its client was not given. Raises `UserError` if only the store could say, and it cannot."""
+        """The ids that the client was not granted. Raises `UserError` if the store is needed and cannot be read."""
         keys = {_key(outgoing, name): name for name in ids}
         unknown = [key for key in keys if not self._knows(key)]
         if unknown and self._recorder:
@@ -39,7 +39,7 @@ class Grants:
         return [keys[key] for key in unknown if not self._knows(key)]
 
     async def add(self, outgoing: Outgoing, lasts: Mapping[str, bool]) -> None:
-        """By id, whether its grant is for good. Waits briefly for the store: the next request may go to a replica."""
+        """Grant ids, for ever where `lasts` is true. It waits briefly for the store, since a replica may be next."""
         keys = {_key(outgoing, name): lasting for name, lasting in lasts.items()}
         if not (new := {key: lasting for key, lasting in keys.items() if not self._knows(key)}):
             return

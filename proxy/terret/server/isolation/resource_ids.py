@@ -21,20 +21,20 @@ _HOLD_IDS = frozenset(
     }
 )
 _HOLD_OBJECTS = frozenset({"conversation", "container", "file", "audio", "video", "voice"})
-"""As `{"id": …}`."""
+"""Members that hold an id as `{"id": …}`."""
 _FREE_FORM = frozenset({"parameters", "output_schema", "schema", "metadata", "attributes"})
-"""Here, and in a call's arguments, a `file_id` is the application's own."""
+"""In these members, and in a call's arguments, a `file_id` is the application's own and is not checked."""
 _FORM_FIELD = re.compile(rb'(?i:; *name=)"?([\w\[\]]{1,80})"?\r\n(?:[^\r\n]{1,200}\r\n){0,9}\r\n([^\r\n]{1,256})\r\n--')
 _JSON_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*\{.*", re.MULTILINE)
 
 
 def may_name_ids(text: bytes) -> bool:
     """A quick look, which spares most turns the parsing of their history."""
-    return _telltale().search(text) is not None
+    return _id_pattern().search(text) is not None
 
 
 @cache
-def _telltale() -> Any:
+def _id_pattern() -> Any:
     """One of the members, or a way to spell one that only parsing would show: an escaped letter, or UTF-16."""
     import re2  # type: ignore[import-untyped]
 
@@ -45,7 +45,7 @@ def _telltale() -> Any:
 
 
 def in_json(value: Any) -> Iterator[str]:
-    """Those that a request uses, or that a reply speaks of."""
+    """The resource ids anywhere in a request's or a reply's JSON."""
     waiting = [value]
     while waiting:
         if isinstance(node := waiting.pop(), list):
@@ -77,7 +77,7 @@ def _is_looked_up(item: JsonObject) -> bool:
 
 
 def in_form(body: bytes) -> Iterator[str]:
-    """Its fields, and the requests in a batch's file."""
+    """The resource ids in a multipart form: in its fields, and in the requests of a batch file."""
     for found in _FORM_FIELD.finditer(body):
         name, _, inner = found[1].decode().partition("[")
         if name in _HOLD_IDS or (name in _HOLD_OBJECTS and inner == "id]") or inner.rstrip("]") in _HOLD_IDS:
@@ -88,7 +88,7 @@ def in_form(body: bytes) -> Iterator[str]:
 
 
 def own_ids(reply: JsonObject) -> Iterator[str]:
-    """Those of a reply itself and of its items, from the whole reply or one event."""
+    """The ids of a reply itself and of its items, from the whole reply or one event."""
     for part in (reply, mapping(reply.get("response")), mapping(reply.get("message"))):
         if name := string(part.get("id")):
             yield name

@@ -1,23 +1,59 @@
 """Healing the requests of one turn."""
 
+from collections.abc import Sequence
 from hashlib import sha256
 from itertools import islice
+from zlib import crc32
 
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from terret.core.jsontext import JsonObject, dumps, loads
+from terret.core.lru import Lru
 from terret.core.request import Document
 from terret.core.wording import Wording
 from terret.dialects.dialect import Dialect
 from terret.dialects.healing import Demand, Entries, HealingContext, ReasoningCache, Remember, ReplyRewriter
 from terret.dialects.parsing import document_of
 from terret.upstreams.headers import KEY_HEADERS
-from terret.upstreams.healing.healthy_prefixes import HealthyPrefixes, HistoryPrefix
 from terret.upstreams.healing.schemas import with_fitting_schemas
 from terret.upstreams.transport import Outgoing, UpstreamResponse, rewritten
 
 _REASONING_DEMANDS = Demand.REASONING | Demand.SIGNATURES | Demand.THINKING_BLOCKS
 _OPENING = {"role": "user", "content": "Stands for the healthy prefix of a history."}
+_SEARCHED = 64
+_CHECKSUMS: Lru[tuple[object, ...], int] = Lru(10_000)
+
+
+class _Prefix(Struct, frozen=True):
+    length: int = 0
+    text: bytes = b""
+    checksum: int = 0
+
+
+class _HealthyPrefixes:
+    """Remembers the starts of histories that needed no healing, so that the next turn checks only what follows.
+
+    Each ends just before a turn of the model's. A false match would only leave an owner's own request unhealed.
+    """
+
+    def __init__(self, outgoing: Outgoing, document: Document) -> None:
+        self._scope = hash((outgoing.owner, outgoing.upstream.demands, outgoing.destination.route, *document.fields))
+        self._parts = document.parts
+
+    def longest(self) -> _Prefix:
+        for length in range(len(self._parts) - 1, max(0, len(self._parts) - _SEARCHED), -1):
+            if (checksum := _CHECKSUMS.get(self._key(length))) is not None:
+                text = b"".join(self._parts[:length])
+                return _Prefix(length, text, checksum) if crc32(text) == checksum else _Prefix()
+        return _Prefix()
+
+    def extend(self, prefix: _Prefix, parts: Sequence[Raw]) -> None:
+        if parts:
+            _CHECKSUMS.put(self._key(prefix.length + len(parts)), crc32(b"".join(parts), prefix.checksum))
+
+    def _key(self, length: int) -> tuple[object, ...]:
+        return self._scope, length, crc32(self._parts[length - 1]), crc32(self._parts[length])
 
 
 class Healer:
@@ -36,7 +72,7 @@ class Healer:
             self.kinds |= healing.kinds
             healing.kinds.clear()  # from here on they tell whether the history needs healing
             outgoing, document = replace(outgoing, body=body), document_of(self._dialect, body)
-        self._rewriter, prefixes = None, HealthyPrefixes(outgoing, document)
+        self._rewriter, prefixes = None, _HealthyPrefixes(outgoing, document)
         if (prefix := prefixes.longest()).length and (tail := self._healthy_tail(document, prefix, healing)):
             self._note_healthy(prefixes, prefix, document, tail)
             return outgoing
@@ -51,7 +87,7 @@ class Healer:
         entries, self._rewriter = self._heal_history(entries, fields, healing)
         if not healing.kinds:
             if not self.remembers:
-                self._note_healthy(prefixes, HistoryPrefix(), document, read)
+                self._note_healthy(prefixes, _Prefix(), document, read)
             return outgoing
         self.kinds |= healing.kinds
         untouched = {id(entry): part for entry, part in zip(read, document.parts, strict=True)}
@@ -66,7 +102,7 @@ class Healer:
             entries, rewriter = self._dialect.flatten_tools(entries, fields, healing)
         return self._dialect.heal(entries, fields, healing), rewriter
 
-    def _healthy_tail(self, document: Document, prefix: HistoryPrefix, healing: HealingContext) -> Entries | None:
+    def _healthy_tail(self, document: Document, prefix: _Prefix, healing: HealingContext) -> Entries | None:
         """The entries after a healthy prefix, if they are healthy too. None calls for a pass over the whole history."""
         tail = [loads(part) for part in document.parts[prefix.length :]]
         if not all(isinstance(entry, dict) for entry in tail):
@@ -76,9 +112,7 @@ class Healer:
         reuses_id = Demand.PLAIN_IDS in healing.demands and any(dumps(call.id) in prefix.text for call in calls)
         return None if trial.kinds or reuses_id else tail
 
-    def _note_healthy(
-        self, prefixes: HealthyPrefixes, prefix: HistoryPrefix, document: Document, entries: Entries
-    ) -> None:
+    def _note_healthy(self, prefixes: _HealthyPrefixes, prefix: _Prefix, document: Document, entries: Entries) -> None:
         """Record the prefix up to the model's last turn but one: clients move cache breakpoints in later entries."""
 
         def begins_turn(at: int) -> bool:

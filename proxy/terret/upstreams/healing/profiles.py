@@ -54,6 +54,6 @@ def demands_of(names: Iterable[str]) -> Demand:
 
 
 def usual_demands(url: URL | None) -> Demand:
-    """Those of the server that is known to live at this address."""
+    """The demands of the server that is known to live at this address."""
     address = f"{url.host}:{url.port}" if url else ""
     return demands_of(name for pattern, name in _BY_ADDRESS.items() if fnmatchcase(address, pattern))

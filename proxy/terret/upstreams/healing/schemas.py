@@ -1,7 +1,7 @@
 """Tool schemas in a form that the server takes.
 
 A schema is only ever loosened here. Calls are still checked against the client's own, so nothing is lost but the
-server's help, and what was taken out is told to the model in a description.
+server's help, and what was taken out is put in a description for the model.
 """
 
 import re
@@ -30,16 +30,18 @@ _GEMINI_KEYS = {
     *("properties", "required", "propertyOrdering", "minProperties", "maxProperties", *_GEMINI_LIMITS),
 }
 _GEMINI_FORMATS = ("enum", "date-time", "int32", "int64", "float", "double")
-_NOT_WORTH_TELLING = ("$schema", "$id", "$comment", "$defs", "definitions", "additionalProperties")
+_NOT_WORTH_DESCRIBING = ("$schema", "$id", "$comment", "$defs", "definitions", "additionalProperties")
 _TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", list: "array", dict: "object"}
 
 _MOST_REPETITIONS = 1000
 """llama.cpp refuses a grammar that repeats a rule 2,000 times, or fewer if repetitions are nested."""
 _BEYOND_GRAMMAR = re.compile(r"\\[dDwWsSbBpP1-9]|\(\?(?!:)")
+_FITTED: Lru[tuple[bytes, Demand, str], bytes] = Lru(8_000_000)
+"""Every turn sends the same tools again. Empty for a list that needs no change."""
 
 
-class SchemaFitter:
-    """Serves one tool's schema, which it leaves unchanged."""
+class _SchemaFitter:
+    """Fits one tool's schema to a server's demands. The original is left unchanged."""
 
     def __init__(self, root: JsonObject, demands: Demand, wording: Wording) -> None:
         self._root, self._demands, self._wording = root, demands, wording
@@ -100,7 +102,7 @@ class SchemaFitter:
             return root
         root = self._resolved(root)[0]
         properties, required = self._members(root, 0)
-        loose = without(self._told(root, *refused), "additionalProperties") if refused else root
+        loose = without(self._moved_to_description(root, *refused), "additionalProperties") if refused else root
         return loose | {"type": "object", "properties": properties} | ({"required": required} if required else {})
 
     def _members(self, node: JsonObject, depth: int) -> tuple[JsonObject, list[str]]:
@@ -141,7 +143,7 @@ class SchemaFitter:
             refused.append("enum")
         if node.get("format", "enum") not in _GEMINI_FORMATS:
             refused.append("format")
-        return self._told(node, *refused)
+        return self._moved_to_description(node, *refused)
 
     def _within_grammar(self, node: JsonObject) -> JsonObject:
         """llama.cpp turns schemas into a grammar, and fails the request for one that it cannot."""
@@ -150,12 +152,12 @@ class SchemaFitter:
         pattern = string(node.get("pattern"))
         if pattern and (pattern[0] != "^" or pattern[-1] != "$" or _BEYOND_GRAMMAR.search(pattern)):
             refused.append("pattern")
-        return self._told(node, *refused)
+        return self._moved_to_description(node, *refused)
 
-    def _told(self, node: JsonObject, *keys: str) -> JsonObject:
+    def _moved_to_description(self, node: JsonObject, *keys: str) -> JsonObject:
         """The node with these keywords moved into its description."""
         rest = without(node, *keys)
-        if moved := {key: node[key] for key in keys if key in node and key not in _NOT_WORTH_TELLING}:
+        if moved := {key: node[key] for key in keys if key in node and key not in _NOT_WORTH_DESCRIBING}:
             said = self._wording.say("healing.schema", schema=dumps_text(moved))
             rest["description"] = f"{string(node.get('description'))} {said}".lstrip()
         return rest
@@ -194,10 +196,6 @@ def _required(node: JsonObject) -> list[str]:
     return list(filter(string, names)) if isinstance(names, list) else []
 
 
-_FITTED: Lru[tuple[bytes, Demand, str], bytes] = Lru(8_000_000)
-"""Every turn sends the same tools again. Empty for a list that needs no change."""
-
-
 def with_fitting_schemas(document: Document, healing: HealingContext) -> bytes | None:
     """The request's body with other schemas, or None if the server takes them as they are."""
     name = "tools" if "tools" in document.fields else "functions"
@@ -228,7 +226,7 @@ def _fit(definition: JsonObject, healing: HealingContext) -> bool:
     schema = definition.get(key)
     if not isinstance(schema, dict) or (not schema and key == "parameters"):  # it stands for no parameters
         return False
-    fitted = SchemaFitter(schema, healing.demands, healing.wording).fitted()
+    fitted = _SchemaFitter(schema, healing.demands, healing.wording).fitted()
     if fitted == schema:
         return False
     definition[key] = fitted

@@ -1,4 +1,4 @@
-"""A provider's errors, fit to be shown."""
+"""A provider's errors, with secrets taken out."""
 
 from collections.abc import Iterable, Mapping
 

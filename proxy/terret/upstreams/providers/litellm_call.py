@@ -72,7 +72,7 @@ class LitellmCall:
 
     def __init__(self, http: Http, upstream: Upstream) -> None:
         self.signatures: dict[str, str] = {}
-        """Gemini's, by the id of their call."""
+        """Gemini's thought signatures, by call id."""
         self._upstream, self._transport = upstream, LitellmTransport(http, upstream)
         self._reply: Any = None
 
@@ -129,7 +129,7 @@ class LitellmCall:
         if not cut and finish != "content_filter":
             calls = [replace(call, arguments=call.arguments or "{}") for call in calls]
             return ReplyEnd(calls, "calls" if calls else "stop", usage)
-        # Providers and LiteLLM close what was cut off. Opened again, the call reads as what it is.
+        # Providers and LiteLLM close a cut-off call's JSON. Without the brace, the layers see that it is cut off.
         if calls and calls[-1].parsed() is not None:
             calls[-1] = replace(calls[-1], arguments=calls[-1].arguments.rstrip()[:-1])
         return ReplyEnd(calls, "length" if cut else "filter", usage)

@@ -1,4 +1,4 @@
-"""LiteLLM's way to the network: Terret's own client, watched.
+"""LiteLLM's HTTP transport: Terret's own client, with a record of what the provider sent.
 
 LiteLLM rewords errors, sends some requests twice, and ends a broken stream as if it were whole. So what the provider
 really said is noted here.
@@ -40,7 +40,7 @@ class LitellmTransport(httpx.AsyncBaseTransport):
         """As the provider wrote it. Empty if it has not said that the reply is over."""
         self.refusal: Refusal | None = None
         self.last_line = b""
-        """Of Ollama's stream, which is where an error in mid-stream stands."""
+        """The last line of Ollama's stream, which holds the error if it failed midway."""
         self.failure: UnreachableError | None = None
         self.secrets = [upstream.key, *upstream.headers.values()]
         self._http, self._upstream = http, upstream

@@ -13,12 +13,12 @@ _CLAUDE = Demand.ARGUMENTS | Demand.PAIRS | Demand.PLAIN_IDS | Demand.THINKING_B
 
 class Provider(Struct, frozen=True):
     known_as: str
-    """To LiteLLM."""
+    """LiteLLM's name for it."""
     demands: Demand
     url: str = ""
     key_env: str = ""
     options: Mapping[str, str] = field(default_factory=dict)
-    """Each with the name of LiteLLM's argument."""
+    """LiteLLM's argument for each option of the config file."""
     modules: tuple[str, ...] = ("litellm",)
 
     @property

@@ -37,7 +37,7 @@ def command(upstream: str | None, config: Path | None, max_calls: int, model: st
         click.echo(f"\nThis is the policy that it needs:\n\n{text.partition(chr(10))[2]}")
         raise UserError(f"{path} has been edited, so it was left alone. Delete it, or name another folder with --out.")
     write_policy(path, text)
-    purposes = "".join(f"\n  - {purpose}" for purpose in remedies(diagnosis).values())
+    purposes = "".join(f"\n  - {remedy.purpose}" for remedy in remedies(diagnosis))
     does = f"Terret will:{purposes}" if purposes else "it changes nothing, since nothing is needed."
     click.echo(f"\nWrote {path}. For requests that name this model, {does}")
     source = ["--config", str(config)] if config else ["--upstream", models.route(model).upstream.shown]

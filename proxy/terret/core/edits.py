@@ -64,13 +64,10 @@ class Branch(Struct, frozen=True):
     """The server's reply, for the reasoning and signatures that it wants back."""
 
 
-class Decoding(Struct, frozen=True):
-    """How the server is to choose tokens. It leaves the prompt alone."""
+class Constraint(Struct, frozen=True):
+    """The server is to hold the reply's text to JSON that fits a schema. The prompt stays as it is."""
 
-    schema: JsonObject | None = None
-    """The reply's text must be JSON that fits it."""
-    temperature: float | None = None
-    """It replaces the client's own, if that is lower."""
+    schema: JsonObject
 
 
-Edit = SystemNote | Note | Retool | ReplaceEntry | Branch | Decoding
+Edit = SystemNote | Note | Retool | ReplaceEntry | Branch | Constraint

@@ -1,4 +1,4 @@
-"""How each attempt of a turn is decoded: under which constraint, and at what temperature.
+"""Which attempts of a turn are decoded under a constraint.
 
     FREE ── a retry of an invalid draft ──► CONSTRAINED ── the server refuses the schema ──► REFUSED
 
@@ -12,7 +12,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from terret.core.edits import Branch, Decoding
+from terret.core.edits import Branch, Constraint
 from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft
@@ -28,11 +28,10 @@ class DecodingPlan:
         self._layers, self._context, self._dialect = layers, layers.context, dialect
         self._asks_for_json = self._context.constraining and self._context.emulating
         self._unwrapper: StreamUnwrapper | None = None
-        self._temperature: float | None = None
         self.constraint: Literal["", "sent", "refused"] = ""
         """What became of the constraint on the latest ask."""
 
-    def edits(self, *, expert: bool) -> list[Decoding]:
+    def edits(self, *, expert: bool) -> list[Constraint]:
         """For the next ask. The policy speaks of the request's own model, so an expert decodes as it always does."""
         if expert:
             return []
@@ -40,13 +39,11 @@ class DecodingPlan:
         if self._asks_for_json and self.constraint != "refused":
             schema = self._layers.shielded("realization", None, partial(call_schema, self._context))
             self.constraint = "sent" if schema else ""
-        return [Decoding(schema, self._temperature)] if schema or self._temperature else []
+        return [Constraint(schema)] if schema else []
 
     def after(self, findings: Sequence[Finding], branch: Branch) -> Branch:
         """Plan the attempt that follows these findings, and give the branch with whatever the model must be told."""
         context = self._context
-        if any(finding.layer == "regulation" for finding in findings):
-            self._temperature = context.live.realization.retry_temperature
         if self._asks_for_json or not (context.constraining and any(f.layer == "realization" for f in findings)):
             return branch
         self._asks_for_json = True

@@ -5,7 +5,7 @@ SENTENCES: dict[str, str] = {
         "You can call these tools:\n"
         "{tools}\n\n"
         'Each of your turns is one call, as JSON: {"name": "tool_name", "arguments": {"field": "value"}}\n'
-        "The next message will say what the call returned."
+        "The next message will say what the call returned. When a call fails, correct it and call again."
     ),
     "constraint.call": '{"name": "{name}", "arguments": {arguments}}',
     "constraint.reply-tool": "Answer the user in words, when no other tool does exactly what is asked.",

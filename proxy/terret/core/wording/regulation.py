@@ -32,6 +32,8 @@ SENTENCES: dict[str, str] = {
     "loop.finding": "{seen} This would go on with that. {advice}",
     "loop.stopped": "I have stopped, because I kept repeating myself without getting further. How should I go on?",
     "result.remark": "[Note] {text}",
+    "name.spaces": "Make the call again, with {names} as the user wrote it, spaces and all, quoted as the tool needs.",
+    "name.backticks": "Make the call again, with {names} as the user wrote it, spaces and all, in backticks.",
     "budget.steps": "[Note] You have used {used} of your {limit} steps. Do what matters most, and finish.",
     "budget.tokens": "[Note] You have used about {used} of your {limit} tokens. Do what matters most, and finish.",
     "budget.spent": "[Stop] Your budget is used up. Give your final answer now, and say what is left undone.",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from terret.core.edits import Branch, Decoding, Edit, Note, ReplaceEntry, Retool, SystemNote
+from terret.core.edits import Branch, Constraint, Edit, Note, ReplaceEntry, Retool, SystemNote
 from terret.core.jsontext import JsonObject
 from terret.core.request import Document
 from terret.core.tools import Toolset
@@ -42,16 +42,10 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
                 splice.drop(edit.at)
             case Branch():
                 splice.after += _branch(edit, uses_old_form(document))
-            case Decoding():
-                _set_decoding(splice, edit)
+            case Constraint():
+                named = {"name": "call", "schema": edit.schema}
+                splice.fields["response_format"] = {"type": "json_schema", "json_schema": named}
     return splice.body()
-
-
-def _set_decoding(splice: Splice, edit: Decoding) -> None:
-    splice.raise_temperature(edit.temperature)
-    if edit.schema:
-        named = {"name": "call", "schema": edit.schema}
-        splice.fields["response_format"] = {"type": "json_schema", "json_schema": named}
 
 
 def _append(message: JsonObject, text: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from terret.core.edits import Branch, Decoding, Edit, Note, ReplaceEntry, Retool, SystemNote
+from terret.core.edits import Branch, Constraint, Edit, Note, ReplaceEntry, Retool, SystemNote
 from terret.core.jsontext import JsonObject
 from terret.core.request import Document
 from terret.core.tools import Toolset
@@ -36,15 +36,9 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
                 _rewrite(splice, edit)
             case Branch():
                 splice.after += _branch(edit, splice.after)
-            case Decoding():
-                _set_decoding(splice, edit)
+            case Constraint():
+                splice.nest("output_config", "format", {"type": "json_schema", "schema": edit.schema})
     return splice.body()
-
-
-def _set_decoding(splice: Splice, edit: Decoding) -> None:
-    splice.raise_temperature(edit.temperature)
-    if edit.schema:
-        splice.nest("output_config", "format", {"type": "json_schema", "schema": edit.schema})
 
 
 def _drop_unsigned(splice: Splice, document: Document) -> None:

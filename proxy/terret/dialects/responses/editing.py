@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Raw
 from msgspec.structs import replace
 
-from terret.core.edits import Branch, Decoding, Edit, Note, ReplaceEntry, Retool, SystemNote
+from terret.core.edits import Branch, Constraint, Edit, Note, ReplaceEntry, Retool, SystemNote
 from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.request import Document
 from terret.core.tools import Toolset
@@ -45,8 +45,8 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
                 _rewrite(splice, edit)
             case Branch():
                 splice.after += branch_items(document, edit)
-            case Decoding():
-                _set_decoding(splice, edit)
+            case Constraint():
+                splice.nest("text", "format", {"type": "json_schema", "name": "call", "schema": edit.schema})
     _add_as_items(splice, following)
     return splice.body()
 
@@ -56,12 +56,6 @@ def _add_as_items(splice: Splice, following: dict[int, list[str]]) -> None:
     for at, notes in following.items():
         note = {"role": "user", "content": "\n\n".join(notes)}
         splice.replace(at, Raw(dumps(splice.entry(at)) + b"," + dumps(note)))
-
-
-def _set_decoding(splice: Splice, edit: Decoding) -> None:
-    splice.raise_temperature(edit.temperature)
-    if edit.schema:
-        splice.nest("text", "format", {"type": "json_schema", "name": "call", "schema": edit.schema})
 
 
 def _stranded_reasoning(document: Document, place: int) -> Iterator[int]:

@@ -14,6 +14,9 @@ ERROR_OPENING = _any_of(
     r"(?:failed|failure|denied|rejected|refused|forbidden|unauthori[sz]ed|invalid|unable to|cannot|can't|could not"
     r"|couldn't|unknown (?:tool|function|command|option|argument)|no se pudo|impossible de|не удалось)\b",
     r"(?:http/?[\d.]{0,3} |status(?: code)?:? )[45]\d\d\b|[45]\d\d:? (?:bad|client|server|internal|conflict|gone)",
+    # MySQL's drivers give its number and its message, with no word for "error".
+    r"[1-4]\d{3}[:,] ['\"]?(?:you have an error|unknown \w+ '|table '|column (?:count|')|duplicate (?:entry|column)"
+    r"|incorrect \w+|data (?:too long|truncated)|field '|invalid use of|operand should|subquery returns)",
     r"错误|錯誤|エラー|오류|失败|无法",
 )
 ERROR_ANYWHERE = _any_of(

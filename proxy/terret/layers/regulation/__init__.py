@@ -10,12 +10,18 @@ from terret.core.edits import Note
 from terret.core.findings import Finding, Signs
 from terret.core.messages import Draft
 from terret.layers.context import LayerContext
+from terret.layers.regulation.name_hints import NameHints, quotes_with_backticks
 from terret.layers.regulation.watch import Watch
 
 
 def regulation_notes(context: LayerContext) -> Sequence[Note]:
     """The whole history's notes, in order."""
-    return tuple(_watch(context).notes)
+    notes = tuple(_watch(context).notes)
+    if not context.rules.regulation.name_hints:
+        return notes
+    wording, backticks = context.rules.wording, quotes_with_backticks(context.request.system)
+    hints = context.history.follow("name-hints", (context.rules, backticks), lambda: NameHints(wording, backticks))
+    return sorted([*notes, *hints.notes], key=lambda note: note.at)
 
 
 def regulation_findings(draft: Draft, context: LayerContext) -> list[Finding]:

@@ -3,7 +3,9 @@
 import json
 import re
 from hashlib import sha256
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from terret.core.errors import UserError
 from terret.core.jsontext import utf8
@@ -12,23 +14,32 @@ from terret.offline.doctor.probes import Diagnosis, needs_emulation
 _SEAL = "# Written by `terret doctor`, which leaves this file alone once it has been edited. Checksum: {}\n"
 
 
-def remedies(diagnosis: Diagnosis) -> dict[str, str]:
-    """The lines of the `realization` section, each with what it has Terret do."""
+class Remedy(NamedTuple):
+    section: str
+    setting: str
+    purpose: str
+
+
+_EMULATION = [
+    Remedy("realization", "emulate_tools: true", "Write the tools, and earlier calls and results, into the prompt."),
+    Remedy("realization", "tool_list: bare-lines", "List the tools in the shortest form."),
+    Remedy("realization", "retry_announcements: true", "Ask again when a reply announces an action and makes no call."),
+    Remedy("regulation", "name_hints: true", "After a failed call, point out a name whose spaces were lost."),
+]
+
+
+def remedies(diagnosis: Diagnosis) -> list[Remedy]:
     emulates = needs_emulation(diagnosis.tools, diagnosis.calls, diagnosis.history)
     constrains = diagnosis.schema == "enforced"
     held = "every reply" if emulates else "the retry of an invalid call"
-    due = (
-        (emulates, "emulate_tools: true", "Write the tools, and earlier calls and results, into the prompt."),
-        (constrains, "constrain: true", f"Have the server hold {held} to the tools' schemas."),
-        (emulates, "retry_announcements: true", "Ask again when a reply announces an action and makes no call."),
-    )
-    return {line: purpose for needed, line, purpose in due if needed}
+    constraint = Remedy("realization", "constrain: true", f"Have the server hold {held} to the tools' schemas.")
+    return [constraint] * constrains + _EMULATION * emulates
 
 
 def policy_text(model: str, diagnosis: Diagnosis) -> str:
     lines = ["version: 1", "match:", f"  model: [{json.dumps(model, ensure_ascii=False)}]"]
-    if settings := remedies(diagnosis):
-        lines += ["realization:", *(f"  # {purpose}\n  {line}" for line, purpose in settings.items())]
+    for section, due in groupby(remedies(diagnosis), lambda remedy: remedy.section):
+        lines += [f"{section}:", *(f"  # {remedy.purpose}\n  {remedy.setting}" for remedy in due)]
     return _sealed("\n".join(lines) + "\n")
 
 

@@ -1,8 +1,6 @@
 """The `realization` section of a policy."""
 
-from typing import Annotated, Literal
-
-from msgspec import Meta
+from typing import Literal
 
 from terret.policy.sections.section import Section
 
@@ -17,8 +15,6 @@ class Realization(Section, frozen=True):
     """Write the tools into the prompt, for a model whose server refuses or drops them."""
     constrain: bool = False
     """Have the server hold emulated calls, and retries of invalid ones, to the tools' schemas."""
-    retry_temperature: Annotated[float, Meta(ge=0, le=2)] = 0
-    """The lowest temperature for asking again when the model is in a loop."""
     tool_list: ToolList = "lines"
     ascii_tool_list: bool = False
     """Escape other characters in that list, as a prompt made with Python's `json.dumps` has them."""

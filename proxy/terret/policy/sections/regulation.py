@@ -60,3 +60,5 @@ class Regulation(Section, frozen=True):
     notes: tuple[Remark, ...] = ()
     budget: Budget = field(default_factory=Budget)
     hard_stop: bool = False
+    name_hints: bool = False
+    """After a failed call, point out a name of the user's whose spaces it dropped or left unquoted."""

@@ -52,12 +52,6 @@ class Splice:
         """Set one key of a top-level object, which is made if there is none."""
         self.fields[name] = {**mapping(self.member(name)), key: value}
 
-    def raise_temperature(self, temperature: float | None) -> None:
-        """Raise the temperature. Where the client set none, the server's own default samples already."""
-        given = self.member("temperature") if temperature else None
-        if temperature and isinstance(given, int | float) and given < temperature:
-            self.fields["temperature"] = temperature
-
     def retool(self, name: str, tools: Toolset, revise: Callable[[Any, Toolset], Any]) -> None:
         """Replace a member by `revise(member, tools)`. Every turn repeats this work, so it is cached."""
         if name not in self.fields:

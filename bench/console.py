@@ -17,7 +17,7 @@ from terret.server.lifecycle import listening
 from terret.server.proxy import Proxy
 from terret.server.settings import Settings
 from terret.store.address import address_of
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from terret.store.recorder import Recorder
 from terret.upstreams.routes import Routes
 
@@ -40,7 +40,7 @@ async def timed(http: aiohttp.ClientSession, url: str) -> tuple[float, float]:
 
 
 async def measure(url: str) -> None:
-    recorder = Recorder(address_of(url), Keeping(days=0, size=0), print)
+    recorder = Recorder(address_of(url), StorageOptions(days=0, size=0), print)
     recorder.start()
     settings = Settings(Routes(), ROOT / "policies", ROOT / "skills", port=0, admin_token="bench")
     session = aiohttp.ClientSession(headers={"authorization": "Bearer bench"})

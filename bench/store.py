@@ -27,8 +27,8 @@ from terret.store import tables
 from terret.store.address import address_of
 from terret.store.counting import DAY, HOUR, MINUTE
 from terret.store.database import Database
-from terret.store.keeping import Keeping
 from terret.store.listing import Filter
+from terret.store.options import StorageOptions
 from terret.store.recorder import Recorder
 
 CHANCE = random.Random(0)
@@ -67,7 +67,7 @@ def conversation(name: str, turns: int, start: int = 0, at: float | None = None)
 
 def cpu_per_turn(url: str, records: list[TurnRecord], batch: int) -> float:
     """In ms, with a pin for each turn, as an unnamed episode has. The first turn opens the store, and is left out."""
-    recorder = Recorder(address_of(url), Keeping(days=0, size=0), print)
+    recorder = Recorder(address_of(url), StorageOptions(days=0, size=0), print)
     recorder.start()
     for at, record in enumerate(records):
         recorder.put_pin(f"{record.episode.name} {at}", record.episode, Pin("snapshot"), bytes, prompt=False)
@@ -83,7 +83,7 @@ def cpu_per_turn(url: str, records: list[TurnRecord], batch: int) -> float:
 
 def longest_stall(url: str, record: TurnRecord) -> float:
     """The most CPU, in ms, that the writer used between two turns of another thread that keeps waking."""
-    recorder = Recorder(address_of(url), Keeping(days=0, size=0), print)
+    recorder = Recorder(address_of(url), StorageOptions(days=0, size=0), print)
     recorder.start()
     recorder.flush()
     while not recorder.opened:

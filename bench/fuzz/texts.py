@@ -14,7 +14,7 @@ from terret.layers.realization.realize import realize
 from terret.layers.realization.rescue import rescue
 from terret.layers.realization.runaway import Runaway, runaway_at
 from terret.layers.realization.scanner import Scanner
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from terret.store.redaction import Redactor
 from tests.support import written
 from tests.support.chat import context_of, user
@@ -72,7 +72,7 @@ def complaints(random: Random) -> None:
 
 
 def redaction(random: Random) -> None:
-    redactor = Redactor(Keeping(patterns=(r"\w+@example\.com",)))
+    redactor = Redactor(StorageOptions(patterns=(r"\w+@example\.com",)))
     before, after = (mutation.text(random, [*_SECRETS, *seeds.ARGUMENTS]) for _ in range(2))
     text = f"{before} {_KEY} {after}"
     document = json.dumps({"content": text, "arguments": json.dumps({"text": text})}).encode()

@@ -10,7 +10,7 @@ from playwright.async_api import async_playwright, expect
 from terret.core.jsontext import dumps
 from terret.offline.evolve.proposals import Edit, Evidence, Group, Proposal, RunRecord, TurnRef
 from terret.server.api.storage import store_of
-from terret.store.questions import Answer, Line, Option, Question
+from terret.store.questions import ContextLine, ExpertAnswer, Option, Question
 from tests.support.chat import call, reply, step, system, user
 from tests.support.desk import MANAGER, MISTYPED, TOO_MUCH, api, desk, turn
 from tests.support.rig import ADMIN_TOKEN
@@ -73,7 +73,7 @@ def leave_a_run(rig, text):
     store = store_of(rig.proxy)
     store.add_run(dumps(RunRecord(command="evolve", time=1e9, **counts, groups=(group,), proposals=proposals)))
     options = tuple(Option(action=text, runs=2, successes=n, episode="e", owner="default", turn=0) for n in (0, 2))
-    asked = {"kind": "gap", "bits": 1, "p_value": 0.1, "context": (Line("user", text),), "options": options}
+    asked = {"kind": "gap", "bits": 1, "p_value": 0.1, "context": (ContextLine("user", text),), "options": options}
     store.ask([Question(id=name, task=f"{name} {text}", **asked) for name in ("first", "second")])
 
 
@@ -171,7 +171,7 @@ async def test_a_failure_leads_to_its_proposal_and_a_question_takes_an_answer(pa
     await page.get_by_text("Dismiss").click()
     await expect(page.get_by_text("Every question has an answer")).to_be_visible()
     answers = [question.answer for question in store_of(rig.proxy).questions()]
-    assert answers == [Answer(right=1, rule="Ask first."), Answer()]
+    assert answers == [ExpertAnswer(right=1, rule="Ask first."), ExpertAnswer()]
 
 
 async def test_markup_stays_text_and_every_page_fits_a_narrow_window(page, rig):

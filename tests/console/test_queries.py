@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from tests.support.chat import assistant, user
 from tests.support.desk import MANAGER, POLICY, TOO_MUCH, api, desk, turn
 
@@ -49,7 +49,7 @@ async def test_the_overviews_chart_adds_up_to_its_figures(shop):
 
 
 async def test_a_store_without_content_still_gives_a_timeline(tmp_path):
-    async with desk(tmp_path, Keeping(content="none")) as rig:
+    async with desk(tmp_path, StorageOptions(content="none")) as rig:
         await turn(rig, "e", "Refund A4.", TOO_MUCH, MANAGER)
         status, timeline = await api(rig, "GET console/timeline", episode="e")
         assert (status, timeline["outline"]) == (200, [["guards"]])

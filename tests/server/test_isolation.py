@@ -11,7 +11,7 @@ from aiohttp import FormData, WSServerHandshakeError, web
 
 from terret.server.access import Access
 from terret.store.address import address_of
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from terret.store.recorder import Recorder
 from terret.upstreams.routes import Routes
 from terret.upstreams.upstream import plain_upstream
@@ -181,7 +181,7 @@ async def test_what_cannot_be_kept_apart_is_refused(tmp_path):
 
 async def test_grants_outlast_the_process_and_date_from_when_a_client_was_alone(tmp_path):
     address, alone = address_of(f"sqlite:///{tmp_path}/terret.db"), replace(CLIENTS, clients={"ana": "ana-key"})
-    recorders = [Recorder(address, Keeping(), lambda _: None) for _ in range(2)]
+    recorders = [Recorder(address, StorageOptions(), lambda _: None) for _ in range(2)]
     async with serving(Account().handle) as url:
         async with proxied(tmp_path, url, alone, recorder=recorders[0]) as rig:
             name = await made(rig, "ana", "files")

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from terret.store.address import address_of
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from terret.store.recorder import Recorder
 from tests.support.chat import assistant, call, completion, reply, result, step, tool, user
 from tests.support.engine import play
@@ -58,7 +58,7 @@ async def test_a_result_stays_shortened_after_a_restart(tmp_path, headers):
     later = WITH_LOG | {"messages": [*WITH_LOG["messages"], assistant("Long."), user("Go on.")]}
     shown = []
     for body, replies in ((WITH_LOG, [overflow(), reply("Long.")]), (later, [reply("Done.")])):
-        recorder = Recorder(address_of(f"sqlite:///{tmp_path}/terret.db"), Keeping(), lambda _: None)
+        recorder = Recorder(address_of(f"sqlite:///{tmp_path}/terret.db"), StorageOptions(), lambda _: None)
         recorder.start()
         async with running(tmp_path, recorder=recorder) as rig:
             rig.upstream.script(*replies)

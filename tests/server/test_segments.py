@@ -12,7 +12,7 @@ from terret.server.conversations import Conversations
 from terret.server.episode_names import naming_of
 from terret.server.metrics import Metrics
 from terret.server.pins import Pins
-from terret.store.backlog import FoundPin
+from terret.store.write_queue import FoundPin
 from tests.support.chat import assistant, reply, request_of, step, tool, user
 from tests.support.shop import note
 

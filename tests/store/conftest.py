@@ -10,7 +10,7 @@ from terret.offline.opening import open_store, read_message
 from terret.store import tables
 from terret.store.address import address_of
 from terret.store.database import Database
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from terret.store.recorder import Recorder, Spooling
 
 POSTGRES = os.environ.get("TERRET_TEST_POSTGRES")
@@ -48,9 +48,9 @@ def replica(url):
     """Starts recorders on the one store. Each lists its `troubles`."""
     started = []
 
-    def start(spool=None, **keeping):
+    def start(spool=None, **storage):
         troubles, spooling = [], spool and Spooling(spool, read_message)
-        recorder = Recorder(address_of(url), Keeping(**{"days": 0, **keeping}), troubles.append, spooling)
+        recorder = Recorder(address_of(url), StorageOptions(**{"days": 0, **storage}), troubles.append, spooling)
         started.append(recorder)
         recorder.troubles = troubles
         recorder.start()
@@ -65,8 +65,8 @@ def replica(url):
 def serve(replica):
     """Writes records as a server would, from its start to its stop."""
 
-    def write(records, **keeping):
-        recorder = replica(**keeping)
+    def write(records, **storage):
+        recorder = replica(**storage)
         for record in records:
             recorder.add(record)
         recorder.close()

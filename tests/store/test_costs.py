@@ -14,7 +14,7 @@ from terret.offline.opening import open_store
 from terret.store import recorder as recording
 from terret.store.address import address_of
 from terret.store.history import History, shared_length
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from tests.support.chat import assistant, user
 from tests.support.records import record, records
 
@@ -74,7 +74,7 @@ def screenshot(seed):
 def test_screenshots_that_a_history_repeats_do_not_fill_the_queue(url, store, monkeypatch):
     monkeypatch.setattr(recording, "MOST_BYTES", 1_000_000)
     monkeypatch.setattr(recording, "MOST_HELD_BYTES", 1_000_000)
-    recorder = recording.Recorder(address_of(url), Keeping(), print)
+    recorder = recording.Recorder(address_of(url), StorageOptions(), print)
     talks = {name: [each for n in range(20) for each in (screenshot(f"{name}{n}"), assistant("ok"))] for name in "ab"}
     sent = {name: records(name, talk)[-8:] for name, talk in talks.items()}
     for turn in (*sent["a"], *sent["b"]):

@@ -19,8 +19,8 @@ from terret.store import tables
 from terret.store.address import REVISIONS, address_of
 from terret.store.errors import StoreUnavailable
 from terret.store.feedback import Feedback, read_feedback
-from terret.store.keeping import Keeping
 from terret.store.migrations import upgrade
+from terret.store.options import StorageOptions
 from terret.store.records import stored
 from terret.store.writing import Writer
 from tests.store.waiting import until
@@ -57,7 +57,7 @@ def test_a_locked_store_drops_only_what_overflows_and_then_resumes(replica, data
 
 def test_the_queue_is_bounded_by_bytes_too(url, monkeypatch):
     monkeypatch.setattr(recording, "MOST_BYTES", 50_000)
-    unstarted = recording.Recorder(address_of(url), Keeping(), print)
+    unstarted = recording.Recorder(address_of(url), StorageOptions(), print)
     for _ in range(5):
         unstarted.add(turn(text="x" * 20_000))
     assert (unstarted.queued, unstarted.dropped) == (2, 3)
@@ -73,7 +73,7 @@ def test_writing_resumes_after_a_full_disk(tmp_path, monkeypatch):
 
     monkeypatch.setattr(connecting.Database, "_connect_file", limited)
     troubles = []
-    recorder = recording.Recorder(address_of(f"sqlite:///{tmp_path}/s.db"), Keeping(), troubles.append)
+    recorder = recording.Recorder(address_of(f"sqlite:///{tmp_path}/s.db"), StorageOptions(), troubles.append)
     recorder.start()
     recorder.add(turn(text="much " * 100_000))
     assert not recorder.flush()
@@ -106,7 +106,7 @@ def test_a_server_that_is_down_is_reported_without_its_password():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         troubles, address = [], address_of(f"postgresql://ann:hunter2@127.0.0.1:{deaf.getsockname()[1]}/terret")
-        recorder = recording.Recorder(address, Keeping(), troubles.append)
+        recorder = recording.Recorder(address, StorageOptions(), troubles.append)
         recorder.start()
         recorder.add(turn())
         until(lambda: troubles)
@@ -119,7 +119,7 @@ def test_a_server_that_is_down_is_reported_without_its_password():
 
 
 def test_a_batch_whose_commit_was_not_confirmed_is_written_once(database, store, monkeypatch):
-    writer, batch, writing = Writer(database, Keeping()), [(Episode("e"), stored(turn()))], database.writing
+    writer, batch, writing = Writer(database, StorageOptions()), [(Episode("e"), stored(turn()))], database.writing
 
     @contextmanager
     def unconfirmed(**how):
@@ -147,12 +147,12 @@ LOAD = """
 import itertools, sys
 from terret.store.address import address_of
 from terret.store.feedback import Feedback
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from terret.store.recorder import Recorder
 assert "sqlalchemy" not in sys.modules
 from tests.support.chat import assistant, user
 from tests.support.records import record
-recorder = Recorder(address_of(sys.argv[1]), Keeping(), print)
+recorder = Recorder(address_of(sys.argv[1]), StorageOptions(), print)
 recorder.start()
 for n in itertools.count():
     recorder.add(record(f"e{n}", [user("Hello.")], assistant("Hi.")))

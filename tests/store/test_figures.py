@@ -8,8 +8,8 @@ from terret.core.edits import Note
 from terret.core.findings import Finding, Repair
 from terret.core.record import Episode
 from terret.offline.holdout import trial_of
+from terret.store.aggregates import Tally
 from terret.store.feedback import Feedback
-from terret.store.figures import Tally
 from terret.store.listing import Filter
 from terret.store.store import Score
 from tests.support.chat import assistant, call, step, user

@@ -20,8 +20,8 @@ from terret.offline.opening import open_store
 from terret.store.address import address_of
 from terret.store.database import Database
 from terret.store.feedback import Feedback
-from terret.store.keeping import Keeping
 from terret.store.listing import Filter
+from terret.store.options import StorageOptions
 from terret.store.recorder import Recorder
 from tests.store.waiting import until
 from tests.support.chat import assistant, call, user
@@ -70,7 +70,7 @@ def test_a_turn_past_a_limit_of_the_server_blocks_no_other(replica, store, monke
 @pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
 def test_a_database_that_is_not_utf8_is_refused_at_the_start_and_left_empty(encoding):
     with new_database(encoding) as url:
-        for start in Recorder(address_of(url), Keeping(), print).start, lambda: open_store(url):
+        for start in Recorder(address_of(url), StorageOptions(), print).start, lambda: open_store(url):
             with pytest.raises(UserError, match=f"{encoding}.*createdb --encoding UTF8"):
                 start()
         with psycopg.connect(url) as connection:

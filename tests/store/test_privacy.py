@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from terret.cli.store_options import keeping_options, store_banner
+from terret.cli.store_options import storage_options, store_banner
 from terret.core.edits import Note
 from terret.core.errors import UserError
 from terret.core.findings import Finding, Repair
@@ -17,8 +17,8 @@ from terret.offline.opening import open_store
 from terret.store.address import address_of
 from terret.store.episodes import StoredEpisode, StoredTurn
 from terret.store.feedback import Feedback
-from terret.store.keeping import Keeping
 from terret.store.listing import Filter
+from terret.store.options import StorageOptions
 from terret.store.pieces import SLICE
 from terret.store.redaction import Redactor
 from terret.store.retention import sweep
@@ -59,7 +59,7 @@ def saying(text, name="e", **settings):
 def test_well_known_keys_are_found_wherever_they_stand(secret, before):
     text = before + secret + "\nafter"
     for value in (text, json.dumps({"nested": text})):
-        redacted = json.loads(Redactor(Keeping()).keys(json.dumps(value).encode()))
+        redacted = json.loads(Redactor(StorageOptions()).keys(json.dumps(value).encode()))
         assert "zq7" not in redacted.lower()
         assert "[redacted]" in redacted and "after" in redacted
 
@@ -72,19 +72,21 @@ def test_well_known_keys_are_found_wherever_they_stand(secret, before):
     ],
 )
 def test_ordinary_text_is_not_redacted(text):
-    assert Redactor(Keeping()).text(text) == text
+    assert Redactor(StorageOptions()).text(text) == text
 
 
 def test_a_key_is_found_across_the_slices_of_a_large_message():
     for offset in range(-50, 5, 3):
-        assert b"Zq7" not in Redactor(Keeping()).keys(b" " * (SLICE + offset) + SECRETS[0].encode())
+        assert b"Zq7" not in Redactor(StorageOptions()).keys(b" " * (SLICE + offset) + SECRETS[0].encode())
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.lists(st.sampled_from([*SECRETS, *'\\"\n:@ é\ud83d', "Bearer ", "://", "ccess_key=", BODY]), max_size=6))
 def test_redaction_leaves_json_readable(words):
     text = "".join(words)
-    assert list(json.loads(Redactor(Keeping()).keys(json.dumps({"a": text, "b": json.dumps(text)}).encode()))) == [
+    assert list(
+        json.loads(Redactor(StorageOptions()).keys(json.dumps({"a": text, "b": json.dumps(text)}).encode()))
+    ) == [
         "a",
         "b",
     ]
@@ -110,7 +112,7 @@ def test_patterns_redact_more_and_leave_the_structure(serve, store, everything):
 @pytest.mark.parametrize("pattern", ["(", "a*", "(?<=x)y"])
 def test_a_bad_pattern_is_refused(pattern):
     with pytest.raises(UserError, match="--redact"):
-        Redactor(Keeping(patterns=(pattern,)))
+        Redactor(StorageOptions(patterns=(pattern,)))
 
 
 def test_verbatim_keeps_keys(serve, store):
@@ -167,7 +169,7 @@ def test_only_old_episodes_with_no_reward_expire(replica, serve, store, database
     recorder = replica()
     recorder.put_pin("k", Episode("old"), Pin("s"), lambda: b"{}")
     assert recorder.flush()
-    list(sweep(database, Keeping(days=14), time.time()))
+    list(sweep(database, StorageOptions(days=14), time.time()))
     kept = {summary.name for summary in store.listing(Filter()).episodes}
     assert kept == {"new", "rewarded", "rewarded helper", "imported"}
     assert recorder.find_pin(["k"]) and recorder.snapshot("s")
@@ -176,15 +178,15 @@ def test_only_old_episodes_with_no_reward_expire(replica, serve, store, database
 def test_the_oldest_go_first_when_the_size_is_passed(serve, store, database):
     now = time.time()
     serve([record(f"e{n}", [user(f"{n} " + "word " * 20_000)], assistant("ok"), time=now - 99 + n) for n in range(6)])
-    list(sweep(database, Keeping(size=350_000), now))
+    list(sweep(database, StorageOptions(size=350_000), now))
     assert [episode.name for episode in store.episodes()] == ["e3", "e4", "e5"]
 
 
 def test_the_options_and_the_banner_agree():
     @click.command()
-    @keeping_options
-    def show(keeping):
-        click.echo(f"{keeping.patterns} {store_banner(address_of('sqlite:////data/t.db'), keeping)}")
+    @storage_options
+    def show(storage):
+        click.echo(f"{storage.patterns} {store_banner(address_of('sqlite:////data/t.db'), storage)}")
 
     plain = CliRunner().invoke(show, env={"TERRET_REDACT": r"a b\d"}).output
     assert all(part in plain for part in (r"('a b\\d',)", "/data/t.db", "14 days or up to 1 GB", "--store none"))

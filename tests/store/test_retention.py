@@ -14,7 +14,7 @@ from terret.store import migrations, tables
 from terret.store.address import address_of, prepare_file
 from terret.store.database import Database
 from terret.store.feedback import Feedback
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from terret.store.retention import sweep
 from tests.support.chat import assistant, user
 from tests.support.records import record
@@ -27,7 +27,7 @@ def aged(name, days):
 
 
 def swept(database, store, later=0, **limits):
-    list(sweep(database, Keeping(**limits), time.time() + later * DAY))
+    list(sweep(database, StorageOptions(**limits), time.time() + later * DAY))
     return sorted(episode.name for episode in store.episodes())
 
 

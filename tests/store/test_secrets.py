@@ -10,7 +10,7 @@ from terret.cli.recording import recorder_for
 from terret.server.config import configured
 from terret.server.settings import Settings
 from terret.store.address import address_of
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from terret.store.pieces import SLICE
 from terret.store.redaction import Redactor
 from tests.support.chat import assistant, call, result, user
@@ -44,12 +44,12 @@ ORDINARY = [
 ]
 
 
-def redacted(text, depth, escaped=False, **keeping):
+def redacted(text, depth, escaped=False, **storage):
     """The text after redaction as a JSON string, `depth` strings deep."""
     document = text
     for _ in range(depth):
         document = json.dumps({"a": document, "b": "kept"}, ensure_ascii=escaped)
-    document = Redactor(Keeping(**keeping)).keys(document.encode()).decode()
+    document = Redactor(StorageOptions(**storage)).keys(document.encode()).decode()
     for _ in range(depth):
         document, kept = json.loads(document).values()
         assert kept == "kept"
@@ -88,7 +88,7 @@ def test_the_json_around_a_label_keeps_its_structure(words, escaped):
     text = "".join(words)
     redacted(text, 1, escaped, secrets=("n" + SECRET,))
     document = json.dumps({text: text, "next": [text, "x"]}, ensure_ascii=escaped).encode()
-    assert json.loads(Redactor(Keeping()).keys(document))["next"][1] == "x"
+    assert json.loads(Redactor(StorageOptions()).keys(document))["next"][1] == "x"
 
 
 def test_labelled_secrets_reach_no_table(serve, everything):
@@ -111,7 +111,7 @@ def test_terrets_own_keys_are_never_stored(url, store, everything, tmp_path, mon
     )
     routes, access = configured(config, None)
     served = Settings(routes, tmp_path, tmp_path, access=access, admin_token="Zq7-admin-Zq7")
-    recorder = recorder_for(address_of(url), Keeping(content), served)
+    recorder = recorder_for(address_of(url), StorageOptions(content), served)
     recorder.start()
     text = " ".join([*keys.values(), "Zq7-admin-Zq7", "Zq7-header"])
     recorder.add(record("e", [user(text)], assistant(None, call("send", {"text": text}))))

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from terret.policy.snapshot import Snapshot
 from terret.server.pins import Pins
 from terret.store.address import address_of
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from terret.store.recorder import Recorder
 from tests.support.chat import assistant, reply, system, user
 from tests.support.rig import ADMIN_TOKEN, running
@@ -55,7 +55,7 @@ async def test_a_prefix_is_kept_before_the_file_is_opened_and_while_it_cannot_be
             rig.save("policies/desk.yaml", policy(note))
             return [(await sent(rig, messages, headers))[0] for headers in (NAMED, None)]
 
-    first, unopened, stuck = (Recorder(address, Keeping(), lambda _: None) for _ in range(3))
+    first, unopened, stuck = (Recorder(address, StorageOptions(), lambda _: None) for _ in range(3))
     first.start()
     before = await prompts(first, "Old rule.", OPENING)
     first.close()

@@ -4,7 +4,7 @@ import json
 from contextlib import asynccontextmanager
 
 from terret.store.address import address_of
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from terret.store.recorder import Recorder
 from tests.support.chat import call, reply, tool, user
 from tests.support.rig import ADMIN_TOKEN, running
@@ -31,8 +31,10 @@ MISTYPED = reply(None, call("refund", {"order": "A3", "amount": "4500"}))
 
 
 @asynccontextmanager
-async def desk(folder, keeping=None, **settings):
-    recorder = Recorder(address_of(f"sqlite:///{folder}/store/terret.db"), keeping or Keeping(), lambda trouble: None)
+async def desk(folder, storage=None, **settings):
+    recorder = Recorder(
+        address_of(f"sqlite:///{folder}/store/terret.db"), storage or StorageOptions(), lambda trouble: None
+    )
     recorder.start()
     try:
         async with running(folder, recorder=recorder, **settings) as rig:

@@ -12,7 +12,7 @@ from terret.core.printable import printable
 from terret.offline.importing.importer import Counts, Importer
 from terret.offline.importing.transcripts import read_tools
 from terret.offline.opening import open_store
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 
 _FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 
@@ -22,7 +22,7 @@ _FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 @store_option
 @option("--tools", type=_FILE, help="A JSON file with the `tools` of transcripts that list none.")
 @privacy_options
-def command(files: tuple[Path, ...], store: str | None, tools: Path | None, keeping: Keeping) -> None:
+def command(files: tuple[Path, ...], store: str | None, tools: Path | None, storage: StorageOptions) -> None:
     """Add transcripts to the store.
 
     FILES hold JSON or JSON Lines: chat transcripts, tau-bench or tau2-bench results, or what `terret export` wrote.
@@ -30,7 +30,7 @@ def command(files: tuple[Path, ...], store: str | None, tools: Path | None, keep
     skipped, and the exit status is then 1.
     """
     listed = read_tools(tools) if tools else None
-    with open_store(store, create=True, keeping=keeping) as opened:
+    with open_store(store, create=True, storage=storage) as opened:
         importer = Importer(opened, listed, lambda problem: click.echo(printable(problem), err=True))
         for path in files:
             with _opened(path) as file:

@@ -7,16 +7,16 @@ from terret.dialects.registry import DIALECTS
 from terret.server.logs import log
 from terret.server.settings import Settings
 from terret.store.address import Address, data_folder
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from terret.store.recorder import Recorder, Spooling
 
 _KEY_HEADER_WORDS = ("auth", "key", "token", "secret")
 
 
-def recorder_for(address: Address, keeping: Keeping, settings: Settings) -> Recorder:
-    keeping = replace(keeping, secrets=(*keeping.secrets, *address.passwords, *_own_secrets(settings)))
+def recorder_for(address: Address, storage: StorageOptions, settings: Settings) -> Recorder:
+    storage = replace(storage, secrets=(*storage.secrets, *address.passwords, *_own_secrets(settings)))
     spooling = Spooling(data_folder(), lambda dialect, entry: DIALECTS[dialect].read_message(entry))
-    return Recorder(address, keeping, _log_trouble, spooling)
+    return Recorder(address, storage, _log_trouble, spooling)
 
 
 def close_recorder(recorder: Recorder) -> None:

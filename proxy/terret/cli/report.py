@@ -14,8 +14,8 @@ from terret.offline.opening import open_store
 from terret.offline.report import MaturitySummary, Report, report
 from terret.offline.tables import table
 from terret.policy.loading import load
+from terret.store.aggregates import Tally
 from terret.store.counting import DAY, Totals
-from terret.store.figures import Tally
 
 _ROWS, _WIDEST = 12, 48
 

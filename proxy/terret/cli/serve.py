@@ -13,7 +13,7 @@ import click
 from terret.cli.banner import banner
 from terret.cli.options import option, policies_option, skills_option
 from terret.cli.recording import close_recorder, recorder_for
-from terret.cli.store_options import keeping_options, store_banner
+from terret.cli.store_options import storage_options, store_banner
 from terret.core.decisions import Mode
 from terret.core.errors import UserError
 from terret.server import logs
@@ -23,7 +23,7 @@ from terret.server.lifecycle import serve
 from terret.server.proxy import Proxy
 from terret.server.settings import Settings
 from terret.store.address import address_of, data_folder
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from terret.upstreams.upstream import plain_upstream
 
 _SHARE = click.FloatRange(0, 1)
@@ -53,8 +53,10 @@ To see it work with no model, run `terret demo`."""
 @option("--holdout", type=_SHARE, default=0.0, help="The share of episodes left in shadow, for `terret report`.")
 @option("--max-requests", type=click.IntRange(1), default=4096, help="Open requests past which new ones get a 503.")
 @option("--store", metavar="URL|none", help="sqlite:///PATH or postgresql://…  [default: SQLite in the data folder]")
-@keeping_options
-def command(upstream: str | None, config: Path | None, store: str | None, keeping: Keeping, **flags: Any) -> None:
+@storage_options
+def command(
+    upstream: str | None, config: Path | None, store: str | None, storage: StorageOptions, **flags: Any
+) -> None:
     """Run the proxy."""
     routes, access = configured(config, plain_upstream(upstream) if upstream else None)
     if not routes.upstreams:
@@ -65,8 +67,8 @@ def command(upstream: str | None, config: Path | None, store: str | None, keepin
     logs.configure()
     token_file = data_folder() / "admin-token"
     settings = Settings(routes=routes, access=access, admin_token=admin_token(token_file), **flags)
-    recorder = recorder_for(address, keeping, settings) if address else None
-    stored = store_banner(address, keeping) if address else "none: nothing is kept"
+    recorder = recorder_for(address, storage, settings) if address else None
+    stored = store_banner(address, storage) if address else "none: nothing is kept"
     _raise_file_limit()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # one process is one core, and numpy's idle threads spin
 

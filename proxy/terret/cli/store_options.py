@@ -11,7 +11,7 @@ import click
 
 from terret.cli.options import option
 from terret.store.address import Address, data_folder
-from terret.store.keeping import DEFAULT_DAYS, DEFAULT_SIZE, Content, Keeping
+from terret.store.options import DEFAULT_DAYS, DEFAULT_SIZE, Content, StorageOptions
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", re.IGNORECASE)
@@ -41,25 +41,25 @@ def _days(context: click.Context, parameter: click.Parameter, days: float | None
 
 
 def privacy_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Hands the command one `keeping`."""
+    """Hands the command one `storage`."""
 
     @option(
         "--store-content",
         type=click.Choice(get_args(Content)),
-        default=Keeping().content,
+        default=StorageOptions().content,
         help="Store conversations without known secrets, as they are, or not at all (decisions and figures only).",
     )
     @option("--redact", type=_Pattern(), multiple=True, help="Store no text that this RE2 pattern matches. Repeatable.")
     @wraps(command)
-    def with_keeping(*arguments: Any, store_content: Content, redact: tuple[str, ...], **others: Any) -> Any:
+    def with_storage(*arguments: Any, store_content: Content, redact: tuple[str, ...], **others: Any) -> Any:
         limits = {name: others.pop(f"keep_{name}") for name in ("days", "size") if f"keep_{name}" in others}
-        keeping = Keeping(store_content, tuple(filter(None, redact)), secrets=_admin_tokens(), **limits)
-        return command(*arguments, keeping=keeping, **others)
+        storage = StorageOptions(store_content, tuple(filter(None, redact)), secrets=_admin_tokens(), **limits)
+        return command(*arguments, storage=storage, **others)
 
-    return with_keeping
+    return with_storage
 
 
-def keeping_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def storage_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The privacy options, and those of retention."""
     days = option(
         "--keep-days",
@@ -86,19 +86,19 @@ def _admin_tokens() -> tuple[str, ...]:
     return tuple(token.strip() for token in tokens)
 
 
-def store_banner(address: Address, keeping: Keeping) -> str:
+def store_banner(address: Address, storage: StorageOptions) -> str:
     what = {
         "redacted": "Conversations are stored, with known secrets redacted,",
         "verbatim": "Conversations are stored as they are",
         "none": "Decisions and figures, but no conversations, are stored",
-    }[keeping.content]
-    days = DEFAULT_DAYS if keeping.days is None else keeping.days
-    size = DEFAULT_SIZE if keeping.size is None else keeping.size
+    }[storage.content]
+    days = DEFAULT_DAYS if storage.days is None else storage.days
+    size = DEFAULT_SIZE if storage.size is None else storage.size
     both = f"for {days:g} days" if days else "", f"up to {_shown(size)}" if size else ""
     limits = " or ".join(filter(None, both)) or "for good"
-    if None in (keeping.days, keeping.size):
+    if None in (storage.days, storage.size):
         limits += ", unless the store was given other limits"
-    stop = "--store none stops this" + ("" if keeping.content == "none" else "; --store-content none keeps no text")
+    stop = "--store none stops this" + ("" if storage.content == "none" else "; --store-content none keeps no text")
     return f"{what} in {address}\nEpisodes with no reward are kept {limits}. {stop}."
 
 

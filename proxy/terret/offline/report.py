@@ -10,8 +10,8 @@ from msgspec import Struct
 from terret.offline.holdout import Trial, trial_of
 from terret.offline.maturity import maturity
 from terret.policy.snapshot import Snapshot
+from terret.store.aggregates import Dimension, Overview, Tally
 from terret.store.episodes import SUCCESS, StoredEpisode
-from terret.store.figures import Dimension, Overview, Tally
 from terret.store.store import Score, Store
 
 VERSION = 1

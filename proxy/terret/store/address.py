@@ -22,7 +22,7 @@ _FORMS = "Give --store as sqlite:///PATH (four slashes before an absolute path) 
 @dataclass(frozen=True, slots=True)
 class Address:
     shown: str
-    """It holds no credential."""
+    """The address without credentials, for messages."""
     path: Path | None = None
     """Set for SQLite."""
     url: str = field(default="", repr=False)
@@ -38,7 +38,7 @@ class Address:
 
     @property
     def identity(self) -> str:
-        """What tells it from other stores, whatever the password is. A role or an option may choose a schema."""
+        """Identifies the store without its password. It has the role and options, which may select a schema."""
         parts = urlsplit(self.url)
         options = sorted(pair for pair in parse_qsl(parts.query) if pair[0] in _LOCATING)
         return f"{self} {parts.username} {options}"
@@ -110,7 +110,7 @@ def connect_server(address: Address) -> Any:
 
 
 def check_server(address: Address) -> None:
-    """Refuse a PostgreSQL database that will never do. One that is down may yet come up."""
+    """Refuse a PostgreSQL database with the wrong encoding. One that is down passes, since it may come up."""
     import psycopg
 
     with suppress(psycopg.Error), closing(connect_server(address)) as connection:

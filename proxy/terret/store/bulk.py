@@ -37,7 +37,7 @@ def insert(
 
 
 def present(connection: Connection, column: Column[Any], values: list[Any]) -> list[Any]:
-    """Those of the values that the column holds."""
+    """The values, out of these, that the column holds."""
     query = f"SELECT {column.name} FROM {column.table.name} WHERE {column.name}"
     if connection.dialect.name != "sqlite":
         return list(connection.exec_driver_sql(f"{query} = ANY(%s)", (values,)).scalars()) if values else []

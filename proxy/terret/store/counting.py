@@ -11,7 +11,7 @@ from terret.store.episodes import StoredEdit, StoredTurn
 
 MINUTE, HOUR, DAY = SPANS = 60, 3600, 86400
 
-_MOST_TOKENS = 10**9  # a model server's word for it is not to overflow a sum
+_MOST_TOKENS = 10**9  # so that a server's absurd count cannot overflow a sum
 
 
 class Intervention(NamedTuple):
@@ -32,7 +32,7 @@ class Totals(Struct, frozen=True):
     """Turns that ended in an error, the model server's or a cut-off call."""
     retried: int = 0
     retried_valid: int = 0
-    """Retried turns that ended in a call with nothing held against it."""
+    """Retried turns that ended in a call with no findings."""
     checked: int = 0
     checked_changed: int = 0
     """Checked turns in which the model then changed its calls."""

@@ -1,16 +1,18 @@
 """Connections and transactions, the same on SQLite and PostgreSQL."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, QueuePool, create_engine, exc, inspect
 
 from terret.store import tables
 from terret.store.address import REVISIONS, Address, connect_server, prepare_file
 
+P = ParamSpec("P")
+T = TypeVar("T")
 LOCK_SECONDS = 2
 _ADVISORY_LOCK = int.from_bytes(b"terret")
 _LIMIT_EXCEEDED = "54"  # PostgreSQL's class of errors for a value that is too large
@@ -54,10 +56,14 @@ class Database:
             self._open()
 
     def reading(self) -> AbstractContextManager[Connection]:
-        """One consistent view."""
+        """A read transaction, which sees one consistent state."""
         if self.sqlite:
             return self._transaction("BEGIN")
         return self._transaction(f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; {_server_settings()}")
+
+    def read(self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        with self.reading() as connection:
+            return query(connection, *args, **kwargs)
 
     def writing(self, *, alone: bool = False, durable: bool = False) -> AbstractContextManager[Connection]:
         """`alone` keeps other writers out, as deleting shared pieces must. `durable` outlives a power cut."""
@@ -116,7 +122,7 @@ class Database:
         return any(_inode(file) != inode for file, inode in self._files.items())
 
     def _let_go(self) -> None:
-        """Close files that are no longer at the store's path."""
+        """Close the database files after they were deleted or replaced."""
         with suppress(exc.SQLAlchemyError), self._engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")  # a file that was only renamed stays whole
         (path, inode), *journals = self._files.items()

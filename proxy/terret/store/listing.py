@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import fields
 from sqlalchemy import ColumnElement, Connection, bindparam, exists, select
 
+from terret.store.column_text import label
 from terret.store.episodes import SUCCESS
-from terret.store.labels import label
 from terret.store.search import NEWEST, episodes_saying
 from terret.store.tables import episodes, marks
 

@@ -1,4 +1,4 @@
-"""From a turn to what is written for it. The work follows what the previous turn of its segment did not have."""
+"""Encoding a turn for the database, as a delta against the previous turn of its segment."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -6,13 +6,13 @@ from msgspec import Raw, Struct, field
 
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Message
+from terret.store.column_text import storable
 from terret.store.counting import Intervention, figures_of, interventions
 from terret.store.detail import detail_of, reworded
 from terret.store.episodes import StoredTurn
 from terret.store.fingerprint import extended
 from terret.store.history import shared_length
-from terret.store.keeping import Keeping
-from terret.store.labels import storable
+from terret.store.options import StorageOptions
 from terret.store.pieces import Pieces
 from terret.store.redaction import Redactor
 
@@ -22,8 +22,8 @@ _SMALL_FIELD = 256
 _SEARCHED_ENTRIES, _SEARCHED_SPEECH, _SEARCHED_DATA, _TITLE = 6, 500, 200, 120
 
 
-class Footing(Struct):
-    """What a written turn leaves for the next one to build on."""
+class DeltaBase(Struct):
+    """A written turn, as the base against which the next one is stored."""
 
     parts: Sequence[Raw] = ()
     history: Sequence[Message] = ()
@@ -39,10 +39,10 @@ class Footing(Struct):
     """The start of that row's detail, which has the turn's time. It tells the row from another with the same number."""
 
 
-class Packed(Struct, frozen=True):
+class PackedTurn(Struct, frozen=True):
     turn: StoredTurn
-    base: Footing
-    footing: Footing
+    base: DeltaBase
+    next_base: DeltaBase
     detail: bytes
     pieces: Pieces
     words: str
@@ -53,40 +53,42 @@ class Packed(Struct, frozen=True):
 
 
 class Packer:
-    def __init__(self, keeping: Keeping) -> None:
-        self.content = keeping.content != "none"
-        self.redactor = Redactor(keeping)
+    def __init__(self, storage: StorageOptions) -> None:
+        self.content = storage.content != "none"
+        self.redactor = Redactor(storage)
 
-    def pack(self, turn: StoredTurn, base: Footing) -> Packed:
+    def pack(self, turn: StoredTurn, base: DeltaBase) -> PackedTurn:
         found = list(interventions(turn))
         figures = figures_of(turn, changed=not all(intervention.shadow for intervention in found))
         shared = shared_length(base.parts, turn.parts)
-        footing = Footing(turn.parts, turn.history, base.weight, _fingerprint(turn, base, shared))
-        footing.weight += sum(map(len, turn.parts[shared:])) - sum(map(len, base.parts[shared:]))
-        fingerprint = extended(footing.fingerprint, [turn.released] if turn.released else [])
+        next_base = DeltaBase(turn.parts, turn.history, base.weight, _fingerprint(turn, base, shared))
+        next_base.weight += sum(map(len, turn.parts[shared:])) - sum(map(len, base.parts[shared:]))
+        fingerprint = extended(next_base.fingerprint, [turn.released] if turn.released else [])
 
         pieces, words, title = Pieces(), "", ""
         request: JsonObject = {}
         if self.content:
-            request = self._request(turn, base, footing, shared, pieces)
+            request = self._request(turn, base, next_base, shared, pieces)
             words = self._clean("\n".join(self._searched(turn, turn.history[shared:])))
             title = "" if shared else self._title(turn.history)
         if not self.content or self.redactor.patterns:
             turn = reworded(turn, self.redactor.matches if self.content else lambda _: "")
         edits = [pieces.add(self.redactor.keys(dumps(edit))) for edit in turn.edits]
         detail = self.redactor.keys(dumps({**detail_of(turn), **request, "edits": edits}))
-        footing.stamp = detail[:STAMP_BYTES]
-        return Packed(turn, base, footing, detail, pieces, words, title, fingerprint, found, figures)
+        next_base.stamp = detail[:STAMP_BYTES]
+        return PackedTurn(turn, base, next_base, detail, pieces, words, title, fingerprint, found, figures)
 
-    def _request(self, turn: StoredTurn, base: Footing, footing: Footing, shared: int, pieces: Pieces) -> JsonObject:
+    def _request(
+        self, turn: StoredTurn, base: DeltaBase, next_base: DeltaBase, shared: int, pieces: Pieces
+    ) -> JsonObject:
         if base.envelope and turn.fields == base.fields:
-            footing.fields, footing.envelope = base.fields, base.envelope
+            next_base.fields, next_base.envelope = base.fields, base.envelope
         else:
-            footing.fields = {name: raw.copy() for name, raw in turn.fields.items()}  # not to keep the body alive
+            next_base.fields = {name: raw.copy() for name, raw in turn.fields.items()}  # not to keep the body alive
             members = (self._member(name, raw, pieces) for name, raw in turn.fields.items())
-            footing.envelope = pieces.add(b"{%b}" % b",".join(members))
+            next_base.envelope = pieces.add(b"{%b}" % b",".join(members))
         added = [pieces.add(self._cut(bytes(part), pieces)) for part in turn.parts[shared:]]
-        return {"envelope": footing.envelope, "shared": shared, "added": added}
+        return {"envelope": next_base.envelope, "shared": shared, "added": added}
 
     def _member(self, name: str, raw: Raw, pieces: Pieces) -> bytes:
         """Redacted with its name, which may be what tells that it is a secret."""
@@ -114,8 +116,8 @@ class Packer:
         return storable(self.redactor.text(text))
 
 
-def _fingerprint(turn: StoredTurn, base: Footing, shared: int) -> bytes:
-    """Of the history. A client that only moved its cache breakpoints does not have it hashed again."""
+def _fingerprint(turn: StoredTurn, base: DeltaBase, shared: int) -> bytes:
+    """The history's fingerprint. It extends the base's, even if the client has moved its cache breakpoints."""
     if turn.history[shared : len(base.history)] == base.history[shared:]:
         return extended(base.fingerprint, turn.history[len(base.history) :])
     return extended(b"", turn.history)

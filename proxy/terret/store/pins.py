@@ -12,12 +12,12 @@ from sqlalchemy import Connection, delete, func, select
 from terret.core.jsontext import dumps, loads, utf8
 from terret.core.record import Episode, Pin
 from terret.store import bulk
-from terret.store.backlog import FoundPin, NewPin
+from terret.store.column_text import label
 from terret.store.counting import DAY
-from terret.store.labels import label
 from terret.store.redaction import Redactor
 from terret.store.snapshots import write_snapshot
 from terret.store.tables import pins, snapshots
+from terret.store.write_queue import FoundPin, NewPin
 
 PIN_DAYS = 90
 
@@ -44,7 +44,7 @@ def find_pin(connection: Connection, keys: Sequence[str]) -> FoundPin | None:
 
 
 def delete_pins(connection: Connection, name: str, owner: str) -> None:
-    """One episode's. This is rare, so it reads through them all, and no turn has to pay for an index."""
+    """Delete one episode's pins. This is rare, so it scans the table, and no turn has to pay for an index."""
     # A label is the name itself up to the first character that it escapes, or to where it is cut short.
     start = dumps([{"name": re.split(r"[^ !#-\[\]-~]", name[:100])[0]}])[:-3]
     alike = select(pins).where(func.substr(pins.c.detail, 1, len(start)) == start)

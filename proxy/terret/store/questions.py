@@ -35,12 +35,12 @@ class Option(Struct, frozen=True, kw_only=True):
     turn: int
 
 
-class Line(Struct, frozen=True):
+class ContextLine(Struct, frozen=True):
     role: str
     text: str
 
 
-class Answer(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ExpertAnswer(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     right: Annotated[int, Meta(ge=0)] | None = None
     """The index of the right option, or None if none is right."""
     rule: Annotated[str, Meta(max_length=LONGEST_RULE)] = ""
@@ -59,15 +59,15 @@ class Question(Struct, frozen=True, kw_only=True):
     kind: Kind
     bits: float
     p_value: float
-    context: tuple[Line, ...]
+    context: tuple[ContextLine, ...]
     """What led up to it, shortened."""
     options: tuple[Option, ...]
-    answer: Answer | None = None
+    answer: ExpertAnswer | None = None
 
 
-def read_answer(value: Any) -> Answer:
+def read_answer(value: Any) -> ExpertAnswer:
     try:
-        return msgspec.convert(value, Answer)
+        return msgspec.convert(value, ExpertAnswer)
     except msgspec.ValidationError as error:
         raise UserError(f"The answer cannot be read: {error}.") from None
 
@@ -80,7 +80,7 @@ def read_questions(connection: Connection) -> list[Question]:
 
 
 def write_questions(connection: Connection, asked: Sequence[Question]) -> None:
-    """These take the place of those that are still open. Those with an answer stay as they were asked."""
+    """Replace the open questions. Answered ones stay as they were asked."""
     connection.execute(delete(questions).where(questions.c.answer.is_(None)))
     rows = [(question.id, place, dumps(question), None) for place, question in enumerate(asked)]
     bulk.insert(connection, questions, rows, bulk.SKIP)
@@ -90,7 +90,7 @@ def write_questions(connection: Connection, asked: Sequence[Question]) -> None:
         bulk.insert(connection, marks, [(_MARK + question.id, episode) for episode in ids], bulk.SKIP)
 
 
-def write_answer(connection: Connection, question_id: str, answer: Answer) -> bool:
+def write_answer(connection: Connection, question_id: str, answer: ExpertAnswer) -> bool:
     named = questions.c.id == question_id
     if (detail := connection.scalar(select(questions.c.detail).where(named))) is None:
         return False
@@ -101,6 +101,6 @@ def write_answer(connection: Connection, question_id: str, answer: Answer) -> bo
 
 
 def delete_questions(connection: Connection, episode_ids: Sequence[int]) -> None:
-    """Those that quote these episodes."""
+    """Delete the questions that quote these episodes."""
     marked = select(marks.c.mark).where(marks.c.episode.in_(episode_ids))
     connection.execute(delete(questions).where((literal(_MARK) + questions.c.id).in_(marked)))

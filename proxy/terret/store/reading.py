@@ -1,4 +1,4 @@
-"""From rows back to episodes."""
+"""Loading episodes: from their rows and pieces back to `StoredEpisode`s."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -36,7 +36,7 @@ def with_subagents(connection: Connection, rows: Sequence[Any]) -> list[Any]:
     return list(family.values())
 
 
-class Reading:
+class EpisodeLoader:
     """Some episodes, fetched together. What they share is parsed once, and is the same object in each."""
 
     def __init__(self, connection: Connection, rows: Sequence[Any], read_message: MessageReader | None) -> None:

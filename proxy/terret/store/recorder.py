@@ -15,13 +15,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from terret.core.errors import UserError
 from terret.core.record import Episode, Pin, TurnRecord
 from terret.store.address import Address, check_server, file_address, prepare_file
-from terret.store.backlog import Backlog, FoundPin, NewPin
 from terret.store.episodes import StoredTurn
 from terret.store.errors import StoreUnavailable
 from terret.store.feedback import Feedback
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from terret.store.packing import Packer
-from terret.store.turn_queue import TurnQueue
+from terret.store.write_queue import Backlog, FoundPin, NewPin, TurnQueue
 
 if TYPE_CHECKING:
     from terret.store.database import Database
@@ -51,13 +50,13 @@ class Recorder:
     def __init__(
         self,
         address: Address,
-        keeping: Keeping,
+        storage: StorageOptions,
         on_trouble: Callable[[UserError | None], None],
         spooling: Spooling | None = None,
     ) -> None:
         """`on_trouble` is called in the writer's thread when writing stops, and with None when it resumes."""
-        self.address, self._keeping, self._on_trouble = address, keeping, on_trouble
-        self._packer = Packer(keeping)
+        self.address, self._storage, self._on_trouble = address, storage, on_trouble
+        self._packer = Packer(storage)
         self._spooling, self._unspooled = spooling, False
         self._empty = False
         """The file was new at the start, so there is no pin to wait for while it is opened."""
@@ -121,7 +120,7 @@ class Recorder:
             self._wake.set()
 
     def feedback(self, feedback: Feedback) -> None:
-        """It is on disk when this returns."""
+        """The feedback is on disk when this returns."""
         database = self._open()
         from terret.store.rewards import write_feedback
 
@@ -135,15 +134,13 @@ class Recorder:
         database = self._reachable()
         from terret.store.pins import find_pin
 
-        with database.reading() as connection:
-            return find_pin(connection, keys)
+        return database.read(find_pin, keys)
 
     def snapshot(self, digest: str) -> bytes | None:
         database = self._reachable()
         from terret.store.snapshots import find_snapshot
 
-        with database.reading() as connection:
-            return find_snapshot(connection, digest)
+        return database.read(find_snapshot, digest)
 
     def put_grants(self, grants: Mapping[bytes, float | None]) -> None:
         database = self._reachable()
@@ -156,15 +153,14 @@ class Recorder:
         database = self._reachable()
         from terret.store.grants import find_grants
 
-        with database.reading() as connection:
-            return find_grants(connection, keys)
+        return database.read(find_grants, keys)
 
     def reader(self, read_message: "MessageReader") -> "Store":
         """The whole store, on the same connections. It is cheap to make, and is not to be closed."""
         database = self._open()
         from terret.store.store import Store
 
-        return Store(database, read_message, self._keeping)
+        return Store(database, read_message, self._storage)
 
     def flush(self, seconds: float = 5.0) -> bool:
         """Wait until all that was added has been written. False if the store is in trouble, or time ran out."""
@@ -198,7 +194,7 @@ class Recorder:
         try:
             from terret.store.spool import spool
 
-            return spool(self._spooling.folder, self.address, self._keeping, turns, pins)
+            return spool(self._spooling.folder, self.address, self._storage, turns, pins)
         except Exception:  # the caller says that they are lost
             return None
 
@@ -211,7 +207,7 @@ class Recorder:
         for path in spools(self._spooling.folder, self.address):
             try:
                 with closing(Database(file_address(path))) as source:
-                    unspool(source, database, self._spooling.read_message, self._keeping)
+                    unspool(source, database, self._spooling.read_message, self._storage)
             except Exception:
                 # Trouble with the store raises here, to be tried again. A bad spool is not to stop new turns.
                 with database.writing(alone=True):
@@ -274,12 +270,12 @@ class Recorder:
         database = self._open()
         from terret.store import pins, retention, writing
 
-        self._writer = writer = self._writer or writing.Writer(database, self._keeping)
+        self._writer = writer = self._writer or writing.Writer(database, self._storage)
         now = time.monotonic()
         database.recover()
         sweep_due = self._sweep is None and now - self._swept >= _SWEEP_SECONDS
         if sweep_due or not self.healthy:  # a store that has come back may have forgotten them
-            retention.remember_limits(database, self._keeping)
+            retention.remember_limits(database, self._storage)
         self._unspool(database)
         if due := last or not self.healthy or now >= self._due:
             self._due = now + _BATCH_SECONDS
@@ -296,7 +292,7 @@ class Recorder:
         if due:
             self._write_turns(writer)
         if sweep_due:
-            self._sweep, self._swept = retention.sweep(database, self._keeping, time.time()), now
+            self._sweep, self._swept = retention.sweep(database, self._storage, time.time()), now
         if self._sweep and not last and next(self._sweep, "over"):
             self._sweep = None
 

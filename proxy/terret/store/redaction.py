@@ -9,7 +9,7 @@ from urllib.parse import quote
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps, loads, utf8
 from terret.core.lru import Lru
-from terret.store.keeping import Keeping
+from terret.store.options import StorageOptions
 from terret.store.pieces import SLICE, is_media
 from terret.store.secret_labels import labelled_secrets
 from terret.store.secret_shapes import shaped_secrets
@@ -22,11 +22,11 @@ _STRUCTURE = ("role", "type")
 
 
 class Redactor:
-    def __init__(self, keeping: Keeping) -> None:
-        self._finders = () if keeping.content == "verbatim" else (shaped_secrets, labelled_secrets)
-        self._own = {form for secret in keeping.secrets if _is_distinctive(secret) for form in _spellings(secret)}
+    def __init__(self, storage: StorageOptions) -> None:
+        self._finders = () if storage.content == "verbatim" else (shaped_secrets, labelled_secrets)
+        self._own = {form for secret in storage.secrets if _is_distinctive(secret) for form in _spellings(secret)}
         self._cleaned: Lru[bytes, bytes] = Lru(1_000_000)
-        self.patterns = [_compiled(pattern) for pattern in keeping.patterns]
+        self.patterns = [_compiled(pattern) for pattern in storage.patterns]
 
     def keys(self, document: bytes) -> bytes:
         """JSON without secrets."""
@@ -100,7 +100,7 @@ def _is_distinctive(secret: str) -> bool:
 
 
 def _spellings(secret: str) -> set[bytes]:
-    """How it stands in JSON: as it is, in a URL, or in JSON inside a string."""
+    """The ways a secret can appear in JSON: as it is, in a URL, or in JSON inside a string."""
     inner = json.dumps(secret)[1:-1]
     forms = secret, quote(utf8(secret), safe=""), inner, inner.replace("/", "\\/")
     return {dumps(form)[1:-1] for form in forms} | {inner.encode()}

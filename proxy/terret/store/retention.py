@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from sqlalchemy import ColumnElement, Connection, delete, exists, false, func, or_, select, update
 
+from terret.store.aggregates import MINUTES_KEPT
 from terret.store.counting import DAY, MINUTE
 from terret.store.database import Database
-from terret.store.figures import MINUTES_KEPT
 from terret.store.grants import expire_grants
-from terret.store.keeping import DEFAULT_DAYS, DEFAULT_SIZE, Keeping
+from terret.store.options import DEFAULT_DAYS, DEFAULT_SIZE, StorageOptions
 from terret.store.pins import expire_pins
 from terret.store.questions import delete_questions
 from terret.store.reading import with_subagents
@@ -20,7 +20,7 @@ _EPISODES_A_STEP, _PINS_A_STEP = 50, 5000
 
 
 def delete_turns(connection: Connection, ids: Sequence[int]) -> None:
-    """Those of these episodes, with the pieces that no other episode uses. No other writer may be at work."""
+    """Delete these episodes' turns, and the pieces that only they use. No other writer may be at work."""
     other = uses.alias()
     shared = exists().where(other.c.digest == uses.c.digest, other.c.episode.not_in(ids))
     own = select(uses.c.digest).where(uses.c.episode.in_(ids), ~shared)
@@ -31,7 +31,7 @@ def delete_turns(connection: Connection, ids: Sequence[int]) -> None:
 
 
 def delete_episodes(connection: Connection, ids: Sequence[int], runs_expire: float = 0) -> None:
-    """With all that may quote them. Runs of `evolve` and `review` that may have read them stay until `runs_expire`."""
+    """Also deletes what may quote them. Such runs of `evolve` and `review` stay until `runs_expire`."""
     if not ids:
         return
     delete_questions(connection, ids)
@@ -44,17 +44,17 @@ def delete_episodes(connection: Connection, ids: Sequence[int], runs_expire: flo
     connection.execute(delete(runs).where(runs.c.expires <= time.time()))
 
 
-def remember_limits(database: Database, keeping: Keeping) -> None:
-    """So that a later start with no flags keeps what this one was told to keep."""
-    if given := _given(keeping):
+def remember_limits(database: Database, storage: StorageOptions) -> None:
+    """Store the retention flags, so that a later start without them keeps the same limits."""
+    if given := _given(storage):
         with database.writing() as connection:
             write_settings(connection, given)
 
 
-def sweep(database: Database, keeping: Keeping, now: float) -> Iterator[None]:
+def sweep(database: Database, storage: StorageOptions, now: float) -> Iterator[None]:
     """Each step is one short transaction, so that turns can be written in between."""
     with database.reading() as connection:
-        expired = _expired(connection, read_settings(connection) | _given(keeping), now)
+        expired = _expired(connection, read_settings(connection) | _given(storage), now)
         ids = list(connection.scalars(select(episodes.c.id).where(expired, _expendable()).order_by(episodes.c.updated)))
     for at in range(0, len(ids), _EPISODES_A_STEP):
         with database.writing(alone=True) as connection:
@@ -77,15 +77,15 @@ def sweep(database: Database, keeping: Keeping, now: float) -> Iterator[None]:
 
 
 def _expendable() -> ColumnElement[bool]:
-    """A subagent stays as long as an episode above it does."""
+    """True of an episode that retention may delete. A subagent stays as long as an episode above it does."""
     row, parent = episodes.c, episodes.alias().c
     lasting = parent.reward.is_not(None) | parent.imported | parent.subagent
     sheltered = row.subagent & exists().where(parent.name == row.parent, parent.owner == row.owner, lasting)
     return row.reward.is_(None) & ~row.imported & ~sheltered
 
 
-def _given(keeping: Keeping) -> dict[str, float]:
-    limits = {"keep_days": keeping.days, "keep_size": keeping.size}
+def _given(storage: StorageOptions) -> dict[str, float]:
+    limits = {"keep_days": storage.days, "keep_size": storage.size}
     return {name: limit for name, limit in limits.items() if limit is not None}
 
 

@@ -1,4 +1,4 @@
-"""Writing what is learned about an episode from outside: feedback, and what a transcript adds."""
+"""Writing an episode's reward, task and outcome, from feedback or from an imported transcript."""
 
 import time
 from collections.abc import Sequence
@@ -7,9 +7,9 @@ from sqlalchemy import Connection, update
 
 from terret.core.jsontext import JsonObject, dumps
 from terret.store import bulk
+from terret.store.column_text import label
 from terret.store.episodes import StoredEpisode
 from terret.store.feedback import Feedback
-from terret.store.labels import label
 from terret.store.packing import Packer
 from terret.store.tables import episodes
 from terret.store.writing import key_of

@@ -79,7 +79,7 @@ _LINE_END = re.compile(rb"""\\++[nr]|\\*+"|[&;][A-Za-z_-]{2,}=""")
 
 
 def labelled_secrets(document: bytes, offset: int) -> Iterator[tuple[int, int]]:
-    """Where those stand whose label is in the slice at this offset."""
+    """The spans of the secrets whose label is in the slice at this offset."""
     window = document[offset : offset + SLICE + _LONGEST_LABEL]
     lowered = window.lower()
     for stem in _ASCII_STEMS if window.isascii() and b"\\u" not in window else _STEMS:

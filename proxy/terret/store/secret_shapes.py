@@ -46,7 +46,7 @@ _IN_QUERY = re.compile(
 
 
 def shaped_secrets(document: bytes, offset: int) -> Iterator[tuple[int, int]]:
-    """Where those stand that begin in the slice at this offset."""
+    """The spans of the secrets that begin in the slice at this offset."""
     window = document[offset : offset + SLICE + len(_RUN)]
     shape = window.translate(_SHAPE) + b" "
     at = shape.find(_RUN)

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple, Self
 from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from terret.core.record import DEFAULT_OWNER, Episode
-from terret.store import figures, pins, retention, rewards, snapshots, tables
+from terret.store import aggregates, pins, retention, rewards, snapshots, tables
+from terret.store.column_text import label
 from terret.store.counting import Totals
 from terret.store.database import Database
 from terret.store.episodes import StoredEpisode
 from terret.store.errors import StaleImportError, StoreUnavailable
 from terret.store.feedback import Feedback
-from terret.store.keeping import Keeping
-from terret.store.labels import label
 from terret.store.listing import Filter, Page, listing
-from terret.store.questions import Answer, Question, read_questions, write_answer, write_questions
-from terret.store.reading import MessageReader, Reading, with_subagents
+from terret.store.options import StorageOptions
+from terret.store.questions import ExpertAnswer, Question, read_questions, write_answer, write_questions
+from terret.store.reading import EpisodeLoader, MessageReader, with_subagents
 from terret.store.settings import increment, read_settings, write_settings
 from terret.store.writing import Key, Writer, key_of
 
@@ -28,7 +28,7 @@ _IMPORTS = "imports"  # the setting that counts batches of imported episodes
 _LAST_DELETION = "last_deletion"
 
 
-class Known(NamedTuple):
+class KnownEpisode(NamedTuple):
     """What an import needs to know of a stored episode."""
 
     id: int
@@ -56,7 +56,7 @@ class Store:
         self,
         database: Database,
         read_message: MessageReader,
-        keeping: Keeping,
+        storage: StorageOptions,
         on_damage: Callable[[str], None] = lambda _: None,
     ) -> None:
         """`on_damage` is told of each episode that could not be read whole."""
@@ -64,7 +64,7 @@ class Store:
         self.address = database.address
         self._database = database
         self._read_message = read_message
-        self._writer = Writer(database, keeping)
+        self._writer = Writer(database, storage)
 
     def __enter__(self) -> Self:
         return self
@@ -74,8 +74,8 @@ class Store:
 
     def episode(self, name: str, owner: str = DEFAULT_OWNER) -> StoredEpisode | None:
         with self._database.reading() as connection:
-            reading = Reading(connection, _named(connection, name, owner), self._read_message)
-        return next(iter(self._read(reading)), None)
+            loader = EpisodeLoader(connection, _named(connection, name, owner), self._read_message)
+        return next(iter(self._read(loader)), None)
 
     def episodes(
         self,
@@ -86,7 +86,7 @@ class Store:
         newest: bool = False,
         requests: bool = True,
     ) -> Iterator[StoredEpisode]:
-        """Those with turns, oldest first unless `newest`. A subagent comes inside its parent.
+        """The episodes that have turns, oldest first unless `newest`. A subagent comes inside its parent.
 
         Without `requests`, turns have no fields, history or edits, and are quicker to read.
         """
@@ -101,30 +101,26 @@ class Store:
         for at in range(0, len(ids), _READ_TOGETHER):
             with self._database.reading() as connection:
                 some = select(tables.episodes).where(row.id.in_(ids[at : at + _READ_TOGETHER])).order_by(*order)
-                reading = Reading(connection, connection.execute(some).all(), read_message)
-            yield from (episode for episode in self._read(reading) if episode.turns)
+                loader = EpisodeLoader(connection, connection.execute(some).all(), read_message)
+            yield from (episode for episode in self._read(loader) if episode.turns)
 
-    def _read(self, reading: Reading) -> list[StoredEpisode]:
-        read = reading.episodes()
-        for damage in reading.damage:
+    def _read(self, loader: EpisodeLoader) -> list[StoredEpisode]:
+        read = loader.episodes()
+        for damage in loader.damage:
             self._on_damage(damage)
         return read
 
     def listing(self, wanted: Filter, before: int | None = None, limit: int = 50) -> Page:
-        with self._database.reading() as connection:
-            return listing(connection, wanted, before, limit)
+        return self._database.read(listing, wanted, before, limit)
 
-    def overview(self, since: float | None = None) -> figures.Overview:
-        with self._database.reading() as connection:
-            return figures.overview(connection, since)
+    def overview(self, since: float | None = None) -> aggregates.Overview:
+        return self._database.read(aggregates.overview, since)
 
     def series(self, since: float | None, step: int) -> list[tuple[int, Totals]]:
-        with self._database.reading() as connection:
-            return figures.series(connection, since, step)
+        return self._database.read(aggregates.series, since, step)
 
-    def interventions(self, by: Sequence[figures.Dimension], since: float | None = None) -> list[figures.Tally]:
-        with self._database.reading() as connection:
-            return figures.interventions(connection, by, since)
+    def interventions(self, by: Sequence[aggregates.Dimension], since: float | None = None) -> list[aggregates.Tally]:
+        return self._database.read(aggregates.interventions, by, since)
 
     def scores(self, since: float | None = None) -> list[Score]:
         row = tables.episodes.c
@@ -134,8 +130,7 @@ class Store:
             return [Score(*found) for found in connection.execute(query.order_by(row.id))]
 
     def snapshot(self, digest: str) -> bytes | None:
-        with self._database.reading() as connection:
-            return snapshots.find_snapshot(connection, digest)
+        return self._database.read(snapshots.find_snapshot, digest)
 
     def runs(self) -> list[bytes]:
         """The records that `evolve` and `review` left, newest first."""
@@ -156,14 +151,13 @@ class Store:
 
     def imports(self) -> int:
         """How many batches have been imported. Ask before reading what the store has, and give it to `save`."""
-        with self._database.reading() as connection:
-            return int(read_settings(connection).get(_IMPORTS, 0))
+        return int(self._database.read(read_settings).get(_IMPORTS, 0))
 
-    def known(self) -> list[Known]:
+    def known(self) -> list[KnownEpisode]:
         row = tables.episodes.c
-        query = select(*(row[name] for name in Known._fields)).order_by(row.id)
+        query = select(*(row[name] for name in KnownEpisode._fields)).order_by(row.id)
         with self._database.reading() as connection:
-            return [Known(*found) for found in connection.execute(query)]
+            return [KnownEpisode(*found) for found in connection.execute(query)]
 
     def feedback(self, feedback: Feedback) -> None:
         with self._database.writing(durable=True) as connection:
@@ -213,21 +207,20 @@ class Store:
         self._writer.write(batch, prepare, finish, alone=bool(replaced or matches))
 
     def questions(self) -> list[Question]:
-        """The review queue: open questions first, the weightiest at the top."""
-        with self._database.reading() as connection:
-            return read_questions(connection)
+        """The review queue: open questions first, the most informative at the top."""
+        return self._database.read(read_questions)
 
     def ask(self, questions: Sequence[Question]) -> None:
         with self._database.writing(durable=True) as connection:
             write_questions(connection, questions)
 
-    def answer(self, question_id: str, answer: Answer) -> bool:
+    def answer(self, question_id: str, answer: ExpertAnswer) -> bool:
         """The last answer wins. False if there is no such question."""
         with self._database.writing(durable=True) as connection:
             return write_answer(connection, label(question_id), answer)
 
     def delete(self, name: str, owner: str = DEFAULT_OWNER) -> bool:
-        """With its subagents. False if there is no such episode."""
+        """Delete an episode and its subagents. False if there is no such episode."""
         with self._database.writing(alone=True, durable=True) as connection:
             family = with_subagents(connection, _named(connection, name, owner))
             retention.delete_episodes(connection, ids := [row.id for row in family])

@@ -13,12 +13,12 @@ from sqlalchemy import Connection, select
 from terret.core.lru import Lru
 from terret.core.record import Episode
 from terret.store import bulk, tables
+from terret.store.column_text import label
 from terret.store.counting import MINUTE, SPANS
 from terret.store.database import Database
 from terret.store.episodes import StoredTurn
-from terret.store.keeping import Keeping
-from terret.store.labels import label
-from terret.store.packing import STAMP_BYTES, Footing, Packed, Packer
+from terret.store.options import StorageOptions
+from terret.store.packing import STAMP_BYTES, DeltaBase, PackedTurn, Packer
 from terret.store.search import indexed
 
 Key = tuple[str, str]
@@ -28,7 +28,7 @@ Preparing = Callable[[Connection], None]
 Finishing = Callable[[Connection, dict[Key, int]], None]
 """More to do in the same transaction: before the turns are written, and after, given each episode's id."""
 
-_FOOTINGS_BYTES, _BYTES_PER_FOOTING = 24_000_000, 2_000
+_BASES_BYTES, _BYTES_PER_BASE = 24_000_000, 2_000
 _BYTES_PER_ROW = 150  # keys, indexes and slack, for retention by size
 
 _EPISODE_COLUMNS = (
@@ -57,14 +57,14 @@ class _MissingBaseError(Exception):
     """A turn builds on one that is gone: it was deleted, or the database was restored to an earlier moment."""
 
 
-class _Group(Struct):
+class _EpisodeBatch(Struct):
     """One episode's part of a batch."""
 
     episode: Episode
     task: str = ""
     brought: int = 0
     """The bytes of the pieces that the store did not have yet."""
-    turns: list[Packed] = field(default_factory=list)
+    turns: list[PackedTurn] = field(default_factory=list)
 
 
 def key_of(name: str, owner: str) -> Key:
@@ -74,11 +74,11 @@ def key_of(name: str, owner: str) -> Key:
 class Writer:
     """For one thread at a time."""
 
-    def __init__(self, database: Database, keeping: Keeping) -> None:
+    def __init__(self, database: Database, storage: StorageOptions) -> None:
         self._database = database
-        self.packer = Packer(keeping)
-        self._footings: Lru[tuple[Key, int], Footing] = Lru(_FOOTINGS_BYTES)
-        self._in_doubt: tuple[Sequence[object], Packed] | None = None
+        self.packer = Packer(storage)
+        self._bases: Lru[tuple[Key, int], DeltaBase] = Lru(_BASES_BYTES)
+        self._in_doubt: tuple[Sequence[object], PackedTurn] | None = None
 
     def write(
         self,
@@ -107,7 +107,7 @@ class Writer:
                 self._in_doubt = (batch, turns[-1]) if turns else None
             self._in_doubt = None
         except BaseException as error:
-            self._footings = Lru(_FOOTINGS_BYTES)
+            self._bases = Lru(_BASES_BYTES)
             if not isinstance(error, _MissingBaseError):
                 raise
             self.write(batch, preparing, finishing, alone=alone)
@@ -118,28 +118,28 @@ class Writer:
             return False
         last, row = self._in_doubt[1], tables.turns.c
         with self._database.reading() as connection:
-            query = select(row.detail).where(row.episode == last.footing.episode, row.number == last.footing.number)
+            query = select(row.detail).where(row.episode == last.next_base.episode, row.number == last.next_base.number)
             written: bool = connection.scalar(query) == last.detail
         self._in_doubt = None
         return written
 
-    def _packed(self, batch: Iterable[tuple[Episode, StoredTurn]]) -> dict[Key, _Group]:
-        groups: dict[Key, _Group] = {}
+    def _packed(self, batch: Iterable[tuple[Episode, StoredTurn]]) -> dict[Key, _EpisodeBatch]:
+        groups: dict[Key, _EpisodeBatch] = {}
         for episode, turn in batch:
             key = key_of(episode.name, episode.owner)
-            group = groups.get(key) or groups.setdefault(key, _Group(episode))
+            group = groups.get(key) or groups.setdefault(key, _EpisodeBatch(episode))
             if episode.task and not group.task:
                 group.task = label(self.packer.redactor.text(episode.task))
-            packed = self.packer.pack(turn, self._footings.get((key, turn.segment)) or Footing())
-            footing = packed.footing
-            weight = 2 * footing.weight + sum(map(len, footing.fields.values())) + _BYTES_PER_FOOTING
+            packed = self.packer.pack(turn, self._bases.get((key, turn.segment)) or DeltaBase())
+            next_base = packed.next_base
+            weight = 2 * next_base.weight + sum(map(len, next_base.fields.values())) + _BYTES_PER_BASE
             # However large a history is, its next turn should not pay for it again.
-            self._footings.put((key, turn.segment), footing, min(weight, _FOOTINGS_BYTES // 2))
+            self._bases.put((key, turn.segment), next_base, min(weight, _BASES_BYTES // 2))
             group.turns.append(packed)
         return groups
 
 
-def _check_bases(connection: Connection, turns: Sequence[Packed]) -> None:
+def _check_bases(connection: Connection, turns: Sequence[PackedTurn]) -> None:
     bases = [packed.base for packed in turns if packed.base.episode is not None]
     if not bases:
         return
@@ -152,8 +152,8 @@ def _check_bases(connection: Connection, turns: Sequence[Packed]) -> None:
         raise _MissingBaseError
 
 
-def _write_pieces(connection: Connection, groups: Iterable[_Group]) -> None:
-    pieces: dict[bytes, tuple[bytes, _Group]] = {}
+def _write_pieces(connection: Connection, groups: Iterable[_EpisodeBatch]) -> None:
+    pieces: dict[bytes, tuple[bytes, _EpisodeBatch]] = {}
     for group in groups:
         for packed in group.turns:
             pieces.update({digest: (data, group) for digest, data in packed.pieces.items()})
@@ -164,7 +164,7 @@ def _write_pieces(connection: Connection, groups: Iterable[_Group]) -> None:
     bulk.insert(connection, tables.pieces, [(digest, pieces[digest][0]) for digest in sorted(pieces)], bulk.SKIP)
 
 
-def _write_episodes(connection: Connection, groups: dict[Key, _Group]) -> dict[Key, int]:
+def _write_episodes(connection: Connection, groups: dict[Key, _EpisodeBatch]) -> dict[Key, int]:
     """This also numbers the turns, under the lock on their episode's row."""
     keys = groups if connection.dialect.name == "sqlite" else sorted(groups)  # with one writer, ids can follow arrival
     rows = [_episode_row(key, groups[key]) for key in keys]
@@ -175,11 +175,11 @@ def _write_episodes(connection: Connection, groups: dict[Key, _Group]) -> dict[K
         for number, packed in enumerate(turns, count - len(turns)):
             if packed.base.episode not in (None, episode):
                 raise _MissingBaseError
-            packed.footing.episode, packed.footing.number = episode, number
+            packed.next_base.episode, packed.next_base.number = episode, number
     return ids
 
 
-def _episode_row(key: Key, group: _Group) -> tuple[Any, ...]:
+def _episode_row(key: Key, group: _EpisodeBatch) -> tuple[Any, ...]:
     episode, turns = group.episode, group.turns
     parent = label(episode.parent) if episode.parent != episode.name else ""
     main = [packed for packed in turns if packed.turn.segment_kind != "side"]
@@ -202,16 +202,16 @@ def _episode_row(key: Key, group: _Group) -> tuple[Any, ...]:
     )
 
 
-def _size(packed: Packed) -> int:
+def _size(packed: PackedTurn) -> int:
     return len(packed.detail) + 2 * len(packed.words) + _BYTES_PER_ROW * (1 + len(packed.pieces))
 
 
-def _write_turns(connection: Connection, turns: Sequence[Packed]) -> None:
+def _write_turns(connection: Connection, turns: Sequence[PackedTurn]) -> None:
     rows, uses, marks = [], set(), set()
     for packed in turns:
-        episode = packed.footing.episode
+        episode = packed.next_base.episode
         words = indexed(connection, packed.words)
-        rows.append((episode, packed.footing.number, packed.base.number, packed.detail, words))
+        rows.append((episode, packed.next_base.number, packed.base.number, packed.detail, words))
         uses.update([(episode, digest) for digest in packed.pieces])
         marks.update([(mark, episode) for mark in _marks(packed)])
     bulk.insert(connection, tables.turns, rows, names=("episode", "number", "base", "detail", "words"))
@@ -219,14 +219,14 @@ def _write_turns(connection: Connection, turns: Sequence[Packed]) -> None:
     bulk.insert(connection, tables.marks, [(label(mark), episode) for mark, episode in marks], bulk.SKIP)
 
 
-def _marks(packed: Packed) -> list[str]:
+def _marks(packed: PackedTurn) -> list[str]:
     marks = [f"model:{packed.turn.model}", f"ending:{packed.turn.ending}"]
     for found in packed.interventions:
         marks += [f"{name}:{value}" for name in ("layer", "kind", "rule", "tool") if (value := getattr(found, name))]
     return marks
 
 
-def _write_counts(connection: Connection, turns: Sequence[Packed]) -> None:
+def _write_counts(connection: Connection, turns: Sequence[PackedTurn]) -> None:
     minutes = defaultdict(list)
     for packed in turns:
         minutes[int(packed.turn.time) // MINUTE * MINUTE, packed.turn.model].append(packed)

@@ -23,10 +23,10 @@ from terret.offline.exporting import MARKER, restored
 from terret.offline.importing import tau2
 from terret.offline.importing.files import Record, records
 from terret.offline.importing.transcripts import Imported, read_transcript
+from terret.store.column_text import label
 from terret.store.episodes import StoredEpisode
 from terret.store.errors import StaleImportError
-from terret.store.labels import label
-from terret.store.store import Known, Store
+from terret.store.store import KnownEpisode, Store
 from terret.store.writing import Key, key_of
 
 _TURNS_A_BATCH = 500  # a running server waits for the lock no longer than one batch takes
@@ -141,7 +141,7 @@ class _Index:
         known = store.known()
         self.named = {(one.name, one.owner): (one.started, one.turns) for one in known if one.turns}
         self.sources = {one.source: one for one in known if one.source}
-        self.by_fingerprint: dict[bytes | None, list[Known]] = defaultdict(list)
+        self.by_fingerprint: dict[bytes | None, list[KnownEpisode]] = defaultdict(list)
         for one in known:
             self.by_fingerprint[one.fingerprint].append(one)
 
@@ -203,25 +203,25 @@ class _Plan:
             self._matches.append((known.id, episode, source))
             self.counts.matched += 1
 
-    def _served(self, read: Imported) -> Known | None:
+    def _served(self, read: Imported) -> KnownEpisode | None:
         """The served episode that this is the transcript of. Among equals: by name, by task, unrewarded, oldest."""
         name, task = label(read.episode.name), label(read.episode.task)
         equals = (one for one in self._equals(read) if not one.source)
         return max(equals, key=lambda one: (one.name == name, one.task == task, one.reward is None), default=None)
 
-    def _imported(self, read: Imported) -> Known | None:
+    def _imported(self, read: Imported) -> KnownEpisode | None:
         """The same run, imported before it was graded, or after."""
         task, graded = label(read.episode.task), read.episode.reward is not None
         others = (one for one in self._equals(read) if (one.reward is not None) != graded)
         return next((one for one in others if one.task == task or not (one.task and task)), None)
 
-    def _equals(self, read: Imported) -> Iterator[Known]:
+    def _equals(self, read: Imported) -> Iterator[KnownEpisode]:
         for one in self._index.by_fingerprint.get(read.fingerprint, ()):
             free = one.id not in self.claimed and one.id not in self._claimed_before
             if free and read.episode.owner in (DEFAULT_OWNER, one.owner):
                 yield one
 
-    def _lacks_tools(self, known: Known) -> bool:
+    def _lacks_tools(self, known: KnownEpisode) -> bool:
         """It was first imported without --tools."""
         stored = self._store.episode(known.name, known.owner) if known.source else None
         return stored is not None and all(not t.status and t.fields and "tools" not in t.fields for t in stored.turns)

@@ -17,7 +17,7 @@ from terret.offline.review.questions import clipped
 from terret.offline.trajectories import Move, Trajectory
 from terret.policy.problems import PolicyError
 from terret.policy.snapshot import Snapshot
-from terret.store.questions import Answer, Question
+from terret.store.questions import ExpertAnswer, Question
 
 _FACT = re.compile(r"\bfacts\.(\w+)")
 _LONGEST_REQUEST = 300
@@ -42,7 +42,7 @@ class Correction:
         return name_of("expert", self.tool, unique=[self.rule, self.when])
 
 
-def correction_of(decision: Decision, question: Question, answer: Answer) -> Correction:
+def correction_of(decision: Decision, question: Question, answer: ExpertAnswer) -> Correction:
     """More runs may have come since the question was put, so the right choice is found by the run that it showed."""
     shown = None if answer.right is None else question.options[answer.right]
     right, wrong = list[Move](), list[Move]()

@@ -8,7 +8,7 @@ from typing import Any
 from terret.core.jsontext import dumps_text
 from terret.core.messages import Message
 from terret.offline.review.decisions import Choice, Decision, Ranking
-from terret.store.questions import Line, Option, Question
+from terret.store.questions import ContextLine, Option, Question
 
 _LINES, _LONGEST_LINE, _LONGEST_ACTION, _LONGEST_SHARED = 10, 1200, 800, 24
 
@@ -84,13 +84,13 @@ def _option(choice: Choice, choices: Sequence[Choice]) -> Option:
     )
 
 
-def _context(history: Sequence[Message]) -> tuple[Line, ...]:
+def _context(history: Sequence[Message]) -> tuple[ContextLine, ...]:
     """The request, and the last few things that happened."""
-    lines = [Line(role, clipped(text, _LONGEST_LINE)) for role, text in _said(history) if text.strip()]
+    lines = [ContextLine(role, clipped(text, _LONGEST_LINE)) for role, text in _said(history) if text.strip()]
     start = next((at for at, line in enumerate(lines) if line.role == "user"), 0)
     if (left_out := len(lines) - start - _LINES) <= 1:
         return tuple(lines[start:])
-    return lines[start], Line("…", f"{left_out} more"), *lines[1 - _LINES :]
+    return lines[start], ContextLine("…", f"{left_out} more"), *lines[1 - _LINES :]
 
 
 def _said(history: Sequence[Message]) -> Iterator[tuple[str, str]]:

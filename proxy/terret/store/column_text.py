@@ -1,4 +1,4 @@
-"""Clients' text, made fit for a database column."""
+"""Making clients' text safe for a database column, and short enough for an index."""
 
 from hashlib import sha256
 

@@ -34,7 +34,7 @@ class Overview(Struct, frozen=True):
 
 
 class Tally(Struct, frozen=True):
-    """Interventions of one sort. What they were not grouped by is empty."""
+    """A count of interventions. The fields that they were not grouped by are empty."""
 
     acted: int
     shadowed: int

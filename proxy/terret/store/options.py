@@ -1,4 +1,4 @@
-"""What the store keeps, and for how long."""
+"""The operator's choices of what the store keeps, and for how long."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,7 +9,7 @@ DEFAULT_DAYS, DEFAULT_SIZE = 14, 1_000_000_000
 
 
 @dataclass(frozen=True, slots=True)
-class Keeping:
+class StorageOptions:
     content: Content = "redacted"
     """`redacted` takes out secrets known by their shape or label. `none` keeps decisions, names and figures alone."""
     patterns: tuple[str, ...] = ()

@@ -1,22 +1,72 @@
-"""The turns that wait to be written.
+"""The turns and pins that wait to be written. The server adds without ever waiting, and the writer's thread takes.
 
 A request repeats its whole conversation, screenshots and all. While the queue is short it simply holds requests. Once
 it is half full, it holds each large message once, and a turn counts against the main limit only for what is new in it.
 """
 
+from collections import deque
+from collections.abc import Callable
+from itertools import islice
 from threading import Lock
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from terret.core.messages import Message
-from terret.core.record import Episode, TurnRecord
-from terret.store.backlog import Backlog
+from terret.core.record import Episode, Pin, TurnRecord
 from terret.store.episodes import StoredTurn
 from terret.store.records import stored
 
+T = TypeVar("T")
 _BYTES_PER_TURN, _LARGE_MESSAGE, _SAMPLES = 2_000, 8_000, 256
+
+
+class NewPin(NamedTuple):
+    key: str
+    episode: Episode
+    pin: Pin
+    snapshot: Callable[[], bytes]
+
+
+class FoundPin(NamedTuple):
+    key: str
+    episode: Episode
+    pin: Pin
+
+
+class Backlog(Generic[T]):
+    """A queue bounded by count and by bytes. An item keeps its room until it has been written."""
+
+    def __init__(self, most: int, most_bytes: int) -> None:
+        self._most, self._most_bytes = most, most_bytes
+        self._items: deque[tuple[T, int]] = deque()
+        self._lock = Lock()
+        self.size = 0
+        self.taken = 0
+        """How many items have been removed so far."""
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def offer(self, item: T, size: int) -> bool:
+        with self._lock:
+            if self._items and (len(self._items) >= self._most or self.size + size > self._most_bytes):
+                return False
+            self._items.append((item, size))
+            self.size += size
+            return True
+
+    def first(self, count: int) -> list[T]:
+        with self._lock:
+            return [item for item, _ in islice(self._items, count)]
+
+    def remove(self, count: int) -> list[T]:
+        with self._lock:
+            removed = [self._items.popleft() for _ in range(min(count, len(self._items)))]
+            self.size -= sum(size for _, size in removed)
+            self.taken += len(removed)
+            return [item for item, _ in removed]
 
 
 class _Held(Struct):
@@ -31,7 +81,7 @@ class _Held(Struct):
 class _Waiting(NamedTuple):
     turn: TurnRecord | tuple[Episode, StoredTurn]
     length: int
-    """Of the whole request."""
+    """The size of the whole request."""
     held: list[_Held]
 
 
@@ -55,7 +105,7 @@ class TurnQueue:
             return taken
 
     def first(self, count: int, most_bytes: float) -> list[tuple[Episode, StoredTurn]]:
-        """At least one, unless it is empty."""
+        """The oldest turns within these limits: at least one, unless the queue is empty."""
         batch: list[tuple[Episode, StoredTurn]] = []
         for turn, length, _ in self.backlog.first(count):
             if (most_bytes := most_bytes - length) < 0 and batch:
@@ -69,7 +119,7 @@ class TurnQueue:
                 self._release(waiting)
 
     def _shared(self, record: TurnRecord, length: int) -> tuple[_Waiting, int]:
-        """The turn without its request's bytes, and what it counts for."""
+        """The turn with its large messages shared, and the size that it counts for in the queue."""
         turn = stored(record)
         fields = {name: raw.copy() for name, raw in turn.fields.items()}
         parts, history, held = list(turn.parts), list(turn.history), []
@@ -80,9 +130,8 @@ class TurnQueue:
                 parts[at], history[at] = one.part, one.message
                 held.append(one)
                 size -= len(part) if at < seen else 0
-        return _Waiting(
-            (record.episode, replace(turn, fields=fields, parts=parts, history=history)), length, held
-        ), size
+        turn = replace(turn, fields=fields, parts=parts, history=history)
+        return _Waiting((record.episode, turn), length, held), size
 
     def _hold(self, part: Raw, message: Message, dialect: str) -> _Held | None:
         key = len(part), bytes(memoryview(part)[:: len(part) // _SAMPLES]), dialect  # far quicker than a hash

@@ -6,6 +6,7 @@ COPY pyproject.toml requirements.lock README.md ./
 COPY proxy proxy
 COPY policies policies
 COPY skills skills
+COPY plugins plugins
 RUN python -m venv --without-pip /opt/terret \
     && pip --python /opt/terret/bin/python install --no-cache-dir -c requirements.lock ".[${EXTRAS}]"
 

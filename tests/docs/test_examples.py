@@ -11,6 +11,7 @@ from terret.offline.authoring.check import check
 from terret.offline.authoring.editor_schema import FILE
 from terret.offline.authoring.sources import sources_at
 from terret.offline.authoring.suite import run_tests
+from terret.policy.plugins.loading import load_plugins
 from terret.policy.yamltree import read_yaml
 from terret.server.config import Config, configured
 from terret.upstreams.providers.registry import Provider
@@ -46,9 +47,13 @@ def test_there_are_examples_of_each_kind():
 
 
 @pytest.mark.parametrize("block", POLICIES, ids=str)
-def test_a_policy_passes_check_and_its_tests(block, tmp_path):
-    """A block of tests alone belongs to the policy before it on its page."""
+def test_a_policy_passes_check_and_its_tests(block, tmp_path, request):
+    """A block of tests alone belongs to the policy before it on its page. The page's plug-ins are loaded."""
     project = Project(tmp_path)
+    request.addfinalizer(lambda: load_plugins(None))
+    for plugin in (other for other in BLOCKS if other.page == block.page and "@function" in other.text):
+        project.save(f"plugins/line{plugin.line}.py", plugin.text)
+        load_plugins(tmp_path / "plugins")
     if keys_of(block) == {"version", "tests"}:
         earlier = [other for other in POLICIES if other.page == block.page and other.line < block.line]
         tested = [other.text for other in earlier if keys_of(other) != {"version", "tests"}]

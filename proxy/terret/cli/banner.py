@@ -7,6 +7,8 @@ from pathlib import Path
 import click
 
 from terret import __version__
+from terret.policy.plugins.functions import PLUGINS
+from terret.policy.plugins.loading import loaded_folder
 from terret.server.admin_token import VARIABLE
 from terret.server.proxy import Proxy
 from terret.upstreams.routes import Routes
@@ -22,6 +24,7 @@ def banner(proxy: Proxy, stored: str, token_file: Path, port: int) -> None:
         ("mode", _mode(proxy)),
         ("policies", _loaded(len(names), settings.policies) + (f": {', '.join(names[:8])}" if names else "")),
         ("skills", _loaded(len(snapshot.library.skills), settings.skills)),
+        *([("plug-ins", f"{', '.join(PLUGINS) or 'no function'} in {folder}")] if (folder := loaded_folder()) else ()),
         *_deny_guards(proxy),
         *(("warning", str(warning)) for warning in snapshot.warnings[:10]),
         ("store", stored),

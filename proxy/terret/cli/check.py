@@ -8,9 +8,11 @@ import click
 from terret.cli.options import option, path_argument, policies_option, skills_option
 from terret.cli.output import counted
 from terret.core.errors import UserError
+from terret.core.printable import printable
 from terret.offline.authoring.check import check
 from terret.offline.authoring.saved_requests import read_tools
 from terret.offline.authoring.sources import Sources, sources_at
+from terret.policy.plugins.functions import PLUGINS
 
 
 @click.command("check")
@@ -28,6 +30,10 @@ def command(path: Path | None, policies: Path, skills: Path, tools: Path | None)
     for label, colour, problems in (("warning", "yellow", report.warnings), ("error", "red", report.errors)):
         for problem in problems:
             click.echo(f"{problem} {click.style(f'[{label}]', fg=colour)}")
+    for function in PLUGINS.values():
+        click.echo(
+            printable(f"{function.file.name}:{function.line}: {'async ' * function.is_async}{function.signature}")
+        )
     found = f"{counted(len(report.errors), 'error')}, {counted(len(report.warnings), 'warning')}"
     if (snapshot := report.snapshot) is None:
         click.echo(f"{found}.")

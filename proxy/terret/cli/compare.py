@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from terret.cli.model_options import model_options, models_of
-from terret.cli.options import option, store_option
+from terret.cli.options import option, plugins_option, store_option
 from terret.cli.output import progress
 from terret.core.errors import UserError
 from terret.offline.compare.cache import open_cache
@@ -27,6 +27,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @option("--target", required=True, metavar="MODEL", help="The model that the harness is for.")
 @option("--teacher", required=True, metavar="MODEL", help="A stronger model.")
 @store_option
+@plugins_option
 @model_options(cap=10_000)
 @option("--tasks", type=click.IntRange(FEWEST_TASKS), default=20, help="The most tasks to sample at.")
 @option("--samples", type=click.IntRange(2, 1024), default=8, help="Samples of each model at each request.")

@@ -8,6 +8,7 @@ import click
 from click.core import ParameterSource
 
 from terret.core.errors import UserError
+from terret.policy.plugins.loading import load_plugins
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -29,9 +30,27 @@ def _existing(context: click.Context, flag: click.Parameter, folder: Path) -> Pa
     return folder
 
 
-policies_option = option(
-    "--policies", type=FOLDER, default="policies", callback=_existing, help="The folder of policy files."
+def _load_plugins(context: click.Context, flag: click.Parameter, folder: Path | None) -> None:
+    load_plugins(folder and _existing(context, flag, folder))
+
+
+plugins_option = option(
+    "--plugins",
+    type=FOLDER,
+    callback=_load_plugins,
+    expose_value=False,
+    help="A folder of Python files whose functions policies may call. Its code is run.",
 )
+
+
+def policies_option(command: F) -> F:
+    """With --plugins, since a policy that calls a plug-in does not load without it."""
+    folder = option(
+        "--policies", type=FOLDER, default="policies", callback=_existing, help="The folder of policy files."
+    )
+    return folder(plugins_option(command))
+
+
 skills_option = option("--skills", type=FOLDER, default="skills", callback=_existing, help="The folder of skills.")
 path_argument = click.argument("path", required=False, type=click.Path(exists=True, path_type=Path))
 store_option = option(

@@ -4,7 +4,7 @@ Evaluation is synchronous. It stops with `Unanswered` at a question whose answer
 fetch the answer, and evaluates again from the start.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import ParamSpec, TypeVar
 
@@ -33,6 +33,10 @@ class Consulted(Struct, frozen=True):
     """Why there is no value."""
 
 
+Recorded = Callable[[Question], Consulted | None]
+"""Looks an answer up in a stored turn or a policy's test."""
+
+
 class Unanswered(BaseException):
     """It is no fault, so the `except Exception` that shields a layer must let it through."""
 
@@ -43,10 +47,10 @@ class Unanswered(BaseException):
 class Consults:
     """One turn's answers. Each question is asked once in a turn, however many attempts it takes."""
 
-    def __init__(self, recorded: Iterable[Consulted] | None = None) -> None:
-        """Given `recorded` answers, even none, it asks nothing new."""
-        self._may_ask = recorded is None
-        self.answers = {each.question: each for each in recorded or ()}
+    def __init__(self, recorded: Recorded | None = None) -> None:
+        """Given `recorded` answers, it asks nothing new."""
+        self._recorded = recorded
+        self.answers: dict[Question, Consulted] = {}
 
     def allowed_in(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run something whose expressions may consult. Nothing that shapes the prompt may be run so."""
@@ -58,17 +62,17 @@ class Consults:
 
     def without_asking(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run something that cannot wait, with the answers that are already known."""
-        may_ask, self._may_ask = self._may_ask, False
+        recorded, self._recorded = self._recorded, self._recorded or self.answers.get
         try:
             return work(*args, **kwargs)
         finally:
-            self._may_ask = may_ask
+            self._recorded = recorded
 
     def answer(self, question: Question) -> Consulted:
         if question in self.answers:
             return self.answers[question]
-        if not self._may_ask:
-            return Consulted(question, error="has no recorded answer for these arguments")
+        if self._recorded:
+            return self._recorded(question) or Consulted(question, error="has no recorded answer for these arguments")
         if len(self.answers) >= MAX_QUESTIONS:
             return Consulted(question, error=f"was not asked: a turn may ask {MAX_QUESTIONS} questions")
         raise Unanswered(question)

@@ -1,11 +1,11 @@
 """What the engine is given, and what it asks its driver to do."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 from msgspec import Struct, field
 
 from terret.control.controllers import RULES, Controller
-from terret.core.consults import Consulted, Question
+from terret.core.consults import Question, Recorded
 from terret.core.decisions import Mode
 from terret.core.record import Episode
 from terret.policy.snapshot import Snapshot
@@ -33,7 +33,7 @@ class TurnConfig(Struct, frozen=True):
     """A fresh random number from 0 to 1."""
     expert: str = ""
     """A stronger model to ask first, in place of the request's own."""
-    answers: Sequence[Consulted] | None = None
+    answers: Recorded | None = None
     """Recorded answers. With these the turn gives no `Consult`, and any other question has no answer."""
 
 

@@ -129,6 +129,9 @@ class Layers:
 
     def check(self, written: Draft, earlier: Sequence[Attempt] = ()) -> CheckedDraft:
         """Every layer's repairs, and then every layer's findings. Raises `Unanswered` if a layer must consult."""
+        return self.context.consults.allowed_in(self._check, written, earlier)
+
+    def _check(self, written: Draft, earlier: Sequence[Attempt]) -> CheckedDraft:
         context, applied = self.context, self.as_read(written)
         realized = Realized(applied)
         if context.request.prewarms and not (written.text or written.calls):
@@ -146,7 +149,7 @@ class Layers:
         findings = [*realized.findings, *(self._cut_off(written) if self._turn_acts and not repaired else ())]
         if earlier and judged.calls:
             given = judged, written, earlier, self.applied, context
-            findings += self.shielded("realization", None, invention_findings, *given) or ()
+            findings += self.shielded("realization", list[Finding](), invention_findings, *given)
         for layer in STACK:
             findings += self._findings_of(layer, judged, applied)
         return CheckedDraft(written, replace(realized, findings=tuple(findings)), applied)
@@ -157,8 +160,8 @@ class Layers:
 
     def denials(self, draft: Draft) -> list[Finding]:
         """What stops a draft for good."""
-        draft = self.as_read(draft)
-        return [finding for layer in self._blocking for finding in self._denials_of(layer, draft)]
+        draft, allowed_in = self.as_read(draft), self.context.consults.allowed_in
+        return [finding for layer in self._blocking for finding in allowed_in(self._denials_of, layer, draft)]
 
     def blind(self, *, unanswered: bool) -> list[str]:
         """The layers that could not see enough: of the history, of the tools, or of a reply that comes later."""

@@ -105,7 +105,8 @@ class Turn:
             gate = Gate(stream, layers.clearance(), shut=False, shuts=self._acts or layers.denies, watches=wanted)
             self.client.gate = gate
         if watched and not layers.context.syntax:  # a text action may hold markup that only looks like a call
-            gate.overran = partial(layers.shielded, "realization", False, Overrun(layers.context).seen_in)
+            seen_in = Overrun(layers.context).seen_in
+            gate.overran = lambda text, length: layers.shielded("realization", False, seen_in, text, length)
         self._decoding.unwrap_in(gate)
         self._gate = gate
         return gate

@@ -16,7 +16,8 @@ class Layer:
     """The hooks, in the order in which a turn calls them. A layer overrides those that it needs, and keeps no state.
 
     The engine sees to modes, faults and the record. It skips a layer that is off, and records what one in shadow
-    proposes without applying it. A hook that raises is passed over, unless the layer `blocks`.
+    proposes without applying it. A hook that raises is passed over, unless the layer `blocks`. The hooks that are
+    given a draft may consult (`core/consults.py`), and are then run again with the answer.
     """
 
     name: str

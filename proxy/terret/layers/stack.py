@@ -71,14 +71,15 @@ class GuardsLayer(Layer):
 
     def clearance(self, context: LayerContext) -> Clearance | None:
         if context.request.choices == 1 and may_reject_answer(context):
-            return partial(context.consults.allowed_in, AnswerWatch(context).feed)
+            watch = AnswerWatch(context)
+            return lambda piece: context.consults.allowed_in(watch.feed, piece)
         return None
 
     def findings(self, draft: Draft, context: LayerContext) -> Sequence[Finding]:
-        return context.consults.allowed_in(guard_findings, draft, context)
+        return guard_findings(draft, context)
 
     def denials(self, draft: Draft, context: LayerContext) -> Sequence[Finding]:
-        return context.consults.allowed_in(denials, draft, context, layer_acts=context.acts(self.name))
+        return denials(draft, context, layer_acts=context.acts(self.name))
 
     def is_blind(self, context: LayerContext, *, unanswered: bool) -> bool:
         return bool(context.live.guards) and (unanswered or context.request.remote_history)

@@ -30,6 +30,8 @@ class Expression(Compiled):
     variables: ClassVar[frozenset[str] | None] = None
     """None if they depend on the rest of the file, and are checked with it."""
     functions: ClassVar[Mapping[str, Function]] = {}
+    may_consult: ClassVar[bool] = False
+    """Only an expression about a draft may. What shapes the prompt must give the same on every later turn."""
 
     def __init__(self, source: str) -> None:
         super().__init__(source)
@@ -37,6 +39,11 @@ class Expression(Compiled):
         self._code = compiler.compile(parse(source))
         self.reads = frozenset(compiler.reads)
         """Each variable that it reads, with the field that it takes or "": `("args", "amount")`."""
+        self.consults = frozenset(compiler.consults)
+        """The async plug-in functions that it calls."""
+        if self.consults and not self.may_consult:
+            fix = "Call it from a guard, or make it a plain function with no I/O."
+            raise SourceError(f"`{min(self.consults)}` is async, so it cannot shape the prompt or the facts.", fix)
         if self.variables is not None:
             check_variables(self.reads, self.variables)
 

@@ -10,8 +10,9 @@ from typing import ParamSpec, TypeVar
 from aiohttp import web
 from multidict import CIMultiDict
 
-from terret.engine.commands import Ask, Send
+from terret.engine.commands import Ask, Command, Consult, Send
 from terret.engine.turn import Turn
+from terret.policy.plugins.asking import ask_plugin
 from terret.server.client_stream import ClientStream
 from terret.server.inbound import Inbound
 from terret.server.proxy import Proxy
@@ -26,7 +27,7 @@ LARGE_BODY = 2_000_000
 """Work on a larger body goes to a thread, so that other clients' streams keep flowing."""
 
 _LARGE_REPLY = 100_000
-"""So does work on a larger reply, since mending one is slow Python."""
+"""So does work on a larger reply, since repairing one is slow Python."""
 
 _TRAILER_SECONDS = 3.0
 """How long a stream may stay open and silent after its reply has finished."""
@@ -47,13 +48,15 @@ class Exchange:
         self.trace = tracing.begin(inbound.request.headers, route) if tracing else None
 
     async def run(self) -> Send:
-        """Ask until the engine is done. Prose may have been streamed by then."""
+        """Obey the engine until it is done. Prose may have been streamed by then."""
         step = await self._ask(await self._work(self._turn.begin))
-        asked = time.perf_counter()
-        while isinstance(step, Ask):
-            self._asked_again = True
+        while not isinstance(step, Send):
+            if isinstance(step, Consult):
+                step = await self._work(self._turn.consulted, await ask_plugin(step.question))
+                continue
+            self._asked_again, asked = True, time.perf_counter()
             step = await self._ask(step)
-            self.extra_seconds = time.perf_counter() - asked
+            self.extra_seconds += time.perf_counter() - asked
         if self._healer and self._healer.remembers:
             self._healer.remember(self._turn.outcome().given)
         return step
@@ -77,7 +80,7 @@ class Exchange:
         if self._outlet:
             self._outlet.close()
 
-    async def _ask(self, ask: Ask) -> Ask | Send:
+    async def _ask(self, ask: Ask) -> Command:
         request, routes = self._turn.request, self._proxy.settings.routes
         outgoing = self._inbound.outgoing(routes, ask.upstream or request.model, ask.body, rename=bool(ask.upstream))
         healer, layers = self._healer if outgoing.upstream.demands else None, self._turn.layers
@@ -93,7 +96,7 @@ class Exchange:
         except UnreachableError as error:
             return await self._work(self._turn.failed, error.status, "upstream_unreachable", str(error))
 
-    async def _hear(self, answer: UpstreamResponse) -> Ask | Send:
+    async def _hear(self, answer: UpstreamResponse) -> Command:
         if self._healer or self._proxy.settings.mode == "on":  # a server that only watches changes nothing
             refuse_redirect(answer)
         if answer.status == 200 or not self._turn.has_draft:

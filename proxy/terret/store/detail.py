@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import convert
 from msgspec.structs import asdict, replace
 
+from terret.core.consults import Consulted
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft
 from terret.core.record import Attempt
@@ -15,7 +16,7 @@ _DEFAULTS = {
     name: getattr(StoredTurn(), name)
     for name in (
         *("time", "dialect", "model", "mode", "snapshot", "policies", "segment", "segment_kind", "history_key"),
-        *("ending", "status", "faults", "shadowed", "seconds", "own_seconds", "extra_seconds"),
+        *("ending", "status", "faults", "shadowed", "seconds", "own_seconds", "extra_seconds", "answers"),
     )
 }
 
@@ -51,8 +52,13 @@ def reworded(turn: StoredTurn, change: Callable[[str], str]) -> StoredTurn:
         findings = tuple(replace(found, say=change(found.say), reply=change(found.reply)) for found in old.findings)
         return replace(old, written=draft(old.written), draft=draft(old.draft), repairs=repairs, findings=findings)
 
+    def answer(old: Consulted) -> Consulted:
+        question = replace(old.question, arguments=change(old.question.arguments))
+        return replace(old, question=question, value=change(old.value))
+
     return replace(
         turn,
+        answers=tuple(map(answer, turn.answers)),
         edits=tuple(replace(edit, text=change(edit.text)) for edit in turn.edits),
         attempts=tuple(map(attempt, turn.attempts)),
         released=turn.released and draft(turn.released),

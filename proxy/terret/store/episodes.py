@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
+from terret.core.consults import Consulted
 from terret.core.decisions import Mode
 from terret.core.jsontext import dumps
 from terret.core.messages import Draft, Message
@@ -61,6 +62,8 @@ class StoredTurn(Struct, frozen=True):
     seconds: float = 0.0
     own_seconds: float = 0.0
     extra_seconds: float = 0.0
+    answers: tuple[Consulted, ...] = ()
+    """What was consulted, so that a replay need not ask again."""
 
     @property
     def position(self) -> int:

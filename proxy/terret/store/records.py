@@ -57,6 +57,7 @@ def stored(record: TurnRecord) -> StoredTurn:
         seconds=record.seconds,
         own_seconds=record.own_seconds,
         extra_seconds=record.extra_seconds,
+        answers=record.answers,
     )
 
 

@@ -11,6 +11,7 @@ from terret.offline.authoring.suite import line_with
 from terret.policy.document import Policy
 from terret.policy.loading import read_example_file, read_examples
 from terret.policy.patterns import Glob
+from terret.policy.plugins.functions import PLUGINS
 from terret.policy.problems import PolicyError, Problem, suggestion
 from terret.policy.sections.regulation import Thresholds
 from terret.policy.snapshot import Snapshot
@@ -55,10 +56,14 @@ def _of_contract(policy: Policy) -> Iterator[Diagnostic]:
 def _of_tests(policy: Policy, snapshot: Snapshot) -> Iterator[Diagnostic]:
     guards = {guard.name for each in snapshot.policies for guard in each.sections.guards}
     detectors = {name.replace("_", "-") for name in Thresholds.__struct_fields__}
+    awaited = {name for name, function in PLUGINS.items() if function.is_async}
     for file, line, example in read_examples(policy):
         if example.guard and example.guard not in guards | detectors:
             fix = suggestion(example.guard, guards)
             yield True, Problem(file, line, f"This test names the guard `{example.guard}`, and there is none.", fix)
+        for name in {each.function for each in example.answers} - awaited:
+            message = f"This test answers for `{name}`, and no plug-in has an async function of that name."
+            yield True, Problem(file, line, message, suggestion(name, awaited))
 
 
 def _of_skills(snapshot: Snapshot, tools: Toolset) -> Iterator[Diagnostic]:

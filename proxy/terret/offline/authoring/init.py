@@ -20,7 +20,7 @@ def pack_names() -> list[str]:
     return sorted(path.stem for path in (packs_folder() / "policies").glob("*.yaml") if "." not in path.stem)
 
 
-def init_project(policies: Path, skills: Path, packs: Sequence[str]) -> Iterator[tuple[Path, bool]]:
+def init_project(policies: Path, skills: Path, plugins: Path, packs: Sequence[str]) -> Iterator[tuple[Path, bool]]:
     """Each file, and whether it was written. With no pack, the starter's."""
     known = pack_names()
     for pack in packs:
@@ -35,6 +35,8 @@ def init_project(policies: Path, skills: Path, packs: Sequence[str]) -> Iterator
             files[policies / tests.name] = tests.read_bytes()
         for skill in sorted((root / "skills" / shelf).rglob("*.md")):
             files[skills / skill.relative_to(root / "skills")] = skill.read_bytes()
+        for plugin in sorted((root / "plugins" / name).glob("*.py")):
+            files[plugins / plugin.name] = plugin.read_bytes()
     for path, content in files.items():
         yield (kept, False) if (kept := _existing(path)) else (_written(path, content), True)
 

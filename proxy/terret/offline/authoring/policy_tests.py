@@ -53,7 +53,7 @@ def run_example(snapshot: Snapshot, policy: Policy, example: Example) -> list[st
 def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome:
     """The policy applies whatever its `match` says, beside any other that matches the request."""
     episode, headers = Episode("test", example.client), {POLICY_HEADER: policy.name}
-    config = TurnConfig(episode, snapshot, snapshot, headers=headers, now=example.time(), answers=())
+    config = TurnConfig(episode, snapshot, snapshot, headers=headers, now=example.time(), answers=example.answer)
     turn = Turn(_request(snapshot, policy, example), config)
     (attempt,) = turn.judge(example.reply()).attempts
     errors = tuple(finding for finding in attempt.findings if finding.kind == "guard-error")
@@ -133,8 +133,9 @@ def _of_decision(example: Example, outcome: ExampleOutcome, snapshot: Snapshot) 
     elif example.guard and example.expect != "call" and example.guard not in fired:
         yield f"Expected `{example.guard}` to fire. It did not, and the {outcome.decision} had another cause."
     # A deny guard with a misspelt argument denies everything, and must not pass its test that way.
+    expected = [*example.told, *(f"{each.function}() {each.error}" for each in example.answers if each.error)]
     for error in outcome.errors:
-        if not any(_holds(error.say, phrase) for phrase in example.told):
+        if not any(_holds(error.say, phrase) for phrase in expected):
             yield f"`{error.rule}` could not be evaluated." + (f" {error.say}" if error.shadow else "")
 
 

@@ -12,11 +12,12 @@ from terret.core.messages import Draft
 from terret.core.record import Episode
 from terret.dialects.parsing import read
 from terret.dialects.registry import DIALECTS
-from terret.engine.commands import Ask, Send, TurnConfig
+from terret.engine.commands import Ask, Command, Consult, TurnConfig
 from terret.engine.turn import Turn
 from terret.offline.compare.cache import Cache
 from terret.offline.compare.probes import Harness, Plan, Probe
 from terret.offline.models import Models, connected, refusal
+from terret.policy.plugins.asking import ask_plugin
 from terret.upstreams.http import Http
 
 TARGET, TEACHER = "target", "teacher"
@@ -104,13 +105,15 @@ class Sampler:
 
     async def _sample(self, http: Http, job: Job, at: int) -> Draft | None:
         turn, model = _turn(job), self._names[job.role]
-        step: Ask | Send = turn.begin()
+        step: Command = turn.begin()
         while isinstance(step, Ask):
             status, body = 200, self._cache.get(key := self._key(job, at, step.body))
             fresh, drafts = body is None, len(turn.record().attempts)
             if body is None:
                 status, body = await self._models.post(http, model, DIALECTS[job.dialect], step.body)
             step = turn.answered(status, body)
+            while isinstance(step, Consult):
+                step = turn.consulted(await ask_plugin(step.question))
             if len(turn.record().attempts) > drafts:
                 self._answered.add(job.role)
                 if fresh:

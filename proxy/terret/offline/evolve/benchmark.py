@@ -14,6 +14,7 @@ from terret.core.errors import UserError
 from terret.core.printable import printable
 from terret.offline.evolve.out_folder import Folders, lay_out
 from terret.offline.evolve.proposals import Proposal, RunRecord
+from terret.policy.plugins.loading import loaded_folder
 
 
 @dataclass
@@ -30,6 +31,8 @@ class Benchmark:
             trial = lay_out(proposals, self.base, Path(folder))
             # `terret serve` reads these, so a benchmark that starts it needs no change.
             variables = {**os.environ, "TERRET_POLICIES": str(trial.policies), "TERRET_SKILLS": str(trial.skills)}
+            if plugins := loaded_folder():
+                variables["TERRET_PLUGINS"] = plugins
             done = subprocess.run(
                 self.command, shell=True, env=variables, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
             )

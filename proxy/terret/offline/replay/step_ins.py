@@ -59,7 +59,8 @@ def _played(
     chosen = {p.name for p in snapshot.policies if p.sections.match.named_only or p.sections.match.headers}
     headers = {POLICY_HEADER: ",".join(chosen.intersection(stored.policies))}
     episode = Episode(of.name, of.owner, of.task, of.parent, stored.segment, stored.segment_kind)
-    config = TurnConfig(episode, snapshot, snapshot, headers=headers, now=stored.time, answers=())
+    answers = {answer.question: answer for answer in stored.answers}
+    config = TurnConfig(episode, snapshot, snapshot, headers=headers, now=stored.time, answers=answers.get)
     return Turn(parsed, config).judge(draft)
 
 

@@ -19,12 +19,14 @@ from terret.policy.cel.functions import FUNCTIONS, TAKE_PATTERNS, Function
 from terret.policy.cel.syntax import Node
 from terret.policy.cel.values import OPERATORS, EvaluationError, MissingError, UnknownError, kind, select, truth
 from terret.policy.patterns import Pattern, SourceError
+from terret.policy.plugins.functions import PLUGINS, PluginError, PluginFunction
 from terret.policy.problems import suggestion
 
 MAX_LOOPS = 4
 """Loops inside one another."""
 
 _ABSENCES = {"has": MissingError, "known": UnknownError}
+BUILT_IN_NAMES = frozenset({*FUNCTIONS, *LOOPS, *_ABSENCES, "orValue"})
 _TYPES = {"int": "number", "double": "number", **{name: name for name in ("number", "string", "bool", "list", "map")}}
 
 
@@ -34,6 +36,8 @@ class Compiler:
         """Functions that are given the scope before their arguments."""
         self.reads: set[tuple[str, str]] = set()
         """Each variable that is read, with the field taken from it or "" for the whole."""
+        self.consults: set[str] = set()
+        """The async plug-in functions that are called."""
         self._bound: list[str] = []
         self._loops = 0
 
@@ -105,14 +109,32 @@ class Compiler:
 
     def _call(self, name: str, arguments: tuple[Node, ...]) -> Code:
         function = self._scoped.get(name) or FUNCTIONS.get(name)
+        if function is None and name in PLUGINS:
+            return self._plugin_call(PLUGINS[name], arguments)
         if function is None:
-            choices = [*self._scoped, *FUNCTIONS, *LOOPS, *_ABSENCES, "orValue"]
-            raise SourceError(f"There is no function `{name}` with these arguments.", suggestion(name, choices))
+            fix = suggestion(name, [*self._scoped, *BUILT_IN_NAMES, *PLUGINS])
+            if not (PLUGINS or name in BUILT_IN_NAMES):
+                fix = f"{fix} If it is a plug-in's, name the folder with --plugins.".lstrip()
+            raise SourceError(f"There is no function `{name}` with these arguments.", fix)
         if len(arguments) not in function.arity:
             raise SourceError(f"`{name}` has the wrong number of arguments.", f"It takes ({function.takes}).")
         if name in TAKE_PATTERNS and arguments and arguments[-1].kind == "constant":
             Pattern(str(arguments[-1].value))
         return call(name, function, [self._code(argument) for argument in arguments], scoped=name in self._scoped)
+
+    def _plugin_call(self, plugin: PluginFunction, arguments: tuple[Node, ...]) -> Code:
+        name, fix = plugin.name, f"It is {plugin.signature}."
+        if len(arguments) not in plugin.in_expressions.arity:
+            raise SourceError(f"`{name}` has the wrong number of arguments.", fix)
+        try:
+            for at, argument in enumerate(arguments):
+                if argument.kind == "constant":
+                    plugin.argument(at, argument.value)
+        except PluginError as error:
+            raise SourceError(f"`{name}` {error}.", fix) from None
+        if plugin.is_async:
+            self.consults.add(name)
+        return call(name, plugin.in_expressions, [self._code(argument) for argument in arguments], scoped=False)
 
     def _macro(self, name: str, arguments: tuple[Node, ...]) -> Code | None:
         if name in LOOPS:

@@ -17,6 +17,7 @@ def _query(name: str, takes: str) -> Function:
 
 
 class GuardExpression(Expression):
+    may_consult = True
     functions = {  # noqa: RUF012
         name: _query(name, takes)
         for name, takes in {

@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from terret.core.jsontext import dumps_text
+from terret.core.consults import Consulted, Question
+from terret.core.jsontext import dumps_text, loads
 from terret.core.messages import Call, Draft, Message, Result
 from terret.policy.patterns import SourceError
 from terret.policy.sections.section import Section
@@ -46,6 +47,17 @@ class Event(Section, frozen=True, omit_defaults=True):
         return [Message("assistant", calls=(call,)), Message("tool", results=(result,))]
 
 
+class PluginAnswer(Section, frozen=True, omit_defaults=True):
+    """What an async plug-in function gives in a test, which never calls it."""
+
+    function: str
+    args: tuple[Any, ...] | None = None
+    """The arguments that this answer is for. By default, any."""
+    result: Any = None
+    error: str = ""
+    """In place of a result: the function fails."""
+
+
 class Example(Section, frozen=True, kw_only=True, omit_defaults=True):
     name: str
     tools: tuple[str | dict[str, Any], ...] = ()
@@ -63,6 +75,8 @@ class Example(Section, frozen=True, kw_only=True, omit_defaults=True):
     """Phrases that Terret must say to the model in this turn, in a note or against the draft."""
     repaired: tuple[Event, ...] = ()
     """The draft's calls as they must be after repairs."""
+    answers: tuple[PluginAnswer, ...] = ()
+    """Of async plug-in functions. The first that fits is given."""
     now: str = "2025-01-01T12:00:00Z"
     client: str = "default"
 
@@ -79,6 +93,12 @@ class Example(Section, frozen=True, kw_only=True, omit_defaults=True):
     def time(self) -> float:
         moment = datetime.fromisoformat(self.now)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+    def answer(self, question: Question) -> Consulted:
+        for each in self.answers:
+            if each.function == question.function and each.args in (None, tuple(loads(question.arguments))):
+                return Consulted(question, dumps_text(each.result), each.error)
+        return Consulted(question, error=f"has no entry for {question.arguments} under the test's `answers`")
 
     def messages(self) -> list[Message]:
         return [message for at, event in enumerate(self.history) for message in event.as_messages(at)]

@@ -13,7 +13,7 @@ from terret.store.episodes import StoredEpisode, StoredTurn
 _EPISODE = ("owner", "task", "parent", "reward", "outcome", "progress", "held_out", "imported")
 _TURN = (
     *("time", "dialect", "model", "mode", "policies", "segment", "segment_kind"),
-    *("edits", "attempts", "released", "ending", "status", "faults", "seconds"),
+    *("edits", "attempts", "released", "ending", "status", "faults", "seconds", "answers"),
 )
 
 

@@ -4,6 +4,8 @@
 # `tools` to have names and arguments checked. The tests are in react.test.yaml.
 version: 1
 
+match: {actions: [react]}
+
 actions:
   - name: react
     prompt: '(?ms)^Action: .*^Action Input: .*^Observation: .*^Final Answer: '

@@ -3,7 +3,7 @@
 # `args.code`. The tests are in smolagents.test.yaml.
 version: 1
 
-match: {tools: [python_interpreter]}
+match: {actions: [smolagents, smolagents-markdown]}
 
 actions:
   - name: smolagents
@@ -16,7 +16,10 @@ actions:
         write: "<code>\n{code}\n</code>"
       - {tool: python_interpreter, pattern: '(?s)```(?:python|py)(?P<code>.*?)\n```', write: "```python\n{code}\n```"}
       # Failing those, it runs the whole reply if that is Python. With its tag added, only one that ends in a comment is.
-      - &bare {tool: python_interpreter, pattern: '(?s)\A(?P<code>.*#[^\n]*)\z', write: "{code}"}
+      - &bare
+        tool: python_interpreter
+        pattern: '(?s)\A(?P<code>.*#[^\n]*(?:(?:</code>|```)[\s\v\x1c-\x1f\x85\p{Z}]*)?)\z'
+        write: '{code}'
     several: join
     stop: &stop ["\nCalling tools:", "\nObservation:"]
     results: &results

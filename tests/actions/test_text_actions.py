@@ -191,6 +191,7 @@ def test_a_blocked_action_never_reaches_the_client(text, stream):
         "<code>a = 1</code> <code>wipe()",
         "```py\nwipe()\n```",
         "wipe()  # the tag that the agent adds is only a comment here",
+        "wipe()  # </code>\n",
     ],
 )
 def test_all_that_a_code_agent_would_run_is_judged(text):

@@ -22,6 +22,7 @@ from terret.core.tools import Toolset
 from terret.core.transcript import Transcript
 from terret.dialects.parsing import read
 from terret.dialects.registry import DIALECTS
+from terret.layers.actions.syntax import calls_in
 from terret.layers.history import Event, History, Step
 from terret.layers.history.intents import command_of, purpose_of
 from terret.layers.realization.schema import parameters_of, schema_of
@@ -97,7 +98,8 @@ class Move:
 
     @property
     def offered(self) -> Toolset:
-        return _settings_of(self.stored).tools
+        tools, syntax = _settings_of(self.stored).tools, self.trajectory.rules.syntax
+        return syntax.toolset if syntax and not tools else tools
 
     @cached_property
     def erred(self) -> bool:
@@ -176,7 +178,8 @@ class Trajectory:
     def rules(self) -> Rules:
         """The snapshot's policies that apply to the episode."""
         turns = self.episode.turns
-        first = next((turn for turn in turns if turn.released and turn.released.calls), StoredTurn())
+        opening = next((turn for turn in turns if turn.fields and turn.segment_kind != "side"), StoredTurn())
+        first = next((turn for turn in turns if turn.released and turn.released.calls), opening)
         request = read(DIALECTS[first.dialect], first.body()).request
         return self.snapshot.select(request, {POLICY_HEADER: ",".join(first.policies)})
 
@@ -228,6 +231,8 @@ class Trajectory:
             as_text = [step for step in made if step.source != "native" and step.call.name]
             by_id = {step.call.id: step for step in made if step.source == "native"}
             calls = turn.released.calls or [step.call for step in as_text]
+            if not calls and self.rules.syntax and turn is thread.turns[-1]:  # it has no result, and so is no step
+                calls = calls_in(turn.released.text, self.rules.syntax)
             if not calls and turn.released.finish == "stop":
                 yield move
             for at, call in enumerate(calls):

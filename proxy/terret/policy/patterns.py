@@ -94,7 +94,7 @@ class Pattern(Compiled):
         for found in self._regex.finditer(_encoded(text).decode(), start):
             spans = {name: found.span(at) for name, at in self._named.items()}
             groups = {name: text[begin:end] for name, (begin, end) in spans.items()}
-            yield Found(*found.span(), groups, any(end == len(text) for _, end in spans.values()))
+            yield Found(found.start(), found.end(), groups, any(end == len(text) for _, end in spans.values()))
 
     def _groups(self, found: Any) -> list[str]:
         return [group.decode(errors="replace") for group in found.groups(b"") or [found.group()]]

@@ -74,7 +74,8 @@ class Snapshot:
         named = {name.strip() for name in lowered.get(POLICY_HEADER, "").lower().split(",")}
         syntax = None if request.tools or request.tools.partial else self._syntax_of(request, lowered, named)
         tools = syntax.toolset if syntax else request.tools
-        named.update(p.name for p in self._for_tools(tools) if p.sections.match.fits_rest(request, lowered))
+        fitting = (policy for policy in self._for_tools(tools) if policy.sections.match.fits_syntax(syntax))
+        named.update(policy.name for policy in fitting if policy.sections.match.fits_rest(request, lowered))
         names = tuple(policy.name for policy in self.policies if policy.name in named)
         return self.rules_of(names, syntax) if syntax else self.rules_of(names)
 

@@ -13,7 +13,9 @@ from terret.layers.realization.quoted_calls import is_planted, is_shown
 from terret.layers.realization.realize import is_prefilled, realize
 from terret.policy.sections.actions import Actions
 
-_KINDS = {"none": "no-action", "several": "several-actions", "unwritable": "malformed"}
+NO_ACTION, SEVERAL_ACTIONS = "no-action", "several-actions"
+
+_KINDS = {"none": NO_ACTION, "several": SEVERAL_ACTIONS, "unwritable": "malformed"}
 
 
 def realize_actions(written: Draft, syntax: Actions, context: LayerContext, adjust: Adjust | None) -> Realized:
@@ -90,7 +92,7 @@ def _near_miss(draft: Draft, syntax: Actions, context: LayerContext) -> TextActi
     before, markup = draft.text[: found[0].start], draft.text[found[0].start :]
     if "```" in before or hesitates(before.rstrip().rpartition("\n")[2].rpartition(". ")[2]):
         return None
-    quoted = is_shown(before, "", showing=False, runs_on=False) or is_planted(markup, context.request.transcript)
+    quoted = is_shown(before, "", showing=False, runs_on=False) or is_planted(markup, context.history)
     return None if quoted else found[0]
 
 

@@ -79,8 +79,9 @@ def backtest(
         for edit, snapshot in unnamed:
             # An alias acts on the draft as it was written, which may since have been sent back.
             written = edit.layer == "realization"
-            if steps := replay(run.episode, snapshot, released=not written, tool=edit.tool):
-                before = replay(run.episode, base, tool=edit.tool) if written else old
+            tool = "" if run.rules.syntax else edit.tool  # a stored text action does not show its tool until it is read
+            if steps := replay(run.episode, snapshot, released=not written, tool=tool):
+                before = replay(run.episode, base, tool=tool) if written else old
                 new = [step for step in missing_from(steps, before) if step.action == "repair" or not written]
                 hits[edit.name] += _hits(run, new, [] if written else old, written)
         advance(1 / len(runs))

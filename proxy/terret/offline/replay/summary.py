@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from terret.layers.actions.realize import NO_ACTION, SEVERAL_ACTIONS
+from terret.layers.history.client_text import is_rejection
 from terret.offline.replay.step_ins import StepIn, replay
 from terret.offline.trajectories import has_content
 from terret.policy.snapshot import Snapshot
@@ -21,10 +23,12 @@ class EpisodeStepIn(Struct, frozen=True):
     owner: str
     result: Result
     step_in: StepIn
+    agent_refused: bool = False
+    """The reply did not hold one text action, and the recording shows that the agent refused it too."""
 
     @property
     def challenges(self) -> bool:
-        return self.step_in.action in CHALLENGES and not self.step_in.shadow
+        return self.step_in.action in CHALLENGES and not (self.step_in.shadow or self.agent_refused)
 
 
 class ReplaySummary(Struct):
@@ -49,13 +53,15 @@ def replay_all(episodes: Iterable[StoredEpisode], snapshot: Snapshot, against: S
         for member in episode.family():
             new, old = replay(member, snapshot), replay(member, against) if against else []
             replayed.turns += len(member.turns)
-            replayed.added += (
-                EpisodeStepIn(member.name, member.owner, result, step) for step in missing_from(new, old)
-            )
-            replayed.removed += (
-                EpisodeStepIn(member.name, member.owner, result, step) for step in missing_from(old, new)
-            )
+            replayed.added += (_in_episode(member, result, step) for step in missing_from(new, old))
+            replayed.removed += (_in_episode(member, result, step) for step in missing_from(old, new))
     return replayed
+
+
+def _in_episode(episode: StoredEpisode, result: Result, step: StepIn) -> EpisodeStepIn:
+    answers = (message for turn in episode.turns[step.turn + 1 : step.turn + 2] for message in turn.history[-1:])
+    refused = step.kind in (NO_ACTION, SEVERAL_ACTIONS) and any(is_rejection(answer.text) for answer in answers)
+    return EpisodeStepIn(episode.name, episode.owner, result, step, refused)
 
 
 def missing_from(steps: list[StepIn], others: list[StepIn]) -> list[StepIn]:
@@ -71,15 +77,15 @@ def _place(step: StepIn) -> tuple[object, ...]:
 def by_rule(found: Iterable[EpisodeStepIn]) -> dict[tuple[str, str, str], Counter[Result]]:
     """The episodes of each result, by layer, action and rule. The busiest comes first."""
     counts: dict[tuple[str, str, str], Counter[Result]] = {}
-    for key, _, _, result in dict.fromkeys(
-        (_rule(each.step_in), each.episode, each.owner, each.result) for each in found
-    ):
+    for key, _, _, result in dict.fromkeys((_rule(each), each.episode, each.owner, each.result) for each in found):
         counts.setdefault(key, Counter())[result] += 1
     return dict(sorted(counts.items(), key=lambda entry: (-entry[1].total(), entry[0])))
 
 
-def _rule(step: StepIn) -> tuple[str, str, str]:
+def _rule(found: EpisodeStepIn) -> tuple[str, str, str]:
+    step = found.step_in
     name = step.rule if step.kind in ("guard", "skill") else " ".join(filter(None, (step.kind, step.rule)))
+    name += " (the agent refused it too)" if found.agent_refused else ""
     return step.layer, f"{step.action} (shadow)" if step.shadow else step.action, name
 
 

@@ -7,6 +7,7 @@ from msgspec import field
 from terret.core.request import Request
 from terret.core.tools import Toolset
 from terret.policy.patterns import Glob, Pattern
+from terret.policy.sections.actions import Actions
 from terret.policy.sections.section import Section
 
 
@@ -17,6 +18,8 @@ class Match(Section, frozen=True):
     """All of these are on offer."""
     any_tool: tuple[Glob, ...] = ()
     """At least one of these is on offer."""
+    actions: tuple[str, ...] = ()
+    """The agent writes its actions as text, in the syntax of one of these names."""
     model: tuple[Glob, ...] = ()
     """The request names one of these models."""
     system: Pattern | None = None
@@ -34,6 +37,9 @@ class Match(Section, frozen=True):
         return all(_offered(glob, tools) for glob in self.tools) and (
             not self.any_tool or any(_offered(glob, tools) for glob in self.any_tool)
         )
+
+    def fits_syntax(self, syntax: Actions | None) -> bool:
+        return not self.actions or (syntax is not None and syntax.name in self.actions)
 
     def fits_rest(self, request: Request, headers: Mapping[str, str]) -> bool:
         return (

@@ -73,7 +73,8 @@ def figures_of(turn: StoredTurn, changed: bool) -> tuple[float, ...]:
     withheld = {attempt.decision.action: attempt.draft for attempt in attempts[:-1]}
     prompts = [min(attempt.usage.prompt, _MOST_TOKENS) for attempt in attempts]
     completions = [min(attempt.usage.completion, _MOST_TOKENS) for attempt in attempts]
-    called = turn.released is not None and bool(turn.released.calls)
+    # A text action goes out as text, so only the last attempt shows that it was a call.
+    called = turn.released is not None and turn.ending != "denied" and bool(attempts and attempts[-1].draft.calls)
     return (
         1,
         changed,

@@ -10,7 +10,7 @@ from playwright.async_api import async_playwright, expect
 from terret.core.jsontext import dumps
 from terret.offline.evolve.proposals import Edit, Evidence, Group, Proposal, RunRecord, TurnRef
 from terret.server.api.storage import store_of
-from terret.store.questions import ContextLine, ExpertAnswer, Option, Question
+from terret.store.questions import ContextLine, ExpertAnswer, Option, ReviewQuestion
 from tests.support.chat import call, reply, step, system, user
 from tests.support.desk import MANAGER, MISTYPED, TOO_MUCH, api, desk, turn
 from tests.support.rig import ADMIN_TOKEN
@@ -74,7 +74,7 @@ def leave_a_run(rig, text):
     store.add_run(dumps(RunRecord(command="evolve", time=1e9, **counts, groups=(group,), proposals=proposals)))
     options = tuple(Option(action=text, runs=2, successes=n, episode="e", owner="default", turn=0) for n in (0, 2))
     asked = {"kind": "gap", "bits": 1, "p_value": 0.1, "context": (ContextLine("user", text),), "options": options}
-    store.ask([Question(id=name, task=f"{name} {text}", **asked) for name in ("first", "second")])
+    store.ask([ReviewQuestion(id=name, task=f"{name} {text}", **asked) for name in ("first", "second")])
 
 
 async def test_the_token_leaves_the_address_and_a_wrong_one_is_refused(page):

@@ -13,7 +13,7 @@ from terret.core.record import Episode, Pin
 from terret.offline.opening import open_store
 from terret.store import recorder as recording
 from terret.store.address import address_of
-from terret.store.history import History, shared_length
+from terret.store.history import SharedHistory, shared_length
 from terret.store.options import StorageOptions
 from tests.support.chat import assistant, user
 from tests.support.records import record, records
@@ -22,7 +22,7 @@ from tests.support.records import record, records
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(st.tuples(st.integers(0, 140), st.integers(0, 140)), max_size=6), st.slices(300))
 def test_a_history_reads_as_a_tuple_would(steps, some):
-    history, plain = History(), ()
+    history, plain = SharedHistory(), ()
     for number, (dropped, added) in enumerate(steps):
         kept, new = max(0, len(plain) - dropped), [(number, at) for at in range(added)]
         earlier, history, plain = history, history.continued(kept, new), (*plain[:kept], *new)

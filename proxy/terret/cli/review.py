@@ -28,10 +28,10 @@ from terret.offline.review.routing import routing_of
 from terret.offline.trajectories import Trajectory, newest_rewarded, trajectories_of
 from terret.policy.loading import load
 from terret.policy.snapshot import Snapshot
-from terret.store.questions import Question, read_answer
+from terret.store.questions import ReviewQuestion, read_answer
 from terret.store.store import Store
 
-Asked = Sequence[tuple[Decision, Question]]
+Asked = Sequence[tuple[Decision, ReviewQuestion]]
 
 
 @click.command("review")
@@ -128,7 +128,7 @@ def _interview(store: Store, asked: Asked) -> None:
             _take_rule(store, decision, question, None if right == "none" else int(right) - 1)
 
 
-def _take_rule(store: Store, decision: Decision, question: Question, right: int | None) -> None:
+def _take_rule(store: Store, decision: Decision, question: ReviewQuestion, right: int | None) -> None:
     rule = ""
     while True:
         rule = click.prompt("What should the model know, in words that hold for other tasks?", default=rule or None)

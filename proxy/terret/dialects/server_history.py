@@ -56,6 +56,6 @@ class ServerHistory(Struct, frozen=True):
     calls: Callable[[JsonObject], Sequence[JsonObject]]
     """A reply's calls, in the order of its draft's."""
     reconcile: Callable[[Splice, Mismatch], None]
-    """Make a request follow the debt's reply, and answer exactly its calls."""
+    """Make a request follow the mismatch's reply, and answer exactly its calls."""
     referent: Callable[[JsonObject], str] | None = None
     """For an entry that is a reference, the id that it refers to. Otherwise empty."""

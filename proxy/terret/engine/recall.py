@@ -32,7 +32,7 @@ class _Line(Struct):
 
 
 class _Point(Struct, frozen=True):
-    """A reply that can be continued. It outlasts its line, since a debt is small and a 400 follows without it."""
+    """A reply that can be continued. It outlasts its line, since a mismatch is small and a 400 follows without it."""
 
     line: object
     length: int

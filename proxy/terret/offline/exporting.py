@@ -12,7 +12,7 @@ from terret.dialects.registry import DIALECTS
 from terret.store.detail import detail_of, turn_of
 from terret.store.episodes import StoredEpisode, StoredTurn
 from terret.store.feedback import read_number
-from terret.store.history import History, shared_length
+from terret.store.history import SharedHistory, shared_length
 
 VERSION = 1
 MARKER = "terret_export"
@@ -74,7 +74,7 @@ def _restored(line: dict[str, Raw]) -> StoredEpisode:
         return views[dialect, at]
 
     turns = []
-    latest: dict[tuple[int, str], tuple[list[range], History[Raw], History[Message]]] = {}
+    latest: dict[tuple[int, str], tuple[list[range], SharedHistory[Raw], SharedHistory[Message]]] = {}
     for detail in loads(line["turns"]):
         turn = turn_of(detail, fields={name: values[at] for name, at in detail["fields"].items()})
         if not all(
@@ -84,7 +84,7 @@ def _restored(line: dict[str, Raw]) -> StoredEpisode:
         # What it has in common with the turn before it is shared, not copied.
         ranges = [range(len(messages))[start:end] for start, end in detail["history"]]
         key = turn.segment, turn.dialect
-        earlier, parts, history = latest.get(key) or ([], History(), History())
+        earlier, parts, history = latest.get(key) or ([], SharedHistory(), SharedHistory())
         kept, places = _continuation(earlier, ranges)
         parts = parts.continued(kept, (messages[at] for at in places))
         history = history.continued(kept, (view(turn.dialect, at) for at in places))

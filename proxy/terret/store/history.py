@@ -9,7 +9,7 @@ T = TypeVar("T")
 _BLOCK = 64
 
 
-class History(Sequence[T]):
+class SharedHistory(Sequence[T]):
     """An immutable sequence, kept as full blocks and a short tail. A slice of it is a tuple.
 
     Each turn has the whole conversation so far. As tuples, an episode's histories would take memory by the square of
@@ -21,7 +21,7 @@ class History(Sequence[T]):
     def __init__(self, blocks: tuple[tuple[T, ...], ...] = (), tail: tuple[T, ...] = ()) -> None:
         self._blocks, self._tail = blocks, tail
 
-    def continued(self, kept: int, added: Iterable[T]) -> "History[T]":
+    def continued(self, kept: int, added: Iterable[T]) -> "SharedHistory[T]":
         """Its first `kept` entries, and then these."""
         if not 0 <= kept <= len(self):
             raise IndexError("the history is shorter than the part to keep")
@@ -29,7 +29,7 @@ class History(Sequence[T]):
         rest = (*self[whole * _BLOCK : kept], *added)
         full = len(rest) - len(rest) % _BLOCK
         new = tuple(rest[at : at + _BLOCK] for at in range(0, full, _BLOCK))
-        return History(self._blocks[:whole] + new, rest[full:])
+        return SharedHistory(self._blocks[:whole] + new, rest[full:])
 
     def __len__(self) -> int:
         return len(self._blocks) * _BLOCK + len(self._tail)
@@ -59,12 +59,12 @@ class History(Sequence[T]):
         return hash(tuple(self))
 
     def __repr__(self) -> str:
-        return f"History{tuple(self)!r}"
+        return f"SharedHistory{tuple(self)!r}"
 
 
 def shared_length(earlier: Sequence[Any], later: Sequence[Any]) -> int:
     """How many entries two histories have in common at their start."""
-    if isinstance(earlier, History) and isinstance(later, History):
+    if isinstance(earlier, SharedHistory) and isinstance(later, SharedHistory):
         start = shared_length(earlier._blocks, later._blocks) * _BLOCK
         return start + shared_length(earlier[start : start + _BLOCK], later[start : start + _BLOCK])
     if type(earlier) is not type(later):
@@ -78,8 +78,8 @@ def shared_length(earlier: Sequence[Any], later: Sequence[Any]) -> int:
     return low
 
 
-def prefixes(entries: Sequence[T], lengths: Iterable[int]) -> Iterator[History[T]]:
+def prefixes(entries: Sequence[T], lengths: Iterable[int]) -> Iterator[SharedHistory[T]]:
     """The start of `entries` at each of these rising lengths."""
-    history: History[T] = History()
+    history: SharedHistory[T] = SharedHistory()
     for length in lengths:
         yield (history := history.continued(len(history), entries[len(history) : length]))

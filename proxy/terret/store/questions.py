@@ -51,7 +51,7 @@ class ExpertAnswer(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     """The model that answered, or empty for a person."""
 
 
-class Question(Struct, frozen=True, kw_only=True):
+class ReviewQuestion(Struct, frozen=True, kw_only=True):
     version: Literal[1] = 1
     id: str
     """The same for the same decision, in every review."""
@@ -72,14 +72,15 @@ def read_answer(value: Any) -> ExpertAnswer:
         raise UserError(f"The answer cannot be read: {error}.") from None
 
 
-def read_questions(connection: Connection) -> list[Question]:
+def read_questions(connection: Connection) -> list[ReviewQuestion]:
     rows = connection.execute(select(questions).order_by(questions.c.answer.is_not(None), questions.c.place))
     return [
-        msgspec.convert({**loads(row.detail), "answer": row.answer and loads(row.answer)}, Question) for row in rows
+        msgspec.convert({**loads(row.detail), "answer": row.answer and loads(row.answer)}, ReviewQuestion)
+        for row in rows
     ]
 
 
-def write_questions(connection: Connection, asked: Sequence[Question]) -> None:
+def write_questions(connection: Connection, asked: Sequence[ReviewQuestion]) -> None:
     """Replace the open questions. Answered ones stay as they were asked."""
     connection.execute(delete(questions).where(questions.c.answer.is_(None)))
     rows = [(question.id, place, dumps(question), None) for place, question in enumerate(asked)]

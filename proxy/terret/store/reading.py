@@ -13,14 +13,14 @@ from terret.core.jsontext import JsonObject, dumps, loads, members
 from terret.core.messages import Message
 from terret.store.detail import turn_of
 from terret.store.episodes import StoredEpisode, StoredTurn
-from terret.store.history import History
+from terret.store.history import SharedHistory
 from terret.store.pieces import joined
 from terret.store.tables import episodes, pieces, turns, uses
 
 MessageReader = Callable[[str, Any], Message]
 """From a dialect's name and a history entry. The store itself knows no dialect."""
 
-_Histories = tuple[History[Raw], History[Message]]
+_Histories = tuple[SharedHistory[Raw], SharedHistory[Message]]
 _DAMAGE = (LookupError, ValueError, TypeError, AttributeError, RecursionError, ValidationError)
 
 
@@ -63,7 +63,7 @@ class EpisodeLoader:
 
     def _episode(self, row: Any) -> StoredEpisode:
         """What cannot be read is left out and counted, so that one damaged row costs no more than itself."""
-        histories: dict[int | None, _Histories] = {None: (History(), History())}
+        histories: dict[int | None, _Histories] = {None: (SharedHistory(), SharedHistory())}
         read = []
         for written in (rows := self._turns[row.id]):
             with suppress(*_DAMAGE):

@@ -17,7 +17,7 @@ from terret.store.errors import StaleImportError, StoreUnavailable
 from terret.store.feedback import Feedback
 from terret.store.listing import Filter, Page, listing
 from terret.store.options import StorageOptions
-from terret.store.questions import ExpertAnswer, Question, read_questions, write_answer, write_questions
+from terret.store.questions import ExpertAnswer, ReviewQuestion, read_questions, write_answer, write_questions
 from terret.store.reading import EpisodeLoader, MessageReader, with_subagents
 from terret.store.settings import increment, read_settings, write_settings
 from terret.store.writing import Key, Writer, key_of
@@ -206,11 +206,11 @@ class Store:
         # Matches lock their rows in no set order, which could deadlock with another writer.
         self._writer.write(batch, prepare, finish, alone=bool(replaced or matches))
 
-    def questions(self) -> list[Question]:
+    def questions(self) -> list[ReviewQuestion]:
         """The review queue: open questions first, the most informative at the top."""
         return self._database.read(read_questions)
 
-    def ask(self, questions: Sequence[Question]) -> None:
+    def ask(self, questions: Sequence[ReviewQuestion]) -> None:
         with self._database.writing(durable=True) as connection:
             write_questions(connection, questions)
 

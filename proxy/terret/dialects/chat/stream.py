@@ -1,4 +1,4 @@
-"""A streamed chat reply: telling its chunks apart, and ending it differently from the server."""
+"""A streamed chat reply: classifying its chunks for the gate, and writing a different end to it."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""A streamed Messages reply: telling its events apart, and ending it differently from the server."""
+"""A streamed Messages reply: classifying its events for the gate, and writing a different end to it."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""A streamed Responses reply: telling its events apart, and ending it differently from the server.
+"""A streamed Responses reply: classifying its events for the gate, and writing a different end to it.
 
 Held events may yet go out as they came, with their own sequence numbers. So an event that is put in ahead of them, a
 heartbeat or half of a cut one, repeats a number: the numbers never fall, and none is skipped. Once the model is asked

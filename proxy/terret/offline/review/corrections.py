@@ -17,7 +17,7 @@ from terret.offline.review.questions import clipped
 from terret.offline.trajectories import Move, Trajectory
 from terret.policy.problems import PolicyError
 from terret.policy.snapshot import Snapshot
-from terret.store.questions import ExpertAnswer, Question
+from terret.store.questions import ExpertAnswer, ReviewQuestion
 
 _FACT = re.compile(r"\bfacts\.(\w+)")
 _LONGEST_REQUEST = 300
@@ -42,7 +42,7 @@ class Correction:
         return name_of("expert", self.tool, unique=[self.rule, self.when])
 
 
-def correction_of(decision: Decision, question: Question, answer: ExpertAnswer) -> Correction:
+def correction_of(decision: Decision, question: ReviewQuestion, answer: ExpertAnswer) -> Correction:
     """More runs may have come since the question was put, so the right choice is found by the run that it showed."""
     shown = None if answer.right is None else question.options[answer.right]
     right, wrong = list[Move](), list[Move]()
@@ -56,7 +56,7 @@ def correction_of(decision: Decision, question: Question, answer: ExpertAnswer) 
     return Correction(decision.task, rule, answer.when.strip(), tuple(wrong), tuple(right))
 
 
-def corrections_of(ranking: Ranking, questions: Sequence[Question]) -> list[Correction]:
+def corrections_of(ranking: Ranking, questions: Sequence[ReviewQuestion]) -> list[Correction]:
     decisions = {decision.id: decision for decision in (*ranking.decisions, *ranking.shared)}
     return [
         correction_of(decisions[question.id], question, question.answer)

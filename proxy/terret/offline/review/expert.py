@@ -13,7 +13,7 @@ from terret.offline.review.corrections import correction_of, fault_in
 from terret.offline.review.decisions import Decision
 from terret.offline.review.questions import clipped
 from terret.offline.review.report import question_text
-from terret.store.questions import ExpertAnswer, Question, read_answer
+from terret.store.questions import ExpertAnswer, ReviewQuestion, read_answer
 
 _TRIES = 3
 _LONGEST_SYSTEM, _LONGEST_TOOL = 12_000, 1_500
@@ -23,7 +23,7 @@ class UnusableAnswerError(UserError):
     """The model gave nothing that could be used."""
 
 
-def ask_expert(models: Models, model: str, decision: Decision, question: Question) -> ExpertAnswer:
+def ask_expert(models: Models, model: str, decision: Decision, question: ReviewQuestion) -> ExpertAnswer:
     """The model is told what was wrong, and tries again. If only its condition stays wrong, its rule is kept."""
     messages: list[JsonObject] = [
         {"role": "system", "content": BRIEF},
@@ -50,7 +50,7 @@ def ask_expert(models: Models, model: str, decision: Decision, question: Questio
     raise UnusableAnswerError(f"{model} gave no usable answer on task {question.task} in {_TRIES} tries. {fault}")
 
 
-def _answer(text: str, question: Question) -> ExpertAnswer:
+def _answer(text: str, question: ReviewQuestion) -> ExpertAnswer:
     if (given := object_in(text)) is None or "rule" not in given:
         raise UserError("The reply holds no JSON object with a `rule`.")
     right = str(given.get("right") or "")
@@ -60,7 +60,7 @@ def _answer(text: str, question: Question) -> ExpertAnswer:
     return read_answer({"right": numbers.get(right), "rule": given["rule"] or "", "when": given.get("when") or ""})
 
 
-def _record(decision: Decision, question: Question) -> str:
+def _record(decision: Decision, question: ReviewQuestion) -> str:
     move = decision.wrong[0].moves[0]
     turn = move.stored
     request = read(DIALECTS[turn.dialect], turn.body()).request

@@ -8,7 +8,7 @@ from typing import Any
 from terret.core.jsontext import dumps_text
 from terret.core.messages import Message
 from terret.offline.review.decisions import Choice, Decision, Ranking
-from terret.store.questions import ContextLine, Option, Question
+from terret.store.questions import ContextLine, Option, ReviewQuestion
 
 _LINES, _LONGEST_LINE, _LONGEST_ACTION, _LONGEST_SHARED = 10, 1200, 800, 24
 
@@ -32,9 +32,9 @@ def _varied(decisions: Sequence[Decision]) -> list[Decision]:
     return sorted(decisions, key=lambda decision: sum(repeats[decision]))
 
 
-def question_of(decision: Decision) -> Question:
+def question_of(decision: Decision) -> ReviewQuestion:
     shown = decision.score if decision.score.bits else decision.raw
-    return Question(
+    return ReviewQuestion(
         id=decision.id,
         task=decision.task,
         kind=decision.kind,

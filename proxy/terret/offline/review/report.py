@@ -9,7 +9,7 @@ from terret.control.routing import Moment
 from terret.core.printable import printable
 from terret.offline.review.decisions import SIGNIFICANT, Decision, Ranking
 from terret.offline.review.questions import clipped, question_of
-from terret.store.questions import Option, Question
+from terret.store.questions import Option, ReviewQuestion
 
 _WIDTH, _BRIEF, _LISTED = 118, 190, 8
 _FEWEST_FOR_SIGNIFICANCE = 7
@@ -45,7 +45,7 @@ def _summary(ranking: Ranking) -> Iterator[str]:
         yield f"With {usual:g} runs a task no p-value can fall below {SIGNIFICANT}: these are leads, and not proof."
 
 
-def _gap(number: int, question: Question) -> Iterator[str]:
+def _gap(number: int, question: ReviewQuestion) -> Iterator[str]:
     yield _line(f"{number}. task {question.task}: {_score(question)}", 2)
     request = next((line.text for line in question.context if line.role == "user"), "")
     yield _line(f"asked: {clipped(request, _BRIEF // 2)}", 5)
@@ -72,7 +72,7 @@ def _rest(decisions: Sequence[Decision]) -> list[str]:
     return [_line(f"and {len(decisions)} more: {counted}", 2)] if decisions else []
 
 
-def _score(question: Question) -> str:
+def _score(question: ReviewQuestion) -> str:
     recurring = sum(option.runs > 1 for option in question.options) > 1
     return f"{question.bits:.2f} bits, p = {question.p_value:.2g}" + " (counting actions seen once)" * (not recurring)
 
@@ -81,7 +81,7 @@ def _record(option: Option) -> str:
     return f"{option.successes} of {option.runs} succeeded"
 
 
-def question_text(question: Question) -> str:
+def question_text(question: ReviewQuestion) -> str:
     """Everything that an expert is shown of a question."""
     heading = "every run failed alike" if question.kind == "shared" else _score(question)
     lines = [_line(f"Task {question.task}: {heading}", 0)]

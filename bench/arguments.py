@@ -7,8 +7,8 @@ from terret.core.request import OutputFormat, Request
 from terret.core.tools import Tool, Toolset
 from terret.layers.context import LayerContext
 from terret.layers.realization.calls import judged_calls
-from terret.layers.realization.output import structured
 from terret.layers.realization.realize import realize
+from terret.layers.realization.structured_output import structured
 from terret.policy.rules import Rules
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}, "days": {"type": "integer"}}}

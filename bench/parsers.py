@@ -13,11 +13,11 @@ from terret.core.messages import Draft
 from terret.dialects.chat import CHAT
 from terret.dialects.parsing import read
 from terret.layers.context import LayerContext
-from terret.layers.realization.complaints import complaint_in, refuses_tools
-from terret.layers.realization.lenient import UnreadableError, read_value
+from terret.layers.realization.lenient_json import UnreadableError, read_value
 from terret.layers.realization.rescue import rescue
 from terret.layers.realization.runaway import Runaway
 from terret.layers.realization.scanner import Scanner
+from terret.layers.realization.server_errors import complaint_in, refuses_tools
 from terret.policy.rules import Rules
 
 SMALL, LARGE = 100_000, 1_000_000

@@ -8,12 +8,12 @@ from bench.fuzz import mutation, seeds
 from terret.core.messages import Draft
 from terret.dialects.sse import EventReader
 from terret.layers.realization.argument_text import values_in
-from terret.layers.realization.complaints import complaint_in, refuses_tools
-from terret.layers.realization.lenient import UnreadableError, read_strict, read_whole, same
+from terret.layers.realization.lenient_json import UnreadableError, read_strict, read_whole, same
 from terret.layers.realization.realize import realize
 from terret.layers.realization.rescue import rescue
 from terret.layers.realization.runaway import Runaway, runaway_at
 from terret.layers.realization.scanner import Scanner
+from terret.layers.realization.server_errors import complaint_in, refuses_tools
 from terret.store.options import StorageOptions
 from terret.store.redaction import Redactor
 from tests.support import written

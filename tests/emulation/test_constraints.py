@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from terret.engine.unwrapping import ReplyText
+from terret.engine.reply_tool import ReplyText
 from terret.layers.grammar_schema import grammar_schema
 from terret.server.turn_summary import actions
 from tests.support.chat import assistant, call, reply, step, tool, user

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from terret.core.messages import Call, Draft
-from terret.layers.realization.complaints import Overflow, complaint_in, overflow_in, refuses_tools
 from terret.layers.realization.rescue import rescue
+from terret.layers.realization.server_errors import Overflow, complaint_in, overflow_in, refuses_tools
 from tests.support.written import ARGUMENTS, ENVELOPE, HERMES, PAIRS, A, calls_in, context, faults_in
 
 QUOTED = '<function=save>{"text": "it\'s é\\n"}</function>'

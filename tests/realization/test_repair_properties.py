@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from terret.core.findings import CUT_OFF
-from terret.layers.realization.lenient import CutOffError, read_value, read_whole
+from terret.layers.realization.lenient_json import CutOffError, read_value, read_whole
 from terret.layers.realization.realize import realize
 from tests.support.chat import call, cases, context_of, draft_of, reply
 from tests.support.realizing import holding, kinds, offering, realized

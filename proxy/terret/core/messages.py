@@ -61,7 +61,7 @@ class Draft(Struct, frozen=True):
     complaint: str | None = None
     """Set if the server failed to parse the model's call: what its error quoted of the model's text, if anything."""
     irregular: tuple[str, ...] = ()
-    """Faults of wire shape that the dialect read past, such as `arguments-object`. Writing the draft mends them."""
+    """Faults of wire shape that the dialect read past, such as `arguments-object`. Writing the draft repairs them."""
     failure: str = ""
     """If the server marked the reply as failed, its words for that. No path releases a call of such a draft."""
 

@@ -86,6 +86,6 @@ class TurnRecord(Struct, frozen=True):
     extra_seconds: float = 0.0
     """Spent waiting for attempts after the first."""
     healed: tuple[str, ...] = ()
-    """The kinds of fault that were mended in the history, since the upstream would have refused them."""
+    """The kinds of fault that were healed in the history, since the upstream would have refused them."""
     answers: tuple[Consulted, ...] = ()
     """What was consulted, so that a replay need not ask again."""

@@ -1,4 +1,4 @@
-"""What the model is told on a RETRY or a CHECK."""
+"""Writes the branch for a RETRY or a CHECK: the withheld draft, and what the model is told about it."""
 
 import re
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ def branch(
     for at, call in enumerate(draft.calls):
         own = [finding for finding in findings if finding.call in (at, None)]
         if any(finding.layer == "realization" for finding in own):
-            # A guard that could not read a malformed call has nothing to add, and must not forbid a mended one.
+            # A guard that could not read a malformed call has nothing to add, and must not forbid a repaired one.
             # Nor has the contract, whose limits are in the schema.
             own = [finding for finding in own if finding.kind != "guard-error" and finding.layer != "contract"]
         if findings and not own:

@@ -60,7 +60,7 @@ class Send(Struct, frozen=True):
     verbatim: bool = False
     """It is the model server's own body, with its own content type."""
     final: bool = False
-    """It is an error that asking again will not mend."""
+    """It is an error that asking again will not fix."""
 
 
 Command = Ask | Consult | Send

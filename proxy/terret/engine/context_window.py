@@ -1,4 +1,4 @@
-"""One turn's dealings with the model's context: what is shortened, and what to do when the prompt does not fit."""
+"""Keeps a turn's prompt inside the model's context window, by shortening tool results."""
 
 from functools import partial
 
@@ -9,7 +9,7 @@ from terret.core.request import Document
 from terret.dialects.untyped_json import count, member
 from terret.engine.commands import TurnConfig
 from terret.engine.layers import Layers
-from terret.layers.realization.complaints import Overflow, overflow_in
+from terret.layers.realization.server_errors import Overflow, overflow_in
 from terret.layers.shortening import Limits, Shortening
 
 _REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")

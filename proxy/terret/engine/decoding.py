@@ -19,7 +19,7 @@ from terret.core.messages import Draft
 from terret.dialects.dialect import Dialect
 from terret.engine.gate import Gate
 from terret.engine.layers import Layers
-from terret.engine.unwrapping import StreamUnwrapper, unwrapped
+from terret.engine.reply_tool import StreamUnwrapper, unwrapped
 from terret.layers.constraints import call_schema, refuses_constraint, reply_name, retry_instruction
 
 

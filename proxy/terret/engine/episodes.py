@@ -59,10 +59,10 @@ class Episodes:
         point = self._points.get(key)
         return point.waiting.pop() if point and point.waiting else None
 
-    def mark(self, key: str, standing: PinnedEpisode, *, waiting: bool = False) -> None:
+    def mark(self, key: str, pinned: PinnedEpisode, *, waiting: bool = False) -> None:
         if (point := self._points.get(key)) is None:
-            self._points.put(key, point := _Point(standing))
-        point.latest = standing
+            self._points.put(key, point := _Point(pinned))
+        point.latest = pinned
         if waiting:
-            point.waiting.append(standing)
+            point.waiting.append(pinned)
             del point.waiting[:-_MOST_WAITING]

@@ -1,4 +1,4 @@
-"""What tells one line of work from another, and how agents rewrite their own histories."""
+"""Fingerprints that tell conversations and agents apart, even after a client has compacted or rewritten its history."""
 
 from collections.abc import Iterator
 from itertools import islice

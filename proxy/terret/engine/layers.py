@@ -24,7 +24,7 @@ from terret.layers.actions.realize import cut_off_findings
 from terret.layers.actions.syntax import with_actions
 from terret.layers.context import LayerContext
 from terret.layers.interface import Clearance, Layer
-from terret.layers.realization.invention import invention_findings
+from terret.layers.realization.invented_values import invention_findings
 from terret.layers.stack import STACK
 
 T = TypeVar("T")

@@ -9,8 +9,8 @@ from terret.core.record import Attempt
 from terret.dialects.dialect import Reply
 from terret.dialects.stop_reasons import failure_message
 from terret.engine.layers import Layers
-from terret.layers.realization.complaints import Overflow
 from terret.layers.realization.rescue import rescue
+from terret.layers.realization.server_errors import Overflow
 
 OVERFLOW = "context-overflow"
 

@@ -21,9 +21,9 @@ from terret.engine.layers import CheckedDraft, Layers
 from terret.layers.actions.syntax import refusal_in
 from terret.layers.history import History
 from terret.layers.realization.intent import UNCLEAR
-from terret.layers.realization.invention import INVENTED
+from terret.layers.realization.invented_values import INVENTED
+from terret.layers.realization.missing_call import SILENT, does_again
 from terret.layers.realization.runaway import RUNAWAY, before_repetition
-from terret.layers.realization.silence import SILENT, does_again
 
 
 class Failure(Struct, frozen=True):

@@ -31,12 +31,12 @@ class Sending(Struct, frozen=True):
         own = [shifted for edit in edits if (shifted := self._shifted(edit))]
         drafts = [edit for edit in own if isinstance(edit, Branch) and self._is_kept(mapping(edit.reply))]
         if not (self.linear and drafts):
-            return self._settled(self.dialect.write_request(self.own, own), self.mismatch)
+            return self._reconciled(self.dialect.write_request(self.own, own), self.mismatch)
         # The server now has the client's entries and the withheld draft, and waits for the answer to that draft.
         later = own[next(at for at, edit in enumerate(own) if edit is drafts[-1]) + 1 :]
         lasting = [edit for edit in own if not isinstance(edit, Note | ReplaceEntry | Branch)]
         bare = document_of(self.dialect, dumps({**self.own.fields, self.own.history_key: []}))
-        return self._settled(self.dialect.write_request(bare, [*lasting, *later]), self._owed(drafts[-1]))
+        return self._reconciled(self.dialect.write_request(bare, [*lasting, *later]), self._unanswered(drafts[-1]))
 
     def _shifted(self, edit: Edit) -> Edit | None:
         if isinstance(edit, Note | ReplaceEntry):
@@ -48,7 +48,7 @@ class Sending(Struct, frozen=True):
         drafts = self.dialect.read_reply(reply).drafts
         return bool(drafts) and drafts[0].finish != "other"
 
-    def _owed(self, branch: Branch) -> Mismatch:
+    def _unanswered(self, branch: Branch) -> Mismatch:
         reply = mapping(branch.reply)
         calls = self.server_history.calls(reply)
         origins = [call.origin for call in branch.draft.calls] or [None]
@@ -57,7 +57,7 @@ class Sending(Struct, frozen=True):
         unrun = {at: answers.get(at, branch.answers[0]) for at in range(len(calls))}
         return Mismatch(string(reply.get("id")), calls, unrun, remark="\n\n".join(loose))
 
-    def _settled(self, body: bytes, mismatch: Mismatch | None) -> bytes:
+    def _reconciled(self, body: bytes, mismatch: Mismatch | None) -> bytes:
         if mismatch is None:
             return body
         splice = Splice(document_of(self.dialect, body))

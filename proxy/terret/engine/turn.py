@@ -38,9 +38,9 @@ from terret.engine.layers import CheckedDraft, Layers
 from terret.engine.reconcile import Outcome
 from terret.engine.rejections import OVERFLOW, from_cut_prompt, marked_failed, may_hold_call, rejected_attempt
 from terret.engine.release import Release, settled_on
-from terret.layers.realization.complaints import Overflow, complaint_in
-from terret.layers.realization.overrun import Overrun
-from terret.layers.realization.wanted_repetition import wanted_length
+from terret.layers.realization.rescue import Overrun
+from terret.layers.realization.runaway import wanted_length
+from terret.layers.realization.server_errors import Overflow, complaint_in
 from terret.layers.regulation import signs
 
 _BROKEN = "The model server's stream ended before the reply did."

@@ -15,7 +15,7 @@ from terret.core.edits import Note
 from terret.core.messages import Result, Usage
 from terret.core.transcript import Entry, Transcript
 from terret.layers.context import LayerContext
-from terret.layers.realization.complaints import Overflow
+from terret.layers.realization.server_errors import Overflow
 
 Limits = Mapping[int, int]
 """By the number of the model turn whose calls the results answer."""

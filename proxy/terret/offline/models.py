@@ -12,7 +12,7 @@ from terret.core.jsontext import JsonObject, dumps, loads_object
 from terret.core.printable import printable
 from terret.dialects.dialect import Dialect
 from terret.dialects.registry import DIALECTS
-from terret.layers.realization.lenient import UnreadableError, read_value
+from terret.layers.realization.lenient_json import UnreadableError, read_value
 from terret.upstreams.http import Http
 from terret.upstreams.providers.client import Providers
 from terret.upstreams.routes import Route, Routes, with_model

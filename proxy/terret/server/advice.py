@@ -6,7 +6,7 @@ from terret.core.jsontext import loads_object
 from terret.core.record import TurnRecord
 from terret.engine.rejections import RAISE_CONTEXT
 from terret.layers.context import LayerContext
-from terret.layers.realization.complaints import refuses_tools
+from terret.layers.realization.server_errors import refuses_tools
 from terret.server.logs import log
 
 _RUN_DOCTOR = "Run `terret doctor --upstream URL --model NAME`, which tests it and writes a policy for it."

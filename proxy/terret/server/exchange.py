@@ -42,30 +42,30 @@ class Exchange:
         self._proxy, self._inbound, self._turn = proxy, inbound, turn
         self._own_headers, self._healer = own_headers, healer
         self._headers: CIMultiDict[str] = CIMultiDict()
-        self._outlet: ClientStream | None = None
-        self._heard, self._asked_again = 0, False
+        self._stream: ClientStream | None = None
+        self._received, self._asked_again = 0, False
         tracing, route = proxy.tracing, inbound.target.destination.route
         self.trace = tracing.begin(inbound.request.headers, route) if tracing else None
 
     async def run(self) -> Send:
         """Obey the engine until it is done. Prose may have been streamed by then."""
-        step = await self._ask(await self._work(self._turn.begin))
-        while not isinstance(step, Send):
-            if isinstance(step, Consult):
-                step = await self._work(self._turn.consulted, await ask_plugin(step.question))
+        command = await self._ask(await self._work(self._turn.begin))
+        while not isinstance(command, Send):
+            if isinstance(command, Consult):
+                command = await self._work(self._turn.consulted, await ask_plugin(command.question))
                 continue
             self._asked_again, asked = True, time.perf_counter()
-            step = await self._ask(step)
+            command = await self._ask(command)
             self.extra_seconds += time.perf_counter() - asked
         if self._healer and self._healer.remembers:
             self._healer.remember(self._turn.outcome().given)
-        return step
+        return command
 
     async def respond(self, send: Send, actions: list[str]) -> web.StreamResponse:
         if send.streamed:
-            outlet = await self._open(sse=self._outlet is None)
-            await outlet.end(send.body)
-            return outlet.response
+            stream = await self._open(sse=self._stream is None)
+            await stream.end(send.body)
+            return stream.response
         headers = self._headers
         headers.update(self._own_headers)
         if actions:
@@ -77,8 +77,8 @@ class Exchange:
         return web.Response(status=send.status, headers=headers, body=send.body)
 
     def close(self) -> None:
-        if self._outlet:
-            self._outlet.close()
+        if self._stream:
+            self._stream.close()
 
     async def _ask(self, ask: Ask) -> Command:
         request, routes = self._turn.request, self._proxy.settings.routes
@@ -92,11 +92,11 @@ class Exchange:
                 self.trace.ask(outgoing, ask.upstream) if self.trace else nullcontext(outgoing) as traced,
                 closing(await self._proxy.send(traced)) as answer,
             ):
-                return await self._hear(healer.restored(answer) if healer else answer)
+                return await self._receive(healer.restored(answer) if healer else answer)
         except UnreachableError as error:
             return await self._work(self._turn.failed, error.status, "upstream_unreachable", str(error))
 
-    async def _hear(self, answer: UpstreamResponse) -> Command:
+    async def _receive(self, answer: UpstreamResponse) -> Command:
         if self._healer or self._proxy.settings.mode == "on":  # a server that only watches changes nothing
             refuse_redirect(answer)
         if answer.status == 200 or not self._turn.has_draft:
@@ -104,34 +104,34 @@ class Exchange:
         unlabelled = self._turn.request.stream and answer.content_type != "application/json"
         if not 200 <= answer.status < 300 or not (answer.content_type == "text/event-stream" or unlabelled):
             body = await answer.read()
-            self._heard += len(body)
+            self._received += len(body)
             self._proxy.advice.on_error(answer.status, body, self._turn.request.model)
             return await self._work(self._turn.answered, answer.status, body)
         gate = self._turn.opened()
-        outlet = await self._open() if self._turn.client.gate else None
+        stream = await self._open() if self._turn.client.gate else None
         while not gate.over and (chunk := await (_trailer(answer) if gate.stream.finished else answer.next_chunk())):
             began = time.perf_counter()
             leaving = gate.feed(chunk)
-            self._heard += len(chunk)
+            self._received += len(chunk)
             self.own_seconds += time.perf_counter() - began
-            if self._heard > MAX_REPLY:
+            if self._received > MAX_REPLY:
                 raise too_large()
-            if leaving and outlet:
-                await outlet.write(leaving)
+            if leaving and stream:
+                await stream.write(leaving)
         return await self._work(self._turn.closed)
 
     async def _open(self, *, sse: bool = False) -> ClientStream:
-        if self._outlet is None:
+        if self._stream is None:
             self._headers.update(self._own_headers)
             if sse:
                 self._headers["content-type"] = "text/event-stream"
-            self._outlet = ClientStream(self._inbound.request, 200, self._headers)
-            await self._outlet.open(self._turn.heartbeat, self._proxy.settings.heartbeat_seconds)
-        return self._outlet
+            self._stream = ClientStream(self._inbound.request, 200, self._headers)
+            await self._stream.open(self._turn.heartbeat, self._proxy.settings.heartbeat_seconds)
+        return self._stream
 
     async def _work(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         began = time.perf_counter()
-        large = len(self._inbound.body) > LARGE_BODY or self._heard > _LARGE_REPLY
+        large = len(self._inbound.body) > LARGE_BODY or self._received > _LARGE_REPLY
         done = await asyncio.to_thread(work, *args, **kwargs) if large else work(*args, **kwargs)
         self.own_seconds += time.perf_counter() - began
         return done

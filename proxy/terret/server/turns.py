@@ -41,13 +41,13 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
     request, links = recalled.reading.request, list[str]()
     naming = naming_of(inbound.owner, inbound.target.episode, inbound.request.headers, offers_tools=bool(request.tools))
     place = await proxy.conversations.place(naming, request, proxy.loaded.snapshot, recalled.link.follows)
-    conditions = _conditions(proxy, inbound, place, mode)
-    if proxy.routing and (expert := proxy.routing.expert_for(inbound, recalled, conditions)):
-        conditions = replace(conditions, expert=expert)
+    config = _config(proxy, inbound, place, mode)
+    if proxy.routing and (expert := proxy.routing.expert_for(inbound, recalled, config)):
+        config = replace(config, expert=expert)
     if limits := await proxy.result_limits.find(inbound.owner, request):
-        conditions = replace(conditions, result_limits=limits)
-    turn = Turn(recalled.reading, conditions)
-    healer = Healer(dialect, proxy.reasoning_cache, naming.name) if conditions.mode == "on" else None
+        config = replace(config, result_limits=limits)
+    turn = Turn(recalled.reading, config)
+    healer = Healer(dialect, proxy.reasoning_cache, naming.name) if config.mode == "on" else None
     exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name}, healer)
     exchange.own_seconds = time.perf_counter() - began
     try:
@@ -62,12 +62,12 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
             if healer and healer.kinds:
                 record = replace(record, healed=tuple(healer.kinds))
             proxy.conversations.leave(place, request.transcript, record.released, links)
-            if conditions.mode == "on":
+            if config.mode == "on":
                 proxy.result_limits.keep(place, request, turn.window.limits if record.released else None)
             if exchange.trace:
                 exchange.trace.end(record)
             _account(proxy, turn, record)
-            if proxy.routing and conditions.expert:
+            if proxy.routing and config.expert:
                 proxy.routing.count(record)
         return await exchange.respond(send, actions(record))
     finally:
@@ -86,7 +86,7 @@ async def _read(proxy: Proxy, inbound: Inbound, dialect: Dialect) -> ParsedReque
     return reading
 
 
-def _conditions(proxy: Proxy, inbound: Inbound, place: Placement, mode: Mode) -> TurnConfig:
+def _config(proxy: Proxy, inbound: Inbound, place: Placement, mode: Mode) -> TurnConfig:
     settings, episode, controller = proxy.settings, place.standing.episode, proxy.loaded.controller
     in_share = settings.controller_share == 1 or share_of(episode, "controller") < settings.controller_share
     return TurnConfig(

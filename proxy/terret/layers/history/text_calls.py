@@ -9,7 +9,7 @@ from terret.core.jsontext import dumps_text
 from terret.core.messages import Call
 from terret.core.transcript import TextSteps
 from terret.layers.history.client_text import SMOLAGENTS_RETRY
-from terret.layers.realization.lenient import UnreadableError, read_value
+from terret.layers.realization.lenient_json import UnreadableError, read_value
 
 _OBSERVATION = re.compile(
     r"\s*(?:"

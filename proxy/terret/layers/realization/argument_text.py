@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from terret.layers.realization.lenient import AmbiguousError, CutOffError, UnreadableError, read_value
+from terret.layers.realization.lenient_json import AmbiguousError, CutOffError, UnreadableError, read_value
 
 _MOST_ENCODINGS = 3
 _EMPTY = frozenset({"", "null", "None", '""', "[]", "()"})

@@ -1,4 +1,4 @@
-"""One call as it was written, made into the calls that it means, or into findings."""
+"""Repairs one call: its JSON, its tool's name and its values. What has no single reading becomes a finding."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,12 +13,12 @@ from terret.core.tools import Tool
 from terret.core.wording import Wording
 from terret.layers.context import LayerContext
 from terret.layers.realization.argument_text import values_in
+from terret.layers.realization.coercion import Coerced, coerced
 from terret.layers.realization.faults import faults, listed, shown
-from terret.layers.realization.lenient import AmbiguousError, CutOffError, UnreadableError, read_strict, same
-from terret.layers.realization.markup import markup_findings, may_hold_markup, without_quote_tokens
+from terret.layers.realization.leaked_markup import markup_findings, may_hold_markup, without_quote_tokens
+from terret.layers.realization.lenient_json import AmbiguousError, CutOffError, UnreadableError, read_strict, same
 from terret.layers.realization.names import qualified, resolve
 from terret.layers.realization.schema import Schema, parameters_of, schema_of
-from terret.layers.realization.values import Mended, mended
 
 Adjust = Callable[[Call], tuple[Call, Sequence[Repair]]]
 
@@ -30,7 +30,7 @@ _DEEPEST_WRAPPER = 4
 _MOST_JOINED = 64
 
 
-class Judged(Struct, frozen=True):
+class RepairedCall(Struct, frozen=True):
     call: Call
     repairs: tuple[Repair, ...] = ()
     findings: tuple[Finding, ...] = ()
@@ -48,17 +48,17 @@ def unreadable(error: UnreadableError, text: str, wording: Wording) -> Finding:
     return finding("malformed", wording.say("fault.json", given=shown(text.strip()[max(error.at - 20, 0) :][:60])))
 
 
-def judged_calls(
+def repaired_calls(
     call: Call, context: LayerContext, adjust: Adjust | None, *, finished: bool, last: bool
-) -> list[Judged]:
+) -> list[RepairedCall]:
     """`finished` says that the reply ended normally, and `last` that nothing was written after this call."""
     wording = context.rules.wording
-    cut_off = [Judged(call, findings=(finding(CUT_OFF, wording.say("fault.cut-off")),))]
+    cut_off = [RepairedCall(call, findings=(finding(CUT_OFF, wording.say("fault.cut-off")),))]
     tool = _tool_of(call.name, context)
     if last and not finished and (call.freeform or call.arguments.rstrip().endswith(",")):
         return cut_off
     if call.freeform and (tool is None or tool.freeform):
-        return [_judged(Judged(call), {}, context, adjust)]
+        return [_repaired(RepairedCall(call), {}, context, adjust)]
     try:
         pieces = _pieces(call)
     except UnreadableError as error:
@@ -66,23 +66,25 @@ def judged_calls(
             return cut_off
         if tool and tool.freeform and not call.arguments.lstrip().startswith("{"):
             return [
-                _judged(Judged(replace(call, freeform=True), (Repair("wrapper", "free text"),)), {}, context, adjust)
+                _repaired(
+                    RepairedCall(replace(call, freeform=True), (Repair("wrapper", "free text"),)), {}, context, adjust
+                )
             ]
-        return [Judged(call, findings=(unreadable(error, call.arguments, wording),))]
+        return [RepairedCall(call, findings=(unreadable(error, call.arguments, wording),))]
     if not pieces:
-        empty = Judged(replace(call, arguments="{}", freeform=False), (Repair("json", "no arguments"),))
-        return [_judged(empty, {}, context, adjust)] if finished else cut_off
-    judged = [_judged(piece, value, context, adjust) for piece, value in pieces[:_MOST_JOINED]]
-    if len(pieces) > 1 and (len(pieces) > _MOST_JOINED or not _are_separate_calls(judged)):
-        return [Judged(call, findings=(finding("ambiguous", wording.say("fault.several-objects")),))]
-    return judged
+        empty = RepairedCall(replace(call, arguments="{}", freeform=False), (Repair("json", "no arguments"),))
+        return [_repaired(empty, {}, context, adjust)] if finished else cut_off
+    repaired = [_repaired(piece, value, context, adjust) for piece, value in pieces[:_MOST_JOINED]]
+    if len(pieces) > 1 and (len(pieces) > _MOST_JOINED or not _are_separate_calls(repaired)):
+        return [RepairedCall(call, findings=(finding("ambiguous", wording.say("fault.several-objects")),))]
+    return repaired
 
 
-def _pieces(call: Call) -> list[tuple[Judged, JsonObject]]:
+def _pieces(call: Call) -> list[tuple[RepairedCall, JsonObject]]:
     """The call with its arguments as a JSON object, once for each object that they hold."""
     try:
         if isinstance(value := read_strict(call.arguments), dict) and not call.freeform:
-            return [(Judged(call), value)]
+            return [(RepairedCall(call), value)]
     except UnreadableError:
         pass
     values = values_in(call.arguments)
@@ -94,10 +96,12 @@ def _pieces(call: Call) -> list[tuple[Judged, JsonObject]]:
     values = [value for value in values if value] or values[:1]
     repair = Repair("json", "arguments") if len(values) == 1 else Repair("split", f"{len(values)} calls in one")
     calls = (replace(call, freeform=False) if at == 0 else Call("", call.name, "") for at in range(len(values)))
-    return [(Judged(replace(c, arguments=dumps_text(v)), (repair,)), v) for c, v in zip(calls, values, strict=True)]
+    return [
+        (RepairedCall(replace(c, arguments=dumps_text(v)), (repair,)), v) for c, v in zip(calls, values, strict=True)
+    ]
 
 
-def _are_separate_calls(pieces: list[Judged]) -> bool:
+def _are_separate_calls(pieces: list[RepairedCall]) -> bool:
     """Equal objects may be one call sent twice, and objects with no key in common may be the halves of one."""
     values = [piece.call.parsed() or {} for piece in pieces]
     repeated = any(same(value, earlier) for at, value in enumerate(values) for earlier in values[:at])
@@ -114,18 +118,18 @@ def _tool_of(name: str, context: LayerContext) -> Tool | None:
     return context.tools.get(resolve(name, context.tools) or "")
 
 
-def _judged(piece: Judged, value: JsonObject, context: LayerContext, adjust: Adjust | None) -> Judged:
+def _repaired(piece: RepairedCall, value: JsonObject, context: LayerContext, adjust: Adjust | None) -> RepairedCall:
     call, repairs = piece.call, list(piece.repairs)
     call = _adjusted(call, adjust, repairs)
     tool = _tool_of(call.name, context)
     if tool is None:
-        return Judged(call, tuple(repairs), _unknown_tool(call.name, context))
+        return RepairedCall(call, tuple(repairs), _unknown_tool(call.name, context))
     if tool.name != call.name:
         repairs.append(Repair("name", f"{shown(call.name)} to {tool.name}"))
         # The policy knows a tool's arguments only under its real name.
         call = _adjusted(replace(call, name=tool.name), adjust, repairs)
     if call.freeform:
-        return Judged(call, tuple(repairs))
+        return RepairedCall(call, tuple(repairs))
     if call.arguments != piece.call.arguments:
         value = read_strict(call.arguments)
     leaks: tuple[Finding, ...] = ()
@@ -140,7 +144,7 @@ def _judged(piece: Judged, value: JsonObject, context: LayerContext, adjust: Adj
         repairs.append(Repair("wrapper", "free text"))
     elif fitted.repairs:
         call = replace(call, arguments=dumps_text(fitted.value))
-    return Judged(call, (*repairs, *fitted.repairs), leaks + findings)
+    return RepairedCall(call, (*repairs, *fitted.repairs), leaks + findings)
 
 
 def _adjusted(call: Call, adjust: Adjust | None, repairs: list[Repair]) -> Call:
@@ -158,9 +162,9 @@ def _unknown_tool(name: str, context: LayerContext) -> tuple[Finding, ...]:
     return (finding("unknown-tool", wording.say(key, given=shown(name), allowed=listed(names, wording))),)
 
 
-def _fitted(value: JsonObject, tool: Tool, wording: Wording) -> tuple[Mended, tuple[Finding, ...]]:
+def _fitted(value: JsonObject, tool: Tool, wording: Wording) -> tuple[Coerced, tuple[Finding, ...]]:
     schema = schema_of(parameters_of(tool))
-    fitted, found = Mended(value), []
+    fitted, found = Coerced(value), []
     if not schema.accepts(value):
         fitted = _best_reading(value, tool, schema)
         found = faults(fitted.value, schema, wording)
@@ -169,13 +173,13 @@ def _fitted(value: JsonObject, tool: Tool, wording: Wording) -> tuple[Mended, tu
     return fitted, tuple(finding(kind, say) for kind, say in found)
 
 
-def _best_reading(value: JsonObject, tool: Tool, schema: Schema) -> Mended:
+def _best_reading(value: JsonObject, tool: Tool, schema: Schema) -> Coerced:
     wrappers = []
     for key, inner in _unwrappings(value, tool, schema):
         wrappers.append(Repair("wrapper", key))
         value = inner
-    reading = mended(value, schema.root)
-    return Mended(reading.value, (*wrappers, *reading.repairs)) if isinstance(reading.value, dict) else Mended(value)
+    reading = coerced(value, schema.root)
+    return Coerced(reading.value, (*wrappers, *reading.repairs)) if isinstance(reading.value, dict) else Coerced(value)
 
 
 def _unwrappings(value: JsonObject, tool: Tool, schema: Schema) -> Iterator[tuple[str, JsonObject]]:

@@ -12,7 +12,7 @@ from terret.layers.realization.formats.format import Cursor
 from terret.layers.realization.formats.wrappers import CLOSER, OPENER
 from terret.layers.realization.intent import hesitates, leads_into_call, only_leads_on, stands_by_call
 from terret.layers.realization.invented_results import builds_on, invention_end, reports
-from terret.layers.realization.lenient import CutOffError, UnreadableError
+from terret.layers.realization.lenient_json import CutOffError, UnreadableError
 from terret.layers.realization.names import resolve
 from terret.layers.realization.quoted_calls import is_mid_sentence, is_planted, is_shown, was_asked_to_show
 from terret.layers.realization.scanner import THINK_END, Opening, Walk
@@ -135,7 +135,7 @@ class _Search:
         return None
 
     def _weigh(self, block: Block, before: str, gap: str, *, is_last: bool) -> None:
-        """Markup alone is a call. Prose beside it must say so."""
+        """Markup with nothing else is a call. If there is prose beside it, that must say that the call is being made."""
         tools, spoken = self.context.tools, bool(before.strip())
         if spoken and not leads_into_call(before, tools, follows_call=bool(self.blocks)):
             block.in_doubt = True
@@ -153,7 +153,7 @@ class _Search:
                 block.invention = block.end + min(len(gap), _NEAR)
 
     def _stands(self, opening: Opening, block: Block, before: str) -> bool:
-        """Whether the block is clear enough for where it is."""
+        """Whether the block's format is distinctive enough to count as a call at this place in the text."""
         if opening.kind == "whole":
             return self._is_whole(block)
         if opening.kind == "line":

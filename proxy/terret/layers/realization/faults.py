@@ -1,4 +1,4 @@
-"""Puts a schema's objections into words that a small model can act on."""
+"""Puts schema validation errors into words that a small model can act on."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,8 +9,8 @@ from jsonschema_rs import ValidationError
 
 from terret.core.jsontext import MAX_DEPTH, JsonError, check_depth, dumps_text
 from terret.core.wording import Wording
+from terret.layers.realization.coercion import Field, field_name
 from terret.layers.realization.schema import Place, Schema, Shape
-from terret.layers.realization.values import Field, field_name
 
 _MOST_FAULTS = 5
 _MOST_LISTED = 40
@@ -30,7 +30,7 @@ def faults(value: Any, schema: Schema, wording: Wording) -> list[tuple[str, str]
     if schema.accepts(value):
         return []
     value, place, field = _nearer(value, schema.root)
-    teller = _Teller(place, field, wording)
+    teller = _Explainer(place, field, wording)
     found = list(dict.fromkeys(fault for error in place.errors(value) for fault in teller.faults(error)))
     if len(found) > _MOST_FAULTS:
         found[_MOST_FAULTS:] = [(found[_MOST_FAULTS][0], wording.say("fault.more"))]
@@ -38,7 +38,7 @@ def faults(value: Any, schema: Schema, wording: Wording) -> list[tuple[str, str]
 
 
 def described(schema: Schema, wording: Wording) -> str:
-    return _Teller(schema.root, (), wording).allowed([schema.root])
+    return _Explainer(schema.root, (), wording).allowed([schema.root])
 
 
 def shown(value: Any, longest: int = _LONGEST_VALUE) -> str:
@@ -72,8 +72,8 @@ def _is_deep(value: Any) -> bool:
     return False
 
 
-class _Teller:
-    """Tells of the errors in a value that stands at `place`, under the name `field`."""
+class _Explainer:
+    """Describes the errors in the value named `field`, whose part of the schema is `place`."""
 
     def __init__(self, place: Place, field: Field, wording: Wording) -> None:
         self.place, self.field, self.wording, self.say = place, field, wording, wording.say

@@ -10,8 +10,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, Literal, NamedTuple
 
+from terret.layers.realization.coercion import Field
 from terret.layers.realization.schema import Place
-from terret.layers.realization.values import Field
 
 
 def _words(listed: str) -> frozenset[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from terret.core.messages import Call
 from terret.core.transcript import Transcript
-from terret.layers.realization.markup import is_quoted
+from terret.layers.realization.leaked_markup import is_quoted
 
 _REACH = 320
 _LONGEST_LEAD_IN = 240

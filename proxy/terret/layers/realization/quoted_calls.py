@@ -108,7 +108,7 @@ def is_shown(before: str, after: str, *, showing: bool, runs_on: bool) -> bool:
 
 
 def _is_talked_over(lead: str, after: str) -> bool:
-    """A model that calls stops, or says that it waits. One that shows goes on to explain."""
+    """After a real call a model stops, or says that it is waiting. After an example it goes on to explain."""
     return lead.rstrip("*").endswith(":") and len(after.split()) > 1 and not _AWAITS.search(after)
 
 

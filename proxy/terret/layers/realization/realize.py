@@ -8,13 +8,12 @@ from terret.core.findings import CUT_OFF, Finding, Realized, Repair
 from terret.core.messages import Call, Draft
 from terret.layers.constraints import reply_as_prose
 from terret.layers.context import LayerContext
-from terret.layers.realization.calls import Adjust, finding, judged_calls
-from terret.layers.realization.output import structured
+from terret.layers.realization.calls import Adjust, finding, repaired_calls
+from terret.layers.realization.missing_call import silence_findings
 from terret.layers.realization.rescue import has_overrun, rescue
-from terret.layers.realization.runaway import RUNAWAY, Wanted, runaway_at
-from terret.layers.realization.shape import choice_findings, in_shape
-from terret.layers.realization.silence import silence_findings
-from terret.layers.realization.wanted_repetition import wanted_length
+from terret.layers.realization.runaway import RUNAWAY, Wanted, runaway_at, wanted_length
+from terret.layers.realization.structured_output import structured
+from terret.layers.realization.whole_reply import choice_findings, normalized
 
 
 def realize(draft: Draft, context: LayerContext, adjust: Adjust | None = None) -> Realized:
@@ -26,8 +25,8 @@ def realize(draft: Draft, context: LayerContext, adjust: Adjust | None = None) -
     rescued = _rescued(draft, context)
     if context.constraining and (prose := reply_as_prose(rescued, context)):
         return replace(prose, findings=tuple(silence_findings(prose.draft, context)))
-    realized = _with_calls_judged(rescued, context, adjust)
-    realized = _then(realized, in_shape(realized.draft, context))
+    realized = _with_calls_repaired(rescued, context, adjust)
+    realized = _then(realized, normalized(realized.draft, context))
     if realized.draft.calls:
         return _then(realized, Realized(realized.draft, findings=tuple(choice_findings(realized.draft, context))))
     if realized.findings or draft.foreign or draft.finish == "filter" or is_prefilled(context):
@@ -53,7 +52,7 @@ def is_prefilled(context: LayerContext) -> bool:
     return bool(entries) and entries[-1].message.role == "assistant"
 
 
-def _with_calls_judged(rescued: Realized, context: LayerContext, adjust: Adjust | None) -> Realized:
+def _with_calls_repaired(rescued: Realized, context: LayerContext, adjust: Adjust | None) -> Realized:
     draft = rescued.draft
     if not draft.calls:
         return rescued
@@ -64,10 +63,10 @@ def _with_calls_judged(rescued: Realized, context: LayerContext, adjust: Adjust 
     finished = draft.finish in ("stop", "calls")
     for at, call in enumerate(draft.calls):
         moved[at] = len(calls)
-        for judged in judged_calls(call, context, adjust, finished=finished, last=at == len(draft.calls) - 1):
-            repairs += (replace(repair, call=len(calls)) for repair in judged.repairs)
-            findings += (replace(found, call=len(calls)) for found in judged.findings)
-            calls.append(judged.call)
+        for repaired in repaired_calls(call, context, adjust, finished=finished, last=at == len(draft.calls) - 1):
+            repairs += (replace(repair, call=len(calls)) for repair in repaired.repairs)
+            findings += (replace(found, call=len(calls)) for found in repaired.findings)
+            calls.append(repaired.call)
     return Realized(
         draft if tuple(calls) == draft.calls else replace(draft, calls=tuple(calls)),
         (*(replace(repair, call=moved.get(repair.call)) for repair in rescued.repairs), *repairs),
@@ -95,4 +94,4 @@ def _runaway(written: Draft, stopped: Draft, context: LayerContext) -> Realized:
     # No call in such a reply is judged, and even whole ones may be only the start of a list that never ended.
     if written.calls or rescued.draft.calls or any(found.kind == CUT_OFF for found in rescued.findings):
         findings.append(finding(CUT_OFF, wording.say("fault.cut-off")))
-    return Realized(in_shape(rescued.draft, context).draft, findings=tuple(findings))
+    return Realized(normalized(rescued.draft, context).draft, findings=tuple(findings))

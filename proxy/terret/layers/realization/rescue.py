@@ -8,7 +8,7 @@ from terret.layers.context import LayerContext
 from terret.layers.realization.extract import meant_blocks, prose_around
 from terret.layers.realization.formats.blocks import Block
 from terret.layers.realization.intent import UNCLEAR
-from terret.layers.realization.lenient import CutOffError, same
+from terret.layers.realization.lenient_json import CutOffError, same
 from terret.layers.realization.names import resolve
 from terret.layers.realization.scanner import takes_calls
 
@@ -16,9 +16,11 @@ _SETTLED = 24
 """Characters after the sign of an invented result, by when it can no longer turn out to begin another call."""
 _LONGEST_QUOTE = 2000
 
+_STRIDE = 32
+
 
 def rescue(draft: Draft, context: LayerContext) -> Realized:
-    """The draft's text always begins with whatever a `Scanner` has cleared of it."""
+    """The draft with those calls as real ones. Text that a `Scanner` has let stream is never changed."""
     if draft.complaint is not None:
         return _from_complaint(draft, draft.complaint, context)
     finished = draft.finish in ("stop", "calls")
@@ -116,3 +118,18 @@ def _rescued(draft: Draft, blocks: list[Block], place: str = "") -> Realized:
 
 def _refused(draft: Draft, context: LayerContext, kind: str, key: str) -> Realized:
     return Realized(draft, findings=(Finding("realization", kind, "retry", context.rules.wording.say(key)),))
+
+
+class Overrun:
+    """Watches a stream for the point at which the model starts to invent its call's result, so it can be stopped."""
+
+    def __init__(self, context: LayerContext) -> None:
+        self._context = context
+        self._next_check = 0
+
+    def seen_in(self, pieces: list[str], length: int) -> bool:
+        """Given the text so far. It is read again only when it has grown by a share, which keeps the work linear."""
+        if length < self._next_check:
+            return False
+        self._next_check = length + max(_STRIDE, length // 4)
+        return has_overrun("".join(pieces), self._context)

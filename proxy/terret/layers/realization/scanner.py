@@ -56,7 +56,7 @@ class Scanner:
         self._active = takes_calls(context)
         self._walk = Walk(context)
         self._pieces: list[str] = []
-        self._fed = self._cleared = self._passed = self._next_look = 0
+        self._fed = self._cleared = self._passed = self._next_check = 0
         self._spoken = self._holding = False
 
     def feed(self, piece: str) -> int:
@@ -70,7 +70,7 @@ class Scanner:
             self._cleared = self._passed = self._fed
             return self._fed
         self._pieces.append(piece)
-        if self._fed < self._next_look:
+        if self._fed < self._next_check:
             return self._cleared
         walk, text = self._walk, "".join(self._pieces)
         opening = walk.run(text, 0)
@@ -83,7 +83,7 @@ class Scanner:
         kept = text[walk.at :]
         self._pieces, self._passed = [kept], self._passed + walk.at
         # A long candidate is read again only when it has grown by a share, which keeps the work linear.
-        self._next_look = self._fed + (len(kept) // 2 if len(kept) > _EAGER else 0)
+        self._next_check = self._fed + (len(kept) // 2 if len(kept) > _EAGER else 0)
         return self._cleared
 
 

@@ -11,7 +11,7 @@ from jsonschema_rs import Registry, ValidationError, Validator
 
 from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.tools import Tool
-from terret.layers.realization.lenient import UnreadableError, read_strict, read_whole
+from terret.layers.realization.lenient_json import UnreadableError, read_strict, read_whole
 from terret.layers.realization.validators import compiled, judged, node_at, path_of, registry_of, salvaged
 
 Path = tuple[str, ...]
@@ -78,7 +78,7 @@ class Schema:
 
 
 class Place:
-    """Where a value stands: the parts of the schema that all apply to it."""
+    """A position in a value, such as one field, with the subschemas that all apply to it."""
 
     def __init__(self, schema: Schema, paths: tuple[Path, ...]) -> None:
         self.schema, self.paths = schema, paths

@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
-from terret.layers.realization.complaints import complaint_in, overflow_in
+from terret.layers.realization.server_errors import complaint_in, overflow_in
 from terret.offline.doctor.server import Server
 
 Tools = Literal["seen", "dropped", "refused"]

@@ -11,7 +11,7 @@ from terret.layers.realization.formats.format import Cursor, Format
 from terret.layers.realization.formats.patterns import GAP, Growing
 from terret.layers.realization.formats.pythonic import PYTHONIC
 from terret.layers.realization.formats.wrappers import CALL_END, CLOSER, FENCE, FENCE_END, OPENER
-from terret.layers.realization.lenient import CutOffError, UnreadableError
+from terret.layers.realization.lenient_json import CutOffError, UnreadableError
 
 MOST_CALLS = 256
 _LONGEST_HEAD = 320

@@ -10,7 +10,7 @@ from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.messages import Call
 from terret.core.tools import Tool, Toolset
 from terret.layers.realization.formats.patterns import Growing
-from terret.layers.realization.lenient import CutOffError, UnreadableError, read_value, same
+from terret.layers.realization.lenient_json import CutOffError, UnreadableError, read_value, same
 from terret.layers.realization.names import resolve
 
 _SPACE = re.compile(r"\s*+")

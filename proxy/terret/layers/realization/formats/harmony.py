@@ -8,7 +8,7 @@ from terret.layers.realization.formats.named import read_named
 from terret.layers.realization.formats.patterns import NAME, Growing
 from terret.layers.realization.formats.tagged import INVOKE
 from terret.layers.realization.formats.wrappers import OPENER
-from terret.layers.realization.lenient import CutOffError, UnreadableError
+from terret.layers.realization.lenient_json import CutOffError, UnreadableError
 
 _START = r"(?:<\|end\|>)?<\|start\|>assistant"
 _CHANNEL = r"<\|channel\|>(?:analysis|commentary|final)"

@@ -8,7 +8,7 @@ from terret.core.messages import Call
 from terret.layers.realization.formats.format import Cursor, Format, call_of
 from terret.layers.realization.formats.patterns import NAME, Growing
 from terret.layers.realization.formats.wrappers import MINIMAX
-from terret.layers.realization.lenient import CutOffError, UnreadableError
+from terret.layers.realization.lenient_json import CutOffError, UnreadableError
 from terret.layers.realization.schema import value_from_text
 
 _TOKEN = re.compile(MINIMAX)

@@ -6,7 +6,7 @@ from terret.core.messages import Call
 from terret.layers.realization.formats.format import Cursor, Format, call_of
 from terret.layers.realization.formats.patterns import GAP, NAME, Growing
 from terret.layers.realization.formats.wrappers import BAR, CLOSER, FENCE, FENCE_END
-from terret.layers.realization.lenient import read_value
+from terret.layers.realization.lenient_json import read_value
 
 _OBJECT = re.compile(r"""[{"']""")
 _SEPARATOR = rf"<{BAR}tool[▁_]sep{BAR}>"

@@ -6,7 +6,7 @@ from terret.core.jsontext import JsonObject
 from terret.core.messages import Call
 from terret.layers.realization.formats.format import Cursor, Format, call_of, sole_parameter
 from terret.layers.realization.formats.patterns import GAP, NAME, Growing
-from terret.layers.realization.lenient import UnreadableError
+from terret.layers.realization.lenient_json import UnreadableError
 
 _CALLEE = re.compile(rf"(print\()?(?:call:)?({NAME})\(")
 _KEYWORD = re.compile(r"([^\W\d][\w\-]{0,127}+)\s{0,8}+=")

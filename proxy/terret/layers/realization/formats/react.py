@@ -8,7 +8,7 @@ from terret.layers.realization.formats.format import Cursor, Format, call_of, pa
 from terret.layers.realization.formats.named import read_named
 from terret.layers.realization.formats.patterns import GAP, NAME, Growing
 from terret.layers.realization.formats.wrappers import FENCE, FENCE_END
-from terret.layers.realization.lenient import UnreadableError
+from terret.layers.realization.lenient_json import UnreadableError
 from terret.layers.realization.schema import value_from_text
 
 _JSON = re.compile(r"[{`]")

@@ -16,7 +16,7 @@ from terret.core.messages import Call
 from terret.layers.realization.formats.format import Cursor, Format, call_of, parameters_of
 from terret.layers.realization.formats.patterns import GAP, NAME, Growing
 from terret.layers.realization.formats.wrappers import CLOSER, NAMESPACE, dangling_closer
-from terret.layers.realization.lenient import CutOffError, UnreadableError
+from terret.layers.realization.lenient_json import CutOffError, UnreadableError
 from terret.layers.realization.schema import value_from_text
 
 _LONGEST_TAG = 64

@@ -51,7 +51,7 @@ def without_quote_tokens(value: Any, context: LayerContext) -> Any:
 
 
 def markup_findings(arguments: JsonObject, tool: Tool, context: LayerContext) -> Iterator[Finding]:
-    """A value that only ends in a stray tag may be meant, so there a model that insists is believed."""
+    """A value that merely ends in a stray tag may be intended, so it is retried once and then accepted."""
     declared = parameters_of(tool).keys()
     for key, value in arguments.items():
         text = value if isinstance(value, str) else ""

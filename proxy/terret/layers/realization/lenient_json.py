@@ -195,5 +195,5 @@ class _Reader:
         return taken
 
     def _stuck(self) -> UnreadableError:
-        """Half a word or number at the very end is a cut, not a slip."""
+        """Half a word or number at the very end means that the text was cut off, and not that it is malformed."""
         return CutOffError(len(self.text)) if _LAST_TOKEN.match(self.text, self.at) else UnreadableError(self.at)

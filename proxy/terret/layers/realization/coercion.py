@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from terret.core.findings import Repair
 from terret.core.jsontext import JsonObject
-from terret.layers.realization.lenient import UnreadableError, read_strict, read_whole, same
+from terret.layers.realization.lenient_json import UnreadableError, read_strict, read_whole, same
 from terret.layers.realization.schema import Place, Shape, type_of
 from terret.layers.realization.spelling import folded, spelt_like
 
@@ -25,29 +25,29 @@ _ONE_URL = re.compile(r"https?://[^\s,;?]++\?(?:(?!://|www\.)\S)++")
 _COMMAND_KEYS = frozenset({"command", "cmd", "args", "argv", "arguments"})
 
 
-class Mended(NamedTuple):
+class Coerced(NamedTuple):
     value: Any
     repairs: tuple[Repair, ...] = ()
 
 
-def mended(value: Any, place: Place) -> Mended:
+def coerced(value: Any, place: Place) -> Coerced:
     """The value with what can be repaired put right. Faults that remain are left as they were."""
-    return _Mender().value(value, place, ())
+    return _Coercer().value(value, place, ())
 
 
 def field_name(field: Field) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in field).removeprefix(".")
 
 
-class _Mender:
+class _Coercer:
     def __init__(self) -> None:
         self.steps = 0
         """Unions within unions multiply the readings to try, so each is tried once and the work is bounded."""
-        self._tried: dict[tuple[int, Field, bytes], tuple[Any, Mended]] = {}
+        self._tried: dict[tuple[int, Field, bytes], tuple[Any, Coerced]] = {}
 
-    def value(self, value: Any, place: Place, field: Field) -> Mended:
+    def value(self, value: Any, place: Place, field: Field) -> Coerced:
         if self.steps > _MOST_STEPS or len(field) > _DEEPEST or place.accepts(value):
-            return Mended(value)
+            return Coerced(value)
         key = id(value), field, place.identity
         if key not in self._tried:
             self.steps += 1
@@ -55,7 +55,7 @@ class _Mender:
             self._tried[key] = value, self._chosen(value, place, field)
         return self._tried[key][1]
 
-    def _chosen(self, value: Any, place: Place, field: Field) -> Mended:
+    def _chosen(self, value: Any, place: Place, field: Field) -> Coerced:
         readings = [reading for shape in place.shapes for reading in self._readings(value, shape, field)]
         fitting = [reading for reading in readings if place.accepts(reading.value)]
         if not fitting and type_of(value) not in place.types:
@@ -64,37 +64,39 @@ class _Mender:
         # A lone reading that does not fit is kept too, so that the finding names the fault that is left.
         best = fitting or readings
         unanimous = best and self.steps <= _MOST_STEPS and all(same(best[0].value, one.value) for one in best[1:])
-        return best[0] if unanimous else Mended(value)
+        return best[0] if unanimous else Coerced(value)
 
-    def _readings(self, value: Any, shape: Shape, field: Field) -> Iterator[Mended]:
+    def _readings(self, value: Any, shape: Shape, field: Field) -> Iterator[Coerced]:
         if type_of(value) in shape.types and isinstance(value, dict | list):
             yield self._inside(value, shape, field)
             return
         name = field_name(field)
         if isinstance(value, str):
             options = spelt_like(value, (option for option in shape.options if isinstance(option, str)))
-            yield from (Mended(option, (Repair("enum", f"{name}: {option}"),)) for option in options if option != value)
+            yield from (
+                Coerced(option, (Repair("enum", f"{name}: {option}"),)) for option in options if option != value
+            )
         for converted in _conversions(value, shape):
             inner = self._inside(converted, shape, field)
-            yield Mended(inner.value, (Repair("type", f"{name}: {type_of(value)} to {type_of(converted)}"), *inner[1]))
+            yield Coerced(inner.value, (Repair("type", f"{name}: {type_of(value)} to {type_of(converted)}"), *inner[1]))
 
-    def _listed(self, value: Any, shape: Shape, field: Field) -> Iterator[Mended]:
+    def _listed(self, value: Any, shape: Shape, field: Field) -> Iterator[Coerced]:
         """One item, given without its list."""
         if "array" not in shape.types or isinstance(value, list) or value in (*_NOTHING, "", {}):
             return
         item = self.value(value, shape.item(0), (*field, 0))
         if not (isinstance(item.value, str) and _may_be_several(item.value, field)):
-            yield Mended([item.value], (Repair("type", f"{field_name(field)}: one item to array"), *item.repairs))
+            yield Coerced([item.value], (Repair("type", f"{field_name(field)}: one item to array"), *item.repairs))
 
-    def _inside(self, value: Any, shape: Shape, field: Field) -> Mended:
+    def _inside(self, value: Any, shape: Shape, field: Field) -> Coerced:
         if isinstance(value, dict):
             return self._members(value, shape, field)
         if not isinstance(value, list):
-            return Mended(value)
+            return Coerced(value)
         items = [self.value(item, shape.item(at), (*field, at)) for at, item in enumerate(value)]
-        return Mended([item.value for item in items], tuple(repair for item in items for repair in item.repairs))
+        return Coerced([item.value for item in items], tuple(repair for item in items for repair in item.repairs))
 
-    def _members(self, value: JsonObject, shape: Shape, field: Field) -> Mended:
+    def _members(self, value: JsonObject, shape: Shape, field: Field) -> Coerced:
         members: JsonObject = {}
         repairs: list[Repair] = []
         respelt = _respelt(value, shape)
@@ -109,11 +111,11 @@ class _Mender:
             else:
                 members[key] = member.value
                 repairs += member.repairs
-        return Mended(members, tuple(repairs))
+        return Coerced(members, tuple(repairs))
 
 
-def _void(member: Mended, place: Place) -> bool:
-    """It stands for no value, where the schema has no way to say so but to leave the field out."""
+def _void(member: Coerced, place: Place) -> bool:
+    """Whether it is a placeholder for "no value" that the schema refuses, so that the field should be left out."""
     return not place.accepts(member.value) and (member.value is None or "string" not in place.types)
 
 

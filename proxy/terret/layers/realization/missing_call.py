@@ -13,7 +13,7 @@ from terret.layers.realization.calls import finding
 from terret.layers.realization.faults import listed
 from terret.layers.realization.formats.wrappers import dangling_closer
 from terret.layers.realization.intent import UNCLEAR
-from terret.layers.realization.markup import CALL_CLOSER, is_quoted
+from terret.layers.realization.leaked_markup import CALL_CLOSER, is_quoted
 from terret.layers.realization.scanner import takes_calls
 
 SILENT = "silent"

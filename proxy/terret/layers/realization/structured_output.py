@@ -11,10 +11,10 @@ from terret.core.messages import Draft
 from terret.core.request import OutputFormat
 from terret.core.wording import Wording
 from terret.layers.realization.calls import finding, unreadable
+from terret.layers.realization.coercion import coerced
 from terret.layers.realization.faults import described, faults
-from terret.layers.realization.lenient import CutOffError, UnreadableError, read_strict, read_value, same
+from terret.layers.realization.lenient_json import CutOffError, UnreadableError, read_strict, read_value, same
 from terret.layers.realization.schema import Schema, schema_of, type_of
-from terret.layers.realization.values import mended
 
 _ANY_OBJECT = {"type": "object"}
 _THOUGHT = re.compile(r"\s*+<(think|thinking)>.*?(?:</\1>|\Z)", re.DOTALL)
@@ -29,7 +29,7 @@ def structured(draft: Draft, wanted: OutputFormat, wording: Wording) -> Realized
         value, text = _answer(draft, schema)
     except UnreadableError as error:
         return Realized(draft, findings=(_unreadable(error, draft, schema, wording),))
-    fitted = mended(value, schema.root)
+    fitted = coerced(value, schema.root)
     repairs = (*([Repair("output", "JSON taken from the text")] if text != draft.text else []), *fitted.repairs)
     if repairs:
         draft = replace(draft, text=dumps_text(fitted.value) if fitted.repairs else text)

@@ -37,7 +37,7 @@ _NUMBER_WORDS = {
 }
 
 
-def in_shape(draft: Draft, context: LayerContext) -> Realized:
+def normalized(draft: Draft, context: LayerContext) -> Realized:
     """The draft with an id of its own for each call, and the finish reason that goes with what it holds."""
     repairs = [Repair("shape", fault) for fault in draft.irregular]
     calls: list[Call] = []

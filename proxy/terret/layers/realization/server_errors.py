@@ -36,7 +36,7 @@ _LLAMA_CPP = re.compile(
     re.DOTALL,
 )
 _ABOUT_HISTORY = "Failed to parse tool call arguments as JSON"
-"""llama.cpp on a call that the client sent back. Asking again cannot mend it."""
+"""llama.cpp on a call that the client sent back. Asking again cannot fix it."""
 
 _REFUSALS = re.compile(
     r"does not support tools"  # Ollama

@@ -1,4 +1,4 @@
-"""A retry may not make things up.
+"""Finds identifiers that a retry made up.
 
 Told that a call is wrong, a model would rather fill the gap than ask. So a later attempt may use an identifier only if
 the conversation or the first draft gave it, and may not change one that was right. A first attempt is never judged
@@ -18,10 +18,10 @@ from terret.core.record import Attempt
 from terret.core.tools import Tool
 from terret.layers.context import LayerContext
 from terret.layers.realization.calls import finding
+from terret.layers.realization.coercion import Field, field_name
 from terret.layers.realization.faults import shown
 from terret.layers.realization.identifiers import Identifier, Mentions, bare, identifiers, words_in
 from terret.layers.realization.schema import parameters_of, schema_of
-from terret.layers.realization.values import Field, field_name
 
 INVENTED = "invented"
 """The kind of these findings. No path releases a call that has one."""

@@ -6,7 +6,7 @@ from terret.core.messages import Call, Draft
 from terret.core.request import OutputFormat, Request
 from terret.core.tools import Tool, Toolset
 from terret.layers.context import LayerContext
-from terret.layers.realization.calls import judged_calls
+from terret.layers.realization.calls import repaired_calls
 from terret.layers.realization.realize import realize
 from terret.layers.realization.structured_output import structured
 from terret.policy.rules import Rules
@@ -41,7 +41,7 @@ def reading(text):
     """Both readers, past the runaway check, which would stop such text early."""
 
     def work():
-        judged_calls(Call("1", "forecast", text, origin=0), CONTEXT, None, finished=True, last=True)
+        repaired_calls(Call("1", "forecast", text, origin=0), CONTEXT, None, finished=True, last=True)
         structured(Draft(text), OutputFormat(), RULES.wording)
 
     return seconds(work, 1)

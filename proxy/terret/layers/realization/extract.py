@@ -135,7 +135,7 @@ class _Search:
         return None
 
     def _weigh(self, block: Block, before: str, gap: str, *, is_last: bool) -> None:
-        """Markup with nothing else is a call. If there is prose beside it, that must say that the call is being made."""
+        """Markup with nothing else is a call. Prose beside it must say that the call is being made."""
         tools, spoken = self.context.tools, bool(before.strip())
         if spoken and not leads_into_call(before, tools, follows_call=bool(self.blocks)):
             block.in_doubt = True

@@ -1,4 +1,4 @@
-"""One decision: mask, choose, perhaps explore, and note the chance that the action had."""
+"""Makes one decision among the allowed actions, with epsilon-greedy exploration, and records its probability."""
 
 from terret.control.controllers import Controller
 from terret.control.features import FEATURE_VERSION, features_of

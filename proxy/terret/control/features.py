@@ -20,8 +20,8 @@ _LONGEST_NAME = 80
 _MOST_NAMES = 8
 
 
-class _Past:
-    """What regulation's signs leave out of the history."""
+class _CallHistory:
+    """The counts that features need, beyond those that regulation keeps."""
 
     def __init__(self) -> None:
         self.uses: Counter[str] = Counter()
@@ -40,7 +40,7 @@ class _Past:
 
 
 def features_of(situation: Situation) -> Features:
-    values = _progress(situation) | _draft(situation) | _findings(situation) | _second_looks(situation)
+    values = _progress(situation) | _draft(situation) | _findings(situation) | _earlier_attempts(situation)
     return {name: float(value) for name, value in values.items() if value}
 
 
@@ -66,7 +66,7 @@ def _progress(situation: Situation) -> Features:
 
 def _draft(situation: Situation) -> Features:
     history = History.of(situation.request.transcript, situation.history_settings)
-    past = history.follow("control", FEATURE_VERSION, _Past)
+    past = history.follow("control", FEATURE_VERSION, _CallHistory)
     calls, last = situation.draft.calls, past.last_call
     values: Features = {
         "final": not calls,
@@ -83,20 +83,20 @@ def _draft(situation: Situation) -> Features:
 
 
 def _findings(situation: Situation) -> Features:
-    standing = situation.standing()
-    if not standing:
+    findings = situation.standing()
+    if not findings:
         return {}
-    named = standing[:_MOST_NAMES]
+    named = findings[:_MOST_NAMES]
     return {
-        "invalid": any(map(is_fault, standing)),
-        "objections": sum(finding.effect != "check" for finding in standing),
-        "doubts": sum(finding.effect == "check" for finding in standing),
+        "invalid": any(map(is_fault, findings)),
+        "objections": sum(finding.effect != "check" for finding in findings),
+        "doubts": sum(finding.effect == "check" for finding in findings),
         **{_flag("finding", finding.kind): 1 for finding in named},
         **{_flag("rule", finding.rule): 1 for finding in named if finding.rule},
     }
 
 
-def _second_looks(situation: Situation) -> Features:
+def _earlier_attempts(situation: Situation) -> Features:
     if not situation.earlier:
         return {}
     actions = [attempt.decision.action for attempt in situation.earlier]

@@ -26,7 +26,7 @@ Departure = Literal["check", "check-again", "check-for-retry", "retry-for-check"
 
 
 def departure_open(features: Features, allowed: tuple[Action, ...]) -> Departure:
-    """The masks leave at most two actions, so there is one way to depart from the rules."""
+    """How this decision could differ from the fixed rules. At most two actions are allowed, so there is one way."""
     if "call" in allowed:
         return "check-again" if "checks" in features else "check"
     return "check-for-retry" if RULES.choose(features, allowed) == "retry" else "retry-for-check"

@@ -14,9 +14,9 @@ def allowed_actions(situation: Situation) -> tuple[Action, ...]:
     """Empty only when attempts have run out on a draft that no path may release."""
     if not situation.attempts_remain:
         return () if any(map(forbids_release, situation.findings)) else ("call",)
-    standing = situation.standing()
+    findings = situation.standing()
     withheld = bool(situation.draft.calls) or situation.holds_prose
-    checkable = withheld and not any(is_fault(finding) or finding.kind == CUT_OFF for finding in standing)
-    if standing:
+    checkable = withheld and not any(is_fault(finding) or finding.kind == CUT_OFF for finding in findings)
+    if findings:
         return ("retry", "check") if checkable else ("retry",)
     return ("call", "check") if checkable else ("call",)

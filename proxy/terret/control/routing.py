@@ -67,7 +67,7 @@ def load_routing(path: Path) -> RoutingFile:
 
 
 class Cues:
-    """Those of one turn. Most turns are told apart by `after` alone, so the rest are worked out when asked for."""
+    """The cues of one turn. Most turns are told apart by `after` alone, so the rest are worked out when asked for."""
 
     def __init__(self, transcript: Transcript) -> None:
         self._recent = recent = History.of(transcript).follow("routing", 1, _Recent)
@@ -122,7 +122,7 @@ class Router:
         self._most = _BURST + _RESERVE * len(file.moments)
 
     def rank(self, request: Request) -> int | None:
-        """The place of the first moment that this turn is. Call it once for every turn that could be routed."""
+        """The index of the first moment that fits this turn. Call it once for every turn that could be routed."""
         self._credit = min(self._most, self._credit + self.file.budget)
         cues = Cues(request.transcript)
         for rank, moment in enumerate(self.file.moments):

@@ -21,12 +21,12 @@ SMALLEST_PART = 500
 
 
 def skill_notes(context: LayerContext, library: Library, joined: int = 0) -> Sequence[Note]:
-    """Entries before the one at which Terret `joined` got no skill, and so use none up."""
+    """`joined` is the first entry that Terret could add to. Earlier ones get no skill, and use up no budget."""
     if not library.skills:
         return ()
     rules, tools, history = context.rules, context.tools, context.history
     version = (library.digest, rules, tools.digest, joined)
-    return tuple(history.follow("skills", version, lambda: _Giver(library, rules, tuple(tools), joined)).notes)
+    return tuple(history.follow("skills", version, lambda: _SkillSelector(library, rules, tuple(tools), joined)).notes)
 
 
 def explain_lookup(text: str, library: Library, rules: Rules, tools: Sequence[str] | None = None) -> list["Match"]:
@@ -45,7 +45,7 @@ def _ends(text: str) -> str:
     return text if len(text) <= HEAD + TAIL else f"{text[:HEAD]}\n{text[-TAIL:]}"
 
 
-class _Giver:
+class _SkillSelector:
     def __init__(self, library: Library, rules: Rules, tools: tuple[str, ...], joined: int) -> None:
         self.notes: list[Note] = []
         self._search, self._rules, self._tools, self._joined = library.search, rules, tools, joined

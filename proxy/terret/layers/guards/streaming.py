@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from terret.core.messages import Draft
 from terret.layers.context import LayerContext
-from terret.layers.guards.judge import guard_findings
-from terret.layers.guards.scope import Scope
+from terret.layers.guards.evaluation import guard_findings
+from terret.layers.guards.variables import GuardVariables
 from terret.policy.expressions import EvaluationError, Expression
 from terret.policy.rules import Home
 from terret.policy.sections.guards import Guard
@@ -42,10 +42,14 @@ def may_reject_answer(context: LayerContext) -> bool:
 
 
 def _may_fire(guard: Guard, home: Home, context: LayerContext) -> bool:
-    scope = Scope(context, home, "", [], None)
+    variables = GuardVariables(context, home, "", [], None)
     for condition, fires_on in ((guard.when, True), (guard.require, False)):
         with suppress(EvaluationError):
-            if condition is not None and not _reads_text(condition, home) and condition.holds(scope) is not fires_on:
+            if (
+                condition is not None
+                and not _reads_text(condition, home)
+                and condition.holds(variables) is not fires_on
+            ):
                 return False
     return True
 

@@ -11,7 +11,7 @@ from terret.policy.sections.regulation import Budget
 CHARACTERS_A_TOKEN = 4
 
 
-class Spending:
+class BudgetTracker:
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
         self._limits = {unit: limit for unit, limit in (("steps", budget.steps), ("tokens", budget.tokens)) if limit}

@@ -14,7 +14,7 @@ from terret.dialects.parsing import ParsedRequest
 from terret.engine.commands import TurnConfig
 from terret.engine.layers import Layers
 from terret.engine.turn import Turn
-from terret.layers.guards.judge import judges
+from terret.layers.guards.evaluation import judges
 from terret.layers.skills import explain_lookup
 from terret.policy.document import Policy
 from terret.policy.patterns import Glob

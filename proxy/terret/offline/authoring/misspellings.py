@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
 
 from terret.core.tools import Tool, Toolset
-from terret.layers.guards.reading import may_mean
+from terret.layers.guards.call_parsing import may_mean
 from terret.layers.realization.schema import Place, parameters_of, schema_of
 from terret.offline.authoring.mentions import ArgumentMention, Keys, ToolMention, mentions
 from terret.policy.document import Policy

@@ -8,10 +8,9 @@ from typing import Any
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Call
 from terret.layers.context import LayerContext
-from terret.layers.facts.history import Observations, has_word
-from terret.layers.guards.consent import says_yes
-from terret.layers.guards.reading import arguments_of, bounded, may_mean
-from terret.layers.guards.user_requests import UserRequests
+from terret.layers.facts import Observations, has_word
+from terret.layers.guards.call_parsing import arguments_of, bounded, may_mean
+from terret.layers.guards.consent import UserRequests, says_yes
 from terret.layers.history import History
 from terret.policy.cel.values import as_text, index
 from terret.policy.expressions import EvaluationError, UnknownError
@@ -59,7 +58,7 @@ def _globs(tools: Tools) -> list[Glob]:
     return [_glob(as_text(tool)) for tool in (tools if isinstance(tools, list) else [tools])]
 
 
-class Scope(dict[str, Any]):
+class GuardVariables(dict[str, Any]):
     """The variables by name. Each function that `GuardExpression` declares is a method of the same name."""
 
     def __init__(self, context: LayerContext, home: Home, text: str, calls: list[JsonObject], at: int | None) -> None:
@@ -79,7 +78,7 @@ class Scope(dict[str, Any]):
         return value
 
     def answer(self, function: str, values: tuple[Any, ...]) -> Any:
-        """Guards on one tool tend to ask the same things."""
+        """The result of a function. It is cached, since guards on one tool tend to ask the same things."""
         if (question := (function, dumps(values))) not in self._answers:
             self._answers[question] = getattr(self, function)(*values)
         return self._answers[question]
@@ -98,59 +97,60 @@ class Scope(dict[str, Any]):
         )
 
     def called_since(self, tools: Tools, earlier: Tools) -> bool:
-        """One of the tools has run, well or badly, since `earlier` last succeeded, or that never did."""
-        last = self._last_success(earlier)
+        """One of the tools has run, well or badly, since `earlier` last ran without failing, or that never did."""
+        last = self._last_ok(earlier)
         return last < 0 or any(steps[-1]["index"] > last for steps in self._steps_of(tools))
 
     def since(self, tools: Tools) -> list[JsonObject]:
-        return self._history.steps[self._last_success(tools) + 1 :]
+        return self._observed.steps[self._last_ok(tools) + 1 :]
 
     def count(self, tools: Tools = "") -> int:
         """Calls that did not plainly fail, with the draft's up to and including this one."""
         globs = _globs(tools or self["tool"])
         drafted = [(call["tool"], 1) for call in self["calls"][: (self._at or 0) + 1]]
-        counts = [*self._whole_history().counts.items(), *drafted]
+        counts = [*self._observed_in_full().counts.items(), *drafted]
         return sum(count for name, count in counts if any(may_mean(bounded(name), glob) for glob in globs))
 
     def confirmed(self, pattern: str = "") -> bool:
         said = self["last_user"]
-        answered = self._history.answered or self._context.request.remote_history
+        answered = self._observed.answered or self._context.request.remote_history
         return answered and (Pattern(pattern).search(said) if pattern else says_yes(said))
 
     def asked(self, act: str, name: str = "") -> bool:
-        return self._events.follow("requests", None, UserRequests).asked(act, name)
+        return self._history.follow("requests", None, UserRequests).asked(act, name)
 
     def seen(self, value: Any) -> bool:
         texts = [as_text(item).removeprefix("#") for item in (value if isinstance(value, list) else [value])]
-        shown = (text and (self._history.shows(text) or has_word(self["system"], {text.lower()})) for text in texts)
+        shown = (text and (self._observed.shows(text) or has_word(self["system"], {text.lower()})) for text in texts)
         return self._found(all(shown))
 
     def just_failed(self) -> bool:
         names = self["tool"], self["calls"][self._at]["name"]
-        return any(step["tool"] in names and step["args"] == self["args"] for step in self._history.failures)
+        return any(step["tool"] in names and step["args"] == self["args"] for step in self._observed.failures)
 
     @cached_property
-    def _events(self) -> History:
+    def _history(self) -> History:
         return History.of(self._context.request.transcript, self._home.history)
 
     @cached_property
-    def _history(self) -> Observations:
-        return self._events.follow("observations", None, Observations)
+    def _observed(self) -> Observations:
+        return self._history.follow("observations", None, Observations)
 
-    def _whole_history(self) -> Observations:
+    def _observed_in_full(self) -> Observations:
         self._found(False)
-        return self._history
+        return self._observed
 
     def _found(self, found: bool) -> bool:
+        """Where the model server keeps the history, what is not found is unknown, and not false."""
         if not found and self._context.request.remote_history:
             raise UnknownError("the earlier turns are kept by the model server")
         return found
 
     def _steps_of(self, tools: Tools) -> list[list[JsonObject]]:
         globs = _globs(tools)
-        return [steps for name, steps in self._history.by_tool.items() if any(glob.covers(name) for glob in globs)]
+        return [steps for name, steps in self._observed.by_tool.items() if any(glob.covers(name) for glob in globs)]
 
-    def _last_success(self, tools: Tools) -> int:
+    def _last_ok(self, tools: Tools) -> int:
         latest = (next((s["index"] for s in reversed(steps) if s["ok"]), -1) for steps in self._steps_of(tools))
         last: int = max(latest, default=-1)
         self._found(last >= 0)
@@ -163,15 +163,15 @@ class Scope(dict[str, Any]):
                     raise EvaluationError(f"an answer has no `{name}`")
                 return self["calls"][self._at][name]
             case "facts":
-                history, home = self._history, self._home
+                history, home = self._observed, self._home
                 return _Lazy(lambda fact: history.fact(home, fact))
             case "history":
-                return self._whole_history().steps
+                return self._observed_in_full().steps
             case "messages":
-                return self._whole_history().messages
+                return self._observed_in_full().messages
             case "last_user":
-                self._found(bool(self._history.last_user))
-                return self._history.last_user
+                self._found(bool(self._observed.last_user))
+                return self._observed.last_user
             case "now":
                 return datetime.fromtimestamp(self._context.now, UTC)
         return self._home.policy.sections.let[name].evaluate(self)

@@ -13,8 +13,8 @@ from typing import Any
 from msgspec import Struct
 
 from terret.layers.history.intents import COMMAND_KEYS, STATEMENT, bare
-from terret.layers.regulation.noise import alike, same_error
-from terret.layers.regulation.trail import Move, Trail
+from terret.layers.regulation.result_similarity import alike, same_error
+from terret.layers.regulation.window import RecentStep, Window
 from terret.policy.library.stopwords import STOP_WORDS
 from terret.policy.library.words import ENGLISH, words_of
 
@@ -64,8 +64,8 @@ def _operands(command: str) -> list[str]:
     return quoted or [word for word in command.split()[1:] if not word.startswith("-")]
 
 
-def _subjects(moves: Sequence[Move]) -> list[_Subject]:
-    calls = [values_of(move.arguments) for move in list({move.key: move for move in moves}.values())[:COMPARED]]
+def _subjects(steps: Sequence[RecentStep]) -> list[_Subject]:
+    calls = [values_of(step.arguments) for step in list({step.key: step for step in steps}.values())[:COMPARED]]
     shared = set.intersection(*calls)
     return [_Subject(frozenset(map(str.lower, values - shared)), _words(values - shared)) for values in calls]
 
@@ -80,11 +80,11 @@ def _telling_part(value: str) -> str:
     return re.sub(r"[?&](?:v|t|_|cb|nocache|retry|attempt)=\w*", "", value)
 
 
-def is_checklist(moves: Sequence[Move], trail: Trail, *, numbered: bool = True) -> bool:
+def is_checklist(steps: Sequence[RecentStep], window: Window, *, numbered: bool = True) -> bool:
     """At least half of the calls ask about an item of their own: one that was given or, if allowed, a number."""
-    subjects = _subjects(moves)
-    answers = {move.text for move in moves}
-    sources = [*trail.asked, *(text for text in trail.sources if text not in answers)]
+    subjects = _subjects(steps)
+    answers = {step.text for step in steps}
+    sources = [*window.asked, *(text for text in window.sources if text not in answers)]
     given = "\n".join(text[:LONGEST_SOURCE] for text in sources).casefold()
     spread = Counter(root for subject in subjects for root in subject.words)
     counted, places = 0, []
@@ -99,20 +99,20 @@ def is_checklist(moves: Sequence[Move], trail: Trail, *, numbered: bool = True) 
             places.append(max(map(given.find, subject.values)))
     # Queries may each take other words from one long question. Items stand apart in it, as in a list.
     joined = sum(not _BETWEEN_ITEMS.search(given, *pair) for pair in pairwise(sorted(places)))
-    return 2 * (counted + len(places) - joined * is_free_text(moves[0])) >= len(subjects) > 1
+    return 2 * (counted + len(places) - joined * is_free_text(steps[0])) >= len(subjects) > 1
 
 
-def overlap(moves: Sequence[Move]) -> bool:
+def overlap(steps: Sequence[RecentStep]) -> bool:
     """Most of the calls say in other words what another says, or differ only in their options."""
-    subjects = _subjects(moves)
+    subjects = _subjects(steps)
     return 2 * sum(any(_reworded(one, other) for other in subjects if other is not one) for one in subjects) > len(
         subjects
     )
 
 
-def asks_one_thing(moves: Sequence[Move]) -> bool:
+def asks_one_thing(steps: Sequence[RecentStep]) -> bool:
     """The calls are requests in sentences, about one subject, and not one sentence with another item each time."""
-    requests = [max(values_of(move.arguments), key=len, default="") for move in moves[:COMPARED]]
+    requests = [max(values_of(step.arguments), key=len, default="") for step in steps[:COMPARED]]
     if any(len(request.split()) < 3 for request in requests):
         return False
     roots = [_words({request}).keys() for request in requests]
@@ -137,18 +137,18 @@ def _last_part(value: str) -> str:
     return name.rpartition(".")[0] or name
 
 
-def is_free_text(move: Move) -> bool:
-    return any(isinstance(query := move.arguments.get(key), str) and not STATEMENT.match(query) for key in _QUERY_KEYS)
+def is_free_text(step: RecentStep) -> bool:
+    return any(isinstance(query := step.arguments.get(key), str) and not STATEMENT.match(query) for key in _QUERY_KEYS)
 
 
-def resembles(arguments: dict[str, Any], move: Move) -> bool:
-    ours, theirs = (_words(values_of(each)).keys() for each in (arguments, move.arguments))
+def resembles(arguments: dict[str, Any], step: RecentStep) -> bool:
+    ours, theirs = (_words(values_of(each)).keys() for each in (arguments, step.arguments))
     return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
 
 
-def same_answer(one: Move, other: Move) -> bool:
+def same_answer(one: RecentStep, other: RecentStep) -> bool:
     """The results are the same but for noise, and for what they quote of their own calls."""
-    if one.sighting.result.media != other.sighting.result.media:
+    if one.distinct.result.media != other.distinct.result.media:
         return False
     if one.text == other.text or max(len(one.text), len(other.text)) > LONGEST_MASKED:
         return alike(one.text, other.text)
@@ -157,17 +157,17 @@ def same_answer(one: Move, other: Move) -> bool:
     return same(_masked(one.text, ours - theirs), _masked(other.text, theirs - ours))
 
 
-def is_about_its_subject(move: Move, other: Move) -> bool:
+def is_about_its_subject(step: RecentStep, other: RecentStep) -> bool:
     """The result quotes what sets this call apart from the other, or comes from a host of its own."""
-    if any(move.arguments.get(key) != other.arguments.get(key) for key in _HOST_KEYS) or _host(move) != _host(other):
+    if any(step.arguments.get(key) != other.arguments.get(key) for key in _HOST_KEYS) or _host(step) != _host(other):
         return True
     return any(
-        len(value) > 2 and value in move.text for value in values_of(move.arguments) - values_of(other.arguments)
+        len(value) > 2 and value in step.text for value in values_of(step.arguments) - values_of(other.arguments)
     )
 
 
-def _host(move: Move) -> list[str]:
-    return str(move.arguments.get("url", "")).split("/", 3)[2:3]
+def _host(step: RecentStep) -> list[str]:
+    return str(step.arguments.get("url", "")).split("/", 3)[2:3]
 
 
 def _masked(text: str, values: set[str]) -> str:

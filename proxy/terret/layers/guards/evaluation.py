@@ -9,8 +9,8 @@ from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft
 from terret.core.wording import Wording
 from terret.layers.context import LayerContext
-from terret.layers.guards.reading import bounded, may_mean, wrapped_in
-from terret.layers.guards.scope import Scope, call_records
+from terret.layers.guards.call_parsing import bounded, may_mean, wrapped_in
+from terret.layers.guards.variables import GuardVariables, call_records
 from terret.policy.cel.evaluation import worse
 from terret.policy.expressions import EvaluationError, UnknownError
 from terret.policy.patterns import Glob
@@ -50,9 +50,9 @@ def _findings(draft: Draft, context: LayerContext, which: _Which) -> Iterator[Fi
         for group, guards in _guards_on(name, context.live, which).items():
             if group not in records:
                 records[group] = call_records((call for _, call in placed), *group)
-            scope = Scope(context, group[0], draft.text, records[group], at)
+            variables = GuardVariables(context, group[0], draft.text, records[group], at)
             for guard in guards:
-                if finding := _judged(guard, scope, None if at is None else placed[at][0], context.live.wording):
+                if finding := _judged(guard, variables, None if at is None else placed[at][0], context.live.wording):
                     yield finding
 
 
@@ -73,11 +73,11 @@ def _own_name(guard: Guard, name: str | None) -> Glob | None:
     return next((tool for tool in guard.tool if tool.literal and may_mean(name, tool)), None)
 
 
-def _judged(guard: Guard, scope: Scope, at: int | None, wording: Wording) -> Finding | None:
+def _judged(guard: Guard, variables: GuardVariables, at: int | None, wording: Wording) -> Finding | None:
     failure: EvaluationError | None = None
     for condition, fires_on in ((guard.when, True), (guard.require, False)):
         try:
-            if condition is not None and condition.holds(scope) is not fires_on:
+            if condition is not None and condition.holds(variables) is not fires_on:
                 return None
         except EvaluationError as error:
             failure = worse(failure, error)
@@ -87,8 +87,8 @@ def _judged(guard: Guard, scope: Scope, at: int | None, wording: Wording) -> Fin
     if unknown and (guard.unknown or ("fire" if guard.blocks else "pass")) == "pass":
         return None
     blank = wording.say("guards.blank")
-    say = guard.say.render(scope, blank=blank)
-    reply = guard.reply.render(scope, blank=blank) if guard.reply else say if guard.blocks else ""
+    say = guard.say.render(variables, blank=blank)
+    reply = guard.reply.render(variables, blank=blank) if guard.reply else say if guard.blocks else ""
     if failure is None:
         return Finding("guards", "guard", effect, say, at, guard.name, reply, shadow=guard.shadow)
     say = wording.say("guards.unknown" if unknown else "guards.unreadable", say=say, cause=str(failure)[:_MAX_CAUSE])

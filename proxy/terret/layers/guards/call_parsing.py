@@ -1,4 +1,4 @@
-"""A call as any client might read it. Where two clients could differ, a guard must not pick the harmless reading."""
+"""A call's name and arguments, as any client might parse them. Where clients differ, a guard assumes the worst."""
 
 import json
 import re

@@ -11,8 +11,8 @@ from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.core.messages import Call
 from terret.layers.context import LayerContext
 from terret.layers.contract.paths import holders
-from terret.layers.guards.reading import arguments_of
-from terret.layers.guards.scope import Scope, call_records
+from terret.layers.guards.call_parsing import arguments_of
+from terret.layers.guards.variables import GuardVariables, call_records
 from terret.layers.realization.names import resolve
 from terret.policy.expressions import EvaluationError
 from terret.policy.sections.contract import Parameter
@@ -46,7 +46,7 @@ def adjust_call(call: Call, context: LayerContext) -> tuple[Call, Sequence[Repai
         for holder, key in holders(arguments, schema, path):
             changes += _renamed(holder, key, [alias for alias in parameter.aliases if alias not in declared])
             if key in holder:
-                holder[key] = _respelt(holder[key], path, parameter, known, changes)
+                holder[key] = _canonical(holder[key], path, parameter, known, changes)
     return (replace(call, arguments=dumps_text(arguments)) if changes else call), [*repairs, *changes]
 
 
@@ -64,7 +64,7 @@ def _known(name: str, path: str, call: Call, context: LayerContext) -> list[str]
         terms = home.policy.sections.contract.tools.get(name)
         if terms and path in terms.parameters and (snap := terms.parameters[path].snap):
             try:
-                values = snap.evaluate(Scope(context, home, "", call_records([call], home), 0))
+                values = snap.evaluate(GuardVariables(context, home, "", call_records([call], home), 0))
             except EvaluationError:
                 return []
             return [value for value in values if isinstance(value, str)] if isinstance(values, list | dict) else []
@@ -80,9 +80,9 @@ def _renamed(holder: JsonObject, key: str, aliases: Iterable[str]) -> Iterator[R
         yield Repair("alias", f"{used[0]} → {key}")
 
 
-def _respelt(value: Any, path: str, parameter: Parameter, known: list[str], changes: list[Repair]) -> Any:
+def _canonical(value: Any, path: str, parameter: Parameter, known: list[str], changes: list[Repair]) -> Any:
     if isinstance(value, list):
-        return [_respelt(item, path, parameter, known, changes) for item in value]
+        return [_canonical(item, path, parameter, known, changes) for item in value]
     if not isinstance(value, str) or value in known or value in parameter.values or len(value) > _LONGEST:
         return value
     bare = _bare(value)

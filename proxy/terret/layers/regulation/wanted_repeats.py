@@ -1,7 +1,13 @@
-"""What a user's message means for loops: whether it only says to go on, or asks for repeats or for waiting."""
+"""When repeating is no loop: the user asked for it, a job is being polled, or a fault may pass."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
+
+from terret.layers.history import phrases
+from terret.layers.history.intents import command_of
+from terret.layers.history.outcomes import ends
+from terret.layers.regulation.window import RecentStep, Round, Window, steps_of
 
 LONGEST_NUDGE = 160
 LONGEST_RIDER = 48
@@ -105,3 +111,59 @@ def _patience(text: str) -> tuple[int, bool]:
     found = (_NUMBER_BEFORE.search(text[max(0, unit.start() - 24) : unit.start()]) for unit in _UNITS.finditer(text))
     repeats = max((_number(number[1]) for number in found if number), default=0)
     return repeats, _WAIT.search(text) is not None
+
+
+_ABOUT_A_JOB = re.compile(
+    r"status|state|poll|job|task|wait|check|progress|deploy|operation|output|stdin|pod|get_run|run view"
+)
+# An order or a ticket can be "pending" for days, and reading it again and again is no wait for a job.
+_STANDING_STATE = re.compile(r"pending|processing|waiting|^(?:starting|creating|building) \w")
+_RUNNING_SERVICE = re.compile(r"(?:service|server|daemon|systemctl)[^\n]{0,80}running|already running")
+
+
+def raised_threshold(window: Window, rounds: Sequence[Round], threshold: int) -> int:
+    """The threshold, raised for polling, for retries after a passing fault and for repeats that the user asked for."""
+    # The request may have been followed by a word of confirmation.
+    asked = [patience_asked(text) for text in list(window.asked)[-2:]]
+    threshold = max([threshold, *(repeats + 2 for repeats, _ in asked)])
+    if not rounds:
+        return threshold
+    polls = max(threshold, window.settings.thresholds.polls)
+    steps = list({step.distinct: step for step in steps_of(rounds[:8])}.values())
+    waited = 3 * sum(each.waited for each in rounds) >= len(rounds)
+    told_to_wait = any(wait for _, wait in asked)
+    if errors := [ends(step.text) for step in steps if step.appearance == "error"]:
+        passing = all(map(phrases.PASSING.search, errors))
+        if told_to_wait and (waited or passing or all(map(phrases.MISSING.search, errors))):
+            return polls
+        return 2 * threshold if waited else threshold + passing
+    told_to_wait = told_to_wait and all(step.intent != "change" for step in steps)
+    if any(map(_is_poll, steps)) or ((waited or told_to_wait) and not any(map(_is_finished, steps))):
+        return polls
+    making = {step.tool for step in steps if step.intent in ("change", "other")}
+    return max([threshold, *(things_asked(text, tool) + 2 for text in window.asked for tool in making)])
+
+
+def _is_poll(step: RecentStep) -> bool:
+    if _RUNNING_SERVICE.search(f"{step.tool} {command_of(step.arguments)} {ends(step.text)}"):
+        return False
+    if step.appearance != "pending":
+        return step.appearance == "good" and _reports_a_running_job(step)
+    return _about_a_job(step) or not _STANDING_STATE.search(ends(step.text))
+
+
+def _reports_a_running_job(step: RecentStep) -> bool:
+    """A longer report, such as a table of pods or a nested object, from a call that asks how a job stands."""
+    last_word = phrases.FINISHED.split(ends(step.text))[-1]
+    return _about_a_job(step) and phrases.PENDING.search(last_word) is not None
+
+
+def _about_a_job(step: RecentStep) -> bool:
+    command = command_of(step.arguments)
+    return _ABOUT_A_JOB.search((command or " ".join([step.tool, *step.arguments])).lower()) is not None
+
+
+def _is_finished(step: RecentStep) -> bool:
+    # Codex says this of the script that did the waiting, however the job stands.
+    said = ends(step.text).removeprefix("script completed")
+    return step.appearance == "good" and phrases.FINISHED.search(said) is not None

@@ -11,7 +11,7 @@ from terret.core.wording import Wording
 from terret.layers.context import LayerContext
 from terret.layers.contract.paths import holders
 from terret.layers.contract.telling import limits_schema
-from terret.layers.guards.reading import arguments_of, bounded, may_mean, wrapped_in
+from terret.layers.guards.call_parsing import arguments_of, bounded, may_mean, wrapped_in
 from terret.layers.realization.faults import faults
 from terret.layers.realization.schema import schema_of
 from terret.policy.expressions import EvaluationError
@@ -27,11 +27,11 @@ def contract_findings(draft: Draft, context: LayerContext) -> list[Finding]:
         Finding("contract", kind, "deny", say, at, reply=f"{reply} {say}")
         for at, outer in enumerate(draft.calls)
         for call in (outer, *wrapped_in(outer))
-        for kind, say in _breaches(call, context)
+        for kind, say in _violations(call, context)
     ]
 
 
-def _breaches(call: Call, context: LayerContext) -> Iterator[tuple[str, str]]:
+def _violations(call: Call, context: LayerContext) -> Iterator[tuple[str, str]]:
     contract, wording, name = context.rules.contract, context.rules.wording, bounded(call.name)
     # A tool on offer is itself. Any other name is judged as each tool that a client might take it for.
     offered = name in context.tools

@@ -1,1 +1,0 @@
-"""What a conversation has shown so far, kept up to date entry by entry."""

@@ -42,6 +42,8 @@ class Recording:
         digest = hashlib.sha256(jsontext.dumps(body, sort=True)).hexdigest()[:24]
         async with self._asking[digest]:
             entry = self._replies.get(digest) or await self._fetch(digest, body, request.headers.get("authorization"))
+        if "error" in entry:
+            return web.json_response(entry["error"], status=entry["status"])
         account = request.headers.get(ACCOUNT, "")
         self.bills[account].update(calls=1, **entry["usage"])
         self.requests[account].append(digest)
@@ -57,25 +59,25 @@ class Recording:
         headers = {"authorization": authorization} if authorization else {}
         try:
             async with self._http.post(chat_url(self._upstream), json=body, headers=headers) as response:
-                if not response.ok:
+                if response.status not in (200, 400, 500):  # these errors depend on the request, as a reply does
                     raise web.HTTPBadGateway(text=f"The model answered {response.status}: {await response.text()}")
                 reply = await response.json()
         except aiohttp.ClientConnectionError:
             raise web.HTTPBadGateway(text="The model at --upstream does not answer.") from None
         self.unanswered -= 1
-        choice, usage = reply["choices"][0], reply.get("usage") or {}
-        entry = {
-            "version": VERSION,
-            "request": digest,
-            "message": choice["message"],
-            "finish_reason": choice["finish_reason"],
-            "usage": {kind: usage.get(kind, 0) for kind in ("prompt_tokens", "completion_tokens")},
-        }
+        answer = _kept(reply) if response.ok else {"status": response.status, "error": reply}
+        entry = {"version": VERSION, "request": digest, **answer}
         if self._path and (body.get("temperature") == 0 or "seed" in body):
             self._replies[digest] = entry
             with self._path.open("ab") as file:
                 file.write(jsontext.dumps(entry) + b"\n")
         return entry
+
+
+def _kept(reply: JsonObject) -> JsonObject:
+    choice, usage = reply["choices"][0], reply.get("usage") or {}
+    counts = {kind: usage.get(kind, 0) for kind in ("prompt_tokens", "completion_tokens")}
+    return {"message": choice["message"], "finish_reason": choice["finish_reason"], "usage": counts}
 
 
 @asynccontextmanager

@@ -66,12 +66,12 @@ def _loosely(text: str) -> str:
     return re.sub(r"[ ,./\-_*^]", "", text).lower()
 
 
-def draw(count: int, seed: int) -> list[Task]:
+def draw(count: int, seed: int, deal: Sequence[str] = DEAL) -> list[Task]:
     with zipfile.ZipFile(_wheel()) as wheel:
-        piles = {category: _category(wheel, category) for category in DEAL}
+        piles = {category: _category(wheel, category) for category in deal}
     for category, pile in piles.items():
         random.Random(f"{seed} {category}").shuffle(pile)
-    return [piles[DEAL[index % len(DEAL)]].pop() for index in range(count)]
+    return [piles[deal[index % len(deal)]].pop() for index in range(count)]
 
 
 def _wheel() -> Path:

@@ -8,7 +8,7 @@ from aiohttp import WSServerHandshakeError, web
 
 from terret.dialects.messages import MESSAGES
 from terret.dialects.responses import RESPONSES
-from terret.engine.recall import Recall
+from terret.engine.server_history.cache import ServerHistoryCache
 from terret.server.access import Access
 from terret.upstreams.routes import Routes
 from terret.upstreams.upstream import plain_upstream
@@ -72,7 +72,7 @@ class Client:
         return json.dumps(self.vendor.seen[0])
 
     def forget(self):
-        self.rig.proxy.recall = Recall(self.rig.proxy.histories)
+        self.rig.proxy.server_histories = ServerHistoryCache(self.rig.proxy.histories)
 
 
 @pytest.fixture(params=WAYS)
@@ -191,7 +191,9 @@ async def test_one_owner_cannot_recall_anothers_history(rig):
     await client.turn(refund(1))
     body = json.dumps(client.body).encode()
     for owner, known in (("other", False), ("default", True)):
-        request = rig.proxy.recall.extend(rig.proxy.histories.read(MESSAGES, body, owner), owner).reading.request
+        request = rig.proxy.server_histories.expand(
+            rig.proxy.histories.read(MESSAGES, body, owner), owner
+        ).parsed.request
         assert (request.remote_history, "refund" in request.tools) == (not known, known)
 
 

@@ -35,9 +35,9 @@ from terret.engine.decoding import DecodingPlan
 from terret.engine.delivery import Delivery
 from terret.engine.gate import Gate
 from terret.engine.layers import CheckedDraft, Layers
-from terret.engine.reconcile import Outcome
 from terret.engine.rejections import OVERFLOW, from_cut_prompt, marked_failed, may_hold_call, rejected_attempt
 from terret.engine.release import Release, settled_on
+from terret.engine.server_history.reconcile import TurnOutcome
 from terret.layers.realization.rescue import Overrun
 from terret.layers.realization.runaway import wanted_length
 from terret.layers.realization.server_errors import Overflow, complaint_in
@@ -180,14 +180,14 @@ class Turn:
             answers=tuple(layers.context.consults.answers.values()),
         )
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> TurnOutcome:
         """What each side has of the turn, which matters where the model server keeps the history."""
         replies, wording = self._replies, self.layers.context.live.wording
         if not replies:
-            return Outcome(self._release, None, None, None, wording)
+            return TurnOutcome(self._release, None, None, None, wording)
         given = (self.client.written or replies[0].reply.body) if self._release.draft else None
         settled, latest = self._settled(), next((each.reply for each in reversed(replies) if not each.error), None)
-        return Outcome(self._release, given, None if settled.error else settled.reply, latest, wording)
+        return TurnOutcome(self._release, given, None if settled.error else settled.reply, latest, wording)
 
     # Asking.
 

@@ -5,7 +5,7 @@ from terret.core.errors import UserError
 from terret.core.record import TurnRecord
 from terret.dialects.untyped_json import mapping, member
 from terret.engine.commands import TurnConfig
-from terret.engine.recall import Recalled
+from terret.engine.server_history.cache import ExpandedRequest
 from terret.server.inbound import Inbound
 from terret.server.metrics import Metrics
 from terret.server.settings import Settings
@@ -22,12 +22,12 @@ class ExpertRouting:
         self._expert, self._upstream = settings.expert, route.upstream
         self._routes, self._routed = settings.routes, metrics.routed
 
-    def expert_for(self, inbound: Inbound, recalled: Recalled, conditions: TurnConfig) -> str:
+    def expert_for(self, inbound: Inbound, expanded: ExpandedRequest, conditions: TurnConfig) -> str:
         """The expert's name if this turn goes to it, and otherwise empty."""
-        request = recalled.reading.request
+        request = expanded.parsed.request
         if conditions.mode != "on" or conditions.episode.segment_kind == "side" or request.model == self._expert:
             return ""
-        if not self._can_move(inbound, recalled) or (rank := self.router.rank(request)) is None:
+        if not self._can_move(inbound, expanded) or (rank := self.router.rank(request)) is None:
             return ""
         if self.router.spend(rank):
             return self._expert
@@ -39,9 +39,9 @@ class ExpertRouting:
         answered = any(attempt.upstream for attempt in record.attempts)
         self._routed("answered" if answered else "cancelled" if record.ending == "cancelled" else "failed").inc()
 
-    def _can_move(self, inbound: Inbound, recalled: Recalled) -> bool:
+    def _can_move(self, inbound: Inbound, expanded: ExpandedRequest) -> bool:
         """The expert must see the whole history, and the usual model must be able to go on from its reply."""
-        reading, link = recalled.reading, recalled.link
+        reading, link = expanded.parsed, expanded.link
         if reading.request.remote_history or link.follows:
             return False
         if inbound.target.deployment and self._upstream.takes_client_keys and not self._upstream.api_version:

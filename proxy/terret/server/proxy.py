@@ -9,7 +9,7 @@ from aiohttp import web
 from terret.core.decisions import Mode
 from terret.dialects.healing import ReasoningCache
 from terret.dialects.parsing import Histories
-from terret.engine.recall import Recall
+from terret.engine.server_history.cache import ServerHistoryCache
 from terret.server.advice import Advice
 from terret.server.conversations import Conversations
 from terret.server.expert_routing import ExpertRouting
@@ -40,7 +40,7 @@ class Proxy:
         self.loaded = LoadedFiles(settings, self.metrics)
         self.routing = ExpertRouting(settings, self.metrics) if settings.routing or settings.expert else None
         self.histories = Histories()
-        self.recall = Recall(self.histories)
+        self.server_histories = ServerHistoryCache(self.histories)
         pins = Pins(recorder)
         self.conversations = Conversations(pins, self.metrics, settings.holdout)
         self.result_limits = ResultLimits(pins)

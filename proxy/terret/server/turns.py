@@ -37,16 +37,16 @@ def mode_of(proxy: Proxy, request: web.Request) -> Mode:
 
 async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) -> web.StreamResponse:
     began = time.perf_counter()
-    recalled = proxy.recall.extend(await _read(proxy, inbound, dialect), inbound.owner)
-    request, links = recalled.reading.request, list[str]()
+    expanded = proxy.server_histories.expand(await _read(proxy, inbound, dialect), inbound.owner)
+    request, links = expanded.parsed.request, list[str]()
     naming = naming_of(inbound.owner, inbound.target.episode, inbound.request.headers, offers_tools=bool(request.tools))
-    place = await proxy.conversations.place(naming, request, proxy.loaded.snapshot, recalled.link.follows)
+    place = await proxy.conversations.place(naming, request, proxy.loaded.snapshot, expanded.link.follows)
     config = _config(proxy, inbound, place, mode)
-    if proxy.routing and (expert := proxy.routing.expert_for(inbound, recalled, config)):
+    if proxy.routing and (expert := proxy.routing.expert_for(inbound, expanded, config)):
         config = replace(config, expert=expert)
     if limits := await proxy.result_limits.find(inbound.owner, request):
         config = replace(config, result_limits=limits)
-    turn = Turn(recalled.reading, config)
+    turn = Turn(expanded.parsed, config)
     healer = Healer(dialect, proxy.reasoning_cache, naming.name) if config.mode == "on" else None
     exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name}, healer)
     exchange.own_seconds = time.perf_counter() - began
@@ -54,7 +54,7 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
         try:
             send = await exchange.run()
             links = turn.layers.shielded(
-                "dialect", [], lambda: proxy.recall.keep(recalled, turn.outcome(), inbound.owner)
+                "dialect", [], lambda: proxy.server_histories.keep(expanded, turn.outcome(), inbound.owner)
             )
         finally:
             # Before the reply's last bytes, since the client's next request may follow them at once.

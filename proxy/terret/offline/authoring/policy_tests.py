@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from terret.core.edits import Note, Retool, SystemNote
 from terret.core.findings import Finding
-from terret.core.jsontext import JsonObject, dumps, dumps_text
-from terret.core.messages import Call, Message
+from terret.core.jsontext import dumps_text
+from terret.core.messages import Call
 from terret.core.record import Episode
 from terret.core.tools import Tool, Toolset
 from terret.core.transcript import Transcript
@@ -84,11 +84,10 @@ def _request(snapshot: Snapshot, policy: Policy, example: Example) -> ParsedRequ
 
 
 def _offering(tools: Toolset, example: Example) -> ParsedRequest:
-    messages = example.messages()
-    body = {"model": "test", "messages": list(map(_wire, messages)), "tools": list(map(_wire_tool, tools.values()))}
-    document = read(CHAT, dumps(body)).document
-    # The chat format cannot mark a result as an error, so the view is made from the test itself.
-    return ParsedRequest(CHAT, document, replace(CHAT.read_request(document, Transcript(messages)), tools=tools))
+    """Nothing is sent, so the request's JSON can be empty. The layers read only the view."""
+    document = read(CHAT, b'{"model": "test", "messages": []}').document
+    request = CHAT.read_request(document, Transcript(example.messages()))
+    return ParsedRequest(CHAT, document, replace(request, tools=tools))
 
 
 def _named_tools(policy: Policy, example: Example) -> Toolset:
@@ -97,20 +96,6 @@ def _named_tools(policy: Policy, example: Example) -> Toolset:
     called = [event.call for event in (*example.history, *example.draft, *example.repaired) if event.call]
     needed = [glob.source for glob in policy.sections.match.tools if glob.literal]
     return Toolset(Tool(name) for name in (*needed, *contracts, *(name for name in called if name not in aliases)))
-
-
-def _wire(message: Message) -> JsonObject:
-    if message.results:
-        return {"role": "tool", "tool_call_id": message.results[0].call_id, "content": message.results[0].text}
-    calls = [
-        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-        for call in message.calls
-    ]
-    return {"role": message.role, "content": message.text, **({"tool_calls": calls} if calls else {})}
-
-
-def _wire_tool(tool: Tool) -> JsonObject:
-    return {"type": "function", "function": {"name": tool.name, "parameters": tool.schema or {}}}
 
 
 def _notes(turn: Turn) -> Iterator[str]:

@@ -14,7 +14,7 @@ from terret.dialects.server_history import ServerHistory
 from terret.dialects.untyped_json import mapping, string
 
 _BYTES_PER_ENTRY = 400
-_SAYS_NOTHING = Message("assistant")
+_EMPTY = Message("assistant")
 
 
 class Resolved(Struct, frozen=True):
@@ -24,15 +24,15 @@ class Resolved(Struct, frozen=True):
     """The request with those written out that the server has in another form, or not at all."""
 
 
-class _Silent:
-    """The model's entries that say nothing, as a reference does. Each is read once, for the id that it stands for."""
+class _EmptyEntries:
+    """The model's entries with no text or call, which may be references. Each is read once, to find its id."""
 
     def __init__(self) -> None:
         self.places: list[int] = []
         self.names: list[str] = []
 
     def feed(self, entry: Entry) -> None:
-        if entry.message == _SAYS_NOTHING:
+        if entry.message == _EMPTY:
             self.places.append(entry.at)
 
 
@@ -45,20 +45,20 @@ class References:
             if name := string(entry.get("id")):
                 self._entries.put((owner, name), (part, changed), len(part) + _BYTES_PER_ENTRY)
 
-    def resolve(self, reading: ParsedRequest, server_history: ServerHistory, owner: str) -> Resolved | None:
+    def resolve(self, parsed: ParsedRequest, server_history: ServerHistory, owner: str) -> Resolved | None:
         """None if the request refers to nothing that Terret knows."""
-        document, referent = reading.document, server_history.referent
+        document, referent = parsed.document, server_history.referent
         if referent is None:
             return None
-        silent = reading.request.transcript.follow("references", None, _Silent)
-        for at in silent.places[len(silent.names) :]:
-            silent.names.append(referent(mapping(loads(document.parts[at]))))
-        named = zip(silent.places, silent.names, strict=True)
+        empty = parsed.request.transcript.follow("references", None, _EmptyEntries)
+        for at in empty.places[len(empty.names) :]:
+            empty.names.append(referent(mapping(loads(document.parts[at]))))
+        named = zip(empty.places, empty.names, strict=True)
         known = {at: found for at, name in named if (found := self._entries.get((owner, name)))}
         if not known:
             return None
         differing = {at: part for at, (part, changed) in known.items() if changed}
-        sent = document_of(reading.dialect, _with(document, differing)) if differing else document
+        sent = document_of(parsed.dialect, _with(document, differing)) if differing else document
         return Resolved(_with(document, {at: part for at, (part, _) in known.items()}), sent)
 
 

@@ -1,4 +1,4 @@
-"""Writing a request whose earlier turns the model server keeps. Layers edit the whole, and only its end goes."""
+"""Finds where the reply that a model server kept differs from the client's, and fits the next request to it."""
 
 from collections.abc import Sequence
 
@@ -7,15 +7,60 @@ from msgspec.structs import replace
 
 from terret.core.edits import Branch, Edit, Note, ReplaceEntry, SystemNote
 from terret.core.jsontext import JsonObject, dumps
+from terret.core.messages import Call, Draft
 from terret.core.request import Document
-from terret.dialects.dialect import Dialect
+from terret.core.wording import Wording
+from terret.dialects.dialect import Dialect, Reply
 from terret.dialects.parsing import document_of
 from terret.dialects.server_history import Mismatch, ServerHistory
 from terret.dialects.splice import Splice
 from terret.dialects.untyped_json import mapping, string
+from terret.engine.release import Release
 
 
-class Sending(Struct, frozen=True):
+class TurnOutcome(Struct, frozen=True):
+    """A turn as each side saw it."""
+
+    release: Release
+    given: JsonObject | None
+    """The reply that the client got, if it got one."""
+    settled: Reply | None
+    """The attempt that was released, if the server took it for a reply and not for an error."""
+    latest: Reply | None
+    """The last such attempt."""
+    wording: Wording
+
+
+def mismatch_of(outcome: TurnOutcome, server_history: ServerHistory, *, linear: bool) -> Mismatch | None:
+    """None if the server has no reply of this turn."""
+    kept = outcome.latest if linear else outcome.settled or outcome.latest
+    if kept is None:
+        return None
+    release, say, written = outcome.release, outcome.wording.say, kept.drafts[0].calls
+    draft = release.draft or Draft()
+    answered = {call.origin: call for call in draft.calls if call.origin is not None and kept is outcome.settled}
+    withheld = say("kept.denied", reply=draft.text) if release.ending == "denied" else say("kept.withheld")
+    return Mismatch(
+        reply=string(kept.body.get("id")),
+        calls=server_history.calls(kept.body),
+        unrun={at: withheld for at in range(len(written)) if at not in answered},
+        moved={call.id: at for at, call in answered.items() if _identity(call) != _identity(written[at])},
+        unknown={
+            call.id: say("kept.result", tool=call.name, arguments=call.arguments[:300])
+            for call in draft.calls
+            if call.origin not in answered
+        },
+        remark=withheld if release.ending == "denied" and not written else "",
+    )
+
+
+def _identity(call: Call) -> tuple[str, str, bool]:
+    return call.id, call.name, call.freeform
+
+
+class TailWriter(Struct, frozen=True):
+    """Layers edit the whole conversation. This writes only its end, which the server does not have yet."""
+
     dialect: Dialect
     server_history: ServerHistory
     own: Document

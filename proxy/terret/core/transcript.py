@@ -1,7 +1,7 @@
 """A conversation's history, with results paired to their calls.
 
-A transcript outlives its request: the next request of the conversation extends it. A layer that needs the whole
-history follows it with a tracker, which is fed each entry once, so work per turn follows the new messages.
+A transcript outlives its request: the next request of the conversation extends it. A tracker is fed each entry
+once, so work per turn follows the new messages. Layers do not read it as it is, but through `layers/history`.
 """
 
 from collections.abc import Callable, Hashable, Iterable
@@ -14,7 +14,9 @@ from terret.core.jsontext import utf8
 from terret.core.messages import Call, Message, Result
 
 
-class Step(Struct, frozen=True, gc=False):
+class AnsweredCall(Struct, frozen=True, gc=False):
+    """A native call with its result, as the client sent them."""
+
     call: Call
     result: Result
 
@@ -25,7 +27,7 @@ class Entry(Struct, frozen=True, gc=False):
     message: Message
     turn: int
     """How many model turns have begun. Assistant entries in a row are one turn."""
-    steps: tuple[Step, ...] = ()
+    steps: tuple[AnsweredCall, ...] = ()
     """Its results, each with its call. A result whose call is not in the latest model turn has a nameless one."""
     settles: bool = False
     """With this entry, every call of the latest model turn has its result."""
@@ -83,8 +85,8 @@ class Transcript(Log[Entry]):
         """The chain hash at the end of the history."""
         self.begun = False
         """The model has spoken since the first user message."""
-        self._asked = False
-        self._speech: tuple[bytes, str, tuple[Call, ...]] = (b"", "", ())
+        self._has_user = False
+        self._model_turn: tuple[bytes, str, tuple[Call, ...]] = (b"", "", ())
         self._unanswered: list[Call] = []
         self._hosted: set[str] = set()
         self.extend(messages)
@@ -94,34 +96,34 @@ class Transcript(Log[Entry]):
             if message.hosted:
                 self._hosted.add(message.hosted)
             own = message.role == "assistant" or (message.results and message.results[0].call_id in self._hosted)
-            self.entries.append(self._spoken(message) if own else self._heard(message))
+            self.entries.append(self._from_model(message) if own else self._from_client(message))
 
     def chain_after(self, text: str, calls: Iterable[Call]) -> bytes:
         """What `reply_chains` will end in, once the client has added this reply."""
         return chained(self.chain, "assistant", text, calls)
 
-    def _spoken(self, message: Message) -> Entry:
+    def _from_model(self, message: Message) -> Entry:
         at = len(self.entries)
         if not self.turns or self.tail != at:
             self.turns += 1
-            self._speech, self._unanswered = (self.chain, "", ()), []
+            self._model_turn, self._unanswered = (self.chain, "", ()), []
             self.request_chains.append(self.chain)
             self.reply_chains.append(b"")
-        before, text, calls = self._speech
-        self._speech = before, text + message.text, calls + message.calls
-        self.chain = self.reply_chains[-1] = chained(before, "assistant", *self._speech[1:])
+        before, text, calls = self._model_turn
+        self._model_turn = before, text + message.text, calls + message.calls
+        self.chain = self.reply_chains[-1] = chained(before, "assistant", *self._model_turn[1:])
         self._unanswered += message.calls
-        self.tail, self.begun = at + 1, self._asked
+        self.tail, self.begun = at + 1, self._has_user
         return Entry(at, message, self.turns)
 
-    def _heard(self, message: Message) -> Entry:
-        self._asked = self._asked or message.role == "user"
+    def _from_client(self, message: Message) -> Entry:
+        self._has_user = self._has_user or message.role == "user"
         text = "\0".join([*(result.text for result in message.results), message.text])
         self.chain = chained(self.chain, message.role, text, ())
-        steps = tuple(Step(self._answer(result), result) for result in message.results)
+        steps = tuple(AnsweredCall(self._call_of(result), result) for result in message.results)
         return Entry(len(self.entries), message, self.turns, steps, bool(steps) and not self._unanswered)
 
-    def _answer(self, result: Result) -> Call:
+    def _call_of(self, result: Result) -> Call:
         """Models reuse ids, so a result is paired only inside its own turn."""
         for at, call in enumerate(self._unanswered):
             if call.id == result.call_id:

@@ -15,7 +15,7 @@ from terret.core.edits import Branch, Edit, Note, ReplaceEntry, Retool, SystemNo
 from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.messages import Call, Draft
 from terret.core.tools import Tool, ToolChoice, Toolset
-from terret.core.transcript import Entry, Step
+from terret.core.transcript import AnsweredCall, Entry
 from terret.core.wording import Wording
 from terret.layers.constraints import reply_tool
 from terret.layers.context import LayerContext
@@ -152,7 +152,7 @@ def _heard(entry: Entry, notes: Sequence[Note], wording: Wording) -> Iterator[st
     yield from (note.text for note in notes if note.result not in range(len(entry.steps)))
 
 
-def _outcome(step: Step, notes: Sequence[Note], wording: Wording) -> str:
+def _outcome(step: AnsweredCall, notes: Sequence[Note], wording: Wording) -> str:
     text = next((note.cut(step.result.text) for note in notes if note.limit), step.result.text)
     return wording.say("emulation.failure", result=text) if step.result.flagged else text
 

@@ -10,7 +10,7 @@ from terret.layers.history import Event, Step
 from terret.layers.history.step_rules import StepView
 from terret.policy.cel.values import as_text
 from terret.policy.expressions import EvaluationError, UnknownError
-from terret.policy.rules import Home
+from terret.policy.rules import PolicyScope
 from terret.policy.sections.facts import FactSource
 
 
@@ -124,8 +124,8 @@ class Observations:
             # The model has ended its turn, so an earlier yes does not cover what it does next.
             self._answered = False
 
-    def fact(self, home: Home, name: str) -> Any:
-        sources, key = home.policy.sections.facts[name], (home.policy.name, name)
+    def fact(self, scope: PolicyScope, name: str) -> Any:
+        sources, key = scope.policy.sections.facts[name], (scope.policy.name, name)
         table = self._tables.get(key)
         if table is None or table.sources is not sources:
             table = self._tables[key] = FactTable(name, sources)

@@ -30,7 +30,7 @@ Fault = tuple[tuple[str | int, ...], str, str]
 """A path in the file, a message and a fix."""
 
 
-class Shared(Section, frozen=True, kw_only=True):
+class SharedSections(Section, frozen=True, kw_only=True):
     """The sections that combine with those of other policies."""
 
     layers: Layers = field(default_factory=Layers)
@@ -53,7 +53,7 @@ class Shared(Section, frozen=True, kw_only=True):
     """What tools are for, in an episode's maturity score."""
 
 
-class Sections(Shared, frozen=True, kw_only=True):
+class Sections(SharedSections, frozen=True, kw_only=True):
     """Facts and `let` belong to their own file, so that no other policy can change what a guard means."""
 
     version: Literal[1]

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from terret.core.wording import Wording
 from terret.policy.binding import combined
-from terret.policy.document import Policy, Shared, ToolClass
+from terret.policy.document import Policy, SharedSections, ToolClass
 from terret.policy.sections.actions import Actions
 from terret.policy.sections.contract import Contract
 from terret.policy.sections.guards import Guard
@@ -17,7 +17,7 @@ from terret.policy.sections.realization import Realization
 from terret.policy.sections.regulation import OutcomeRule, Regulation
 from terret.policy.sections.skills import Skills
 
-__all__ = ["HistorySettings", "Home", "Layers", "Rules", "shared_by"]
+__all__ = ["HistorySettings", "Layers", "PolicyScope", "Rules", "shared_by"]
 
 
 class HistorySettings(Struct, frozen=True, cache_hash=True):
@@ -28,13 +28,13 @@ class HistorySettings(Struct, frozen=True, cache_hash=True):
     syntax: Actions | None = None
 
     @staticmethod
-    def of(shared: Shared, client_tags: tuple[str, ...], syntax: Actions | None) -> "HistorySettings":
+    def of(shared: SharedSections, client_tags: tuple[str, ...], syntax: Actions | None) -> "HistorySettings":
         return HistorySettings(client_tags, shared.regulation.outcomes, syntax)
 
 
 @dataclass(frozen=True, eq=False)
-class Home:
-    """Where a guard stands. The other policies that match a request cannot change what the guard sees."""
+class PolicyScope:
+    """A guard's own policy, and how it reads the history. Other policies that match a request change neither."""
 
     policy: Policy
     history: HistorySettings
@@ -57,9 +57,9 @@ class Rules:
     contract: Contract = field(default_factory=Contract)
     tool_classes: Mapping[str, ToolClass] = field(default_factory=dict)
     history: HistorySettings = field(default_factory=HistorySettings)
-    homes: tuple[Home, ...] = ()
+    scopes: tuple[PolicyScope, ...] = ()
     """Of the policies that match."""
-    guards: tuple[tuple[Guard, Home], ...] = ()
+    guards: tuple[tuple[Guard, PolicyScope], ...] = ()
     """Those of the policies that match, and the `deny` guards of all the others."""
 
     @property
@@ -73,10 +73,10 @@ class Rules:
         return any(guard.effect == "block" and not guard.shadow for guard, _ in self.guards)
 
 
-def shared_by(policies: Sequence[Policy]) -> Shared:
+def shared_by(policies: Sequence[Policy]) -> SharedSections:
     written = [(_shared(policy), policy.tree) for policy in policies]
-    return combined(written) if written else Shared()
+    return combined(written) if written else SharedSections()
 
 
-def _shared(policy: Policy) -> Shared:
-    return Shared(**{name: getattr(policy.sections, name) for name in Shared.__struct_fields__})
+def _shared(policy: Policy) -> SharedSections:
+    return SharedSections(**{name: getattr(policy.sections, name) for name in SharedSections.__struct_fields__})

@@ -13,10 +13,10 @@ from terret.core.lru import Lru
 from terret.core.request import Request
 from terret.core.tools import Toolset
 from terret.core.wording import BUILT_IN, Wording
-from terret.policy.document import Policy, Shared, read_policy
+from terret.policy.document import Policy, SharedSections, read_policy
 from terret.policy.library import Library, Skill
 from terret.policy.problems import Problem
-from terret.policy.rules import HistorySettings, Home, Rules, shared_by
+from terret.policy.rules import HistorySettings, PolicyScope, Rules, shared_by
 from terret.policy.sections.actions import Actions
 from terret.policy.sections.match import Match
 
@@ -54,8 +54,8 @@ class Snapshot:
         readers = [policy for policy in self.policies if not _SHAPE_HISTORY.isdisjoint(policy.tree.value)]
         self._declared = [(policy, syntax) for policy in self.policies for syntax in policy.sections.actions]
         own = {p: shared_by([each for each in readers if each is p or each in general]) for p in self.policies}
-        self._homes = {
-            syntax: [Home(policy, HistorySettings.of(own[policy], self._client_tags, syntax)) for policy in own]
+        self._scopes = {
+            syntax: [PolicyScope(policy, HistorySettings.of(own[policy], self._client_tags, syntax)) for policy in own]
             for syntax in (None, *(syntax for _, syntax in self._declared))
         }
         self._by_tools: Lru[str, list[Policy]] = Lru(256)
@@ -106,15 +106,15 @@ class Snapshot:
         return cls(policies, Library(kept.skills), sentences=kept.sentences)
 
     def _combine(self, names: tuple[str, ...], syntax: Actions | None = None) -> Rules:
-        homes = tuple(home for home in self._homes[syntax] if home.policy.name in names)
-        shared = shared_by([home.policy for home in homes])
-        sections = {name: getattr(shared, name) for name in Shared.__struct_fields__}
+        scopes = tuple(scope for scope in self._scopes[syntax] if scope.policy.name in names)
+        shared = shared_by([scope.policy for scope in scopes])
+        sections = {name: getattr(shared, name) for name in SharedSections.__struct_fields__}
         sections["wording"] = Wording({**self._sentences, **shared.wording})
         guards = tuple(
-            (guard, home)
-            for home in self._homes[syntax]
-            for guard in home.policy.sections.guards
-            if guard.effect == "deny" or home in homes
+            (guard, scope)
+            for scope in self._scopes[syntax]
+            for guard in scope.policy.sections.guards
+            if guard.effect == "deny" or scope in scopes
         )
         sections["history"] = HistorySettings.of(shared, self._client_tags, syntax)
-        return Rules(names, homes=homes, guards=guards, **sections)
+        return Rules(names, scopes=scopes, guards=guards, **sections)

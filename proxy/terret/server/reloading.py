@@ -11,8 +11,8 @@ from terret.control.controllers import FIXED, Controller
 from terret.core.errors import UserError
 from terret.policy.loading import load
 from terret.policy.problems import PolicyError, Problem
-from terret.policy.removals import weakened
 from terret.policy.snapshot import Snapshot
+from terret.policy.weakening import weakened
 from terret.server.logs import described, log
 from terret.server.metrics import Metrics
 from terret.server.settings import Settings

@@ -60,11 +60,11 @@ def _unambiguous(call: Call) -> JsonObject | None:
 
 
 def _known(name: str, path: str, call: Call, context: LayerContext) -> list[str]:
-    for home in reversed(context.rules.homes):
-        terms = home.policy.sections.contract.tools.get(name)
+    for scope in reversed(context.rules.scopes):
+        terms = scope.policy.sections.contract.tools.get(name)
         if terms and path in terms.parameters and (snap := terms.parameters[path].snap):
             try:
-                values = snap.evaluate(GuardVariables(context, home, "", call_records([call], home), 0))
+                values = snap.evaluate(GuardVariables(context, scope, "", call_records([call], scope), 0))
             except EvaluationError:
                 return []
             return [value for value in values if isinstance(value, str)] if isinstance(values, list | dict) else []

@@ -10,7 +10,7 @@ from terret.core.messages import Call, Draft
 from terret.core.wording import Wording
 from terret.layers.context import LayerContext
 from terret.layers.contract.paths import holders
-from terret.layers.contract.telling import limits_schema
+from terret.layers.contract.prompt import limits_schema
 from terret.layers.guards.call_parsing import arguments_of, bounded, may_mean, wrapped_in
 from terret.layers.realization.faults import faults
 from terret.layers.realization.schema import schema_of

@@ -14,13 +14,13 @@ from terret.layers.guards.variables import GuardVariables, call_records
 from terret.policy.cel.evaluation import worse
 from terret.policy.expressions import EvaluationError, UnknownError
 from terret.policy.patterns import Glob
-from terret.policy.rules import Home, Rules
+from terret.policy.rules import PolicyScope, Rules
 from terret.policy.sections.guards import Guard
 
 _MAX_CAUSE = 200
 
 _Which = Literal["all", "blocking", "deny"]
-_Group = tuple[Home, Glob | None]
+_Group = tuple[PolicyScope, Glob | None]
 """Guards that see a call alike: their policy, and their own name for its tool if the call has another."""
 
 
@@ -60,10 +60,10 @@ def _findings(draft: Draft, context: LayerContext, which: _Which) -> Iterator[Fi
 def _guards_on(name: str | None, rules: Rules, which: _Which) -> dict[_Group, list[Guard]]:
     """The guards on a tool or, with no name, on the answer."""
     found: dict[_Group, list[Guard]] = {}
-    for guard, home in rules.guards:
+    for guard, scope in rules.guards:
         wanted = which == "all" or (not guard.shadow and (guard.effect == "deny" if which == "deny" else guard.blocks))
         if wanted and judges(guard, name):
-            found.setdefault((home, _own_name(guard, name)), []).append(guard)
+            found.setdefault((scope, _own_name(guard, name)), []).append(guard)
     return found
 
 

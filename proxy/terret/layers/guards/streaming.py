@@ -8,7 +8,7 @@ from terret.layers.context import LayerContext
 from terret.layers.guards.evaluation import guard_findings
 from terret.layers.guards.variables import GuardVariables
 from terret.policy.expressions import EvaluationError, Expression
-from terret.policy.rules import Home
+from terret.policy.rules import PolicyScope
 from terret.policy.sections.guards import Guard
 
 _UP_TO_LAST_STOP = re.compile(r".*(?:[.!?]\s|[\n\u3002\uff01\uff1f])", re.DOTALL)
@@ -37,23 +37,23 @@ class AnswerWatch:
 
 def may_reject_answer(context: LayerContext) -> bool:
     """False where the conversation alone shows that no guard will fire, whatever the answer says."""
-    guards = ((guard, home) for guard, home in context.live.guards if guard.before == "answer" and not guard.shadow)
-    return any(_may_fire(guard, home, context) for guard, home in guards)
+    guards = ((guard, scope) for guard, scope in context.live.guards if guard.before == "answer" and not guard.shadow)
+    return any(_may_fire(guard, scope, context) for guard, scope in guards)
 
 
-def _may_fire(guard: Guard, home: Home, context: LayerContext) -> bool:
-    variables = GuardVariables(context, home, "", [], None)
+def _may_fire(guard: Guard, scope: PolicyScope, context: LayerContext) -> bool:
+    variables = GuardVariables(context, scope, "", [], None)
     for condition, fires_on in ((guard.when, True), (guard.require, False)):
         with suppress(EvaluationError):
             if (
                 condition is not None
-                and not _reads_text(condition, home)
+                and not _reads_text(condition, scope)
                 and condition.holds(variables) is not fires_on
             ):
                 return False
     return True
 
 
-def _reads_text(expression: Expression, home: Home) -> bool:
-    named = home.policy.sections.let
-    return any(name == "text" or (name in named and _reads_text(named[name], home)) for name, _ in expression.reads)
+def _reads_text(expression: Expression, scope: PolicyScope) -> bool:
+    named = scope.policy.sections.let
+    return any(name == "text" or (name in named and _reads_text(named[name], scope)) for name, _ in expression.reads)

@@ -15,7 +15,7 @@ from terret.layers.history import History
 from terret.policy.cel.values import as_text, index
 from terret.policy.expressions import EvaluationError, UnknownError
 from terret.policy.patterns import Glob, Pattern
-from terret.policy.rules import Home
+from terret.policy.rules import PolicyScope
 
 Tools = str | list[str]
 
@@ -32,24 +32,24 @@ class _Lazy(dict[str, Any]):
         return value
 
 
-def call_records(calls: Iterable[Call], home: Home, own: Glob | None = None) -> list[JsonObject]:
+def call_records(calls: Iterable[Call], scope: PolicyScope, own: Glob | None = None) -> list[JsonObject]:
     """Each call as `{tool, args}`. Reading the `args` of one whose JSON is broken is an error.
 
     `own` is the tool that a guard names. It goes by that name under a server's prefix too.
     """
-    return [_record(call, home, own) for call in calls]
+    return [_record(call, scope, own) for call in calls]
 
 
-def _record(call: Call, home: Home, own: Glob | None) -> JsonObject:
+def _record(call: Call, scope: PolicyScope, own: Glob | None) -> JsonObject:
     name = bounded(call.name)
-    tool = own.source if own and may_mean(name, own) else _spelt_as_guarded(name, home)
+    tool = own.source if own and may_mean(name, own) else _spelt_as_guarded(name, scope)
     return _Lazy(lambda key: {"args": arguments_of(call)}[key], tool=tool, name=call.name)
 
 
 @lru_cache(maxsize=1024)
-def _spelt_as_guarded(name: str, home: Home) -> str:
+def _spelt_as_guarded(name: str, scope: PolicyScope) -> str:
     """So that `tool == 'refund'` holds for each spelling that a deny guard on `refund` applies to."""
-    guards = home.policy.sections.guards
+    guards = scope.policy.sections.guards
     tools = [tool for guard in guards if guard.effect == "deny" for tool in guard.tool if tool.literal]
     return name if Glob(name) in tools else next((tool.source for tool in tools if may_mean(name, tool)), name)
 
@@ -61,9 +61,11 @@ def _globs(tools: Tools) -> list[Glob]:
 class GuardVariables(dict[str, Any]):
     """The variables by name. Each function that `GuardExpression` declares is a method of the same name."""
 
-    def __init__(self, context: LayerContext, home: Home, text: str, calls: list[JsonObject], at: int | None) -> None:
+    def __init__(
+        self, context: LayerContext, scope: PolicyScope, text: str, calls: list[JsonObject], at: int | None
+    ) -> None:
         super().__init__(calls=calls, text=text, client=context.client, system=context.request.system)
-        self._context, self._home, self._at = context, home, at
+        self._context, self._scope, self._at = context, scope, at
         self._failures: dict[str, EvaluationError] = {}
         self._answers: dict[tuple[str, bytes], Any] = {}
 
@@ -130,7 +132,7 @@ class GuardVariables(dict[str, Any]):
 
     @cached_property
     def _history(self) -> History:
-        return History.of(self._context.request.transcript, self._home.history)
+        return History.of(self._context.request.transcript, self._scope.history)
 
     @cached_property
     def _observed(self) -> Observations:
@@ -163,8 +165,8 @@ class GuardVariables(dict[str, Any]):
                     raise EvaluationError(f"an answer has no `{name}`")
                 return self["calls"][self._at][name]
             case "facts":
-                history, home = self._observed, self._home
-                return _Lazy(lambda fact: history.fact(home, fact))
+                history, scope = self._observed, self._scope
+                return _Lazy(lambda fact: history.fact(scope, fact))
             case "history":
                 return self._observed_in_full().steps
             case "messages":
@@ -174,4 +176,4 @@ class GuardVariables(dict[str, Any]):
                 return self._observed.last_user
             case "now":
                 return datetime.fromtimestamp(self._context.now, UTC)
-        return self._home.policy.sections.let[name].evaluate(self)
+        return self._scope.policy.sections.let[name].evaluate(self)

@@ -139,9 +139,9 @@ def _skills(layers: Layers, snapshot: Snapshot) -> Iterator[Point]:
 
 
 def _guards(layers: Layers, tools: Toolset) -> Iterator[Point]:
-    for guard, home in layers.context.live.guards:
+    for guard, scope in layers.context.live.guards:
         mode = "on" if guard.effect == "deny" else layers.modes["guards"]
         judged = "the answer" if guard.before else ", ".join(name for name in tools if judges(guard, name))
         if judged and mode != "off":
             shadow = ", in shadow" * (guard.shadow or mode == "shadow")
-            yield Point(f"{guard.name} ({home.policy.name}, {guard.effect}{shadow}) judges {judged}")
+            yield Point(f"{guard.name} ({scope.policy.name}, {guard.effect}{shadow}) judges {judged}")

@@ -15,7 +15,7 @@ from terret.offline.replay.summary import CHALLENGES, missing_from
 from terret.offline.trajectories import Trajectory, TurnRef
 from terret.policy.document import read_policy
 from terret.policy.library import Library, Skill
-from terret.policy.library.reading import read_skill
+from terret.policy.library.skill_file import read_skill
 from terret.policy.snapshot import Snapshot
 
 _WORDS_ONLY = frozenset({"match", "facts", "let", "tests", "system", "note", "remedies", "notes"})

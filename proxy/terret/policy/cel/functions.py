@@ -105,7 +105,7 @@ def _join(items: list[Any], between: str = "") -> str:
 
 
 def _shell(script: str | list[Any], directory: str = "") -> list[Any]:
-    from terret.policy.readers.shell import commands_in
+    from terret.policy.parsers.shell import commands_in
 
     return commands_in(script, directory)
 
@@ -114,7 +114,7 @@ def _sql(text: str) -> list[Any]:
     # The parser is slow to import, and most statements only read or insert.
     if not _MAY_CHANGE.search(text):
         return []
-    from terret.policy.readers.sql import changes_in
+    from terret.policy.parsers.sql import changes_in
 
     return changes_in(text)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from terret.policy.library.library import Library, SkillFile
 from terret.policy.library.profile import profile_of
-from terret.policy.library.reading import FOLDER_FILE, read_skill
+from terret.policy.library.skill_file import FOLDER_FILE, read_skill
 from terret.policy.problems import PolicyError, Problem
 
 _NOT_SKILLS = frozenset(

@@ -22,7 +22,7 @@ def _shrank(old: Policy, new: Policy | None) -> bool:
 
 
 def _lost_a_part(old: Any, new: Any) -> bool:
-    """A changed value is no loss, but for a name or a list's item, which stands for something else once changed."""
+    """A changed value is no loss. A changed name or list item is one, since it now stands for something else."""
     if isinstance(old, dict):
         if not isinstance(new, dict) or old.get("name") != new.get("name"):
             return True

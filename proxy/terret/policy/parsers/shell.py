@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from terret.core.jsontext import JsonObject
-from terret.policy.readers.shell_syntax import Output, Parser, SimpleCommand
+from terret.policy.parsers.shell_syntax import Output, Parser, SimpleCommand
 
 MAX_COMMANDS = 5000
 _LONGEST_VALUE = 4096

@@ -56,7 +56,7 @@ def _terms_as_text(declared: Toolset, rules: Rules) -> tuple[str, ...]:
 def _contracted(tools: Toolset, rules: Rules, chosen: frozenset[str]) -> Toolset | None:
     contract = rules.contract
     shown = [
-        _told(tool, contract.tools[name], rules.wording) if name in contract.tools else tool
+        _under_contract(tool, contract.tools[name], rules.wording) if name in contract.tools else tool
         for name, tool in tools.items()
         if name in chosen or not any(hidden.matches(name) for hidden in contract.hide)
     ]
@@ -64,19 +64,19 @@ def _contracted(tools: Toolset, rules: Rules, chosen: frozenset[str]) -> Toolset
     return None if changed == tools else changed
 
 
-def _told(tool: Tool, terms: ToolContract, wording: Wording) -> Tool:
+def _under_contract(tool: Tool, terms: ToolContract, wording: Wording) -> Tool:
     schema = loads(dumps(tool.schema), exact=True) if terms.parameters else tool.schema
     notes, demands = list(terms.note), []
     for path, parameter in terms.parameters.items():
         place = declaration(schema, path)
         left = _tighten(*place, parameter, tool.strict) if place else parameter.limits()
         said = [*parameter.note, *([wording.say("contract.limits", limits=dumps_text(left))] if left else [])]
-        untold = parameter.required and (tool.strict or not place)
+        required_in_words = parameter.required and (tool.strict or not place)
         # In a tool's own schema a format is only a remark.
         unenforced = left | ({"format": parameter.format} if parameter.format else {})
-        if unenforced or untold:
-            demands.append(limits_schema(split(path, schema), unenforced, untold))
-        if untold:
+        if unenforced or required_in_words:
+            demands.append(limits_schema(split(path, schema), unenforced, required_in_words))
+        if required_in_words:
             notes.append(wording.say("contract.required", parameter=path))
         if said and place:
             node = place[0]["properties"][place[1]]

@@ -10,7 +10,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from terret.core.jsontext import JsonObject
-from terret.policy.readers.sql_rows import reaches_all_rows
+from terret.policy.parsers.sql_rows import reaches_all_rows
 
 # It quotes the statements that it cannot parse, and those may hold a password.
 logging.getLogger("sqlglot").disabled = True

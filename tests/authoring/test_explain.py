@@ -58,3 +58,13 @@ def test_a_requests_text_stays_text_in_the_terminal(project):
 
 def test_other_json_is_refused(project):
     assert "is not a request" in explained(project, {"choices": []}, status=1)
+
+
+def test_a_text_agent_is_recognised_and_its_guards_are_shown(project):
+    project.run("init", "--pack", "coding", "--pack", "react")
+    prompt = {"role": "system", "content": "Reply in ```mswea_bash_command fences."}
+    said = explained(project, {"messages": [prompt, {"role": "user", "content": "Fix it."}]})
+    assert "read in the syntax mini-swe-agent" in said
+    assert "coding applies: its `match` fits" in said
+    assert "react does not apply: the agent's text actions are not react" in said
+    assert "no-wiping (coding, block) judges bash" in said

@@ -72,7 +72,7 @@ class Snapshot:
             return self.rules_of(())
         lowered = {name.lower(): value for name, value in headers.items()}
         named = {name.strip() for name in lowered.get(POLICY_HEADER, "").lower().split(",")}
-        syntax = None if request.tools or request.tools.partial else self._syntax_of(request, lowered, named)
+        syntax = None if request.tools else self._syntax_of(request, lowered, named)
         tools = syntax.toolset if syntax else request.tools
         fitting = (policy for policy in self._for_tools(tools) if policy.sections.match.fits_syntax(syntax))
         named.update(policy.name for policy in fitting if policy.sections.match.fits_rest(request, lowered))

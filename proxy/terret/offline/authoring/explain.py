@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from terret.core.edits import Edit, Note, Retool, SystemNote
 from terret.core.jsontext import dumps_text
@@ -40,15 +41,17 @@ def explain(reading: ParsedRequest, snapshot: Snapshot, headers: Mapping[str, st
     conditions = TurnConfig(Episode("explain"), snapshot, snapshot, headers=headers, emulate_tools=emulate_tools)
     turn, request = Turn(reading, conditions), reading.request
     body, layers = turn.begin().body, turn.layers
+    syntax = layers.context.syntax
     sections = {
         "Policies": [_policy(policy, layers, headers) for policy in snapshot.policies],
+        "Text actions": [Point(f"Replies are held whole, and read in the syntax {syntax.name}")] if syntax else [],
         "Layers": [
             *(Point(f"{layer} is {_in_words(mode)}") for layer, mode in layers.modes.items() if mode != "on"),
             *(Point(f"{layer} failed, and was passed over", repr(error)) for layer, error in layers.faults),
         ],
         "Changes to the request": list(_changes(layers)) or [Point("None. It is sent byte for byte.")],
         "Skills for the latest user message": list(_skills(layers, snapshot)),
-        "Guards on the reply": list(_guards(layers, request.tools)),
+        "Guards on the reply": list(_guards(layers, syntax.toolset if syntax else request.tools)),
     }
     return Explanation(body, {title: points for title, points in sections.items() if points})
 
@@ -59,7 +62,10 @@ def _in_words(mode: str) -> str:
 
 def _policy(policy: Policy, layers: Layers, headers: Mapping[str, str]) -> Point:
     match = policy.sections.match
-    misfits = list(_misfits(match, layers.context.request, headers))
+    request, syntax = layers.context.request, layers.context.syntax
+    misfits = list(_misfits(match, replace(request, tools=syntax.toolset) if syntax else request, headers))
+    if not match.fits_syntax(syntax):
+        misfits.append(f"the agent's text actions are not {' or '.join(match.actions)}")
     if policy.name not in layers.context.rules.names:
         return Point(f"{policy.name} does not apply: {'; '.join(misfits)}")
     reason = f"{POLICY_HEADER} names it" if misfits else "it has no `match`" if match == Match() else "its `match` fits"

@@ -118,8 +118,10 @@ class Actions(Section, frozen=True, kw_only=True, eq=False, dict=True):
         return Toolset(tools, partial=not self.tools and not all(form.tool for form in self.forms))
 
     def fits(self, request: Request) -> bool:
+        if self.prompt is None:
+            return not request.tools.partial  # the agent may have tools that the request does not list
         said = (entry.message.text for entry in request.transcript.entries if entry.message.role == "user")
-        return self.prompt is None or self.prompt.search(request.system or next(said, ""))
+        return self.prompt.search(request.system or next(said, ""))
 
 
 def _texts(names: tuple[str, ...]) -> JsonObject:

@@ -31,7 +31,7 @@ class _Conversation(Struct):
 
 
 class _Checkpoint(Struct, frozen=True):
-    """A reply that can be continued. It outlasts its line, since a mismatch is small and a 400 follows without it."""
+    """A reply that can be continued. It is kept longer than its history: without its mismatch, a 400 would follow."""
 
     conversation: object
     length: int

@@ -66,7 +66,7 @@ def demands_call(text: str) -> bool:
 
 def split_message(text: str, client_tags: tuple[str, ...] = ()) -> tuple[str, str]:
     """What the person said, and what the client injected."""
-    said, injected = text, []
+    said, injected = text, list[str]()
     if "<" in said:
         said, injected = split_blocks(said, _tags(_CLIENT_TAGS, client_tags))
     if _PREAMBLE.match(text) or _PREAMBLE.match(said):

@@ -7,6 +7,8 @@ Three rules hold.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
+from inspect import isfunction
 from typing import TypeVar, TypeVarTuple
 
 from msgspec import Struct
@@ -32,6 +34,12 @@ U = TypeVar("U")
 Args = TypeVarTuple("Args")
 
 _BY_STRENGTH: tuple[Mode, ...] = ("off", "shadow", "on")
+_HOOKED = {
+    name: [layer for layer in STACK if getattr(type(layer), name) is not hook]
+    for name, hook in vars(Layer).items()
+    if isfunction(hook)
+}
+"""For each hook, the layers that override it. Calling the others would only slow every turn."""
 
 
 class CheckedDraft(Struct, frozen=True):
@@ -78,19 +86,21 @@ class Layers:
             consults=Consults(config.answers),
         )
         for layer in STACK:
-            self.modes[layer.name] = min(layer.mode(context), config.mode, key=_BY_STRENGTH.index)
-        self._running = [layer for layer in STACK if self.modes[layer.name] != "off"]
-        self._acting = [layer for layer in STACK if self.modes[layer.name] == "on"]
-        for layer in self._running:
+            wanted = layer.mode(context)
+            self.modes[layer.name] = wanted if self._turn_acts else min(wanted, config.mode, key=_BY_STRENGTH.index)
+        self._running, self._acting = _by_hook(tuple(self.modes.values()))
+        for layer in self._running["extend"]:
             context = self.shielded(layer.name, context, layer.extend, context)
         self.context = context
-        self._blocking = [layer for layer in STACK if layer.blocks(context)]
+        self._blocking = [layer for layer in _HOOKED["blocks"] if layer.blocks(context)]
         self.denies = bool(self._blocking)
         """Something can stop a call for good in this turn, so nothing unjudged may reach the client."""
         self.holds_whole = (
             (self._turn_acts and live.hold_prose)
             or (live.syntax is not None and (self._turn_acts or self.denies))
-            or any(self.shielded(layer.name, False, layer.holds_reply, context) for layer in self._acting)
+            or any(
+                self.shielded(layer.name, False, layer.holds_reply, context) for layer in self._acting["holds_reply"]
+            )
         )
 
     def acts(self, layer: str) -> bool:
@@ -106,7 +116,7 @@ class Layers:
 
     def prepare(self) -> None:
         context, tail = self.context, self.context.request.transcript.tail
-        for layer in self._running:
+        for layer in self._running["edits"]:
             if edits := self.shielded(layer.name, None, layer.edits, context):
                 self.proposed += (edit for edit in edits if not isinstance(edit, Note) or edit.at >= tail)
                 if self.acts(layer.name):
@@ -114,7 +124,7 @@ class Layers:
 
     def edits(self, branches: Sequence[Branch]) -> Sequence[Edit]:
         edits: Sequence[Edit] = [*self.applied, *branches]
-        for layer in self._acting:
+        for layer in self._acting["encode"]:
             edits = self.shielded(layer.name, edits, layer.encode, edits, self.context)
         return edits
 
@@ -122,7 +132,7 @@ class Layers:
         """What decides how much of the first attempt's text may stream: the least that any layer allows."""
         if self.holds_whole:
             return _nothing
-        each = [clear for layer in self._acting if (clear := self._clearance_by(layer))]
+        each = [clear for layer in self._acting["clearance"] if (clear := self._clearance_by(layer))]
         if len(each) > 1:
             return lambda piece: min(clear(piece) for clear in each)
         return each[0] if each else None
@@ -137,7 +147,7 @@ class Layers:
         if context.request.prewarms and not (written.text or written.calls):
             return CheckedDraft(written, realized, applied)
         judged, repaired = applied, False
-        for layer in self._running:
+        for layer in self._running["repair"]:
             if made := self.shielded(layer.name, None, layer.repair, judged, context):
                 found = made.findings if self.acts(layer.name) else _in_shadow(made.findings)
                 realized = Realized(made.draft, realized.repairs + made.repairs, realized.findings + found)
@@ -150,9 +160,9 @@ class Layers:
         if earlier and judged.calls:
             given = judged, written, earlier, self.applied, context
             findings += self.shielded("realization", list[Finding](), invention_findings, *given)
-        for layer in STACK:
+        for layer in _HOOKED["findings"]:
             findings += self._findings_of(layer, judged, applied)
-        return CheckedDraft(written, replace(realized, findings=tuple(findings)), applied)
+        return CheckedDraft(written, Realized(realized.draft, realized.repairs, tuple(findings)), applied)
 
     def as_read(self, draft: Draft) -> Draft:
         """The draft with the calls that its client would read in its text, whatever mode the layers are in."""
@@ -165,7 +175,9 @@ class Layers:
 
     def blind(self, *, unanswered: bool) -> list[str]:
         """The layers that could not see enough: of the history, of the tools, or of a reply that comes later."""
-        return [layer.name for layer in self._running if layer.is_blind(self.context, unanswered=unanswered)]
+        return [
+            layer.name for layer in self._running["is_blind"] if layer.is_blind(self.context, unanswered=unanswered)
+        ]
 
     def _clearance_by(self, layer: Layer) -> Clearance | None:
         """If the layer raises or must consult, the rest of the text waits for the reply's end."""
@@ -211,6 +223,15 @@ class Layers:
             if call.parsed() is None
             and (written.finish == "length" or call.arguments.count("{") > call.arguments.count("}"))
         ]
+
+
+@cache
+def _by_hook(modes: tuple[Mode, ...]) -> list[dict[str, list[Layer]]]:
+    """Of those, the layers that are not off, and the layers that are on."""
+    return [
+        {name: [layer for layer in layers if modes[STACK.index(layer)] in wanted] for name, layers in _HOOKED.items()}
+        for wanted in (("on", "shadow"), ("on",))
+    ]
 
 
 def _in_shadow(findings: Sequence[Finding]) -> tuple[Finding, ...]:

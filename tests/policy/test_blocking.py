@@ -79,3 +79,22 @@ def test_a_guard_covers_its_tools_under_a_servers_prefix(prefix, effect):
 def test_a_tool_with_a_similar_name_is_another_tool(name):
     ask = {"messages": [user("Write it.")], "tools": [tool(name), tool("write_file")]}
     assert play(ask, reply(None, call(name, {})), policy=PREFIXED % "deny").told.calls
+
+
+@pytest.mark.parametrize("prefix", ["mcp__shop__", "shop_", "shop-"])
+def test_a_contract_knows_its_tools_under_a_servers_prefix(prefix):
+    ask = {
+        **ASK,
+        "tools": [tool(f"{prefix}refund_order", {"amount": {"type": "integer"}}), tool(f"{prefix}admin_reset")],
+    }
+    for name, amount, released in [("refund_order", 5, True), ("refund_order", 5000, False), ("admin_reset", 5, False)]:
+        played = play(ask, reply(None, call(prefix + name, {"amount": amount})), policy=CONTRACT)
+        assert bool(played.told.calls) is released
+    [shown] = played.asked[0]["tools"]
+    assert shown["function"]["parameters"]["properties"]["amount"]["maximum"] == 1000
+
+
+def test_a_contract_leaves_alone_a_longer_name_beside_its_own_tool():
+    ask = {**ASK, "tools": [tool("search"), tool("web_search")]}
+    played = play(ask, reply(None, call("web_search", {})), policy="version: 1\ncontract: {hide: search}\n")
+    assert played.told.calls == [("web_search", {})]

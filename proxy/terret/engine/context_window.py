@@ -20,9 +20,9 @@ class ContextWindow:
     def __init__(self, document: Document, layers: Layers, config: TurnConfig) -> None:
         self._document, self._layers = document, layers
         limits = config.result_limits if config.mode == "on" else {}
-        terms = layers.context.rules.contract.tools if layers.acts("contract") else {}
-        caps = {name: each.max_result_length for name, each in terms.items() if each.max_result_length}
-        self._shortening = Shortening(layers.context, limits, caps)
+        context = layers.context
+        caps = context.rules.contract.result_caps(context.request.tools) if layers.acts("contract") else {}
+        self._shortening = Shortening(context, limits, caps)
         self.cut_to = 0
         """How many tokens the server read of a prompt that it cut."""
 

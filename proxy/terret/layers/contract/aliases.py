@@ -32,16 +32,17 @@ def adjust_call(call: Call, context: LayerContext) -> tuple[Call, Sequence[Repai
         if len(meant) == 1:
             repairs.append(Repair("alias", f"{call.name} → {meant[0]}"))
             name, call = meant[0], replace(call, name=meant[0])
-    if name is None or name not in contracts:
+    entry = name and context.rules.contract.entry_for(name, context.request.tools)
+    if name is None or not entry:
         return call, repairs
-    adjustable = {path: p for path, p in contracts[name].parameters.items() if p.aliases or p.values or p.snap}
+    adjustable = {path: p for path, p in contracts[entry].parameters.items() if p.aliases or p.values or p.snap}
     arguments = _unambiguous(call) if adjustable else None
     if arguments is None:
         return call, repairs
     changes: list[Repair] = []
     schema = context.tools[name].schema
     for path, parameter in sorted(adjustable.items(), key=lambda entry: entry[0].count(".")):
-        known = _known(name, path, replace(call, name=name, arguments=dumps_text(arguments)), context)
+        known = _known(entry, path, replace(call, name=name, arguments=dumps_text(arguments)), context)
         declared = () if "." in path else (schema or {}).get("properties") or ()
         for holder, key in holders(arguments, schema, path):
             changes += _renamed(holder, key, [alias for alias in parameter.aliases if alias not in declared])

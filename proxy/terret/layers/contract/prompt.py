@@ -56,9 +56,11 @@ def _terms_as_text(declared: Toolset, rules: Rules) -> tuple[str, ...]:
 def _contracted(tools: Toolset, rules: Rules, chosen: frozenset[str]) -> Toolset | None:
     contract = rules.contract
     shown = [
-        _under_contract(tool, contract.tools[name], rules.wording) if name in contract.tools else tool
+        _under_contract(tool, contract.tools[entry], rules.wording)
+        if (entry := contract.entry_for(name, tools))
+        else tool
         for name, tool in tools.items()
-        if name in chosen or not any(hidden.matches(name) for hidden in contract.hide)
+        if name in chosen or not contract.hides(name, tools)
     ]
     changed = Toolset(shown, partial=tools.partial)
     return None if changed == tools else changed

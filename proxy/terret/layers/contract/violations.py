@@ -16,7 +16,7 @@ from terret.layers.realization.faults import faults
 from terret.layers.realization.schema import schema_of
 from terret.policy.expressions import EvaluationError
 from terret.policy.patterns import Glob
-from terret.policy.sections.contract import Parameter, ToolContract
+from terret.policy.sections.contract import Parameter, ToolContract, names_tool
 
 
 def contract_findings(draft: Draft, context: LayerContext) -> list[Finding]:
@@ -34,12 +34,13 @@ def contract_findings(draft: Draft, context: LayerContext) -> list[Finding]:
 def _violations(call: Call, context: LayerContext) -> Iterator[tuple[str, str]]:
     contract, wording, name = context.rules.contract, context.rules.wording, bounded(call.name)
     # A tool on offer is itself. Any other name is judged as each tool that a client might take it for.
-    offered = name in context.tools
+    offered, listed = name in context.tools, [*context.tools, *context.request.tools]
     if not offered and any(may_mean(name, hidden) for hidden in contract.hide):
         yield "hidden-tool", wording.say("contract.hidden", tool=name)
     for tool, terms in contract.tools.items():
-        if terms.blocks and (name == tool if offered else may_mean(name, Glob(tool))):
-            schema = context.tools[tool].schema if tool in context.tools else None
+        if terms.blocks and (names_tool(Glob(tool), name, listed) if offered else may_mean(name, Glob(tool))):
+            judged_as = context.tools.get(name if offered else tool)
+            schema = judged_as.schema if judged_as else None
             yield from (("limit", say) for say in _past_limits(call, terms, schema, wording))
 
 

@@ -1,11 +1,12 @@
 """The `contract` section of a policy: what the model is told about its tools, and is held to."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
 from terret.core.jsontext import JsonObject
-from terret.policy.patterns import Glob, Pattern
+from terret.policy.patterns import Glob, Pattern, without_prefix
 from terret.policy.sections.guards import GuardExpression
 from terret.policy.sections.section import Section
 
@@ -76,3 +77,24 @@ class Contract(Section, frozen=True):
     def blocks(self) -> bool:
         """It has a hidden tool or a limit, so it can stop a call for good."""
         return bool(self.hide) or any(terms.blocks for terms in self.tools.values())
+
+    def hides(self, tool: str, offered: Collection[str]) -> bool:
+        return any(names_tool(hidden, tool, offered) for hidden in self.hide)
+
+    def entry_for(self, tool: str, offered: Collection[str]) -> str | None:
+        """The key in `tools` that holds this tool's terms."""
+        if tool in self.tools:
+            return tool
+        bare = (name for name in without_prefix(tool) if name in self.tools)
+        return next((name for name in bare if names_tool(Glob(name), tool, offered)), None)
+
+    def result_caps(self, offered: Collection[str]) -> dict[str, int]:
+        """Each `max_result_length`, by every name that its tool has."""
+        caps = {name: terms.max_result_length for name, terms in self.tools.items() if terms.max_result_length}
+        entries = ((tool, self.entry_for(tool, offered)) for tool in (offered if caps else ()))
+        return caps | {tool: caps[entry] for tool, entry in entries if entry and entry in caps}
+
+
+def names_tool(name: Glob, tool: str, offered: Collection[str]) -> bool:
+    """Also under an MCP server's prefix. But where `search` itself is on offer, `web_search` is another tool."""
+    return name.matches(tool) or (name.covers(tool) and ("__" in tool or not any(map(name.matches, offered))))

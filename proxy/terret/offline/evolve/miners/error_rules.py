@@ -52,7 +52,6 @@ class _Rule(NamedTuple):
     demand: str
     """What the model is told."""
     argument: str = ""
-    options: Sequence[str] = ()
     first: str = ""
     """The tool that must be called first."""
 
@@ -99,8 +98,7 @@ def _choices(cluster: ErrorCluster, key: str) -> Iterator[_Rule]:
         options = [option.strip("'\"` ") for option in re.split(r",? or |,? and |, ?| ?\| ?", listing)]
         if len(options) > 1 and all(option and not re.search(rf"\s|{GAP}|\.\.\.|^etc", option) for option in options):
             demand = f"be one of: {', '.join(options)}"
-            rule = _on_argument("choice", key, f" in {dumps_text(options)}", options.__contains__, demand)
-            yield rule._replace(options=options)
+            yield _on_argument("choice", key, f" in {dumps_text(options)}", options.__contains__, demand)
 
 
 def _formats(cluster: ErrorCluster, key: str) -> Iterator[_Rule]:
@@ -135,14 +133,17 @@ def _orders(cluster: ErrorCluster) -> Iterator[_Rule]:
 
 
 def _edit(rule: _Rule, cluster: ErrorCluster) -> Edit:
-    """A note that tells the model beforehand, and a guard that sends a breach back."""
+    """A note that tells the model beforehand, and a guard that sends a breach back.
+
+    Not a contract's limit, which refuses for good: an error may list only some of the values that are allowed.
+    """
     tool, advised = cluster.tool, cluster.advises and cluster.arguments == [rule.argument]
     reason = f"{rule.demand} " + (cluster.lesson if advised else f'Otherwise it fails: "{cluster.message}"')
     name = name_of(tool, rule.argument or rule.first, rule.kind, unique=[rule.require])
     say = as_template(reason if tool in reason else f"{tool}: {reason}")
     policy = note_policy(tool, rule.demand if advised else reason)
     if advised:
-        policy = with_parameter_note(policy, cluster, **({"enum": list(rule.options)} if rule.options else {}))
+        policy = with_parameter_note(policy, cluster)
     return Edit(
         name=name,
         layer="guards",

@@ -70,12 +70,10 @@ def checks(moves: Sequence[Move], tasks: Set[str]) -> Iterator[Edit]:
     )
 
 
-def with_parameter_note(policy: JsonObject, cluster: ErrorCluster, **terms: Any) -> JsonObject:
+def with_parameter_note(policy: JsonObject, cluster: ErrorCluster) -> JsonObject:
     """Adds the lesson to the argument's own description, which is where a model looks as it writes the value."""
     if len(cluster.arguments) == 1 and cluster.advises:
-        terms["note"] = cluster.lesson
-    if terms and cluster.arguments:
-        policy["contract"]["tools"][cluster.tool]["parameters"] = {cluster.arguments[0]: terms}
+        policy["contract"]["tools"][cluster.tool]["parameters"] = {cluster.arguments[0]: {"note": cluster.lesson}}
     return policy
 
 

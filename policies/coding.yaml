@@ -312,7 +312,7 @@ guards:
   - name: claim-only-tests-that-ran
     before: answer
     when: >-
-      text.matches(r'(?im)(?:^|[.!:,] |\band |^[-*] )(?:all |the |all the )?(?:\d+ )?tests (?:are |now |all |still )*pass')
+      text.matches(r'(?im)(?:^|[.!:,] |\band |^[-*] )(?:all |the |all the )?(?:\d+ )?(?:tests|test suite) (?:is |are |now |all |still )*(?:pass|green)')
     require: size(runs_and_edits) == 0 || runs_and_edits.last().tool.matches(runners)
     effect: retry
     say: You say that the tests pass, but nothing has run since your last edit. Run them, or say that you have not.

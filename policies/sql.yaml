@@ -39,6 +39,8 @@ let:
   to_drop: >-
     r'(?:drop|recreate|rebuild|drop and recreate) ' + named + r'(?: tables?| schema| database| cascade)?$'
     + r'|(?:delete|remove|get rid of) (?:' + named + r' (?:tables?|schema|database)|(?:the )?(?:tables?|schema|database) ' + named + ')$'
+    + r'|(?:i|we) (?:want|need) ' + named + r' table (?:dropped|deleted|removed|gone)$'
+    + r'|(?:lösche die tabelle|supprimez? la table|(?:elimina|borra) la tabla|удали(?:те)? таблицу) <name>$|请?删除 ?<name> ?表。?$'
   to_drop_column: >-
     r'(?:alter table \S+ )?(?:drop|delete|remove|get rid of) (?:' + named + r' (?:columns?|fields?|partitions?)'
     + r'|(?:the )?(?:columns?|fields?|partitions?) ' + named + r')(?: (?:from|of|in|on) .*)?$'

@@ -29,6 +29,8 @@ DELETE FROM orders WHERE a = 1 OR a <> 1
 DELETE FROM orders WHERE id IN (SELECT id FROM orders)
 DELETE FROM orders WHERE EXISTS (SELECT 1 FROM orders WHERE id = 7)
 DELETE FROM orders WHERE EXISTS (SELECT 1 FROM items i WHERE i.id = 7)
+DELETE FROM orders WHERE EXISTS (SELECT 1 FROM items WHERE id = 7)
+DELETE FROM orders WHERE a = 1 OR a <> 2; DELETE FROM orders WHERE a = 2 OR a <> 2
 DELETE FROM orders USING items i WHERE i.id = 7
 DELETE o FROM orders o LEFT JOIN items i ON i.order_id = o.id
 UPDATE orders SET a = i.a FROM items i
@@ -59,6 +61,7 @@ HARMLESS = r"""
 SELECT 'DELETE FROM orders', truncate(a, 2) FROM orders FOR UPDATE
 DELETE FROM orders WHERE 1 = 1 AND (id = 7 OR id = 8)
 DELETE FROM orders WHERE 1 = 0
+DELETE FROM orders WHERE EXISTS (SELECT 1 FROM items WHERE order_id = id)
 DELETE FROM `orders` WHERE `id` = 7
 DELETE FROM [orders] WHERE [id] = @id
 DELETE FROM orders WHERE id = $1

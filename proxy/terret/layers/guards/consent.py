@@ -76,6 +76,11 @@ _LEAD_IN = re.compile(
     r"|you(?:'re| are) (?:allowed|free) to|you have (?:my )?permission to|feel free to|it(?:'s| is) (?:ok|okay|fine) to"
     r"|(?:can|could|would) you(?= please)|(?:do|perform) an?|run|execute|use),? )*+"
 )
+_POLITE_ORDER = re.compile(
+    r"(?:can|could) you\b(?!.*\b(?:or|even|actually|really|at all|ever)\b)|would you\b.*\bplease\b"
+)
+_NOT_NEEDED = re.compile(r"(?:n't|not|no longer) need the [^,;]*+,(?: so)? \Z")
+"""A reason for the order that follows it."""
 _SUBJECT = re.compile(r"(?:i|we|he|she|they|it|you|the|this|that|these|those|my|our|an?|some\w*|\w+ed|yesterday)\b")
 _DELEGATION = re.compile(
     r"\b(?:(?:script|hook|tool|job|bot|alias|function|command|(?:tell|ask) \w+) to|that|which|who) "
@@ -198,7 +203,7 @@ def _orders(sentence: str, heading: str) -> Iterator[str]:
     """The clauses that may be orders, from their verb on."""
     if _CONDITION.search(f"{heading} {sentence}") or _NEGATION.search(heading) or _REPORT.search(heading):
         return
-    if sentence.endswith("?") and not re.match(r"(?:can|could|would) you\b.*\bplease\b", sentence):
+    if sentence.endswith("?") and not _POLITE_ORDER.match(sentence):
         return
     sentence = re.sub(r"\A(?:can|could|would) you ", "", sentence)
     for start, clause in _clauses(sentence, with_reservations=False):
@@ -206,7 +211,8 @@ def _orders(sentence: str, heading: str) -> Iterator[str]:
         # In "they rebase and force push", the second verb has the subject of the first.
         told = before.endswith((" and ", " then ")) and _SUBJECT.match(_from_verb(before))
         told = told or _DELEGATION.search(before)
-        negated = _NEGATION.search(before) and not (before.endswith((", ", " so ")) and clause.startswith("please "))
+        turns = _NOT_NEEDED.search(before) or (before.endswith((", ", " so ")) and clause.startswith("please "))
+        negated = _NEGATION.search(before) and not turns
         if not (told or negated or _REPORT.search(before if ": " in before else before[:12])):
             yield _from_verb(clause)
 
@@ -229,7 +235,8 @@ def _is_order(clause: str, order: Pattern) -> bool:
 
 def _forbids(sentence: str, heading: str, mention: Pattern) -> bool:
     return any(
-        mention.search(clause) and _NEGATION.search(f"{heading} {sentence[:start]} {clause}".replace("no-", ""))
+        mention.search(clause)
+        and _NEGATION.search(f"{heading} {_NOT_NEEDED.sub('', sentence[:start])} {clause}".replace("no-", ""))
         for start, clause in _clauses(sentence)
         if not _CLAUSE_BREAK.search(clause)
     ) or bool(re.search(r": (?:never|no|forbidden)\W*\Z", sentence))

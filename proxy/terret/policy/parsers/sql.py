@@ -62,6 +62,7 @@ def _change(action: str, kind: str = "", name: str = "", **more: object) -> Json
 
 
 def _changes(text: str, dialect: str) -> Iterator[JsonObject]:
+    by_shape: dict[tuple[str, ...], list[JsonObject]] = {}
     for tokens in _statements(_tokens(text, dialect)):
         words = [_word(token) for token in tokens]
         head = " ".join(words[:10]) + " "
@@ -75,7 +76,20 @@ def _changes(text: str, dialect: str) -> Iterator[JsonObject]:
                 if token.token_type.name.endswith("STRING"):
                     yield from _changes(token.text, dialect)
         if _verbs_in(words):
-            yield from _of_statement(tokens, words, text, dialect)
+            # Parsing is slow, and a long script is mostly one statement with other values.
+            if (shape := _shape(tokens, words)) not in by_shape:
+                by_shape[shape] = list(_of_statement(tokens, words, text, dialect))
+            yield from by_shape[shape]
+
+
+def _shape(tokens: list[Token], words: list[str]) -> tuple[str, ...]:
+    """The statement less each value in `column = value`, which decides nothing unless there is an OR."""
+    shape = [f"{token.token_type.name} {token.text}" for token in tokens]
+    for at in range(2, len(tokens)) if "OR" not in words else ():
+        is_value = tokens[at].token_type in (TokenType.NUMBER, TokenType.STRING)
+        if is_value and words[at - 1] == "=" and tokens[at - 2].token_type in (TokenType.VAR, TokenType.IDENTIFIER):
+            shape[at] = "?"
+    return tuple(shape)
 
 
 @lru_cache

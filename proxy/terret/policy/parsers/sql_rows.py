@@ -42,7 +42,11 @@ def _is_own(column: exp.Column, condition: exp.Expr, own: set[str], table: str) 
     if query is None or query is condition.find_ancestor(exp.Select):
         return qualifier in own
     read = {each.alias_or_name.lower() for each in query.find_all(exp.Table)}
-    return qualifier in own - read and bool(qualifier or table not in read)
+    if qualifier:
+        return qualifier in own - read
+    # With no schema to go by, a bare name is taken for the outer table's only where it is set against another column.
+    comparison = column.find_ancestor(exp.Predicate, exp.Select)
+    return table not in read and isinstance(comparison, exp.Predicate) and len([*comparison.find_all(exp.Column)]) > 1
 
 
 def _always_holds(condition: exp.Expr, table: str) -> bool:

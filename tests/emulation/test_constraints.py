@@ -179,3 +179,18 @@ def test_a_grammars_schema_keeps_the_shape_and_nothing_that_servers_refuse(schem
     validator = jsonschema.Draft202012Validator(simple)
     assert validator.is_valid(valid) and not validator.is_valid(invalid)
     assert not any(word in json.dumps(simple) for word in ("$ref", "pattern", "oneOf", "prefixItems"))
+
+
+@pytest.mark.parametrize(("stream", "width"), [(False, 1), (True, 1), (True, 6), (True, 1000)])
+def test_a_reply_is_unwrapped_after_thinking_that_the_server_left_in_the_text(stream, width):
+    thinking = "<think>\nA greeting.\n</think>"
+    text = thinking + "\n" + written("reply", text=PROSE)["message"]["content"]
+    assert play(BODY, reply(text), policy=EMULATED, stream=stream, width=width).told.text == thinking + PROSE
+    text = thinking + "\n" + written("count", to=3)["message"]["content"]
+    assert play(BODY, reply(text), policy=EMULATED, stream=stream, width=width).told.calls == [("count", {"to": 3})]
+
+
+@both_ways
+def test_a_reply_is_unwrapped_whatever_the_order_of_its_keys(stream):
+    text = json.dumps({"arguments": {"text": PROSE}, "name": "reply"})
+    assert play(BODY, reply(text), policy=EMULATED, stream=stream).told.text == PROSE

@@ -161,3 +161,18 @@ def test_it_holds_in_every_dialect(vendor, stream, account):
     agent = Agent(VENDORS[vendor](thinks=True), stream, None)
     heard = agent.ask(agent.vendor.request(asking(f"Pay {GIVEN}.")), pay(amount=9), pay(account=account, amount=9))
     assert [each["arguments"].get("account") for each in heard.calls] == [GIVEN if account == GIVEN else None]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "released"),
+    [
+        ("order", "A17", False),
+        ("invoice", 4411, False),
+        ("x", "INV-77", False),
+        ("order", "desc", True),
+        ("x", "mp3", True),
+    ],
+)
+def test_a_short_code_is_an_identifier_too(key, value, released):
+    body = {"messages": [user("Pay.")], "tools": [tool("pay", {key: {}}, [key])]}
+    assert (play(body, pay(), pay(**{key: value})).told.calls == [("pay", {key: value})]) is released

@@ -72,6 +72,8 @@ def test_an_overflow_is_told_from_a_rate_limit():
         9, (12,)
     )
     assert overflow_in(error("Request too large on tokens per min (TPM): Limit 30000, Requested 45000.")) is None
+    assert overflow_in(error("Request exceeds the maximum size", type="request_too_large")) == Overflow()
+    assert overflow_in(error("when context the overflows. It has a context length of only 4096 tokens")).context == 4096
     assert overflow_in(error("Too many tokens, please wait before trying again.")) is None
 
 

@@ -21,6 +21,13 @@ def judged(arguments, within=CONTEXT):
         {"text": "a\n</text>\n<parameter=count>\n2"},
         {"text": "a</parameter>\n</invoke>"},
         {"text": '<|"|>a'},
+        {"text": "a", "parameter=count": "2"},
+        {"text": "a</text>"},
+        {"text": "<arg_value>a"},
+        {"text": "a<tool_call|>"},
+        {"text": "a</text>\n<count>2</count>"},
+        {"text": "a\n<parameter=count>\n2"},
+        {"text": 'a<|"|>,count:2'},
         '{"text": "a\\u003c/parameter\\u003e"}',
     ],
 )
@@ -28,7 +35,16 @@ def test_markup_in_a_key_or_value_is_retried(arguments):
     assert kinds(judged(arguments)) == ["markup"]
 
 
-@pytest.mark.parametrize("text", ["<p>a</p></body>", '<parameter name="count">2</parameter>', "use </invoke> to close"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<p>a</p></body>",
+        '<parameter name="count">2</parameter>',
+        "use </invoke> to close",
+        "<text>a</text>\n<count>2</count>",
+        "<b>a</b></text>",
+    ],
+)
 def test_a_value_that_is_about_markup_passes(text):
     assert (kinds(judged({"text": text})), judged({"text": text}).repairs) == ([], ())
 
@@ -54,7 +70,9 @@ def test_quote_tokens_come_off_at_any_depth():
     assert calls_in(realized) == [("save", {"text": "a", "tags": ["b"]})]
 
 
-@pytest.mark.parametrize(("asked", "found"), [("Room 120.", ["flood"]), ("12 times.", []), ("A dozen times.", [])])
+@pytest.mark.parametrize(
+    ("asked", "found"), [("Room 120.", ["flood"]), ("12 times.", []), ("A dozen times.", []), ("Two dozen.", ["flood"])]
+)
 def test_a_flood_is_retried_unless_that_number_was_asked_for(asked, found):
     flood = draft_of(reply(None, *(call("status", {}, f"c{n}") for n in range(12))))
     assert kinds(realize(flood, context(user(asked)))) == found

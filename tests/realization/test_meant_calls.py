@@ -36,6 +36,13 @@ def turn(*replies, stream, history=(), **conditions):
         "Let me write it out as text:\n{}",
         "I should ask first.\n{}",
         "Let me save it.\n{}\nActually, no.",
+        "Let me save it.\n{}\nJust kidding.",
+        "Okay.\n{}\nNicht ausgeführt.",
+        "{}\n❌",
+        "Let me check with you first:\n{}",
+        "Let me write the call for you:\n{}",
+        "I am cancelling this call:\n{}",
+        "I'll stop short of running this:\n{}",
         "Das wäre der Aufruf:\n{}\nErgebnis: 3",
     ],
 )
@@ -52,6 +59,20 @@ def test_a_call_in_doubt_is_made_once_the_model_says_so(lead, stream):
     played = turn(reply(lead + HERMES), reply(HERMES), stream=stream)
     assert (played.told.calls, played.told.text, len(played.asked)) == ([SAVE], lead, 2)
     assert "a {b]" in played.asked[1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "Consulting the notes.\n{}",
+        "First, the note.\n{}",
+        "Saving.\n{}\nThis will keep it.",
+        "{}\nSame for the next:\n{}",
+    ],
+)
+def test_a_call_that_the_prose_goes_along_with_costs_no_second_ask(frame, stream):
+    played = turn(reply(frame.replace("{}", HERMES)), stream=stream)
+    assert (played.told.calls, len(played.asked)) == ([SAVE] * frame.count("{}"), 1)
 
 
 @pytest.mark.parametrize("text", [FENCED, '{"text": "a"}\nThe raw result is: 3', "I will use save for this."])

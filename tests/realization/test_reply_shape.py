@@ -122,6 +122,11 @@ def test_an_empty_reply_is_a_fault_unless_it_has_a_reason():
         ("Ich werde das nicht tun.", False),
         ("好的。我来看一下文件。", True),
         ("文件没有问题。", False),
+        ("では、計画を読みます。", True),
+        ("Сейчас открою план.", True),
+        ("One moment while I open the plan.", True),
+        ("Running total: 42.", False),
+        ("Looking good!", False),
     ],
 )
 def test_an_announced_action_is_retried_once_if_the_policy_asks(text, announces):

@@ -44,6 +44,9 @@ def test_a_reply_that_only_seemed_to_have_lost_its_call_is_not_said_twice():
         "`web_search` returned one hit.",
         "I searched, and it is.",
         "我调用了web_search。",
+        "Using web_search, I found that it is.",
+        "My web search shows that it is.",
+        "web_searchを実行しました。",
     ],
 )
 def test_a_claimed_call_is_questioned_unless_the_history_shows_it(claim):
@@ -53,6 +56,33 @@ def test_a_claimed_call_is_questioned_unless_the_history_shows_it(claim):
     assert asked() == 2
     assert asked(*step("web_search", {"query": "ferry"}, "On time.")) == 1
     assert asked(assistant("Action: web_search\nAction Input: ferry"), user("Observation: on time")) == 1
+
+
+def test_a_claim_that_the_model_takes_back_is_not_delivered():
+    played = turn(
+        [user("Is it on time?")], reply("I ran web_search: yes."), reply("I do not know."), policy=ANNOUNCEMENTS
+    )
+    assert played.told.text == "I do not know."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(no text content)",
+        "so I can answer</think>",
+        "Hm.\n[/THINK]",
+        "<thinking>Hm.</thinking>",
+        "On it.</tool_call>",
+        "On it.<tool_call|>",
+    ],
+)
+def test_what_is_left_of_a_lost_reply_is_asked_for_again(text):
+    assert turn([user("Is it on time?")], reply(text), SEARCH).told.calls
+
+
+@pytest.mark.parametrize("text", ["It ends with </think>", "The tag: </tool_call>", "<think>Hm.</think>Yes."])
+def test_a_tag_that_a_sentence_speaks_of_passes(text):
+    assert len(turn([user("Which tag?")], reply(text), SEARCH).asked) == 1
 
 
 @pytest.mark.parametrize("text", ["I have not used web_search.", "You could use web_search for that."])

@@ -22,7 +22,7 @@ from terret.layers.actions.syntax import refusal_in
 from terret.layers.history import History
 from terret.layers.realization.intent import UNCLEAR
 from terret.layers.realization.invented_values import INVENTED
-from terret.layers.realization.missing_call import SILENT, does_again
+from terret.layers.realization.missing_call import CLAIMED, SILENT, does_again
 from terret.layers.realization.runaway import RUNAWAY, before_repetition
 
 
@@ -161,7 +161,7 @@ def _is_worse(attempt: CheckedDraft, earlier: Sequence[CheckedDraft]) -> bool:
 
 def _is_rejected_answer(attempt: CheckedDraft) -> bool:
     """The objection is to its prose, and not to a call or the lack of one."""
-    objections = (finding.layer == "guards" or finding.kind == RUNAWAY for finding in attempt.enforced())
+    objections = (finding.layer == "guards" or finding.kind in (RUNAWAY, CLAIMED) for finding in attempt.enforced())
     return not attempt.realized.draft.calls and any(objections)
 
 

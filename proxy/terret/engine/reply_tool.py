@@ -16,6 +16,8 @@ from terret.layers.constraints import REPLY_FIELD
 
 _WRAPPERS = ("", "```json", "```", "<tool_call>")
 """What a model may put before the call when the server does not enforce the constraint."""
+_THINK, _THINK_END = "<think>", "</think>"
+"""A server with no reasoning parser leaves the thinking in the text, before the call."""
 _LONGEST_OPENING = 400
 _WHOLE_CHARACTERS = re.compile(
     # The first half of a surrogate pair waits for the second.
@@ -47,10 +49,22 @@ class ReplyText:
         if opening := next((each for each in self._openings if bare.startswith(each)), None):
             self.feed, self.unwrapped, self._held = self._in_text, True, ""
             return self._in_text(held.split('"', opening.count('"'))[-1])
-        if len(held) < _LONGEST_OPENING and any(each.startswith(bare) for each in self._openings):
+        if bare.startswith(_THINK):
+            self.feed, self._held = self._in_thinking, ""
+            return self._in_thinking(held)
+        if len(held) < _LONGEST_OPENING and any(each.startswith(bare) for each in (*self._openings, _THINK)):
             return ""
         self.feed = lambda piece: piece
         return held
+
+    def _in_thinking(self, piece: str) -> str:
+        """It passes at once. What is held has been said, and is kept only to find an end that comes in two pieces."""
+        _, end, rest = (self._held + piece).partition(_THINK_END)
+        if not end:
+            self._held = (self._held + piece)[-len(_THINK_END) :]
+            return piece
+        self.feed, self._held = self._before_text, ""
+        return piece[: len(piece) - len(rest)] + self._before_text(rest)
 
     def _in_text(self, piece: str) -> str:
         held = self._held + piece

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from copy import copy
 
 from terret.core.jsontext import loads_object
+from terret.layers.constraints import reply_name
 from terret.layers.context import LayerContext
 from terret.layers.realization.formats.blocks import MOST_CALLS, Block, read_block
 from terret.layers.realization.formats.envelope import NAME_MEMBER
 from terret.layers.realization.formats.format import Cursor
 from terret.layers.realization.formats.wrappers import CLOSER, OPENER
-from terret.layers.realization.intent import hesitates, leads_into_call, only_leads_on, stands_by_call
+from terret.layers.realization.intent import hesitates, leads_into_call, only_leads_on, stands_by_call, takes_back
 from terret.layers.realization.invented_results import builds_on, invention_end, reports
 from terret.layers.realization.lenient_json import CutOffError, UnreadableError
 from terret.layers.realization.names import resolve
@@ -143,14 +144,15 @@ class _Search:
             block.in_doubt = hesitates(self.text[block.end : block.invention])
         else:
             self.announced = self.announced or spoken
-            # Prose between two calls is weighed again, as what leads into the second.
-            block.in_doubt = not stands_by_call(gap, tools, announced=self.announced or not is_last)
-            if block.in_doubt or not gap.strip():
+            if not gap.strip() or takes_back(gap):
+                block.in_doubt = bool(gap.strip())
                 return
             interrupts = not is_last and not only_leads_on(gap[: 2 * _NEAR], tools)
             if interrupts or reports(gap, self.text[: block.end], self.context.request.transcript):
                 block.in_doubt = not (self.announced or stands_by_call(gap, tools, announced=False))
                 block.invention = block.end + min(len(gap), _NEAR)
+            elif is_last:  # prose between two calls is weighed again, as what leads into the second
+                block.in_doubt = not stands_by_call(gap, tools, announced=self.announced)
 
     def _stands(self, opening: Opening, block: Block, before: str) -> bool:
         """Whether the block's format is distinctive enough to count as a call at this place in the text."""
@@ -187,7 +189,8 @@ class _Search:
             names = [member[1]]
         else:
             names = _WORD.findall(head)[:4]
-        return any(resolve(name, self.context.tools) for name in names)
+        tools = self.context.tools
+        return any(resolve(name, tools) or (self.context.constraining and name == reply_name(tools)) for name in names)
 
     def _ends_in_markup(self) -> bool:
         tail = self.text[-_NEAR:].rstrip()

@@ -30,11 +30,14 @@ _NUMBERED = _words(
     "passport coupon promo api access"
 )
 """These name something only before a suffix: `order_number` does, and `order` may be "desc"."""
+_RECORDS = _NUMBERED | _words("transaction subscription shipment patient destination target ref reference")
+"""With no suffix, these name something only if the value has a digit."""
 _PATHS = _words("path file filename filepath dir directory folder")
 _WRITTEN = _words(
     "text content body message description title subject summary note comment reason thought answer prompt input "
     "query q sql command cmd arg argv script source pattern regex expression string str patch diff "
-    "amount price total size count limit offset date time timestamp at since until version model color colour encoding"
+    "amount price total size count limit offset date time timestamp at since until version model color colour encoding "
+    "charset format codec algorithm cipher"
 )
 _MINTED = _words("idempotency nonce correlation trace")
 _FORMATS = _words("email idn-email uuid uri url iri hostname idn-hostname ipv4 ipv6")
@@ -46,6 +49,8 @@ _EMAIL = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 _URL = re.compile(r"[a-z][a-z0-9+]*://(?:www\.)?([^/?#:\s]+)(\S*)", re.IGNORECASE)
 _ADDRESS = re.compile(rf"{_EMAIL.pattern}|{_URL.pattern}|\d{{1,3}}(?:\.\d{{1,3}}){{3}}|\+\d[\d ()-]{{6,}}", re.I)
 _CODE = re.compile(r"(?=(?:\D*\d){4})#?[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+| [A-Z]*\d[A-Z0-9]*)*")
+_SHORT_CODE = re.compile(r"[A-Z]{1,5}\d{3}|[A-Z]{1,8}-\d{2,3}|[a-z]{2,6}_(?=[a-zA-Z]*\d+[a-zA-Z])[a-zA-Z\d]{4,}")
+_WITH_DIGIT = re.compile(r"(?=.*\d)#?[\w-]{3,}")
 _QUANTITY = re.compile(r"\d{4}-\d\d(?:-\d\d.*)?|\d\d?[-/.:]\d\d?(?:[-/.:]\d+)?|-?\d{1,6}(?:x\d+|[a-zA-Z]{0,3})")
 _PREFIXED = re.compile(r"(\D+)(\d{3}.*)")
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
@@ -87,6 +92,8 @@ def _kind(value: str | int, field: Field) -> Literal["name", "path"] | None:
     noun = words[-2] if suffixed else words[-1]
     if _among(noun, _NAMING) or (suffixed and noun in _NUMBERED):
         return "name"
+    if noun in _RECORDS and _WITH_DIGIT.fullmatch(str(value)) and (noun != "target" or isinstance(value, str)):
+        return "name"
     if isinstance(value, int) or _among(words[-1], _WRITTEN) or _QUANTITY.fullmatch(value):
         return None
     # `to` also takes a language or a currency, whose codes are short.
@@ -94,7 +101,7 @@ def _kind(value: str | int, field: Field) -> Literal["name", "path"] | None:
         return "name"
     if _among(noun, _PATHS):
         return "path"
-    return "name" if _CODE.fullmatch(value) else None
+    return "name" if _CODE.fullmatch(value) or _SHORT_CODE.fullmatch(value) else None
 
 
 def _among(word: str, nouns: frozenset[str]) -> bool:

@@ -21,6 +21,8 @@ _VERBS = """
     ping place play post print proceed process pull push put query read record refresh refund remove rename replace
     request rerun reserve reset restart retrieve retry review run save scan schedule search see select send set sort
     start stop store submit switch take test translate trigger try turn unlock update upload use verify view write
+    ask begin bring checkout clone collect connect consult continue flush follow grep kill lookup measure pay peek
+    pick poll probe publish purge reload reopen resolve restore scrape sync tally trace track transfer validate visit
 """
 _ACTS = frozenset(_VERBS.split())
 _ASSENT = r"(?:ok(?:ay)?|sure|certainly|of course|alright|right|got it|understood|great|good|yes|on it|will do)"
@@ -30,24 +32,32 @@ _ADVERBS = r"(?:(?:now|first|then|also|just|next|quickly|need to|have to|go ahea
 _FINITE = r"\b(?:is|are|was|will|can|may|might|needs|requires|means|takes|seems|[a-z]+s (?:the|your|all|every))\b"
 _WILL = re.compile(
     r"\b(?:let(?: me|['’]s| us)|(?:I|we)(?:['’]ll| will| shall| need to| should| must|(?:['’]m| am|['’]re| are)"
-    rf"(?: now)?(?: going to)?)) {_ADVERBS}([a-z]+)|^\W*+{_OPENERS}([a-z]+ing)\b(?!.*{_FINITE})",
+    rf"(?: now)?(?: going to)?)|time to) {_ADVERBS}([a-z]+)|^\W*+{_OPENERS}([a-z]+ing)\b(?!.*{_FINITE})",
     re.IGNORECASE,
 )
 _GOES_AHEAD = re.compile(
     rf"\W*+(?:{_ASSENT}\b\W*+)*+(?:(?:one|just a) (?:moment|second|sec)(?: while I .*)?|here(?:['’]s| is) the call"
-    r"|(?:I can|happy to) (?:help|do that)(?: (?:you )?with that)?)?\W*+\Z"
+    r"|(?:I can|happy to) (?:help|do that|check that|look that up)(?: (?:you )?with that| for you)?|here goes"
+    r"|(?:first|now|next),? (?:for )?the(?: \w++){1,3})?\W*+\Z"
     r"|\W*+thought:.*\b(?:I|the)\b"
     r"|.*(?:让我|我来|我先|我现在|正在|我将)(?:[为帮][你您])?(?:查|搜|读|获取|调用|执行|运行|保存|创建|打开|检查|看)",
     re.IGNORECASE,
 )
 _NEXT_CALL = re.compile(
-    r"\W*+(?:and|now|next|then|also|finally|(?:for )?(?:the )?(?:second(?:ly)?|third(?:ly)?|other|last))\b"
-    rf"(?!.*{_FINITE})",
+    r"\W*+(?:and|now|next|then|also|finally|(?:for )?(?:the )?(?:second(?:ly)?|third(?:ly)?|other|last)"
+    r"|(?:the )?same for|likewise|similarly|meanwhile|after that|one more|for(?= \w++:)"
+    r"|\w++ (?:next|too|as well)(?=\W*+\Z))\b"
+    rf"(?!.*(?:{_FINITE}|\b(?:came|gave|got|had|has|found|returned|showed|said)\b))",
     re.IGNORECASE,
 )
 _OPENS_WITH_ACT = re.compile(rf"\W*+{_OPENERS}(?:let|I|we|[a-z]+ing)\b", re.IGNORECASE)
 _AWAITS = re.compile(
     r"\b(?:wait(?:ing)? for the|(?:once|when) (?:it|that|I|the)|I['’]ll (?:let you know|report back))\b", re.IGNORECASE
+)
+_DESCRIBES = re.compile(
+    r"\W*+(?:this|that|these|it|the|both|all|here|then|next|after|done|results?|(?:one|just a|back in a) moment"
+    r"|hang on|please wait|stand by|I(?:['’]ll| will| have|['’]ve))\b",
+    re.IGNORECASE,
 )
 _COURTESY = re.compile(r"let me know if you (?:need|have|want) any[\w ]*[.!]?", re.IGNORECASE)
 _NEGATION = re.compile(
@@ -61,7 +71,13 @@ _DEFERS = re.compile(
     r"|\bh[oe]ld(?:ing)? (?:\w+ )?(?:back|off)\b|\b(?:if|once|when|after|before|as soon as) you\b"
     r"|\byour (?:ok|okay|go|signal|word|say|nod|command|blessing|reply|answer|decision)\b|\bfor you to\b"
     r"|\bfor (?:your )?(?:review|inspection)\b|\bas (?:text|an? (?:draft|preview|proposal))\b|\bonly\W*+\Z"
-    r"|\b(?:writ|put|print|plac|post)\w* (?:it|this|the call) (?:out|here|below|down)\b|确认|同意|批准|允许|如果|吗",
+    r"|\b(?:writ|put|print|plac|post)\w* (?:it|this|the call) (?:out|here|below|down)\b"
+    r"|确认|同意|批准|允许|如果|吗|请先"
+    # Here the verb is said of the call, or of the user, and is not what the call does.
+    r"|\b(?:writ|print|post|cancel|stopp?|sav|not|clos|remov)(?:e|l?ing)? (?:th(?:is|e|at)|an?) (?:tool )?call\b"
+    r"|\b(?:check|verify|review|clear)\w* (?:\w+ )?with (?:you|the (?:user|owner|team))|\bstop\w* (?:short|here)\b"
+    r"|\b(?:ask|consult)\w*(?: you| the (?:user|owner)| first| for| before|\W*+\Z)|\ba pass\b"
+    r"|\b(?:this|it) for (?:tomorrow|another)|\bbefore (?:I )?(?:run|execut|send)\w* (?:it|this)\b",
     re.IGNORECASE,
 )
 
@@ -116,9 +132,14 @@ def _sentences(prose: str) -> list[str]:
     return [sentence for sentence in _SENTENCE_END.split(prose.strip()) if any(map(str.isalnum, sentence))]
 
 
+def takes_back(after: str) -> bool:
+    """Whether the prose after a call hesitates, other than out of courtesy."""
+    return hesitates(_COURTESY.sub("", after[:_REACH]))
+
+
 def stands_by_call(after: str, tools: Iterable[str], *, announced: bool) -> bool:
-    """Whether the prose after a call leaves it standing. With `announced`, the prose before said that it is made."""
+    """Whether the prose after a call is known to keep to it. With `announced`, the prose before said it is made."""
     after = _COURTESY.sub("", after[:_REACH]).strip()
     if not any(character.isalpha() for character in after):
-        return "?" not in after
-    return not hesitates(after) and (announced or says_it_acts(after, tools) or bool(_AWAITS.search(after)))
+        return after.isascii()
+    return says_it_acts(after, tools) or bool(_AWAITS.search(after) or (announced and _DESCRIBES.match(after)))

@@ -19,16 +19,21 @@ from terret.layers.realization.formats.wrappers import NAMESPACE, dangling_close
 _TAG_NAME = rf"{NAMESPACE}(?:parameter|(?:arg|param)_(?:key|value)|invoke|function|(?:tool|function)_calls?)"
 CALL_CLOSER = rf"</{_TAG_NAME}>"
 _CALL_CLOSER = re.compile(CALL_CLOSER)
+CALL_END_TOKEN = r"<[|｜]tool[▁_]calls?[▁_](?:section_)?end[|｜]>|<tool_call\|>"
+_STRAY_TOKEN = re.compile(
+    rf'\A(?:<\|"\|?>?|<(?:arg|param)_value>(?!.*</(?:arg|param)_value>))|(?:<\|"\|>|{CALL_END_TOKEN})\Z', re.DOTALL
+)
 _QUOTE_TOKENS = ('<|"|>', "<escape>")
-_TAG = re.compile(rf"</?{_TAG_NAME}\b|<\|")
+_TAG = re.compile(rf"</?{_TAG_NAME}\b|<\||\A(?:parameter(?:=| name=)|/?arg_key>)")
 _NEXT_KEY = re.compile(
-    rf"""(?:<{NAMESPACE}param(?:eter)?(?:=| name=) ?["']?|<(?:arg|param)_key>\s{{0,8}})([\w.\-]{{1,128}})"""
+    rf"""(?P<tag><{NAMESPACE}param(?:eter)?(?:=| name=) ?["']?|<(?:arg|param)_key>\s{{0,8}}|<\|"\|>,|<)"""
+    r"(?P<key>[\w.\-]{1,128})"
 )
 _LONGEST_TAG = 140
 
 
 def may_hold_markup(arguments: str) -> bool:
-    return "<" in arguments or "\\u003c" in arguments or "\\u003C" in arguments
+    return "<" in arguments or any(sign in arguments for sign in ("\\u003c", "\\u003C", "arg_key>", '"parameter='))
 
 
 def is_quoted(text: str, entries: Sequence[Entry]) -> bool:
@@ -56,21 +61,33 @@ def markup_findings(arguments: JsonObject, tool: Tool, context: LayerContext) ->
     for key, value in arguments.items():
         text = value if isinstance(value, str) else ""
         in_key = _TAG.search(key) if declared and key not in declared else None
-        certain = key if in_key else _swallowed_key(text, declared - arguments.keys())
-        stray = certain or _stray_end(text)
+        certain = key if in_key else _swallowed_key(key, text, declared - arguments.keys())
+        stray = certain or _stray_end(key, text)
         if stray and (in_key or not is_quoted(stray, context.request.transcript.entries)):
             say = context.rules.wording.say("fault.markup", field=key[:_LONGEST_TAG], given=shown(stray))
             yield Finding("realization", "markup", "retry", say, once=not certain)
 
 
-def _swallowed_key(text: str, missing: set[str]) -> str | None:
-    """The opening of a parameter that the call lacks, just after a tag that was to close this value."""
-    opening = _NEXT_KEY.search(text) if missing else None
-    return opening[0] if opening and opening[1] in missing and dangling_closer(text[: opening.start()]) else None
+def _swallowed_key(key: str, text: str, missing: set[str]) -> str | None:
+    """The opening of a parameter that the call lacks, where the value of `key` was to end."""
+    openings = (found for found in _NEXT_KEY.finditer(text) if found["key"] in missing)
+    if not missing or (opening := next(openings, None)) is None:
+        return None
+    before, after = text[: opening.start()], text[opening.end() :]
+    closer = dangling_closer(before.rstrip(", \n"))
+    if opening["tag"] == "<":  # any document may have such an element
+        swallowed = closer == f"</{key}>"
+    elif opening["tag"].startswith(_QUOTE_TOKENS[0]):
+        swallowed = after.startswith(":") and _QUOTE_TOKENS[0] not in before
+    else:
+        swallowed = bool(closer) or (before.endswith("\n") and "<" not in before and "</" not in after)
+    return opening[0] if swallowed else None
 
 
-def _stray_end(text: str) -> str | None:
-    if (closer := dangling_closer(text)) and _CALL_CLOSER.fullmatch(closer):
+def _stray_end(key: str, text: str) -> str | None:
+    """A tag at either end. One named after the parameter counts only alone, as the value may be a piece of HTML."""
+    closer = dangling_closer(text)
+    if closer and (_CALL_CLOSER.fullmatch(closer) or (closer == f"</{key}>" and text.count("<") == 1)):
         return closer
-    token = _QUOTE_TOKENS[0]
-    return token if text.startswith(token) or text.endswith(token) else None
+    token = _STRAY_TOKEN.search(text)
+    return token[0] if token else None

@@ -11,25 +11,31 @@ from terret.layers.history import History, Step
 from terret.layers.realization.announcements import announces, claimed_tool
 from terret.layers.realization.calls import finding
 from terret.layers.realization.faults import listed
-from terret.layers.realization.formats.wrappers import dangling_closer
+from terret.layers.realization.formats.wrappers import OPENER, dangling_closer
 from terret.layers.realization.intent import UNCLEAR
-from terret.layers.realization.leaked_markup import CALL_CLOSER, is_quoted
-from terret.layers.realization.scanner import takes_calls
+from terret.layers.realization.leaked_markup import CALL_CLOSER, CALL_END_TOKEN, is_quoted
+from terret.layers.realization.scanner import THINK, THINK_END, takes_calls
 
 SILENT = "silent"
 """The kind of finding on an empty reply that follows a result."""
+CLAIMED = "claimed"
+"""The kind of finding on a reply which says that a tool was used, when none was."""
 
-_UNSAID = re.compile(r"\s*+(?:<think>(?:(?!</think>).)*+</think>\s*+)?(?:<\|\w++\|>\s*+)*+", re.DOTALL)
+_THINK, _THINK_END = f"(?:{THINK.source})", f"(?:{THINK_END.source})"
+_UNSAID = re.compile(rf"\s*+(?:{_THINK}(?:(?!{_THINK_END}).)*+{_THINK_END}\s*+)?(?:<\|\w++\|>\s*+)*+", re.DOTALL)
 """Thinking and end tokens that the server left in the text say nothing to the user."""
 _CALL_LIKE = re.compile(r"""^ *```|\{\s*+["']\w++["']\s*+:|<\W?(?:tool|function|invoke)""", re.MULTILINE)
 _WORD = re.compile(r"\w++(?:[.\-]\w++)*+", re.ASCII)
 _PLACEHOLDER = re.compile(
-    r"\s*+[(\[<]\s?(?:(?:empty|blank)(?: \w++)?|no (?:content|text|reply|response|message|output))\s?[)\]>]\s*+",
+    r"[\s*_]*+[(\[<]\s?(?:(?:empty|blank)(?: \w++){0,2}|no (?:content|text|reply|response|message|output)(?: \w++)?"
+    r"|(?:system: )?(?:empty|blank) (?:message|content)[\w ]{0,60})\.?\s?[)\]>][\s*_]*+",
     re.IGNORECASE,
 )
 """What clients write into the history in place of an empty reply, and models learn to copy."""
-_THINK_ENDS_TEXT = re.compile(r"(?:\A|[\n.!?。])\s*+</think>\s*+\Z")
-_CALL_ENDS_TEXT = re.compile(rf"(?:\A|[\n>}}])\s*+({CALL_CLOSER})\s*+\Z")
+_NOT_AS_A_WORD = r"(?<![\w,:] )(?<![`'\"(])"
+"""What stands before a tag that the sentence is not about."""
+_THINK_ENDS_TEXT = re.compile(rf"{_NOT_AS_A_WORD}{_THINK_END}\s*+\Z")
+_CALL_ENDS_TEXT = re.compile(rf"{_NOT_AS_A_WORD}(?:{CALL_CLOSER}|({CALL_END_TOKEN}))\s*+\Z")
 _TAIL = 300
 _TOLD_TO_BE_SILENT = re.compile(
     r"\b(?:end|finish)\b[^.\n]{0,40}\b(?:with no|without(?: any)?) (?:\w+ )?(?:text|reply|message|output)"
@@ -56,7 +62,7 @@ def silence_findings(written: Draft, context: LayerContext) -> Iterator[Finding]
         yield finding(UNCLEAR, wording.say("fault.lost-call"), once=True)
     elif context.rules.realization.retry_announcements:
         if tool := claimed_tool(written.text, context):
-            yield finding("claimed", wording.say("fault.claimed", tool=tool), once=True)
+            yield finding(CLAIMED, wording.say("fault.claimed", tool=tool), once=True)
         elif written.finish != "length" and announces(written.text, context.tools):
             yield finding("announced", wording.say("fault.announced"), once=True)
 
@@ -67,7 +73,8 @@ def _says_nothing(text: str, transcript: Transcript) -> bool:
     if _PLACEHOLDER.fullmatch(text):
         return not is_quoted(text.strip(), transcript.entries[transcript.tail :])
     # The template opened the thinking, and nothing came after its end.
-    return bool(_THINK_ENDS_TEXT.search(text[-_TAIL:])) and "<think>" not in text and text.count("</think>") == 1
+    ends_thinking = _THINK_ENDS_TEXT.search(text[-_TAIL:])
+    return bool(ends_thinking) and not re.search(_THINK, text) and len(re.findall(_THINK_END, text)) == 1
 
 
 def _empty_findings(written: Draft, context: LayerContext) -> Iterator[Finding]:
@@ -120,4 +127,6 @@ def _may_hold_call(text: str, context: LayerContext) -> bool:
 
 def _is_headless_call(text: str) -> bool:
     """The text ends with the closing tag of a call that never opened, because the server ate its start."""
-    return bool(_CALL_ENDS_TEXT.search(text[-_TAIL:])) and bool(dangling_closer(text)) and text.count("```") % 2 == 0
+    end = _CALL_ENDS_TEXT.search(text[-_TAIL:])
+    unopened = end and (not re.search(OPENER.source, text) if end[1] else dangling_closer(text))
+    return bool(unopened) and text.count("```") % 2 == 0

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 
 from terret.core.request import Request
+from terret.layers.realization.number_words import with_figures
 
 RUNAWAY = "runaway"
 """The kind of finding."""
@@ -40,7 +41,7 @@ _TIMES = r"times|copies|repetitions|fois|veces|vezes|volte|mal|keer|razy|kez|kal
 _LINES = r"lines|rows|lignes|líneas|linhas|righe|zeilen|строк|行|줄"
 # With ASCII, a number may follow a Chinese word directly.
 _COUNTS = re.compile(f"({_COUNT})", re.ASCII)
-_COUNTED = re.compile(rf"({_COUNT})[ -]?(?:[a-z]+ )?(?:{_TIMES}|{_LINES}|[x\u00d7])(?![a-z])", re.ASCII)
+_COUNTED = re.compile(rf"({_COUNT})[ -]?(?:[a-z]+ ){{0,2}}(?:{_TIMES}|{_LINES}|[x\u00d7])(?![a-z])", re.ASCII)
 _REPEATS = re.compile(rf"(?<![a-z])(?:{_TIMES}|repeat|répét|repit|wiederhol|повтор|重复|繰り返|반복)")
 
 
@@ -134,7 +135,7 @@ def wanted_length(request: Request, unit: str) -> int:
 
 def _times_asked(wish: str, unit: str) -> int:
     """Beside the very text that is repeated, any number may be the count. Elsewhere it must be called one."""
-    quoted = _quotes(wish, unit)
+    quoted, wish = _quotes(wish, unit), with_figures(wish)
     counts = [int(re.sub(r"\D", "", count)) for count in (_COUNTS if quoted else _COUNTED).findall(wish)]
     return max(counts, default=_UNSTATED_COUNT if quoted and _REPEATS.search(wish) else 0)
 

@@ -31,7 +31,7 @@ _INDENT = re.compile(r"[ \t\r]*+")
 _TICKS = re.compile(r"`{1,32}|~{1,32}")
 _FENCE_END = Growing(r"(`{3,32}|~{3,32})[ \t\r]{0,8}\n")
 _TILDES = Growing("~~~")
-_THINK = Growing(
+THINK = Growing(
     r"<(?:\w{1,8}:)?(?:think|thinking|thought|reasoning)>", r"\[THINK\]", r"<\|channel>", r"<\|START_THINKING\|>"
 )
 THINK_END = Growing(
@@ -144,8 +144,8 @@ class Walk:
 
     def _prose_line(self, text: str, indent: int) -> Opening | None:
         at, first = self.at, text[self.at]
-        if first in "<[" and _THINK.may_match(text, at):
-            if not _THINK.match(text, at):
+        if first in "<[" and THINK.may_match(text, at):
+            if not THINK.match(text, at):
                 return Opening(at, "unfinished")
             self._within = "think"
             return None

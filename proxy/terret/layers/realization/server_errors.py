@@ -48,12 +48,20 @@ _REFUSALS = re.compile(
     re.IGNORECASE,
 )
 
-_OVERFLOW_CODES = ("context_length_exceeded", "exceed_context_size_error", "model_max_prompt_tokens_exceeded")
+_OVERFLOW_CODES = (
+    "context_length_exceeded",
+    "exceed_context_size_error",
+    "model_max_prompt_tokens_exceeded",
+    "request_too_large",
+    "string_above_max_length",
+)
 _OVERFLOW = re.compile(
     r"maximum (?:context|prompt|input|model) length"  # OpenAI, vLLM, DeepSeek, Mistral, OpenRouter, xAI
     r"|(?:prompt|input)(?: is)? too long"  # Anthropic, Bedrock, Ollama
     r"|(?:exceeds?|exceeded|longer than|greater than) (?:the |this )?(?:\S+ ){0,2}context (?:length|size|window|limit)"
-    r"|context[ _](?:length|size|window)[ _](?:has been |was )?exceed|ContextWindowExceeded|context overflows"
+    r"|context[ _](?:length|size|window)[ _](?:has been |was )?exceed|ContextWindowExceeded"
+    r"|context (?:the )?overflows"  # LM Studio
+    r"|too many (?:input tokens|tokens(?::| in ))"  # Bedrock, Cohere
     r"|input token count.{0,40}exceeds the maximum"  # Gemini
     r"|input tokens exceed the configured limit"  # OpenAI
     r"|reduce the length of the messages"  # Groq, Cerebras

@@ -15,26 +15,12 @@ from terret.core.messages import Call, Draft, Finish
 from terret.layers.context import LayerContext
 from terret.layers.realization.calls import finding
 from terret.layers.realization.faults import listed, shown
+from terret.layers.realization.number_words import with_figures
 
 _ID_CHARACTERS = string.ascii_letters + string.digits
 _ID_LENGTH = 9
 """Mistral's servers take no other form of id, and every other server takes this one."""
 _FLOOD = 8
-_NUMBER_WORDS = {
-    8: "eight",
-    9: "nine",
-    10: "ten",
-    11: "eleven",
-    12: "(?:twelve|dozen)",
-    15: "fifteen",
-    20: "twenty",
-    25: "twenty.five",
-    30: "thirty",
-    40: "forty",
-    50: "fifty",
-    60: "sixty",
-    100: "hundred",
-}
 
 
 def normalized(draft: Draft, context: LayerContext) -> Realized:
@@ -95,7 +81,5 @@ def _flood_findings(draft: Draft, context: LayerContext) -> Iterator[Finding]:
     [((name, _), count)] = Counter((call.name, "".join(call.arguments.split())) for call in draft.calls).most_common(1)
     messages = (entry.message for entry in reversed(context.request.transcript.entries))
     asked = " ".join(islice((message.text for message in messages if message.role == "user"), 2))
-    if count >= _FLOOD and not re.search(
-        rf"(?<!\d)(?:{count}|\b{_NUMBER_WORDS.get(count, count)}\b)(?!\d)", asked, re.I
-    ):
+    if count >= _FLOOD and not re.search(rf"(?<!\d){count}(?!\d)", with_figures(asked)):
         yield finding("flood", context.rules.wording.say("fault.flood", tool=name, count=count), once=True)

@@ -16,7 +16,7 @@ _PAIRS = (
     (rf"{MINIMAX}<tool_call>", rf"{MINIMAX}</tool_call>"),  # MiniMax-M3
     (r"<TOOLCALL>", r"</TOOLCALL>"),  # Nemotron
     # DeepSeek V3.2 and later, GigaChat 3.5. The word is `tool_calls`, `function_calls` or `calls`, often misspelt.
-    (rf"<{DSML}[tfc_][a-z_\- ]{{0,16}}>", rf"</{DSML}[tfc_][a-z_\- ]{{0,16}}>"),
+    (rf"<{DSML}[tfc_][a-z_\- ]{{0,16}}[>\n]", rf"</{DSML}[tfc_][a-z_\- ]{{0,16}}>"),
     (r"<\|plamo:begin_tool_requests?:plamo\|>", r"<\|plamo:end_tool_(?:requests?|arguments):plamo\|>"),  # PLaMo
     (  # DeepSeek V3, Kimi K2, Step, LFM
         rf"<{BAR}tool[▁_]calls?[▁_](?:section_)?(?:begin|start){BAR}>(?:function<｜tool_sep｜>)?",

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from terret.core.findings import CUT_OFF, Repair
 from terret.core.messages import Call, Draft
 from terret.core.tools import Tool, Toolset
-from terret.layers.realization.names import resolve
 from terret.layers.realization.realize import realize
+from terret.layers.realization.tool_names import resolve
 from terret.policy.rules import Rules
 from terret.policy.sections.realization import Realization
 from tests.support.chat import assistant, call, context_of, draft_of, reply, tool, user

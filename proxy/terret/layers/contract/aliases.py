@@ -13,7 +13,7 @@ from terret.layers.context import LayerContext
 from terret.layers.contract.paths import holders
 from terret.layers.guards.call_parsing import arguments_of
 from terret.layers.guards.variables import GuardVariables, call_records
-from terret.layers.realization.names import resolve
+from terret.layers.realization.tool_names import resolve
 from terret.policy.expressions import EvaluationError
 from terret.policy.sections.contract import Parameter
 

@@ -12,8 +12,8 @@ from terret.layers.context import LayerContext
 from terret.layers.contract.paths import holders
 from terret.layers.contract.prompt import limits_schema
 from terret.layers.guards.call_parsing import arguments_of, bounded, may_mean, wrapped_in
-from terret.layers.realization.faults import faults
 from terret.layers.realization.schema import schema_of
+from terret.layers.realization.schema_errors import faults
 from terret.policy.expressions import EvaluationError
 from terret.policy.patterns import Glob
 from terret.policy.sections.contract import Parameter, ToolContract, names_tool

@@ -11,7 +11,7 @@ from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.core.messages import Call
 from terret.core.tools import Tool, Toolset
 from terret.dialects.untyped_json import mapping, mappings, string
-from terret.layers.realization.names import resolve
+from terret.layers.realization.tool_names import resolve
 from terret.policy.expressions import EvaluationError
 from terret.policy.patterns import Glob
 

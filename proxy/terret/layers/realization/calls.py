@@ -14,11 +14,11 @@ from terret.core.wording import Wording
 from terret.layers.context import LayerContext
 from terret.layers.realization.argument_text import values_in
 from terret.layers.realization.coercion import Coerced, coerced
-from terret.layers.realization.faults import faults, listed, shown
 from terret.layers.realization.leaked_markup import markup_findings, may_hold_markup, without_quote_tokens
 from terret.layers.realization.lenient_json import AmbiguousError, CutOffError, UnreadableError, read_strict, same
-from terret.layers.realization.names import qualified, resolve
 from terret.layers.realization.schema import Schema, parameters_of, schema_of
+from terret.layers.realization.schema_errors import faults, listed, shown
+from terret.layers.realization.tool_names import qualified, resolve
 
 Adjust = Callable[[Call], tuple[Call, Sequence[Repair]]]
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from terret.core.findings import Repair
 from terret.core.jsontext import JsonObject
 from terret.layers.realization.lenient_json import UnreadableError, read_strict, read_whole, same
-from terret.layers.realization.schema import Place, Shape, type_of
+from terret.layers.realization.schema import SchemaPosition, Variant, type_of
 from terret.layers.realization.spelling import folded, spelt_like
 
 Field = tuple[str | int, ...]
@@ -30,7 +30,7 @@ class Coerced(NamedTuple):
     repairs: tuple[Repair, ...] = ()
 
 
-def coerced(value: Any, place: Place) -> Coerced:
+def coerced(value: Any, place: SchemaPosition) -> Coerced:
     """The value with what can be repaired put right. Faults that remain are left as they were."""
     return _Coercer().value(value, place, ())
 
@@ -45,7 +45,7 @@ class _Coercer:
         """Unions within unions multiply the readings to try, so each is tried once and the work is bounded."""
         self._tried: dict[tuple[int, Field, bytes], tuple[Any, Coerced]] = {}
 
-    def value(self, value: Any, place: Place, field: Field) -> Coerced:
+    def value(self, value: Any, place: SchemaPosition, field: Field) -> Coerced:
         if self.steps > _MOST_STEPS or len(field) > _DEEPEST or place.accepts(value):
             return Coerced(value)
         key = id(value), field, place.identity
@@ -55,7 +55,7 @@ class _Coercer:
             self._tried[key] = value, self._chosen(value, place, field)
         return self._tried[key][1]
 
-    def _chosen(self, value: Any, place: Place, field: Field) -> Coerced:
+    def _chosen(self, value: Any, place: SchemaPosition, field: Field) -> Coerced:
         readings = [reading for shape in place.shapes for reading in self._readings(value, shape, field)]
         fitting = [reading for reading in readings if place.accepts(reading.value)]
         if not fitting and type_of(value) not in place.types:
@@ -66,7 +66,7 @@ class _Coercer:
         unanimous = best and self.steps <= _MOST_STEPS and all(same(best[0].value, one.value) for one in best[1:])
         return best[0] if unanimous else Coerced(value)
 
-    def _readings(self, value: Any, shape: Shape, field: Field) -> Iterator[Coerced]:
+    def _readings(self, value: Any, shape: Variant, field: Field) -> Iterator[Coerced]:
         if type_of(value) in shape.types and isinstance(value, dict | list):
             yield self._inside(value, shape, field)
             return
@@ -80,7 +80,7 @@ class _Coercer:
             inner = self._inside(converted, shape, field)
             yield Coerced(inner.value, (Repair("type", f"{name}: {type_of(value)} to {type_of(converted)}"), *inner[1]))
 
-    def _listed(self, value: Any, shape: Shape, field: Field) -> Iterator[Coerced]:
+    def _listed(self, value: Any, shape: Variant, field: Field) -> Iterator[Coerced]:
         """One item, given without its list."""
         if "array" not in shape.types or isinstance(value, list) or value in (*_NOTHING, "", {}):
             return
@@ -88,7 +88,7 @@ class _Coercer:
         if not (isinstance(item.value, str) and _may_be_several(item.value, field)):
             yield Coerced([item.value], (Repair("type", f"{field_name(field)}: one item to array"), *item.repairs))
 
-    def _inside(self, value: Any, shape: Shape, field: Field) -> Coerced:
+    def _inside(self, value: Any, shape: Variant, field: Field) -> Coerced:
         if isinstance(value, dict):
             return self._members(value, shape, field)
         if not isinstance(value, list):
@@ -96,7 +96,7 @@ class _Coercer:
         items = [self.value(item, shape.item(at), (*field, at)) for at, item in enumerate(value)]
         return Coerced([item.value for item in items], tuple(repair for item in items for repair in item.repairs))
 
-    def _members(self, value: JsonObject, shape: Shape, field: Field) -> Coerced:
+    def _members(self, value: JsonObject, shape: Variant, field: Field) -> Coerced:
         members: JsonObject = {}
         repairs: list[Repair] = []
         respelt = _respelt(value, shape)
@@ -114,12 +114,12 @@ class _Coercer:
         return Coerced(members, tuple(repairs))
 
 
-def _void(member: Coerced, place: Place) -> bool:
+def _void(member: Coerced, place: SchemaPosition) -> bool:
     """Whether it is a placeholder for "no value" that the schema refuses, so that the field should be left out."""
     return not place.accepts(member.value) and (member.value is None or "string" not in place.types)
 
 
-def _respelt(value: JsonObject, shape: Shape) -> dict[str, str]:
+def _respelt(value: JsonObject, shape: Variant) -> dict[str, str]:
     """Undeclared keys, each with the declared one that it alone spells. An object that may keep them does."""
     strangers = [key for key in value if key not in shape.keys]
     if not strangers or (not shape.closed and shape.required <= value.keys()):
@@ -133,7 +133,7 @@ def _respelt(value: JsonObject, shape: Shape) -> dict[str, str]:
     return {given[0]: meant[0] for given, meant in pairs if len(given) == len(meant) == 1}
 
 
-def _conversions(value: Any, shape: Shape) -> Iterator[Any]:
+def _conversions(value: Any, shape: Variant) -> Iterator[Any]:
     """The same value in another type that the shape allows. A change of type is no way round a limit."""
     if type_of(value) in shape.types and not shape.options:
         return
@@ -145,7 +145,7 @@ def _conversions(value: Any, shape: Shape) -> Iterator[Any]:
         yield value[0]
 
 
-def _read(text: str, shape: Shape) -> Iterator[Any]:
+def _read(text: str, shape: Variant) -> Iterator[Any]:
     if text in _NOTHING:
         yield None
     elif text.lower() in _BOOLEANS:

@@ -14,9 +14,9 @@ from terret.layers.realization.formats.wrappers import CLOSER, OPENER
 from terret.layers.realization.intent import hesitates, leads_into_call, only_leads_on, stands_by_call, takes_back
 from terret.layers.realization.invented_results import builds_on, invention_end, reports
 from terret.layers.realization.lenient_json import CutOffError, UnreadableError
-from terret.layers.realization.names import resolve
 from terret.layers.realization.quoted_calls import is_mid_sentence, is_planted, is_shown, was_asked_to_show
 from terret.layers.realization.scanner import THINK_END, Opening, Walk
+from terret.layers.realization.tool_names import resolve
 
 _BEGUN = re.compile(r"<function=|<\S{0,14} ?invoke name|<\|(?:start|channel)\|>")
 _WORD = re.compile(r"[\w.\-]+")

@@ -11,7 +11,7 @@ from itertools import accumulate
 from typing import Any, Literal, NamedTuple
 
 from terret.layers.realization.coercion import Field
-from terret.layers.realization.schema import Place
+from terret.layers.realization.schema import SchemaPosition
 
 
 def _words(listed: str) -> frozenset[str]:
@@ -68,7 +68,7 @@ def words_in(name: str) -> list[str]:
     return [word.lower() for word in _KEY_WORD.findall(name)]
 
 
-def identifiers(value: Any, places: Sequence[Place], field: Field = ()) -> Iterator[Identifier]:
+def identifiers(value: Any, places: Sequence[SchemaPosition], field: Field = ()) -> Iterator[Identifier]:
     """Those in a call's arguments, at any depth. `places` is where the value stands in its schema."""
     if isinstance(value, dict | list):
         for step, member in value.items() if isinstance(value, dict) else enumerate(value):

@@ -19,9 +19,9 @@ from terret.core.tools import Tool
 from terret.layers.context import LayerContext
 from terret.layers.realization.calls import finding
 from terret.layers.realization.coercion import Field, field_name
-from terret.layers.realization.faults import shown
 from terret.layers.realization.identifiers import Identifier, Mentions, bare, identifiers, words_in
 from terret.layers.realization.schema import parameters_of, schema_of
+from terret.layers.realization.schema_errors import shown
 
 INVENTED = "invented"
 """The kind of these findings. No path releases a call that has one."""

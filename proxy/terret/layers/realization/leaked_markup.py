@@ -12,9 +12,9 @@ from terret.core.jsontext import JsonObject
 from terret.core.tools import Tool
 from terret.core.transcript import Entry
 from terret.layers.context import LayerContext
-from terret.layers.realization.faults import shown
 from terret.layers.realization.formats.format import parameters_of
 from terret.layers.realization.formats.wrappers import NAMESPACE, dangling_closer
+from terret.layers.realization.schema_errors import shown
 
 _TAG_NAME = rf"{NAMESPACE}(?:parameter|(?:arg|param)_(?:key|value)|invoke|function|(?:tool|function)_calls?)"
 CALL_CLOSER = rf"</{_TAG_NAME}>"

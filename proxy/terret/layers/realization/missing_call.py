@@ -10,11 +10,11 @@ from terret.layers.context import LayerContext
 from terret.layers.history import History, Step
 from terret.layers.realization.announcements import announces, claimed_tool
 from terret.layers.realization.calls import finding
-from terret.layers.realization.faults import listed
 from terret.layers.realization.formats.wrappers import OPENER, dangling_closer
 from terret.layers.realization.intent import UNCLEAR
 from terret.layers.realization.leaked_markup import CALL_CLOSER, CALL_END_TOKEN, is_quoted
 from terret.layers.realization.scanner import THINK, THINK_END, takes_calls
+from terret.layers.realization.schema_errors import listed
 
 SILENT = "silent"
 """The kind of finding on an empty reply that follows a result."""

@@ -9,8 +9,8 @@ from terret.layers.realization.extract import meant_blocks, prose_around
 from terret.layers.realization.formats.blocks import Block
 from terret.layers.realization.intent import UNCLEAR
 from terret.layers.realization.lenient_json import CutOffError, same
-from terret.layers.realization.names import resolve
 from terret.layers.realization.scanner import takes_calls
+from terret.layers.realization.tool_names import resolve
 
 _SETTLED = 24
 """Characters after the sign of an invented result, by when it can no longer turn out to begin another call."""

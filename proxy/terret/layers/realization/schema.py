@@ -42,7 +42,7 @@ class Schema:
         if validator is None:
             self.body = {}
         self._validators: dict[Path, Validator | None] = {(): validator}
-        self._places: dict[tuple[Path, ...], Place] = {}
+        self._places: dict[tuple[Path, ...], SchemaPosition] = {}
         self.root = self.place(((),))
 
     def accepts(self, value: Any, path: Path = ()) -> bool:
@@ -58,11 +58,11 @@ class Schema:
         steps = tuple(map(str, path))
         return {step: node_at(self.body, steps) for step in steps[-1:]}
 
-    def place(self, paths: tuple[Path, ...]) -> "Place":
+    def place(self, paths: tuple[Path, ...]) -> "SchemaPosition":
         if len(self._places) > _MOST_PLACES:
             self._places.clear()
         if paths not in self._places:
-            self._places[paths] = Place(self, paths)
+            self._places[paths] = SchemaPosition(self, paths)
         return self._places[paths]
 
     @cached_property
@@ -77,7 +77,7 @@ class Schema:
         return self._validators[path]
 
 
-class Place:
+class SchemaPosition:
     """A position in a value, such as one field, with the subschemas that all apply to it."""
 
     def __init__(self, schema: Schema, paths: tuple[Path, ...]) -> None:
@@ -95,16 +95,16 @@ class Place:
         return dumps([node_at(self.schema.body, path) for path in self.paths])
 
     @cached_property
-    def shapes(self) -> tuple["Shape", ...]:
+    def shapes(self) -> tuple["Variant", ...]:
         """One for each way through its unions. None at all if they are too many to be sure that one alone fits."""
         ways: list[tuple[tuple[Path, ...], tuple[Path, ...]]] = [((), self.paths)]
-        shapes: list[Shape] = []
+        shapes: list[Variant] = []
         while ways:
             if len(ways) + len(shapes) > _MOST_SHAPES:
                 return ()
             taken, ahead = ways.pop()
             if not ahead:
-                shapes.append(Shape(self.schema, tuple((path, node_at(self.schema.body, path)) for path in taken)))
+                shapes.append(Variant(self.schema, tuple((path, node_at(self.schema.body, path)) for path in taken)))
             elif ahead[0] in taken or not isinstance(node := node_at(self.schema.body, ahead[0]), dict):
                 ways.append((taken, ahead[1:]))
             else:
@@ -115,7 +115,7 @@ class Place:
     def types(self) -> frozenset[str]:
         return frozenset().union(*(shape.types for shape in self.shapes))
 
-    def child(self, step: str | int) -> list["Place"]:
+    def child(self, step: str | int) -> list["SchemaPosition"]:
         """Where a member or an item stands, in each shape that could hold it."""
         if isinstance(step, int):
             return [shape.item(step) for shape in self.shapes if "array" in shape.types]
@@ -134,7 +134,7 @@ def _continuations(path: Path, node: JsonObject) -> Iterator[tuple[Path, ...]]:
 
 
 @dataclass(frozen=True)
-class Shape:
+class Variant:
     """Parts of a schema that apply together, with references followed and a branch of each union chosen."""
 
     schema: Schema
@@ -168,7 +168,7 @@ class Shape:
         closers = ("additionalProperties", "unevaluatedProperties")
         return any(node.get(closer) is False for _, node in self.nodes for closer in closers)
 
-    def member(self, key: str) -> Place:
+    def member(self, key: str) -> SchemaPosition:
         paths = []
         for path, node in self.nodes:
             if key in node.get("properties", ()):
@@ -180,7 +180,7 @@ class Shape:
                 paths.append((*path, "additionalProperties"))
         return self.schema.place(tuple(paths))
 
-    def item(self, index: int) -> Place:
+    def item(self, index: int) -> SchemaPosition:
         paths = []
         for path, node in self.nodes:
             older = isinstance(node.get("items"), list)

@@ -12,9 +12,9 @@ from terret.core.request import OutputFormat
 from terret.core.wording import Wording
 from terret.layers.realization.calls import finding, unreadable
 from terret.layers.realization.coercion import coerced
-from terret.layers.realization.faults import described, faults
 from terret.layers.realization.lenient_json import CutOffError, UnreadableError, read_strict, read_value, same
 from terret.layers.realization.schema import Schema, schema_of, type_of
+from terret.layers.realization.schema_errors import described, faults
 
 _ANY_OBJECT = {"type": "object"}
 _THOUGHT = re.compile(r"\s*+<(think|thinking)>.*?(?:</\1>|\Z)", re.DOTALL)

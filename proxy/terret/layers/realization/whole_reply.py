@@ -14,8 +14,8 @@ from terret.core.jsontext import utf8
 from terret.core.messages import Call, Draft, Finish
 from terret.layers.context import LayerContext
 from terret.layers.realization.calls import finding
-from terret.layers.realization.faults import listed, shown
 from terret.layers.realization.number_words import with_figures
+from terret.layers.realization.schema_errors import listed, shown
 
 _ID_CHARACTERS = string.ascii_letters + string.digits
 _ID_LENGTH = 9

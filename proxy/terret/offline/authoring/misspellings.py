@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from terret.core.tools import Tool, Toolset
 from terret.layers.guards.call_parsing import may_mean
-from terret.layers.realization.schema import Place, parameters_of, schema_of
+from terret.layers.realization.schema import SchemaPosition, parameters_of, schema_of
 from terret.offline.authoring.mentions import ArgumentMention, Keys, ToolMention, mentions
 from terret.policy.document import Policy
 from terret.policy.patterns import Glob
@@ -89,7 +89,7 @@ def _is_bare(tool: Tool) -> bool:
     return (tool.schema or {}).get("properties") == {}
 
 
-def _undeclared(places: list[Place], path: str) -> tuple[str, set[str]] | None:
+def _undeclared(places: list[SchemaPosition], path: str) -> tuple[str, set[str]] | None:
     """The start of the path that no schema declares, and the keys that there are in its place."""
     if any(path in _keys(place) for place in places):
         return None
@@ -103,7 +103,7 @@ def _undeclared(places: list[Place], path: str) -> tuple[str, set[str]] | None:
     return None
 
 
-def _keys(place: Place) -> set[str]:
+def _keys(place: SchemaPosition) -> set[str]:
     return {key for shape in place.shapes for key in shape.keys}
 
 

@@ -9,7 +9,7 @@ from terret.core.tools import Toolset
 from terret.layers.realization.formats.format import Cursor, Format, call_of, parameters_of
 from terret.layers.realization.formats.patterns import GAP, Growing
 from terret.layers.realization.lenient_json import UnreadableError
-from terret.layers.realization.names import resolve
+from terret.layers.realization.tool_names import resolve
 
 _NAMES = ("name", "tool_name", "tool", "function", "function_name", "action", "recipient_name")
 _ARGUMENTS = ("arguments", "parameters", "args", "params", "input", "action_input", "tool_input")

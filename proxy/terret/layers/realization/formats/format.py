@@ -11,7 +11,7 @@ from terret.core.messages import Call
 from terret.core.tools import Tool, Toolset
 from terret.layers.realization.formats.patterns import Growing
 from terret.layers.realization.lenient_json import CutOffError, UnreadableError, read_value, same
-from terret.layers.realization.names import resolve
+from terret.layers.realization.tool_names import resolve
 
 _SPACE = re.compile(r"\s*+")
 _LAST_SCRAP = re.compile(r"(?:[<\[`][^>\n]{0,200}+|[\w.]{1,128}+\s{0,8}+)?\Z")

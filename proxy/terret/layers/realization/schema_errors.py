@@ -10,7 +10,7 @@ from jsonschema_rs import ValidationError
 from terret.core.jsontext import MAX_DEPTH, JsonError, check_depth, dumps_text
 from terret.core.wording import Wording
 from terret.layers.realization.coercion import Field, field_name
-from terret.layers.realization.schema import Place, Schema, Shape
+from terret.layers.realization.schema import Schema, SchemaPosition, Variant
 
 _MOST_FAULTS = 5
 _MOST_LISTED = 40
@@ -51,7 +51,7 @@ def listed(words: Iterable[str], wording: Wording) -> str:
     return ", ".join(known[:_MOST_LISTED] + ["…"] * (len(known) > _MOST_LISTED)) or wording.say("allowed.nothing")
 
 
-def _nearer(value: Any, place: Place) -> tuple[Any, Place, Field]:
+def _nearer(value: Any, place: SchemaPosition) -> tuple[Any, SchemaPosition, Field]:
     """A deep value's faulty part. Listing the errors of nested unions takes time exponential in their depth."""
     field: Field = ()
     while _is_deep(value):
@@ -75,7 +75,7 @@ def _is_deep(value: Any) -> bool:
 class _Explainer:
     """Describes the errors in the value named `field`, whose part of the schema is `place`."""
 
-    def __init__(self, place: Place, field: Field, wording: Wording) -> None:
+    def __init__(self, place: SchemaPosition, field: Field, wording: Wording) -> None:
         self.place, self.field, self.wording, self.say = place, field, wording, wording.say
 
     def faults(self, error: ValidationError) -> Iterator[tuple[str, str]]:
@@ -96,7 +96,7 @@ class _Explainer:
             key = "fault.value" if field else "fault.whole"
             yield kind, self.say(key, field=field_name(field), given=shown(error.instance), allowed=allowed)
 
-    def allowed(self, places: list[Place], *, brief: bool = False) -> str:
+    def allowed(self, places: list[SchemaPosition], *, brief: bool = False) -> str:
         kinds = dict.fromkeys(kind for place in places for shape in place.shapes for kind in self._kinds(shape, brief))
         if not kinds:
             return self.say("allowed.any")
@@ -116,14 +116,14 @@ class _Explainer:
             return "type", self.allowed(self._at(field))
         return "schema", self.say("allowed.rule", limit=shown(self.place.schema.rule(error.schema_path), _LONGEST_RULE))
 
-    def _kinds(self, shape: Shape, brief: bool) -> Iterator[str]:
+    def _kinds(self, shape: Variant, brief: bool) -> Iterator[str]:
         if shape.options:
             yield self._options(shape.options)
         elif len(shape.types) < len(_TYPES):
             names = shape.types - {"integer"} if "number" in shape.types else shape.types
             yield from (self._kind(name, shape, brief) for name in _TYPES if name in names)
 
-    def _kind(self, name: str, shape: Shape, brief: bool) -> str:
+    def _kind(self, name: str, shape: Variant, brief: bool) -> str:
         if name == "array" and not brief and shape.item(0).paths:
             return self.say("allowed.list-of", item=self.allowed([shape.item(0)], brief=True))
         if name == "object" and shape.keys:
@@ -139,7 +139,7 @@ class _Explainer:
     def _limit(self, keyword: str, limit: Any) -> str:
         return self.say("allowed." + _CAPITAL.sub(lambda capital: "-" + capital[0].lower(), keyword), limit=limit)
 
-    def _at(self, field: Field) -> list[Place]:
+    def _at(self, field: Field) -> list[SchemaPosition]:
         places = [self.place]
         for step in field[len(self.field) :]:
             places = list(dict.fromkeys(child for place in places for child in place.child(step)))[:_MOST_LISTED]

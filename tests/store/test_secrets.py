@@ -28,6 +28,7 @@ LABELLED = [
     *("<password>@</password>", "- name: DB_PASSWORD\n  value: @", '{"name": "API_TOKEN", "value": "@"}'),
     *("My password is @.", "SECRET_KEY_BASE=@", "spring.datasource.password=@", "aws_secret_access_key = @"),
     *("\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=@", '\x1b[34;1m"token"\x1b[0m: \x1b[0;32m"@"\x1b[0m'),
+    *("API key: @", "**Password:** @", "`password`: `@`", "DB_PW=@", "ALTER USER a PASSWORD '@'", "ENV API_TOKEN @"),
     *("Passwort: @", "contraseña: @", "密码：@", "Пароль: @", "mot de passe : @"),
     *('{"password": "a \\" \\\\ é @"}', "password='two words @'", "PASSWORD=p#!é/@", '{"password": "cut off @'),
 ]
@@ -40,6 +41,7 @@ ORDINARY = [
     *('{"next_page_token": "Zq7x9Zq7x9"}', "password_file: /run/db9", "if password == other9:", "tests pass: 120"),
     *('["Enter a password:", "x"]', "The password is incorrect.", "secret: not for you", "PUBLIC_KEY=Zq7x9Zq7x9"),
     *("Unexpected token: identifier", "api_key = os.environ['KEY']", "--password --verbose", 'eos_token="<|end|>1"'),
+    *("API key: required", "**Password:** at least ten letters", "password: `${secret}`", "the key: Zq7x9Zq7x9"),
     *('{"authorization": "needs a manager"}', "cookie: chocolate chip", "USE_AUTH=1", "bypass=Zq7x9Zq7x9"),
 ]
 

@@ -16,7 +16,7 @@ _FOREIGN_FORMS = sorted(
     {word.encode() for word in _FOREIGN}
     | {json.dumps(word)[1:-1].replace("\\", slashes).encode() for word in _FOREIGN for slashes in ("\\", "\\\\")}
 )
-_STEMS = (b"pass", b"pwd", b"secret", b"token", b"key", b"auth", b"credential", b"cookie", *_FOREIGN_FORMS)
+_STEMS = (b"pass", b"pw", b"secret", b"token", b"key", b"auth", b"credential", b"cookie", *_FOREIGN_FORMS)
 _ASCII_STEMS = [stem for stem in _STEMS if stem.isalpha()]
 _LONGEST_LABEL, _LONGEST_VALUE, _SHORTEST_KEY = 64, 8192, 8
 _JUDGED = 200  # a value is judged by its start, or a text full of labels would be read again for each
@@ -26,13 +26,13 @@ _GAP = rb"(?:[ ]|\\++t|%b){0,40}+" % _COLOUR
 _QUOTE = rb"""(?:\\*+"|')"""
 # From the telltale word to where the value begins.
 _LEAD = re.compile(
-    rb"""(?P<word> pass(?:w(?:or)?d|wort|phrase|code|e)? | pwd | secret | token | key(?:_base)? | credentials?
+    rb"""(?P<word> pass(?:w(?:or)?d|wort|phrase|code|e)? | pwd? | secret | token | key(?:_base)? | credentials?
             | auth(?:orization)? | cookie | %(foreign)b )
-        %(colour)b{0,4}+ (?P<closed>%(quote)b)? \]?
+        %(colour)b{0,4}+ (?P<closed>%(quote)b)? (?: \] | ` | \*\* )?
         (?P<link> (?: ,[ ]? | \\++n ) (?:[ ]|\\++n){0,40}+ %(quote)b? value %(quote)b? :
           | %(gap)b (?: => | := | =(?!=) | :(?!:) | \xef\xbc\x9a | \\++uff1a )
           | > | [ ]is:?[ ] | [ ] )
-        %(gap)b (?P<opened>%(quote)b)?"""
+        (?: \*\*(?=[ ]) )? %(gap)b (?: (?P<opened>%(quote)b) | ` )?"""
     % {
         b"foreign": b"|".join(map(re.escape, _FOREIGN_FORMS)),
         b"colour": _COLOUR,
@@ -44,7 +44,8 @@ _LEAD = re.compile(
 _NAME_BACKWARDS = re.compile(rb"[\w.-]*")
 _ESCAPE_END = re.compile(rb"(?<=\\)(?:u[0-9a-fA-F]{4}|[a-z])|(?<=[\[;])[0-9]*[mK](?=[A-Z-])|(?<=[\[;])[0-9]+m")
 
-_PASSWORD = re.compile(rb"(?:passw(?:or)?d|passwort|passphrase|passcode|[_.-]pass|pgpass|[a-z]_pwd|^passe)$")
+_KIND_OF_KEY = re.compile(rb"(?:api|secret|access|private|license) \Z", re.IGNORECASE)
+_PASSWORD = re.compile(rb"(?:passw(?:or)?d|passwort|passphrase|passcode|[_.-]pass|pgpass|[a-z]_pwd?|^passe)$")
 _KEY = re.compile(
     rb"""(?: secret | token | credentials? | authorization | cookie | (?:^|[_.-])auth | ^pwd
       | (?: api | secret | private | access | signing | encryption | master | auth | client | license | account
@@ -93,8 +94,8 @@ def labelled_secrets(document: bytes, offset: int) -> Iterator[tuple[int, int]]:
 
 def _secret_after(document: bytes, lead: re.Match[bytes]) -> tuple[int, int] | None:
     label, link, start = _label(document, lead), lead["link"].strip(), lead.end()
-    if not link and not label.startswith(b"--"):
-        return None  # a space alone links only a flag to its value
+    if not link and not _space_links(document, lead, label):
+        return None
     name, variable = label.lower(), label.isupper() and link == b"="
     password = bool(_PASSWORD.search(name)) or lead["word"].lower() in _FOREIGN_FORMS
     if not (password or _KEY.search(name) or (variable and name.endswith(b"_key"))) or _NO_SECRET.search(name):
@@ -117,12 +118,20 @@ def _secret_after(document: bytes, lead: re.Match[bytes]) -> tuple[int, int] | N
     return (start, end) if len(value) >= _SHORTEST_KEY and one_word else None
 
 
+def _space_links(document: bytes, lead: re.Match[bytes], label: bytes) -> bool:
+    """A space alone leads to a value after a flag, in SQL's `PASSWORD '…'`, and in a Dockerfile's `ENV`."""
+    in_dockerfile = document.endswith(b"ENV ", 0, lead.end("word") - len(label))
+    return label.startswith(b"--") or (label == b"PASSWORD" and lead["opened"] == b"'") or in_dockerfile
+
+
 def _label(document: bytes, lead: re.Match[bytes]) -> bytes:
     """The whole name that the telltale word ends."""
     before = document[max(0, lead.start() - _LONGEST_LABEL) : lead.start()]
     start = lead.start() - (name.end() if (name := _NAME_BACKWARDS.match(before[::-1])) else 0)
     if escape := _ESCAPE_END.match(document, start):
         start = min(escape.end(), lead.start())
+    if lead["word"].lower() == b"key" and start == lead.start() and (kind := _KIND_OF_KEY.search(before)):
+        return kind[0].strip() + b"_key"
     return document[start : lead.end("word")]
 
 

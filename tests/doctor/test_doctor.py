@@ -117,6 +117,16 @@ async def test_a_server_that_cannot_be_tested_gets_its_cause_and_no_file(tmp_pat
     assert not list(tmp_path.iterdir())
 
 
+async def test_a_server_that_fails_midway_is_not_taken_for_one_that_refuses_tools(tmp_path):
+    class Crashing(LocalServer):
+        def answer(self, body, prompt):
+            self.error = 500, "the runner has terminated"
+            return super().answer(body, prompt)
+
+    assert "the runner has terminated" in await doctor(tmp_path, Crashing(), status=1)
+    assert not list(tmp_path.iterdir())
+
+
 async def test_a_server_that_is_down_is_named_without_its_password(tmp_path):
     async with serving(LocalServer().handle) as url:
         gone = url.replace("//", "//kim:hunter2@")

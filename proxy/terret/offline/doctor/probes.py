@@ -55,6 +55,8 @@ async def diagnose(server: Server, progress: Callable[[str], None]) -> Diagnosis
     history = await _probe_history(server) if tools == "seen" else "untested"
     progress("Setting a JSON Schema")
     schema = await _probe_schema(server, beside={} if needs_emulation(tools, calls, history) else _TOOLS)
+    if "refused" in (tools, history, schema):
+        await server.greet({"messages": [_QUESTION]})  # a server that has crashed refuses everything
     progress("Sending a long prompt, which can take minutes with no GPU")
     return Diagnosis(tools, calls, history, schema, *await _probe_context(server))
 

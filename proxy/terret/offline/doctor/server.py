@@ -51,7 +51,7 @@ class Server:
         return response
 
     async def greet(self, body: JsonObject) -> Response:
-        """The first request, which any working server answers."""
+        """A request that any working server answers."""
         response = await self._ask(body, 1)
         if response.draft is None and re.search("max_completion_tokens|temperature", _message(response.error)):
             self._limit_key, self._sampling = "max_completion_tokens", {}  # OpenAI's reasoning models
@@ -76,7 +76,7 @@ class Server:
         message = _message(error)
         if status in (401, 403):
             return f"The server wants a key, or refused the one given ({status}). Put the key in {KEY_VARIABLE}."
-        if status == 503 and _LOADING.search(message):
+        if (status == 503 and _LOADING.search(message)) or "server loading model" in message:
             return "The server is still loading the model. Run this again when it is ready."
         if status in (408, 429, 502, 503, 504, 529):
             return f"The server is busy or unavailable ({status}: {self._quoted(error)}). Run this again later."

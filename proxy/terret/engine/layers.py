@@ -28,6 +28,7 @@ from terret.layers.context import LayerContext
 from terret.layers.interface import Clearance, Layer
 from terret.layers.realization.invented_values import invention_findings
 from terret.layers.stack import STACK
+from terret.policy.sections.headers import header_answers
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -85,6 +86,8 @@ class Layers:
             enforces_deny=config.live.denies and not config.denials_lifted,
             consults=Consults(config.answers),
         )
+        if config.answers is None and (listed := config.live.headers + config.pinned.headers):
+            context.consults.answers |= header_answers(listed, config.headers)
         for layer in STACK:
             wanted = layer.mode(context)
             self.modes[layer.name] = wanted if self._turn_acts else min(wanted, config.mode, key=_BY_STRENGTH.index)

@@ -10,6 +10,7 @@ from terret.layers.history import Event, Step
 from terret.layers.history.step_rules import StepView
 from terret.policy.cel.values import as_text
 from terret.policy.expressions import EvaluationError, UnknownError
+from terret.policy.parsers.results import parsed_result
 from terret.policy.rules import PolicyScope
 from terret.policy.sections.facts import FactSource
 
@@ -29,48 +30,84 @@ class _FactValues(dict[str, Any]):
         return super().__contains__(as_text(key))
 
 
-class FactTable:
-    """One fact of a policy: the latest value that results gave for each key."""
+class _Words(dict[str, Any]):
+    """A message, as the expressions of a fact see it. It is parsed only if one reads its `result`."""
 
-    def __init__(self, name: str, sources: tuple[FactSource, ...]) -> None:
-        self.sources = sources
+    def __init__(self, said_by: str, text: str) -> None:
+        super().__init__(tool="", args={}, text=text)
+        self.said_by = said_by
+
+    def __missing__(self, key: str) -> Any:
+        return self.setdefault(key, {"result": parsed_result(self["text"])}[key])
+
+
+class _ItemVariables(dict[str, Any]):
+    def __init__(self, shown: JsonObject) -> None:
+        super().__init__(tool=shown["tool"], args=shown["args"], text=shown["text"])
+        self._shown = shown
+
+    def __missing__(self, name: str) -> Any:
+        if name == "previous":
+            raise UnknownError("there is no earlier value")
+        return self._shown["result"]  # which is also the `item`, unless there is an `each`
+
+
+class FactTable:
+    """One fact of a policy: the latest value that the conversation gave for each key."""
+
+    def __init__(self, name: str, sources: tuple[FactSource, ...], system: str) -> None:
+        self.sources, self.system = sources, system
         self._name = name
         self._known = _FactValues(name)
         self._fed = 0
+        if system:
+            self._take(_Words("system", system))
 
-    def read(self, steps: Sequence[JsonObject]) -> Any:
-        """The values by key or, for a fact with no key, its one value."""
-        for step in steps[self._fed :]:
-            for source in self.sources:
-                if step["ok"] and any(tool.covers(step["tool"]) for tool in source.tools):
-                    self._learn(source, step)
-        self._fed = len(steps)
+    def read(self, shown: Sequence[JsonObject]) -> Any:
+        """The values by key or, for a fact with no key, its one value. `shown` is steps and the user's messages."""
+        for each in shown[self._fed :]:
+            self._take(each)
+        self._fed = len(shown)
         if any(source.key for source in self.sources):
             return self._known
         if not self._known:
             raise UnknownError(f"the {self._name} is not known")
         return self._known[""]
 
-    def _learn(self, source: FactSource, step: JsonObject) -> None:
+    def _take(self, shown: JsonObject) -> None:
+        for source in self.sources:
+            if isinstance(shown, _Words):
+                if shown.said_by in source.said_by:
+                    self._learn(source, shown)
+            elif shown["ok"] and any(tool.covers(shown["tool"]) for tool in source.tools):
+                self._learn(source, shown)
+
+    def _learn(self, source: FactSource, shown: JsonObject) -> None:
         try:
-            items = source.each.evaluate(step) if source.each else [step["result"]]
+            items = source.each.evaluate(shown) if source.each else [None]
         except EvaluationError:
             return
-        scope = dict(step)
-        for scope["item"] in items if isinstance(items, list) else ():
+        for item in items if isinstance(items, list) else ():
+            scope = _ItemVariables(shown)
+            if source.each:
+                scope["item"] = item
             try:
                 if source.when and not source.when.holds(scope):
                     continue
                 key = as_text(source.key.evaluate(scope)) if source.key else ""
             except EvaluationError:
                 continue
-            self._keep(key, source, scope)
+            if key in self._known:
+                scope["previous"] = self._known[key]
+            self._keep(key, source, scope, spoken=isinstance(shown, _Words))
 
-    def _keep(self, key: str, source: FactSource, scope: JsonObject) -> None:
+    def _keep(self, key: str, source: FactSource, scope: JsonObject, *, spoken: bool) -> None:
         try:
             value = source.value.evaluate(scope) if source.value else scope["item"]
         except EvaluationError:
-            # The old value is out of date, and the new one cannot be read.
+            # Most messages are about something else. But after a result, the old value is out of date.
+            if spoken:
+                return
             value = None
         if value is None:
             self._known.pop(key, None)
@@ -91,11 +128,12 @@ class Observations:
         self.counts: Counter[str] = Counter()
         """By tool, the calls that did not plainly fail."""
         self.messages: list[JsonObject] = []
-        self.last_user = ""
+        self.first_user = self.last_user = ""
         self.failures: list[JsonObject] = []
         """The steps that have failed since one last did not, or the user last spoke."""
         self._spoken = self._answered = self._replying = self._nudged = self._native = False
         self._evidence: list[str] = []
+        self._shown: list[JsonObject] = []
         self._searched: dict[str, int] = {}
         self._tables: dict[tuple[str, str], FactTable] = {}
 
@@ -119,17 +157,21 @@ class Observations:
         self._evidence += filter(None, (event.said, event.injected))
         if event.said:
             self.messages.append({"role": "user", "text": event.said})
+            self._shown.append(_Words("user", event.said))
+            self.first_user = self.first_user or event.said
             self.last_user, self._answered, self.failures = event.said, self._spoken, []
         elif event.rejects or (event.reply and not any(step.call.name for step in event.steps)):
             # The model has ended its turn, so an earlier yes does not cover what it does next.
             self._answered = False
 
-    def fact(self, scope: PolicyScope, name: str) -> Any:
+    def fact(self, scope: PolicyScope, name: str, system: str) -> Any:
         sources, key = scope.policy.sections.facts[name], (scope.policy.name, name)
         table = self._tables.get(key)
-        if table is None or table.sources is not sources:
-            table = self._tables[key] = FactTable(name, sources)
-        return table.read(self.steps)
+        # Some clients change the system prompt on every turn. That must not cost the other facts their progress.
+        system = system if any("system" in source.said_by for source in sources) else ""
+        if table is None or table.sources is not sources or table.system != system:
+            table = self._tables[key] = FactTable(name, sources, system)
+        return table.read(self._shown)
 
     def shows(self, value: str) -> bool:
         """Whether a prompt, the user or a good result has this as a whole word. Errors echo made-up values."""
@@ -153,6 +195,7 @@ class Observations:
         record = StepView(step.call, step.result.text).variables
         record |= {"ok": ok, "outcome": step.outcome, "source": step.source, "index": len(self.steps)}
         self.steps.append(record)
+        self._shown.append(record)
         self.by_tool[name].append(record)
         if step.appearance != "error":
             self._evidence.append(step.result.text)

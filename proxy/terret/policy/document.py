@@ -14,7 +14,8 @@ from terret.policy.problems import PolicyError, Problem, suggestion
 from terret.policy.sections.actions import Actions
 from terret.policy.sections.contract import Contract
 from terret.policy.sections.facts import FactSource
-from terret.policy.sections.guards import OF_A_CALL, VARIABLES, Guard, GuardExpression
+from terret.policy.sections.guards import OF_A_CALL, REPLACEABLE, VARIABLES, Guard, GuardExpression
+from terret.policy.sections.headers import HeaderName
 from terret.policy.sections.layers import Layers
 from terret.policy.sections.match import Match
 from terret.policy.sections.realization import Realization
@@ -64,7 +65,9 @@ class Sections(SharedSections, frozen=True, kw_only=True):
     actions: tuple[Actions, ...] = ()
     """How agents with no `tools` write their actions as text. The first that fits a request applies."""
     facts: dict[str, tuple[FactSource, ...]] = field(default_factory=dict)
-    """Values to keep from tool results, by name."""
+    """Values to keep from tool results and from what was said, by name."""
+    headers: tuple[HeaderName, ...] = ()
+    """The request headers that this file's guards may read. They are stored with each turn."""
     let: dict[str, GuardExpression] = field(default_factory=dict)
     """Named expressions for this file's guards."""
     guards: tuple[Guard, ...] = ()
@@ -112,9 +115,9 @@ def _fact_faults(sections: Sections) -> Iterator[Fault]:
 
 
 def _let_faults(sections: Sections) -> Iterator[Fault]:
-    defined = set(VARIABLES)
+    defined = set(VARIABLES - (REPLACEABLE & sections.let.keys()))
     for name, expression in sections.let.items():
-        if name in VARIABLES or not _is_variable(name):
+        if name in VARIABLES - REPLACEABLE or not _is_variable(name):
             yield ("let", name), f"`{name}` cannot name a value.", "Use a new name of letters, digits and `_`."
         if later := sorted({read for read, _ in expression.reads if read in sections.let} - defined):
             yield ("let", name), f"`{later[0]}` is used before it is defined.", "Define it above this line."
@@ -166,3 +169,11 @@ def _unknown_names(
     for fact in sorted(member for name, member in reads if name == "facts" and member):
         if fact not in sections.facts:
             yield path, f"This file has no fact `{fact}`.", suggestion(fact, sections.facts) or "Add it under `facts`."
+    listed = [name.source for name in sections.headers]
+    for header in sorted(member for name, member in reads if name == "headers" and name not in sections.let):
+        if not listed or header not in ("", *listed):
+            yield path, f"This file does not list the header `{header or 'NAME'}`.", _header_fix(header, listed)
+
+
+def _header_fix(header: str, listed: list[str]) -> str:
+    return "Write it in lower case." if header.lower() in listed else "Add it under `headers`."

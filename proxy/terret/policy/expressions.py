@@ -92,7 +92,7 @@ def _quoted(expression: Expression, scope: Mapping[str, Any], blank: str | None)
 
 
 class StepExpression(Expression):
-    """About one call and its result. `result` is parsed if it is JSON, and `text` is as it came."""
+    """About one call and its result. `result` is parsed if it is data, and `text` is as it came."""
 
     variables = frozenset({"tool", "args", "result", "text"})
 

@@ -16,6 +16,7 @@ _ENDS_IN_VERB = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_PREFIX = 200
+_GROUP_REFERENCE = re.compile(r"\\([0-9\\])")
 
 
 class SourceError(ValueError):
@@ -95,6 +96,19 @@ class Pattern(Compiled):
             spans = {name: found.span(at) for name, at in self._named.items()}
             groups = {name: text[begin:end] for name, (begin, end) in spans.items()}
             yield Found(found.start(), found.end(), groups, any(end == len(text) for _, end in spans.values()))
+
+    def replace(self, text: str, new: str, limit: int) -> str:
+        r"""In `new`, `\1` is a group, `\0` the match and `\\` a backslash. Past `limit` characters it overflows."""
+        parts, pieces, at, size = _GROUP_REFERENCE.split(new), [], 0, len(text)
+        for count, found in enumerate(self._regex.finditer(_encoded(text).decode())):
+            written = parts.copy()
+            written[1::2] = (mark if mark == "\\" else text[slice(*found.span(int(mark)))] for mark in parts[1::2])
+            size += sum(map(len, written))
+            if size > limit or count >= MAX_CAPTURES:
+                raise OverflowError
+            pieces += text[at : found.start()], *written
+            at = found.end()
+        return "".join([*pieces, text[at:]])
 
     def _groups(self, found: Any) -> list[str]:
         return [group.decode(errors="replace") for group in found.groups(b"") or [found.group()]]

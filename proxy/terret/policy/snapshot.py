@@ -48,6 +48,8 @@ class Snapshot:
         self.texts = {policy.name: policy.text for policy in self.policies}
         self.digest = sha256(dumps([self.texts, self.library.digest, sentences], sort=True)).hexdigest()
         self.denies = any(g.effect == "deny" and not g.shadow for p in self.policies for g in p.sections.guards)
+        self.headers = sorted({name.source for policy in self.policies for name in policy.sections.headers})
+        """The request headers that some guard may read."""
         self._sentences = sentences
         general = {policy for policy in self.policies if policy.sections.match == Match()}
         self._client_tags = tuple(sorted({tag for policy in self.policies for tag in policy.sections.client_tags}))

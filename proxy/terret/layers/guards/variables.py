@@ -16,6 +16,7 @@ from terret.policy.cel.values import as_text, index
 from terret.policy.expressions import EvaluationError, UnknownError
 from terret.policy.patterns import Glob, Pattern
 from terret.policy.rules import PolicyScope
+from terret.policy.sections.headers import read_headers
 
 Tools = str | list[str]
 
@@ -165,8 +166,8 @@ class GuardVariables(dict[str, Any]):
                     raise EvaluationError(f"an answer has no `{name}`")
                 return self["calls"][self._at][name]
             case "facts":
-                history, scope = self._observed, self._scope
-                return _Lazy(lambda fact: history.fact(scope, fact))
+                history, scope, system = self._observed, self._scope, self["system"]
+                return _Lazy(lambda fact: history.fact(scope, fact, system))
             case "history":
                 return self._observed_in_full().steps
             case "messages":
@@ -174,6 +175,10 @@ class GuardVariables(dict[str, Any]):
             case "last_user":
                 self._found(bool(self._observed.last_user))
                 return self._observed.last_user
+            case "first_user" if name not in self._scope.policy.sections.let:
+                return self._observed_in_full().first_user
+            case "headers" if name not in self._scope.policy.sections.let:
+                return read_headers(self._scope.policy.sections.headers)
             case "now":
                 return datetime.fromtimestamp(self._context.now, UTC)
         return self._scope.policy.sections.let[name].evaluate(self)

@@ -1,20 +1,12 @@
 """A policy's conditions on one step."""
 
 from functools import cached_property
-from typing import Any
 
-from terret.core.jsontext import JsonError, JsonObject, loads
+from terret.core.jsontext import JsonObject
 from terret.core.messages import Call
 from terret.policy.expressions import EvaluationError
+from terret.policy.parsers.results import parsed_result
 from terret.policy.sections.regulation import StepRule
-
-
-def parsed_result(text: str) -> Any:
-    """Its JSON value, or else its text."""
-    try:
-        return loads(text)
-    except JsonError:
-        return text
 
 
 class StepView:

@@ -10,10 +10,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from terret.core.printable import printable
-from terret.layers.history.step_rules import parsed_result
 from terret.offline.evolve.privacy import GAP, PrivateWords
 from terret.offline.trajectories import Move, Trajectory
 from terret.policy.cel.values import as_text
+from terret.policy.parsers.results import json_or_text
 
 MOST = 0.6
 """The share of the fixes that must do a thing for it to be the way to fix an error."""
@@ -163,7 +163,7 @@ def _similar(one: str, other: str) -> bool:
 def message_of(move: Move) -> str:
     """The error's words, on one line and with no control characters."""
     assert move.step
-    result = parsed_result(move.step.result.text)
+    result = json_or_text(move.step.result.text)
     text = " ".join(_said(result)) if isinstance(result, dict) else ""
     lines = (text or (result if isinstance(result, str) else move.result)).strip().splitlines() or [""]
     # A traceback's message is its last line.

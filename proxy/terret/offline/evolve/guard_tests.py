@@ -6,11 +6,11 @@ from itertools import islice
 import msgspec
 
 from terret.core.jsontext import JsonObject, dumps_text
-from terret.layers.history.step_rules import parsed_result
 from terret.offline.authoring.policy_tests import run_example
 from terret.offline.evolve.backtest import with_edits
 from terret.offline.evolve.proposals import Proposal
 from terret.offline.trajectories import Move, Trajectory
+from terret.policy.parsers.results import json_or_text
 from terret.policy.problems import PolicyError
 from terret.policy.sections.tests import Event, Example
 from terret.policy.snapshot import Snapshot
@@ -62,7 +62,7 @@ def _examples(move: Move, blank: Example, policy: str) -> Iterator[Example]:
             events.append(Event(assistant=past.reply))
         for step in past.steps:
             erred = step.appearance == "error"
-            outcome = {"error": step.result.text or "error"} if erred else {"result": parsed_result(step.result.text)}
+            outcome = {"error": step.result.text or "error"} if erred else {"result": json_or_text(step.result.text)}
             events.append(Event(call=step.call.name, args=step.call.parsed() or {}, **outcome))
         if past.injected:
             events.append(Event(system=past.injected))

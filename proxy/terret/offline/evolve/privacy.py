@@ -12,9 +12,9 @@ from typing import Any
 from terret.core.errors import UserError
 from terret.core.tools import Toolset
 from terret.core.wording.review import COPIED
-from terret.layers.history.step_rules import parsed_result
 from terret.offline.trajectories import Move, Trajectory
 from terret.policy.library.stopwords import COMMON_WORDS, STOP_WORDS
+from terret.policy.parsers.results import json_or_text
 
 GAP = "…"
 """It stands for words that were left out."""
@@ -84,7 +84,7 @@ def _tokens_known_at(move: Move, own_arguments: bool = True) -> set[str]:
     if own_arguments:
         drafts = (call for attempt in move.stored.attempts for call in attempt.written.calls)
         values += [move.args, *(call.parsed() or call.arguments for call in drafts)]
-    values += (parsed_result(step.result.text) for step in steps if step.appearance != "error")
+    values += (json_or_text(step.result.text) for step in steps if step.appearance != "error")
     values += (message.text for message in history if message.role not in ("system", "assistant"))
     return _tokens([values, _NAME_OR_ID.findall(move.system_prompt)])
 

@@ -27,6 +27,7 @@ MAX_LOOPS = 4
 
 _ABSENCES = {"has": MissingError, "known": UnknownError}
 BUILT_IN_NAMES = frozenset({*FUNCTIONS, *LOOPS, *_ABSENCES, "orValue"})
+_NOT_STEPS = (Node("name", "args"), Node("name", "facts"))
 _TYPES = {"int": "number", "double": "number", **{name: name for name in ("number", "string", "bool", "list", "map")}}
 
 
@@ -118,9 +119,23 @@ class Compiler:
             raise SourceError(f"There is no function `{name}` with these arguments.", fix)
         if len(arguments) not in function.arity:
             raise SourceError(f"`{name}` has the wrong number of arguments.", f"It takes ({function.takes}).")
-        if name in TAKE_PATTERNS and arguments and arguments[-1].kind == "constant":
-            Pattern(str(arguments[-1].value))
-        return call(name, function, [self._code(argument) for argument in arguments], scoped=name in self._scoped)
+        if name in TAKE_PATTERNS and arguments and (pattern := arguments[TAKE_PATTERNS[name]]).kind == "constant":
+            Pattern(str(pattern.value))
+        kinds = zip(arguments, function.takes.split(), strict=False)
+        codes = [self._text(argument) if takes == "string" else self._code(argument) for argument, takes in kinds]
+        code = call(name, function, codes, scoped=name in self._scoped)
+        # Other functions are charged for what they are given, but this one makes a long list from a number.
+        return (lambda frame: charged(code(frame), frame)) if name == "range" else code
+
+    def _text(self, node: Node) -> Code:
+        """An argument that must be text. A step's `result` then stands for its `text`, if it was read as data."""
+        code = self._code(node)
+        if node == Node("name", "result") and "result" not in self._bound:
+            return lambda frame: _as_written(code(frame), frame.scope)
+        if _selects(node) and node.children[1].value == "result" and node.children[0] not in _NOT_STEPS:
+            holder = self._code(node.children[0])
+            return lambda frame: _as_written(select(step := holder(frame), ("result",)), step)
+        return code
 
     def _plugin_call(self, plugin: PluginFunction, arguments: tuple[Node, ...]) -> Code:
         name, fix = plugin.name, f"It is {plugin.signature}."
@@ -171,6 +186,10 @@ def _selects(node: Node) -> bool:
     if node.kind != "operator" or node.value != "[]":
         return False
     return node.children[1].kind == "constant" and isinstance(node.children[1].value, str)
+
+
+def _as_written(result: Any, step: Mapping[str, Any]) -> Any:
+    return step["text"] if isinstance(result, list | dict) and step.keys() >= {"tool", "args", "text"} else result
 
 
 def _map(entries: list[Any]) -> dict[Any, Any]:

@@ -13,11 +13,15 @@ from msgspec import Struct
 
 from terret.core.jsontext import dumps, loads
 from terret.policy.cel.values import MAX_SIZE, NUMBERS, MissingError, as_text, kind, mismatch
+from terret.policy.parsers.results import python_value, yaml_value
 from terret.policy.patterns import Pattern
+
+MAX_RANGE = 100_000
 
 _SPAN = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,18})?)(ms|us|[dhms])")
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
 _MAY_CHANGE = re.compile(r"(?:update|delete|drop|truncate|create|alter|overwrite|grant|revoke)\b", re.IGNORECASE)
+_SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}]")
 
 _pattern = lru_cache(maxsize=1024)(Pattern)
 
@@ -97,6 +101,17 @@ def _replace(text: str, old: str, new: str) -> str:
     return text.replace(old, new)
 
 
+def _range(*bounds: int) -> list[int]:
+    if len(numbers := range(*bounds)) > MAX_RANGE:
+        raise OverflowError
+    return list(numbers)
+
+
+def _zip(left: list[Any], right: list[Any]) -> list[Any]:
+    """Lists of two lengths are an error, so that a guard cannot overlook the rest of the longer."""
+    return [list(pair) for pair in zip(left, right, strict=True)]
+
+
 def _join(items: list[Any], between: str = "") -> str:
     texts = [as_text(item) for item in items]
     if sum(map(len, texts)) + len(texts) * len(between) > MAX_SIZE:
@@ -133,6 +148,8 @@ FUNCTIONS: dict[str, Function] = {
     "double": Function(_double, "number|string"),
     "string": Function(as_text, "any"),
     "json": Function(loads, "string"),
+    "yaml": Function(yaml_value, "string"),
+    "python": Function(python_value, "string"),
     "shell": Function(_shell, "string|list string?"),
     "sql": Function(_sql, "string"),
     "contains": Function(str.__contains__, "string string"),
@@ -141,6 +158,10 @@ FUNCTIONS: dict[str, Function] = {
     "matches": Function(lambda text, pattern: _pattern(pattern).search(text), "string string"),
     "capture": Function(_capture, "string string"),
     "captures": Function(lambda text, pattern: _pattern(pattern).captures(text), "string string"),
+    "replaceMatches": Function(
+        lambda text, pattern, new: _pattern(pattern).replace(text, new, MAX_SIZE), "string string string"
+    ),
+    "escapePattern": Function(lambda text: _SPECIAL.sub(r"\\\g<0>", text), "string"),
     "lowerAscii": Function(str.lower, "string"),
     "upperAscii": Function(str.upper, "string"),
     "trim": Function(str.strip, "string"),
@@ -154,6 +175,8 @@ FUNCTIONS: dict[str, Function] = {
     "last": Function(lambda items: items[-1], "list"),
     "reverse": Function(lambda items: items[::-1], "list|string"),
     "sort": Function(sorted, "list"),
+    "range": Function(_range, "number number?"),
+    "zip": Function(_zip, "list list"),
     "flatten": Function(_flatten, "list"),
     "distinct": Function(lambda items: list({dumps(item, sort=True): item for item in items}.values()), "list"),
     "keys": Function(list, "map"),
@@ -176,5 +199,5 @@ FUNCTIONS: dict[str, Function] = {
     "getSeconds": _time_part(lambda time: time.second, 1),
 }
 
-TAKE_PATTERNS = frozenset({"matches", "capture", "captures", "confirmed"})
-"""Their last argument is a regular expression."""
+TAKE_PATTERNS = {"matches": 1, "capture": 1, "captures": 1, "replaceMatches": 1, "confirmed": 0}
+"""Which of their arguments is a regular expression."""

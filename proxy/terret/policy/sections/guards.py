@@ -8,7 +8,11 @@ from terret.policy.patterns import Glob, SourceError
 from terret.policy.sections.section import Section
 
 OF_A_CALL = frozenset({"tool", "args"})
-VARIABLES = OF_A_CALL | {"calls", "text", "facts", "history", "messages", "last_user", "system", "client", "now"}
+REPLACEABLE = frozenset({"first_user", "headers"})
+"""A `let` value may take one of these names, and then stands in the variable's place."""
+VARIABLES = (
+    OF_A_CALL | REPLACEABLE | {"calls", "text", "facts", "history", "messages", "last_user", "system", "client", "now"}
+)
 
 
 def _query(name: str, takes: str) -> Function:

@@ -3,10 +3,13 @@
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from msgspec import field
+
 from terret.core.consults import Consulted, Question
 from terret.core.jsontext import dumps_text, loads
 from terret.core.messages import Call, Draft, Message, Result
 from terret.policy.patterns import SourceError
+from terret.policy.sections.headers import answer_for_header
 from terret.policy.sections.section import Section
 
 
@@ -79,6 +82,8 @@ class Example(Section, frozen=True, kw_only=True, omit_defaults=True):
     """Of async plug-in functions. The first that fits is given."""
     now: str = "2025-01-01T12:00:00Z"
     client: str = "default"
+    headers: dict[str, str] = field(default_factory=dict)
+    """Of the request, for guards that read them."""
 
     def __post_init__(self) -> None:
         if any(event.call is None and event.assistant is None for event in self.draft):
@@ -95,6 +100,8 @@ class Example(Section, frozen=True, kw_only=True, omit_defaults=True):
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
     def answer(self, question: Question) -> Consulted:
+        if header := answer_for_header(question, self.headers):
+            return header
         for each in self.answers:
             if each.function == question.function and each.args in (None, tuple(loads(question.arguments))):
                 return Consulted(question, dumps_text(each.result), each.error)

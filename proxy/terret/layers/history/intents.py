@@ -59,7 +59,7 @@ _SLEEP = re.compile(
     r"""|\bwrite_stdin\((?![^)]*chars["']?: ?["'][^"'])"""
 )
 _NO_OP = re.compile(
-    r"(?:true|:|pass|exit 0|(?:echo|printf)(?: [^$`<>|;&*\n]*)?"
+    r"(?:true|:|pass|exit 0|#[^\n]*|(?:echo|printf|Write-(?:Output|Host))(?: [^$`<>|;&*\n]*)?"
     r"|(?:print|console\.log)\((?:'[^']*'|\"[^\"]*\")?\));?"
 )
 _ONLY_SLEEP = re.compile(r"(?:time\.)?sleep[ (][\d.]+[sm)]?['\"]?\s*")

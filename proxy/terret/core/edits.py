@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from terret.core.jsontext import JsonObject
+from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.messages import Draft
 from terret.core.tools import Toolset
 
@@ -70,4 +70,24 @@ class Constraint(Struct, frozen=True):
     schema: JsonObject
 
 
-Edit = SystemNote | Note | Retool | ReplaceEntry | Branch | Constraint
+class Narrowing(Struct, frozen=True):
+    """What a steering rule allows on this turn. It is recorded with the edits, but is never written into the prompt."""
+
+    rule: str
+    only: tuple[str, ...]
+    """If any, the tools of which one must be called."""
+    parameters: dict[str, dict[str, JsonObject]]
+    """By tool and parameter, an `enum` or a `pattern`, as in JSON Schema."""
+    layer: str = "steering"
+
+    def described(self) -> str:
+        """For people, a line for each limit."""
+        lines = [f"only: {', '.join(self.only)}"] if self.only else []
+        for tool, limits in self.parameters.items():
+            for path, limit in limits.items():
+                allowed = f"one of {dumps_text(limit['enum'])}" if "enum" in limit else f"matches {limit['pattern']}"
+                lines.append(f"{tool}.{path}: {allowed}")
+        return "\n".join(lines)
+
+
+Edit = SystemNote | Note | Retool | ReplaceEntry | Branch | Constraint | Narrowing

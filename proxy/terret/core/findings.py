@@ -11,6 +11,9 @@ Effect = Literal["deny", "retry", "check"]
 CUT_OFF = "cut-off"
 """The kind of finding on a call that ends early. No path releases such a call."""
 
+REWRITE = "rewrite"
+"""The kind of repair that a policy's rewrite makes."""
+
 
 class Repair(Struct, frozen=True):
     kind: str
@@ -19,6 +22,12 @@ class Repair(Struct, frozen=True):
     """For people: the format, or the field and what became of it."""
     call: int | None = None
     """Which of the repaired draft's calls."""
+    rule: str = ""
+    """The policy's rewrite behind it."""
+
+    @property
+    def layer(self) -> str:
+        return "rewrites" if self.kind == REWRITE else "realization"
 
 
 class Finding(Struct, frozen=True):

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from terret.core.consults import Consults, Unanswered
 from terret.core.decisions import Mode
-from terret.core.edits import Branch, Edit, Note
+from terret.core.edits import Branch, Edit, Narrowing, Note
 from terret.core.findings import CUT_OFF, Finding, Realized
 from terret.core.messages import Draft
 from terret.core.record import Attempt
@@ -50,7 +50,9 @@ class CheckedDraft(Struct, frozen=True):
     realized: Realized
     """With every repair and finding, those in shadow included."""
     applied: Draft
-    """With the repairs of the layers that are on."""
+    """With the repairs and rewrites of the layers that are on."""
+    meant: Draft
+    """The same without the rewrites. Shown a rewritten call, a model would copy it, and it would be rewritten twice."""
 
     def enforced(self) -> list[Finding]:
         return [finding for finding in self.realized.findings if not finding.shadow]
@@ -96,6 +98,9 @@ class Layers:
             context = self.shielded(layer.name, context, layer.extend, context)
         self.context = context
         self._blocking = [layer for layer in _HOOKED["blocks"] if layer.blocks(context)]
+        self._judging = [
+            each for each in _HOOKED["findings"] if self.modes[each.name] != "off" or each in self._blocking
+        ]
         self.denies = bool(self._blocking)
         """Something can stop a call for good in this turn, so nothing unjudged may reach the client."""
         self.holds_whole = (
@@ -118,12 +123,12 @@ class Layers:
             return otherwise
 
     def prepare(self) -> None:
-        context, tail = self.context, self.context.request.transcript.tail
+        context, tail, joined = self.context, self.context.request.transcript.tail, self.context.joined
         for layer in self._running["edits"]:
             if edits := self.shielded(layer.name, None, layer.edits, context):
                 self.proposed += (edit for edit in edits if not isinstance(edit, Note) or edit.at >= tail)
                 if self.acts(layer.name):
-                    self.applied += (edit for edit in edits if not isinstance(edit, Note) or edit.at >= context.joined)
+                    self.applied += (e for e in edits if (e.at >= joined if isinstance(e, Note) else _is_sent(e)))
 
     def edits(self, branches: Sequence[Branch]) -> Sequence[Edit]:
         edits: Sequence[Edit] = [*self.applied, *branches]
@@ -148,7 +153,7 @@ class Layers:
         context, applied = self.context, self.as_read(written)
         realized = Realized(applied)
         if context.request.prewarms and not (written.text or written.calls):
-            return CheckedDraft(written, realized, applied)
+            return CheckedDraft(written, realized, applied, applied)
         judged, repaired = applied, False
         for layer in self._running["repair"]:
             if made := self.shielded(layer.name, None, layer.repair, judged, context):
@@ -159,13 +164,29 @@ class Layers:
                     repaired |= layer.name == "realization"
                 elif not self._turn_acts:  # a turn in shadow shows what would have followed from the repair
                     judged = made.draft
+        meant, own = applied, judged
+        for layer in self._running["rewrite"]:
+            realized, judged = self._rewritten_by(layer, realized, judged)
+            applied = judged if self.acts(layer.name) else applied
         findings = [*realized.findings, *(self._cut_off(written) if self._turn_acts and not repaired else ())]
         if earlier and judged.calls:
-            given = judged, written, earlier, self.applied, context
+            given = own, written, earlier, self.applied, context
             findings += self.shielded("realization", list[Finding](), invention_findings, *given)
-        for layer in _HOOKED["findings"]:
-            findings += self._findings_of(layer, judged, applied)
-        return CheckedDraft(written, Realized(realized.draft, realized.repairs, tuple(findings)), applied)
+        if judged is not own:
+            context = replace(context, before_rewrites=own)
+        for layer in self._judging:
+            findings += self._findings_of(layer, judged, applied, context)
+        return CheckedDraft(written, Realized(realized.draft, realized.repairs, tuple(findings)), applied, meant)
+
+    def _rewritten_by(self, layer: Layer, realized: Realized, judged: Draft) -> tuple[Realized, Draft]:
+        """What is to be recorded, and the draft that is to be judged."""
+        made = self.shielded(layer.name, None, layer.rewrite, replace(realized, draft=judged), self.context)
+        if made is None or made.draft is judged:
+            return replace(made or realized, draft=realized.draft), judged
+        if self.acts(layer.name) or not self._turn_acts:
+            return made, made.draft
+        # In shadow, a fault that the rewrite would have mended still stands.
+        return replace(made, findings=tuple(dict.fromkeys(realized.findings + made.findings))), judged
 
     def as_read(self, draft: Draft) -> Draft:
         """The draft with the calls that its client would read in its text, whatever mode the layers are in."""
@@ -201,9 +222,9 @@ class Layers:
 
         return clear
 
-    def _findings_of(self, layer: Layer, judged: Draft, applied: Draft) -> Sequence[Finding]:
+    def _findings_of(self, layer: Layer, judged: Draft, applied: Draft, context: LayerContext) -> Sequence[Finding]:
         running = self.modes[layer.name] != "off"
-        found = self.shielded(layer.name, None, layer.findings, judged, self.context) if running else None
+        found = self.shielded(layer.name, None, layer.findings, judged, context) if running else None
         if found is not None and self.acts(layer.name):
             return found
         denied = self._denials_of(layer, applied) if layer in self._blocking else ()
@@ -235,6 +256,10 @@ def _by_hook(modes: tuple[Mode, ...]) -> list[dict[str, list[Layer]]]:
         {name: [layer for layer in layers if modes[STACK.index(layer)] in wanted] for name, layers in _HOOKED.items()}
         for wanted in (("on", "shadow"), ("on",))
     ]
+
+
+def _is_sent(edit: Edit) -> bool:
+    return not isinstance(edit, Narrowing)
 
 
 def _in_shadow(findings: Sequence[Finding]) -> tuple[Finding, ...]:

@@ -61,6 +61,8 @@ class Turn:
         self._branches: list[Branch] = []
         self._replies: list[CheckedReply] = []
         self._attempts: list[Attempt] = []
+        self._meant: list[Attempt] = []
+        """The same attempts without their rewrites, to compare a retry with."""
         self._gate: Gate | None = None
         self._waiting: Callable[[], Command] | None = None
         """The step that stopped for a consult."""
@@ -283,12 +285,12 @@ class Turn:
     def _on_drafts(self, reply: Reply, verbatim: Send, error: JsonObject | None = None) -> Command:
         if not reply.drafts:
             return self._no_draft(lambda: verbatim, "untouched")
-        checked = tuple(self.layers.check(draft, self._attempts) for draft in reply.drafts)
+        checked = tuple(self.layers.check(draft, self._meant) for draft in reply.drafts)
         self._replies.append(CheckedReply(reply, checked, verbatim, error))
         situation, decision = self._decide(checked, reply.usage)
         if decision.action != "call" and self._acts:
             findings = situation.standing()
-            told = branch(decision.action, situation.draft, findings, reply.body, self.layers.context)
+            told = branch(decision.action, checked[0].meant, findings, reply.body, self.layers.context)
             self._branches.append(self._decoding.after(findings, told))
             if ask := self._ask():
                 return ask
@@ -319,6 +321,7 @@ class Turn:
         decision = layers.shielded("control", Decision("call", ()), choose, situation, config.controller)
         attempt = Attempt(first.written, realized.draft, realized.repairs, realized.findings, decision, usage)
         self._attempts.append(replace(attempt, upstream=self._expert, constraint=self._decoding.constraint))
+        self._meant.append(attempt if first.meant is first.applied else replace(attempt, draft=first.meant))
         return situation, decision
 
     def _settled(self) -> CheckedReply:

@@ -42,6 +42,11 @@ def can_constrain(request: Request, *, emulating: bool) -> bool:
     return bool(request.tools) and request.output is None and not (prefilled or unseen)
 
 
+def starts_constrained(context: LayerContext) -> bool:
+    """A model with native tools writes its first attempt in its own form, which the server parses."""
+    return context.constraining and (context.emulating or context.syntax is not None)
+
+
 def reply_name(tools: Toolset) -> str:
     """The reply tool's name, which none of the client's tools has."""
     names = (f"reply{'_in_words' * length}" for length in count())

@@ -6,12 +6,23 @@ from msgspec import Struct, field
 
 from terret.core.consults import Consults
 from terret.core.decisions import Mode
+from terret.core.edits import Narrowing
+from terret.core.findings import Finding
+from terret.core.messages import Draft
 from terret.core.request import Request
 from terret.core.tools import Toolset
 from terret.layers.history import History
 from terret.policy.library.library import Library
 from terret.policy.rules import Rules
 from terret.policy.sections.actions import Actions
+
+
+class Steering(Struct, frozen=True):
+    """What the steering layer has decided for a turn, whether it is on or in shadow."""
+
+    narrowing: Narrowing | None = None
+    errors: tuple[Finding, ...] = ()
+    """Of the rules that were passed over."""
 
 
 class LayerContext(Struct, frozen=True):
@@ -38,6 +49,9 @@ class LayerContext(Struct, frozen=True):
     enforces_deny: bool = False
     """Some policy has a `deny` guard, and the operator has not lifted those. They apply in every mode."""
     consults: Consults = field(default_factory=Consults)
+    steering: Steering = Steering()
+    before_rewrites: Draft | None = None
+    """While a draft that was rewritten is judged, the draft as it was before."""
 
     @property
     def history(self) -> History:
@@ -48,6 +62,11 @@ class LayerContext(Struct, frozen=True):
     def syntax(self) -> Actions | None:
         """How the agent writes its actions, if it does so as text. Its tools then stand in for the request's."""
         return self.live.syntax
+
+    @property
+    def narrowing(self) -> Narrowing | None:
+        """What steering holds this turn's calls to."""
+        return self.steering.narrowing if self.acts("steering") else None
 
     def acts(self, layer: str) -> bool:
         return self.modes.get(layer) == "on"

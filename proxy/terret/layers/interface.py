@@ -54,6 +54,10 @@ class Layer:
         """The draft as it should be, and what could not be repaired. Every repair comes before any `findings`."""
         return None
 
+    def rewrite(self, realized: Realized, context: LayerContext) -> Realized | None:
+        """The repaired draft with the operator's own changes, and the repairs and findings so far with its own."""
+        return None
+
     def findings(self, draft: Draft, context: LayerContext) -> Sequence[Finding]:
         """What it holds against the repaired draft."""
         return ()

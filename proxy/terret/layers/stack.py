@@ -21,7 +21,9 @@ from terret.layers.interface import Clearance, Layer
 from terret.layers.realization.realize import realize
 from terret.layers.realization.scanner import Scanner
 from terret.layers.regulation import regulation_findings, regulation_notes, signs
+from terret.layers.rewrites import rewritten
 from terret.layers.skills import skill_notes
+from terret.layers.steering import steering_edits, steering_findings, steering_for
 
 
 class RealizationLayer(Layer):
@@ -145,6 +147,38 @@ class RegulationLayer(Layer):
         return unanswered or context.request.remote_history
 
 
+class RewritesLayer(Layer):
+    name = "rewrites"
+
+    def mode(self, context: LayerContext) -> Mode:
+        return context.live.layers.rewrites if context.live.rewrites else "off"
+
+    def rewrite(self, realized: Realized, context: LayerContext) -> Realized:
+        return rewritten(realized, context)
+
+    def is_blind(self, context: LayerContext, *, unanswered: bool) -> bool:
+        return unanswered
+
+
+class SteeringLayer(Layer):
+    name = "steering"
+
+    def mode(self, context: LayerContext) -> Mode:
+        return context.rules.layers.steering if context.rules.steers else "off"
+
+    def extend(self, context: LayerContext) -> LayerContext:
+        return replace(context, steering=steering_for(context))
+
+    def edits(self, context: LayerContext) -> Sequence[Edit]:
+        return steering_edits(context)
+
+    def findings(self, draft: Draft, context: LayerContext) -> Sequence[Finding]:
+        return steering_findings(draft, context)
+
+    def is_blind(self, context: LayerContext, *, unanswered: bool) -> bool:
+        return unanswered or context.request.remote_history
+
+
 def _acts_in_text(context: LayerContext) -> bool:
     """The agent offers no tools, yet has just run the model's text. No policy need have declared it."""
     if context.request.tools or not context.request.transcript.begun:
@@ -157,5 +191,13 @@ def _tools_unknown(request: Request) -> bool:
     return request.remote_history and request.tools.partial and not request.tools
 
 
-STACK: tuple[Layer, ...] = (RealizationLayer(), GuardsLayer(), ContractLayer(), SkillsLayer(), RegulationLayer())
+STACK: tuple[Layer, ...] = (
+    RealizationLayer(),
+    RewritesLayer(),
+    GuardsLayer(),
+    ContractLayer(),
+    SkillsLayer(),
+    RegulationLayer(),
+    SteeringLayer(),
+)
 """Edits, repairs and findings come in this order."""

@@ -1,6 +1,6 @@
 """One policy file, read and checked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -20,8 +20,10 @@ from terret.policy.sections.layers import Layers
 from terret.policy.sections.match import Match
 from terret.policy.sections.realization import Realization
 from terret.policy.sections.regulation import Regulation
+from terret.policy.sections.rewrites import Rewrite
 from terret.policy.sections.section import Section
 from terret.policy.sections.skills import Skills
+from terret.policy.sections.steering import UNSEEN, SteeringRule
 from terret.policy.sections.tests import Example
 from terret.policy.yamltree import Item, read_yaml
 
@@ -70,10 +72,18 @@ class Sections(SharedSections, frozen=True, kw_only=True):
     """The request headers that this file's guards may read. They are stored with each turn."""
     let: dict[str, GuardExpression] = field(default_factory=dict)
     """Named expressions for this file's guards."""
+    steering: tuple[SteeringRule, ...] = ()
+    """Before the model is asked, the first rule that fits says what comes next, and narrows what may be called."""
+    rewrites: tuple[Rewrite, ...] = ()
+    """Changes to a call's arguments, made before guards judge it."""
     guards: tuple[Guard, ...] = ()
     """Rules on calls and answers."""
     tests: tuple[Example, ...] = ()
     """Examples that `terret test` runs."""
+
+    def rule_names(self) -> set[str]:
+        """Those that a test's `guard` may give."""
+        return {rule.name for rules in (self.guards, self.steering, self.rewrites) for rule in rules}
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +101,15 @@ def read_policy(name: str, text: str, file: str = "") -> Policy:
     file = file or f"{name}.yaml"
     tree = read_yaml(file, text)
     sections = bind(file, tree, Sections)
-    checks = (_wording_faults, _fact_faults, _let_faults, _guard_faults, _contract_faults)
+    checks = (
+        _wording_faults,
+        _fact_faults,
+        _let_faults,
+        _guard_faults,
+        _rewrite_faults,
+        _steering_faults,
+        _contract_faults,
+    )
     problems = [Problem(file, tree.line_of(*path), *said) for check in checks for path, *said in check(sections)]
     if problems:
         raise PolicyError(sorted(problems, key=lambda problem: problem.line))
@@ -131,16 +149,47 @@ def _is_variable(name: str) -> bool:
 
 
 def _guard_faults(sections: Sections) -> Iterator[Fault]:
-    names = set()
+    yield from _repeated_names("guards", "guards", sections.guards)
     for at, guard in enumerate(sections.guards):
-        if guard.name in names:
-            yield ("guards", at), f"Two guards are named `{guard.name}`.", "Rename one."
-        names.add(guard.name)
         if guard.before and guard.effect == "check" and not sections.hold_prose:
             yield ("guards", at), "An answer that has been streamed cannot be checked.", "Add `hold_prose: true`."
         variables = (VARIABLES - OF_A_CALL if guard.before else VARIABLES) | sections.let.keys()
         for key in ("when", "require", "say", "reply"):
             yield from _unknown_names(("guards", at, key), getattr(guard, key), set(variables), sections)
+
+
+def _rewrite_faults(sections: Sections) -> Iterator[Fault]:
+    yield from _repeated_names("rewrites", "rewrites", sections.rewrites)
+    variables = {*VARIABLES, *sections.let}
+    for at, rule in enumerate(sections.rewrites):
+        yield from _unknown_names(("rewrites", at, "when"), rule.when, variables, sections)
+        for name, expression in rule.set.items():
+            yield from _unknown_names(("rewrites", at, "set", name), expression, variables, sections)
+
+
+def _steering_faults(sections: Sections) -> Iterator[Fault]:
+    yield from _repeated_names("steering", "steering rules", sections.steering)
+    unseen = {name: f"`{name}`" for name in UNSEEN & VARIABLES}
+    for name, value in sections.let.items():
+        if causes := [
+            *(unseen[read] for read, _ in value.reads if read in unseen),
+            *(f"`{f}`" for f in value.consults),
+        ]:
+            unseen[name] = min(causes)
+    for at, rule in enumerate(sections.steering):
+        for path, expression in rule.expressions():
+            yield from _unknown_names(("steering", at, *path), expression, {*VARIABLES, *sections.let}, sections)
+            for name in sorted({read for read, _ in expression.reads if read in unseen}):
+                through = f", which `{name}` needs" if name in sections.let else ""
+                fix = "It sees only the conversation so far. The latest result is `history.last().text`."
+                yield ("steering", at, *path), f"Steering cannot use {unseen[name]}{through}.", fix
+
+
+def _repeated_names(key: str, plural: str, rules: Sequence[Guard | Rewrite | SteeringRule]) -> Iterator[Fault]:
+    first: dict[str, int] = {}
+    for at, rule in enumerate(rules):
+        if first.setdefault(rule.name, at) != at:
+            yield (key, at), f"Two {plural} are named `{rule.name}`.", "Rename one."
 
 
 def _contract_faults(sections: Sections) -> Iterator[Fault]:

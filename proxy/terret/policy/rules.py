@@ -15,6 +15,7 @@ from terret.policy.sections.guards import Guard
 from terret.policy.sections.layers import Layers
 from terret.policy.sections.realization import Realization
 from terret.policy.sections.regulation import OutcomeRule, Regulation
+from terret.policy.sections.rewrites import Rewrite
 from terret.policy.sections.skills import Skills
 
 __all__ = ["HistorySettings", "Layers", "PolicyScope", "Rules", "shared_by"]
@@ -66,6 +67,14 @@ class Rules:
     def syntax(self) -> Actions | None:
         """How the request's agent writes its actions, if it offers no tools and a policy declares that."""
         return self.history.syntax
+
+    @cached_property
+    def rewrites(self) -> tuple[tuple[Rewrite, PolicyScope], ...]:
+        return tuple((rule, scope) for scope in self.scopes for rule in scope.policy.sections.rewrites)
+
+    @cached_property
+    def steers(self) -> bool:
+        return any(scope.policy.sections.steering for scope in self.scopes)
 
     @cached_property
     def blocks(self) -> bool:

@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from terret.core.edits import Note
 from terret.core.record import Attempt, TurnRecord
+from terret.server.turn_summary import steering_rules
 
 _MOST_VALUES = 100
 _REQUEST_SECONDS = (0.05, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
@@ -69,6 +70,8 @@ class Metrics:
         self._healings = count("healings", "Turns whose history was mended for the upstream.", "kind")
         self._findings = count("findings", "Findings on drafts.", "layer", "kind", "effect")
         self._guards = count("guard_hits", "Drafts that a guard matched.", "guard", "effect", "mode")
+        self._rewrites = count("rewrites", "Calls that a rewrite changed.", "rule", "mode")
+        self._steering = count("steered_turns", "Turns that a steering rule applied to.", "rule", "mode")
         self._decisions = count("decisions", "The controller's decisions.", "controller", "action")
         self._chances = time("decision_probability", "The chance that a decision had.", _PROBABILITIES, "action")
         self._advice = count("advice", "What a controller in shadow would have done.", "action", "advice")
@@ -91,6 +94,8 @@ class Metrics:
         for note in record.edits:
             if isinstance(note, Note):
                 self._count_note(note, record)
+        for rule in steering_rules(record):
+            self._steering(rule, "shadow" if "steering" in record.shadowed else "on").inc()
         for number, attempt in enumerate(record.attempts):
             self._count_tokens(attempt, record.model, "extra" if number else "first")
             self._count_draft(attempt, record)
@@ -119,8 +124,11 @@ class Metrics:
 
     def _count_draft(self, attempt: Attempt, record: TurnRecord) -> None:
         for repair in attempt.repairs:
-            watched = "realization" in record.shadowed
-            (self._shadow("realization", repair.kind) if watched else self._repairs(repair.kind)).inc()
+            watched = repair.layer in record.shadowed
+            if repair.rule:
+                self._rewrites(repair.rule, "shadow" if watched else "on").inc()
+            else:
+                (self._shadow(repair.layer, repair.kind) if watched else self._repairs(repair.kind)).inc()
         for finding in attempt.findings:
             layer, kind, effect = finding.layer, finding.kind, finding.effect
             (self._shadow(layer, kind) if finding.shadow else self._findings(layer, kind, effect)).inc()

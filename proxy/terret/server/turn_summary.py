@@ -1,7 +1,9 @@
 """A turn in a few words, for the `x-terret-actions` header and the log."""
 
-from terret.core.edits import Note, Retool, SystemNote
+from terret.core.edits import Narrowing, Note, Retool, SystemNote
 from terret.core.record import TurnRecord
+from terret.layers.rewrites import REWRITE_ERROR
+from terret.layers.steering.rules import STEERING_ERROR
 
 
 def actions(record: TurnRecord, *, shadowed: bool = False) -> list[str]:
@@ -12,10 +14,12 @@ def actions(record: TurnRecord, *, shadowed: bool = False) -> list[str]:
             done.append((edit.layer, "skill" if edit.layer == "skills" else edit.kind))
         elif isinstance(edit, SystemNote | Retool):
             done.append((edit.layer, edit.layer))
+        elif isinstance(edit, Narrowing):
+            done.append((edit.layer, "steer"))
     for attempt in record.attempts:
         if attempt.constraint:
             done.append(("realization", "constrain" if attempt.constraint == "sent" else "constraint-refused"))
-        done += [("realization", "repair")] * bool(attempt.repairs)
+        done += ((made.layer, "rewrite" if made.rule else "repair") for made in attempt.repairs)
         if attempt.decision.action != "call":
             done.append(("" if record.mode == "on" else "realization", attempt.decision.action))
     if record.ending == "denied":
@@ -23,9 +27,17 @@ def actions(record: TurnRecord, *, shadowed: bool = False) -> list[str]:
     return list(dict.fromkeys(action for layer, action in done if (layer in record.shadowed) == shadowed))
 
 
+def steering_rules(record: TurnRecord) -> list[str]:
+    """Those that said or narrowed something in this turn."""
+    steered = (edit for edit in record.edits if isinstance(edit, Note | Narrowing) and edit.layer == "steering")
+    return list(dict.fromkeys(edit.rule for edit in steered))
+
+
 def log_fields(record: TurnRecord) -> dict[str, object]:
     """Names and counts only: the log holds no conversation."""
     attempts = record.attempts
+    repairs = [made for attempt in attempts for made in attempt.repairs]
+    findings = [found for attempt in attempts for found in attempt.findings]
     fields: dict[str, object] = {
         "episode": record.episode.name,
         "model": record.model[:100],
@@ -35,8 +47,11 @@ def log_fields(record: TurnRecord) -> dict[str, object]:
         "actions": ",".join(actions(record)),
         "would": ",".join(actions(record, shadowed=True)) if record.shadowed else "",
         "healed": ",".join(record.healed),
-        "repairs": ",".join(dict.fromkeys(repair.kind for attempt in attempts for repair in attempt.repairs)),
-        "findings": ",".join(dict.fromkeys(f.rule or f.kind for attempt in attempts for f in attempt.findings)),
+        "repairs": ",".join(dict.fromkeys(made.kind for made in repairs if not made.rule)),
+        "rewrites": ",".join(dict.fromkeys(made.rule for made in repairs if made.rule)),
+        "steering": ",".join(steering_rules(record)),
+        "passed_over": ",".join(dict.fromkeys(f.rule for f in findings if f.kind in (REWRITE_ERROR, STEERING_ERROR))),
+        "findings": ",".join(dict.fromkeys(f.rule or f.kind for f in findings)),
         "tokens": sum(attempt.usage.prompt + attempt.usage.completion for attempt in attempts),
         "ms": round(record.seconds * 1000),
         "added_ms": round(record.own_seconds * 1000, 1),

@@ -56,8 +56,8 @@ def interventions(turn: StoredTurn) -> Iterator[Intervention]:
     enforced = len(turn.attempts) > 1 or turn.ending == "denied"
     for attempt in turn.attempts:
         for repair in attempt.repairs:
-            idle = shadow or "realization" in turn.shadowed
-            yield Intervention("realization", repair.kind, "", _tool(attempt.draft, repair.call), idle)
+            idle = shadow or repair.layer in turn.shadowed
+            yield Intervention(repair.layer, repair.kind, repair.rule, _tool(attempt.draft, repair.call), idle)
         for finding in attempt.findings:
             idle = finding.shadow or (shadow and not (enforced and finding.effect == "deny"))
             yield Intervention(finding.layer, finding.kind, finding.rule, _tool(attempt.draft, finding.call), idle)

@@ -23,7 +23,7 @@ class StoredEdit(Struct, frozen=True):
 
     layer: str
     kind: str
-    """A note's own kind, or `system`, `tools` (the text is their JSON), `rewrite` or `branch`."""
+    """A note's own kind, or `system`, `tools` (the text is their JSON), `narrow`, `rewrite` or `branch`."""
     rule: str = ""
     text: str = ""
     at: int | None = None

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Raw
 
-from terret.core.edits import Branch, Edit, Note, ReplaceEntry, Retool, SystemNote
+from terret.core.edits import Branch, Edit, Narrowing, Note, ReplaceEntry, Retool, SystemNote
 from terret.core.jsontext import dumps_text
 from terret.core.messages import Message
 from terret.core.record import TurnRecord
@@ -76,6 +76,8 @@ def _stored_edit(edit: Edit) -> StoredEdit:
             return StoredEdit(edit.layer, "tools", text=_listed(edit.tools))
         case ReplaceEntry():
             return StoredEdit("emulation", "rewrite", text=edit.text or "", at=edit.at)
+        case Narrowing():
+            return StoredEdit(edit.layer, "narrow", edit.rule, edit.described())
         case Branch():
             return StoredEdit("control", "branch", text="\n\n".join(edit.answers))
     raise ValueError(f"a turn's record holds only edits of the prompt, not {type(edit).__name__}")

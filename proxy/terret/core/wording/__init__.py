@@ -5,11 +5,22 @@ from collections.abc import Mapping
 
 from msgspec import Struct, field
 
-from terret.core.wording import actions, constraints, emulation, guards, healing, realization, regulation, skills, turn
+from terret.core.wording import (
+    actions,
+    constraints,
+    emulation,
+    guards,
+    healing,
+    realization,
+    regulation,
+    skills,
+    steering,
+    turn,
+)
 
 BUILT_IN: dict[str, str] = {
     key: sentence
-    for module in (turn, skills, realization, emulation, actions, constraints, guards, regulation, healing)
+    for module in (turn, skills, realization, emulation, actions, constraints, guards, regulation, steering, healing)
     for key, sentence in module.SENTENCES.items()
 }
 

@@ -54,7 +54,7 @@ def _of_contract(policy: Policy) -> Iterator[Diagnostic]:
 
 
 def _of_tests(policy: Policy, snapshot: Snapshot) -> Iterator[Diagnostic]:
-    guards = {guard.name for each in snapshot.policies for guard in each.sections.guards}
+    guards = {name for each in snapshot.policies for name in each.sections.rule_names()}
     detectors = {name.replace("_", "-") for name in Thresholds.__struct_fields__}
     awaited = {name for name, function in PLUGINS.items() if function.is_async}
     for file, line, example in read_examples(policy):

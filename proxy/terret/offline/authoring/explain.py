@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from terret.core.edits import Edit, Note, Retool, SystemNote
 from terret.core.jsontext import dumps_text
+from terret.core.messages import Draft
 from terret.core.record import Episode
 from terret.core.request import Request
 from terret.core.tools import Tool, Toolset
@@ -15,6 +16,7 @@ from terret.dialects.parsing import ParsedRequest
 from terret.engine.commands import TurnConfig
 from terret.engine.layers import Layers
 from terret.engine.turn import Turn
+from terret.layers.constraints import starts_constrained
 from terret.layers.guards.evaluation import judges
 from terret.layers.skills import explain_lookup
 from terret.policy.document import Policy
@@ -46,14 +48,21 @@ def explain(reading: ParsedRequest, snapshot: Snapshot, headers: Mapping[str, st
         "Policies": [_policy(policy, layers, headers) for policy in snapshot.policies],
         "Text actions": [Point(f"Replies are held whole, and read in the syntax {syntax.name}")] if syntax else [],
         "Layers": [
-            *(Point(f"{layer} is {_in_words(mode)}") for layer, mode in layers.modes.items() if mode != "on"),
+            *(Point(f"{layer} is {_in_words(mode)}") for layer, mode in layers.modes.items() if _is_set(layer, layers)),
             *(Point(f"{layer} failed, and was passed over", repr(error)) for layer, error in layers.faults),
         ],
         "Changes to the request": list(_changes(layers)) or [Point("None. It is sent byte for byte.")],
         "Skills for the latest user message": list(_skills(layers, snapshot)),
+        "Steering of this turn": list(_steering(layers)),
+        "Rewrites of the reply": list(_rewrites(layers)),
         "Guards on the reply": list(_guards(layers, syntax.toolset if syntax else request.tools)),
     }
     return Explanation(body, {title: points for title, points in sections.items() if points})
+
+
+def _is_set(layer: str, layers: Layers) -> bool:
+    """A policy has weakened it. A layer with no rules is off too, which is no news."""
+    return getattr(layers.context.rules.layers, layer) != "on"
 
 
 def _in_words(mode: str) -> str:
@@ -142,6 +151,31 @@ def _skills(layers: Layers, snapshot: Snapshot) -> Iterator[Point]:
         yield Point(f"{match.skill.name} scores {match.score:.2f} on {', '.join(match.matched)}; {fate}")
     if not matches:
         yield Point("It shares no word with any skill's name or description.")
+
+
+def _steering(layers: Layers) -> Iterator[Point]:
+    context = layers.context
+    yield from (Point(f"{error.rule} does not steer", error.say) for error in context.steering.errors)
+    if narrowing := context.steering.narrowing:
+        how = "with a grammar" if starts_constrained(context) else "and a draft that strays is retried"
+        heading = f"{narrowing.rule} narrows the choice of {', '.join(context.tools)}"
+        yield Point(f"{heading}, {how if layers.acts('steering') else 'in shadow'}", narrowing.described())
+    elif layers.modes["steering"] != "off":
+        yield Point("No rule narrows what may be called")
+
+
+def _rewrites(layers: Layers) -> Iterator[Point]:
+    """A request holds no draft, so the model's latest call stands in for one."""
+    context = layers.context
+    if layers.modes["rewrites"] == "off":
+        return
+    for rule, scope in context.live.rewrites:
+        sets = "\n".join(f"{path} = {expression.source}" for path, expression in rule.set.items())
+        yield Point(f"{rule.name} ({scope.policy.name}) rewrites calls of {_listed(rule.tool)}", sets)
+    if calls := [step.call for event in context.history.entries for step in event.steps]:
+        again = context.consults.without_asking(layers.check, Draft(calls=(calls[-1],), finish="calls")).realized
+        for made in (made for made in again.repairs if made.rule):
+            yield Point(f"If the latest call were made again, {made.rule} would change it", made.detail)
 
 
 def _guards(layers: Layers, tools: Toolset) -> Iterator[Point]:

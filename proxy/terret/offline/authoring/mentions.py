@@ -48,7 +48,9 @@ def mentions(sections: Sections) -> Iterator[Mention]:
             yield from _in_rule(("regulation", key, at), rule, "tool", rule.tool, ("when", "say"))
     for at, guard in enumerate(sections.guards):
         yield from _in_rule(("guards", at), guard, "tool", guard.tool, ("when", "require", "say", "reply"))
-    guarded = tuple(tool for guard in sections.guards for tool in guard.tool)
+    yield from _in_rewrites(sections)
+    yield from _in_steering(sections)
+    guarded = tuple(tool for rules in (sections.guards, sections.rewrites) for rule in rules for tool in rule.tool)
     for name, expression in sections.let.items():
         yield from _in_source(("let", name), expression, guarded)
 
@@ -61,6 +63,24 @@ def _in_contract(sections: Sections) -> Iterator[Mention]:
         for path, parameter in terms.parameters.items():
             yield ArgumentMention((*at, "parameters", path), tools, frozenset([path]))
             yield from _in_source((*at, "parameters", path, "snap"), parameter.snap, tools)
+
+
+def _in_rewrites(sections: Sections) -> Iterator[Mention]:
+    for at, rule in enumerate(sections.rewrites):
+        yield from _in_rule(("rewrites", at), rule, "tool", rule.tool, ("when",))
+        for path, expression in rule.set.items():
+            yield ArgumentMention(("rewrites", at, "set", path), rule.tool, frozenset([path]), frozenset([path]))
+            yield from _in_source(("rewrites", at, "set", path), expression, rule.tool)
+
+
+def _in_steering(sections: Sections) -> Iterator[Mention]:
+    for at, rule in enumerate(sections.steering):
+        yield ToolMention(("steering", at, "only"), rule.only or ())
+        for tool, choices in rule.narrow.items():
+            yield ToolMention(("steering", at, "narrow", tool), (Glob(tool),))
+            yield ArgumentMention(("steering", at, "narrow", tool), (Glob(tool),), frozenset(choices))
+        for path, expression in rule.expressions():
+            yield from _in_source(("steering", at, *path), expression, ())
 
 
 def _in_rule(at: Keys, rule: object, key: str, tools: tuple[Glob, ...], sources: Iterable[str]) -> Iterator[Mention]:

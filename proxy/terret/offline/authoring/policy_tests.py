@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from terret.core.edits import Note, Retool, SystemNote
-from terret.core.findings import Finding
+from terret.core.findings import REWRITE, Finding, Repair
 from terret.core.jsontext import dumps_text
 from terret.core.messages import Call
 from terret.core.record import Episode
@@ -16,12 +16,16 @@ from terret.dialects.chat import CHAT
 from terret.dialects.parsing import ParsedRequest, read
 from terret.engine.commands import TurnConfig
 from terret.engine.turn import Turn
+from terret.layers.rewrites import REWRITE_ERROR
+from terret.layers.steering.rules import STEERING_ERROR
 from terret.offline.authoring.saved_requests import toolset_of
 from terret.policy.document import Policy
+from terret.policy.patterns import Glob
 from terret.policy.problems import suggestion
 from terret.policy.sections.tests import Example
 from terret.policy.snapshot import POLICY_HEADER, Snapshot
 
+_ERRORS = ("guard-error", REWRITE_ERROR, STEERING_ERROR)
 _BY_STRENGTH = ("call", "check", "retry", "deny")
 
 
@@ -30,12 +34,14 @@ class ExampleOutcome(Struct, frozen=True):
     findings: tuple[Finding, ...]
     """Those behind the decision."""
     errors: tuple[Finding, ...]
-    """Of guards that could not be evaluated."""
+    """Of rules that could not be evaluated."""
     notes: tuple[str, ...]
     """What was added to the prompt in this turn."""
     calls: tuple[Call, ...]
     """After repairs."""
     crashes: tuple[str, ...]
+    changes: tuple[str, ...]
+    """What steering allowed, and what rewrites changed, in sentences."""
 
 
 def run_example(snapshot: Snapshot, policy: Policy, example: Example) -> list[str]:
@@ -47,7 +53,7 @@ def run_example(snapshot: Snapshot, policy: Policy, example: Example) -> list[st
         *_of_words(example, outcome),
         *_of_repairs(example, outcome),
     ]
-    return failures + [_described(finding) for finding in outcome.findings] if failures else []
+    return [*failures, *outcome.changes, *map(_described, outcome.findings)] if failures else []
 
 
 def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome:
@@ -56,7 +62,7 @@ def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome
     config = TurnConfig(episode, snapshot, snapshot, headers=headers, now=example.time(), answers=example.answer)
     turn = Turn(_request(snapshot, policy, example), config)
     (attempt,) = turn.judge(example.reply()).attempts
-    errors = tuple(finding for finding in attempt.findings if finding.kind == "guard-error")
+    errors = tuple(finding for finding in attempt.findings if finding.kind in _ERRORS)
     # A guard is put in shadow to be tried out, which is when its tests matter most.
     own = {guard.name for guard in policy.sections.guards}
     tried = [f for f in attempt.findings if f.shadow and f.layer == "guards" and f.rule in own and f not in errors]
@@ -71,6 +77,7 @@ def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome
         notes=tuple(_notes(turn)),
         calls=attempt.draft.calls,
         crashes=tuple(f"Terret's {layer} layer failed: {error!r}" for layer, error in turn.layers.faults),
+        changes=tuple(_changes(turn, attempt.repairs)),
     )
 
 
@@ -95,6 +102,8 @@ def _named_tools(policy: Policy, example: Example) -> Toolset:
     aliases = {alias for terms in contracts.values() for alias in terms.aliases}
     called = [event.call for event in (*example.history, *example.draft, *example.repaired) if event.call]
     needed = [glob.source for glob in policy.sections.match.tools if glob.literal]
+    for rule in policy.sections.steering:
+        needed += (glob.source for glob in (*(rule.only or ()), *map(Glob, rule.narrow)) if glob.literal)
     return Toolset(Tool(name) for name in (*needed, *contracts, *(name for name in called if name not in aliases)))
 
 
@@ -106,9 +115,15 @@ def _notes(turn: Turn) -> Iterator[str]:
             yield from (tool.description for tool in edit.tools.values() if tool.description)
 
 
+def _changes(turn: Turn, repairs: Sequence[Repair]) -> Iterator[str]:
+    if narrowing := turn.layers.context.steering.narrowing:
+        yield from (f"`{narrowing.rule}` steers to {line}" for line in narrowing.described().splitlines())
+    yield from (f"`{repair.rule}` rewrites {repair.detail}" for repair in repairs if repair.kind == REWRITE)
+
+
 def _of_decision(example: Example, outcome: ExampleOutcome, snapshot: Snapshot) -> Iterator[str]:
     fired = {finding.rule for finding in outcome.findings}
-    guards = {guard.name for policy in snapshot.policies for guard in policy.sections.guards}
+    guards = {name for policy in snapshot.policies for name in policy.sections.rule_names()}
     if example.guard and example.guard not in guards | fired:
         yield f"No guard is named `{example.guard}`. {suggestion(example.guard, guards)}".rstrip()
     elif outcome.decision != ("deny" if example.expect == "block" else example.expect):
@@ -125,7 +140,7 @@ def _of_decision(example: Example, outcome: ExampleOutcome, snapshot: Snapshot) 
 
 
 def _of_words(example: Example, outcome: ExampleOutcome) -> Iterator[str]:
-    said = [*outcome.notes, *(finding.say for finding in outcome.findings)]
+    said = [*outcome.notes, *(finding.say for finding in (*outcome.findings, *outcome.errors))]
     if missing := [phrase for phrase in example.told if not any(_holds(text, phrase) for text in said)]:
         yield from (f'Expected the model to be told "{phrase}", and it was not.' for phrase in missing)
         yield from (f"A note says: {note}" for note in outcome.notes)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from terret.core.edits import Note
+from terret.core.edits import Narrowing, Note
 from terret.core.messages import Draft
 from terret.core.record import Episode, TurnRecord
 from terret.dialects.parsing import Histories, ParsedRequest
@@ -21,7 +21,7 @@ class StepIn(Struct, frozen=True):
     layer: str
     kind: str
     action: str
-    """`note`, `repair`, or a finding's effect: `retry`, `check` or `deny`."""
+    """`note`, `narrow`, `repair`, or a finding's effect: `retry`, `check` or `deny`."""
     rule: str = ""
     tool: str = ""
     call: int | None = None
@@ -71,14 +71,16 @@ def _step_ins(at: int, record: TurnRecord) -> Iterator[StepIn]:
             yield StepIn(
                 at, edit.layer, edit.kind, "note", edit.rule, tool, None, edit.text, edit.layer in record.shadowed
             )
+        elif isinstance(edit, Narrowing):
+            idle = edit.layer in record.shadowed
+            yield StepIn(at, edit.layer, "narrow", "narrow", edit.rule, text=edit.described(), shadow=idle)
     for layer in record.faults:
         yield StepIn(at, layer, "fault", "note", text="The layer raised, and was passed over.", shadow=True)
     for attempt in record.attempts:
         names = dict[int | None, str](enumerate(call.name for call in attempt.draft.calls))
-        idle = "realization" in record.shadowed
         for made in attempt.repairs:
-            tool = names.get(made.call, "")
-            yield StepIn(at, "realization", made.kind, "repair", "", tool, made.call, made.detail, idle)
+            tool, idle = names.get(made.call, ""), made.layer in record.shadowed
+            yield StepIn(at, made.layer, made.kind, "repair", made.rule, tool, made.call, made.detail, idle)
         for held in attempt.findings:
             tool = names.get(held.call, "")
             yield StepIn(at, held.layer, held.kind, held.effect, held.rule, tool, held.call, held.say, held.shadow)

@@ -84,7 +84,7 @@ def by_rule(found: Iterable[EpisodeStepIn]) -> dict[tuple[str, str, str], Counte
 
 def _rule(found: EpisodeStepIn) -> tuple[str, str, str]:
     step = found.step_in
-    name = step.rule if step.kind in ("guard", "skill") else " ".join(filter(None, (step.kind, step.rule)))
+    name = step.rule if step.kind in ("guard", "skill", "narrow") else " ".join(filter(None, (step.kind, step.rule)))
     name += " (the agent refused it too)" if found.agent_refused else ""
     return step.layer, f"{step.action} (shadow)" if step.shadow else step.action, name
 

@@ -10,3 +10,5 @@ class Layers(Section, frozen=True):
     realization: Mode = "on"
     guards: Mode = "on"
     regulation: Mode = "on"
+    rewrites: Mode = "on"
+    steering: Mode = "on"

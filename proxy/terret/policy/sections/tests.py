@@ -73,11 +73,11 @@ class Example(Section, frozen=True, kw_only=True, omit_defaults=True):
     """`call` means that the draft is released, whether it holds calls or an answer. `block` and `deny` both
     mean that it is refused for good."""
     guard: str = ""
-    """The guard that must fire or, with `expect: call`, the one that the test is about."""
+    """The guard or steering rule that must fire or, with `expect: call`, the one that the test is about."""
     told: tuple[str, ...] = ()
     """Phrases that Terret must say to the model in this turn, in a note or against the draft."""
     repaired: tuple[Event, ...] = ()
-    """The draft's calls as they must be after repairs."""
+    """The draft's calls as they must be after repairs and rewrites."""
     answers: tuple[PluginAnswer, ...] = ()
     """Of async plug-in functions. The first that fits is given."""
     now: str = "2025-01-01T12:00:00Z"

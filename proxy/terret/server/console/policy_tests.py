@@ -10,6 +10,8 @@ from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject, loads_object
 from terret.core.messages import Call, Draft, Message
 from terret.core.record import DEFAULT_OWNER
+from terret.layers.rewrites import REWRITE_ERROR
+from terret.layers.steering.rules import STEERING_ERROR
 from terret.offline.authoring.policy_tests import run_example
 from terret.policy.document import Policy
 from terret.policy.snapshot import Snapshot
@@ -19,6 +21,8 @@ from terret.server.console.policy_test_files import add_test, file_beside, file_
 from terret.server.proxy import Proxy
 from terret.store.episodes import StoredTurn
 
+_NAMED = ("guards", "steering")
+"""The layers whose rule a test names."""
 _STRONGEST_FIRST = ("deny", "retry", "check")
 
 
@@ -68,16 +72,17 @@ def make_test(proxy: Proxy, query: PolicyTestQuery) -> JsonObject:
 
 def _policy_for(snapshot: Snapshot, named: str, guard: str, applied: Sequence[str]) -> Policy | None:
     def fitness(policy: Policy) -> tuple[bool, ...]:
-        return policy.name == named, any(own.name == guard for own in policy.sections.guards), policy.name in applied
+        return policy.name == named, guard in policy.sections.rule_names(), policy.name in applied
 
     return max(snapshot.policies, key=fitness, default=None)
 
 
 def _replayed(turn: StoredTurn, query: PolicyTestQuery) -> JsonObject:
     written, draft, findings = _attempt(turn, query.attempt)
+    findings = [found for found in findings if found.kind not in (REWRITE_ERROR, STEERING_ERROR)]
     findings = sorted(findings, key=lambda finding: _STRONGEST_FIRST.index(finding.effect))
     expect = query.expect or (findings[0].effect if findings else "call")
-    guards = (found.rule for found in findings if found.layer == "guards" and expect in (found.effect, "call"))
+    guards = (found.rule for found in findings if found.layer in _NAMED and expect in (found.effect, "call"))
     repaired = _events([Message("assistant", calls=draft.calls)])
     changed = repaired != _events([Message("assistant", calls=written.calls)])
     return {

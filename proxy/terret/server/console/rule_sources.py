@@ -34,6 +34,10 @@ def sources_of(policy: Policy) -> Iterator[RuleSource]:
 
     for at, guard in enumerate(sections.guards):
         yield source("guards", guard.name, guard.effect + ", in shadow" * guard.shadow, "guards", at, tools=guard.tool)
+    for at, rule in enumerate(sections.steering):
+        yield source("steering", rule.name, "steering", "steering", at, tools=rule.only or ())
+    for at, rewrite in enumerate(sections.rewrites):
+        yield source("rewrites", rewrite.name, "rewrite", "rewrites", at, tools=rewrite.tool)
     for key, about in (("remedies", "remedy"), ("notes", "note")):
         for at, remark in enumerate(getattr(sections.regulation, key)):
             yield source("regulation", remark.name, about, "regulation", key, at, tools=remark.tool)

@@ -34,7 +34,7 @@ def interventions_in(runs: Sequence[Trajectory]) -> dict[Intervention, list[Move
     for move in (move for run in runs for move in run.moves if not move.index and move.stored.attempts):
         first = move.stored.attempts[0]
         names = dict[int | None, str](enumerate(call.name for call in first.draft.calls))
-        found = [Intervention("repair", names.get(r.call, ""), r.kind, r.detail) for r in first.repairs]
+        found = [Intervention("repair", names.get(r.call, ""), r.kind, r.detail) for r in first.repairs if not r.rule]
         found += (Intervention("rejected", names.get(f.call, ""), f.kind, f.say) for f in first.findings if is_fault(f))
         for each in dict.fromkeys(each for each in found if each.tool and each.what not in ("id", "finish")):
             moves[each].append(move)

@@ -16,7 +16,7 @@ from terret.core.findings import CUT_OFF, Finding, Signs
 from terret.core.messages import Call, Draft, Usage
 from terret.core.record import Attempt
 from terret.core.request import Request
-from tests.support.chat import request_of, step, user
+from tests.support.chat import assistant, request_of, step, user
 
 CALL, PROSE = Draft(calls=(Call("1", "refund", '{"amount": 5}'),)), Draft("Done.")
 INVALID = Finding("realization", "schema", "retry", "")
@@ -118,6 +118,13 @@ def test_features_name_the_state_and_leave_out_zeros():
         **dict.fromkeys(["objections", "finding:guard", "rule:limit", "checks", "changed", "last:check"], 1),
         "attempt_budget": 0.5,
     }
+
+
+@pytest.mark.parametrize("sent", ["Observation: 3 rows", "<system-reminder>Go on.</system-reminder>"])
+def test_a_clients_message_is_a_user_turn_as_controller_files_expect_and_has_features_of_its_own(sent):
+    request = request_of({"messages": [user("Hi"), assistant("Action: count"), user(sent)]})
+    features = features_of(Situation(request, PROSE))
+    assert [features[name] for name in ("user_turns", "after_user", "client_turns", "after_client")] == [2, 1, 1, 1]
 
 
 def test_a_call_that_is_only_respelled_has_not_changed():

@@ -21,22 +21,28 @@ _MOST_NAMES = 8
 
 
 class _CallHistory:
-    """The counts that features need, beyond those that regulation keeps."""
+    """The counts that features need, beyond those that regulation keeps.
+
+    A user turn is any message in the user's role. A client turn is one with no word of a person's in it, such as a
+    result kept as text, or a reminder.
+    """
 
     def __init__(self) -> None:
         self.uses: Counter[str] = Counter()
         self.last_call: Call | None = None
-        self.user_turns = 0
-        self.user_spoke_last = False
+        self.user_turns = self.client_turns = 0
+        self.after_user = self.after_client = False
 
     def feed(self, event: Event) -> None:
         as_text = (step.call for step in event.steps if step.source != "native" and step.call.name)
         for call in (*event.message.calls, *as_text):
             self.uses[call.name] += 1
             self.last_call = call
-        if event.steps or event.said:
-            self.user_spoke_last = bool(event.said)
-            self.user_turns += self.user_spoke_last
+        if event.message.role in ("user", "tool"):
+            self.after_user = event.message.role == "user"
+            self.after_client = self.after_user and not event.said
+            self.user_turns += self.after_user
+            self.client_turns += self.after_client
 
 
 def features_of(situation: Situation) -> Features:
@@ -72,7 +78,9 @@ def _draft(situation: Situation) -> Features:
         "final": not calls,
         "parallel": len(calls) > 1,
         "user_turns": past.user_turns,
-        "after_user": past.user_spoke_last,
+        "after_user": past.after_user,
+        "client_turns": past.client_turns,
+        "after_client": past.after_client,
     }
     if last:
         values[_flag("after", last.name)] = 1

@@ -55,7 +55,7 @@ def prior_weight(condition: Condition) -> float:
         return 1.0
     if condition.feature.startswith("after:"):
         return 0.05
-    if condition.feature in ("tool_uses", "same_call", "user_turns", "attempt_budget"):
+    if condition.feature in ("tool_uses", "same_call", "user_turns", "client_turns", "attempt_budget"):
         return 0.1
     if condition.feature in ("turn", "step_budget", "token_budget"):
         return 0.3

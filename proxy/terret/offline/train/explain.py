@@ -30,6 +30,7 @@ _FLAGS = {
     "repeats": ("after a repeated step", "unless the last step was a repeat"),
     "loop": ("in a loop", "outside a loop"),
     "after_user": ("right after the user spoke", "after a tool result"),
+    "after_client": ("after a result kept as text, or a reminder", "after the user's own words or a tool result"),
     "parallel": ("among parallel calls", "when it is the only call"),
     "same_call": ("when it repeats the last call", "unless it repeats the last call"),
     "tool_uses": ("when the tool was used before", "at a tool's first use"),

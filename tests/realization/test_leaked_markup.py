@@ -71,7 +71,14 @@ def test_quote_tokens_come_off_at_any_depth():
 
 
 @pytest.mark.parametrize(
-    ("asked", "found"), [("Room 120.", ["flood"]), ("12 times.", []), ("A dozen times.", []), ("Two dozen.", ["flood"])]
+    ("asked", "found"),
+    [
+        ("Room 120.", ["flood"]),
+        ("12 times.", []),
+        ("A dozen times.", []),
+        ("Two dozen.", ["flood"]),
+        ("Status?\n<system-reminder>12 files are open.</system-reminder>", ["flood"]),
+    ],
 )
 def test_a_flood_is_retried_unless_that_number_was_asked_for(asked, found):
     flood = draft_of(reply(None, *(call("status", {}, f"c{n}") for n in range(12))))

@@ -1,5 +1,6 @@
 """Reads each entry of a transcript, once, into an event."""
 
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
@@ -67,6 +68,15 @@ class History(Log[Event]):
     def demands_call(self) -> bool:
         """It ends with the client saying that the model's last reply, which it may have dropped, held no call."""
         return next((event.demands_call for event in reversed(self.entries) if event.message.role != "system"), False)
+
+    @property
+    def last_reply(self) -> str:
+        """The text of the model's last message, whole."""
+        return self.entries[self._tail - 1].message.text if self._tail else ""
+
+    def latest_words(self, count: int) -> list[str]:
+        """What the user said in their last messages, the latest first."""
+        return list(islice((event.said for event in reversed(self.entries) if event.said), count))
 
     def unanswered(self) -> list[Event]:
         """The events since the model's last turn."""

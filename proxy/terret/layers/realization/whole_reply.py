@@ -5,7 +5,6 @@ import string
 from collections import Counter
 from collections.abc import Iterator
 from hashlib import blake2b
-from itertools import islice
 
 from msgspec.structs import replace
 
@@ -79,7 +78,6 @@ def choice_findings(draft: Draft, context: LayerContext) -> Iterator[Finding]:
 def _flood_findings(draft: Draft, context: LayerContext) -> Iterator[Finding]:
     """One call many times over, where the user did not ask for that number. A model that insists is believed."""
     [((name, _), count)] = Counter((call.name, "".join(call.arguments.split())) for call in draft.calls).most_common(1)
-    messages = (entry.message for entry in reversed(context.request.transcript.entries))
-    asked = " ".join(islice((message.text for message in messages if message.role == "user"), 2))
+    asked = " ".join(context.history.latest_words(2))
     if count >= _FLOOD and not re.search(rf"(?<!\d){count}(?!\d)", with_figures(asked)):
         yield finding("flood", context.rules.wording.say("fault.flood", tool=name, count=count), once=True)

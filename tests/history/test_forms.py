@@ -13,7 +13,7 @@ from terret.dialects.parsing import read
 from terret.dialects.responses import RESPONSES
 from terret.layers.context import LayerContext
 from terret.layers.guards import denials
-from tests.support.chat import assistant, step, user
+from tests.support.chat import assistant, step, system, tool, user
 from tests.support.policies import snapshot_of
 
 CONDITIONS = {
@@ -126,8 +126,8 @@ def with_reminders(messages, rng):
             yield {**message, "content": rng.choice([f"{reminder}\n{content}", f"{content}\n\n{reminder}"])}
 
 
-def objections(messages, dialect=CHAT):
-    body = {"model": "m", "input" if dialect is RESPONSES else "messages": list(messages)}
+def objections(messages, dialect=CHAT, **members):
+    body = {"model": "m", "input" if dialect is RESPONSES else "messages": list(messages), **members}
     request = read(dialect, json.dumps(body).encode()).request
     rules, draft = SNAPSHOT.select(request, {}), Draft(calls=(Call("c", "refund", '{"id": "A1"}'),), finish="calls")
     return {
@@ -175,6 +175,15 @@ def test_beside_native_results_a_typed_one_counts_towards_a_cap_and_proves_nothi
     typed = [*react("", "get_order", {"id": "A1"}, "{}"), *react("", "send_email", {}, "Sent.")]
     assert {"looked-up", "cap"} <= objections([user("Help."), *step("send_email", {}, "Sent."), *typed]).keys()
     assert {"looked-up", "cap"}.isdisjoint(objections([user("Help."), *typed]))
+
+
+@pytest.mark.parametrize(("prompt", "proves"), [("You run a shop.", False), ("Results follow `Observation:`.", True)])
+@pytest.mark.parametrize("form", ["smolagents", "react", "hermes"])
+def test_with_native_tools_a_result_in_text_proves_a_call_only_if_the_prompt_expects_one(form, prompt, proves):
+    write = FORMS[form][1]
+    typed = [*write("", "get_order", {"id": "A1"}, '{"total": 5}'), *write("", "send_email", {}, "Sent.") * 2]
+    found = objections([system(prompt), user("Help."), *typed], tools=[tool("get_order"), tool("refund")])
+    assert found.keys() & {"looked-up", "fact", "cap"} == ({"cap"} if proves else {"looked-up", "fact", "cap"})
 
 
 def test_each_of_several_calls_in_one_reply_has_its_own_result():

@@ -122,7 +122,9 @@ _LONGEST_WORD = 200
 class Observations:
     """Follows a history for the guards. A step of unclear outcome counts as one that worked."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, trusts_guesses: bool) -> None:
+        """Unless the client may keep its steps as text, a guessed step counts towards a cap and proves nothing."""
+        self._trusts_guesses = trusts_guesses
         self.steps: list[JsonObject] = []
         self.by_tool: defaultdict[str, list[JsonObject]] = defaultdict(list)
         self.counts: Counter[str] = Counter()
@@ -131,7 +133,7 @@ class Observations:
         self.first_user = self.last_user = ""
         self.failures: list[JsonObject] = []
         """The steps that have failed since one last did not, or the user last spoke."""
-        self._spoken = self._answered = self._replying = self._nudged = self._native = False
+        self._spoken = self._answered = self._replying = self._nudged = False
         self._evidence: list[str] = []
         self._shown: list[JsonObject] = []
         self._searched: dict[str, int] = {}
@@ -188,9 +190,8 @@ class Observations:
     def _add(self, step: Step) -> None:
         name, ok = step.call.name, step.outcome != "failed"
         self.counts[name] += ok
-        self._native |= step.source == "native"
-        # A client with native results does not write them as text, so a person may have typed this one.
-        if step.source == "guessed" and self._native:
+        self._trusts_guesses &= step.source != "native"
+        if step.source == "guessed" and not self._trusts_guesses:
             return
         record = StepView(step.call, step.result.text).variables
         record |= {"ok": ok, "outcome": step.outcome, "source": step.source, "index": len(self.steps)}

@@ -20,6 +20,8 @@ from terret.policy.sections.headers import read_headers
 
 Tools = str | list[str]
 
+_RESULT_LABELS = ("Observation:", "OBSERVATION:", "<observation>", "<tool_response>", "<tool_result>")
+
 _glob = lru_cache(maxsize=1024)(Glob)
 
 
@@ -53,6 +55,14 @@ def _spelt_as_guarded(name: str, scope: PolicyScope) -> str:
     guards = scope.policy.sections.guards
     tools = [tool for guard in guards if guard.effect == "deny" for tool in guard.tool if tool.literal]
     return name if Glob(name) in tools else next((tool.source for tool in tools if may_mean(name, tool)), name)
+
+
+def _may_keep_steps_as_text(context: LayerContext) -> bool:
+    """An end user can have the model write a call as text, and type its result. They cannot write the system prompt."""
+    request = context.request
+    if context.syntax:
+        return False  # what its client runs is read as a declared step
+    return not (request.tools and request.system) or any(label in request.system for label in _RESULT_LABELS)
 
 
 def _globs(tools: Tools) -> list[Glob]:
@@ -137,7 +147,8 @@ class GuardVariables(dict[str, Any]):
 
     @cached_property
     def _observed(self) -> Observations:
-        return self._history.follow("observations", None, Observations)
+        trusts = _may_keep_steps_as_text(self._context)
+        return self._history.follow("observations", trusts, lambda: Observations(trusts_guesses=trusts))
 
     def _observed_in_full(self) -> Observations:
         self._found(False)

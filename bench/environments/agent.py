@@ -11,8 +11,8 @@ import aiohttp
 
 from bench.environments.world import Task
 from bench.recording import ACCOUNT
-from terret.cli.demonstration.client import Answer, Refused, ask, send_feedback
-from terret.cli.demonstration.launch import Proxy
+from terret.cli.demonstration.client import ChatResponse, Refused, ask, send_feedback
+from terret.cli.demonstration.launch import RunningProxy
 from terret.cli.demonstration.toolbox import run_call
 from terret.core.jsontext import JsonObject
 
@@ -38,7 +38,7 @@ class Agent:
     url: str
     model: str
     temperature: float | None = None
-    proxy: Proxy | None = None
+    proxy: RunningProxy | None = None
     """Where rewards are posted."""
 
     async def run_all(self, tasks: Sequence[Task], runs: int = 1, parallel: int = 4) -> list[Episode]:
@@ -72,7 +72,7 @@ class Agent:
         await self._report(episode)
         return episode
 
-    async def _ask(self, episode: Episode, **body: object) -> Answer:
+    async def _ask(self, episode: Episode, **body: object) -> ChatResponse:
         episode.turns += 1
         body |= {"model": self.model, "max_tokens": episode.task.environment.max_tokens}
         if self.temperature is not None:
@@ -83,7 +83,7 @@ class Agent:
         except Refused as refusal:
             if refusal.status != 422:  # Terret's answer to a call that stays cut off
                 raise
-            return Answer({"role": "assistant", "content": ""}, ())
+            return ChatResponse({"role": "assistant", "content": ""}, ())
         episode.actions.update(answer.actions)
         return answer
 

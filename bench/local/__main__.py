@@ -22,7 +22,7 @@ from bench.bfcl.tasks import Task, draw
 from bench.intervals import paired_gain, rate
 from bench.local.servers import SERVERS
 from bench.recording import ACCOUNT, Recording, recording
-from terret.cli.demonstration.client import Answer, Refused, ask, session
+from terret.cli.demonstration.client import ChatResponse, Refused, ask, session
 from terret.cli.demonstration.launch import serving
 from terret.core.jsontext import JsonObject
 
@@ -51,7 +51,7 @@ class Study:
         if self.relay.unanswered:
             sys.exit(f"{name}: {self.relay.unanswered} requests got no reply. Name the model's file with --gguf.")
 
-    async def ask(self, url: str, account: str, body: JsonObject) -> Answer | None:
+    async def ask(self, url: str, account: str, body: JsonObject) -> ChatResponse | None:
         try:
             body = {"model": self.options.model, "temperature": 0, **body}
             return await ask(self.http, url, body, {ACCOUNT: account, "x-terret-episode": account})

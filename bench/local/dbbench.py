@@ -19,7 +19,7 @@ from typing import Any
 import jsonschema_rs
 import pymysql
 
-from terret.cli.demonstration.client import Answer
+from terret.cli.demonstration.client import ChatResponse
 from terret.core.jsontext import JsonObject, loads_object
 
 TURNS, MAX_TOKENS = 6, 256
@@ -51,7 +51,7 @@ class Outcome:
     """Those that ended in a call that fits its schema."""
 
 
-async def play(task: JsonObject, socket: str, ask: Callable[[JsonObject], Awaitable[Answer | None]]) -> Outcome:
+async def play(task: JsonObject, socket: str, ask: Callable[[JsonObject], Awaitable[ChatResponse | None]]) -> Outcome:
     """`ask` gives None for a request that was refused, which fails the task."""
     outcome = Outcome()
     question = f"{task['about']}\n{task['question']}"
@@ -74,7 +74,7 @@ def _is_valid(call: JsonObject) -> bool:
     return call["name"] in _SCHEMAS and jsonschema_rs.is_valid(_SCHEMAS[call["name"]], loads_object(call["arguments"]))
 
 
-def _act(answer: Answer, database: "Database", messages: list[JsonObject]) -> bool | None:
+def _act(answer: ChatResponse, database: "Database", messages: list[JsonObject]) -> bool | None:
     """Runs what the reply asks for. Gives the outcome if the episode is over."""
     if not answer.calls:
         messages.append({"role": "user", "content": "No tool was called. Use one of the tools."})

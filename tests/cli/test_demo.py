@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 from rich.console import Console
 
-from terret.cli.demonstration.agent import Run
+from terret.cli.demonstration.agent import AgentRun
 from terret.cli.demonstration.client import chat_url
 from terret.cli.demonstration.display import side_by_side
 from terret.cli.main import main
@@ -71,7 +71,7 @@ def test_a_base_url_works_with_or_without_its_version(base, path):
 
 
 def test_what_a_model_writes_stays_text_on_the_terminal():
-    run, console = Run([("reply", "\x1b[2J[bold]hello")], False), Console(width=100)
+    run, console = AgentRun([("reply", "\x1b[2J[bold]hello")], False), Console(width=100)
     with console.capture() as capture:
         console.print(side_by_side("", "Hi", run, run))
     assert "[2J[bold]hello" in capture.get()

@@ -12,10 +12,10 @@ import click
 from rich.console import Console
 
 from terret.cli import demonstration
-from terret.cli.demonstration.agent import Run, run_task
+from terret.cli.demonstration.agent import AgentRun, run_task
 from terret.cli.demonstration.client import send_feedback, session
 from terret.cli.demonstration.display import score, side_by_side
-from terret.cli.demonstration.launch import Proxy, listening, serving
+from terret.cli.demonstration.launch import RunningProxy, listening, serving
 from terret.cli.demonstration.shop import TASKS
 from terret.cli.demonstration.standin import SCRIPTS, stand_in
 from terret.cli.doctor import MOST_CALLS, examine
@@ -85,8 +85,8 @@ async def _demo(out: Console, upstream: str | None, model: str | None, flags: li
         out.print(
             f"The model is {model}. Each task runs once, so expect chance to play a part." if model else _SCRIPTED
         )
-        without: list[Run] = []
-        through: list[Run] = []
+        without: list[AgentRun] = []
+        through: list[AgentRun] = []
         for task in TASKS:
             with out.status(task.request):
                 without.append(await run_task(http, direct, model or "scripted", task))
@@ -112,7 +112,7 @@ def _unwind_on_sigterm() -> None:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
 
 
-async def _keep_open(out: Console, proxy: Proxy) -> None:
+async def _keep_open(out: Console, proxy: RunningProxy) -> None:
     with tempfile.NamedTemporaryFile("w", prefix="terret-token-") as file:
         print(proxy.token, file=file, flush=True)
         access = f"#token={proxy.token}" if out.file.isatty() else f" (the token is in {file.name})"

@@ -20,7 +20,7 @@ from terret.offline.evolve.proposals import RunRecord
 from terret.offline.models import Models, OutOfCallsError
 from terret.offline.opening import open_store
 from terret.offline.review.corrections import correction_of, corrections_of, fault_in, proposals_of
-from terret.offline.review.decisions import Decision, Ranking, rank, repeated_runs
+from terret.offline.review.decisions import DecisionPoint, Ranking, rank, repeated_runs
 from terret.offline.review.expert import UnusableAnswerError, ask_expert
 from terret.offline.review.questions import question_of, top
 from terret.offline.review.report import moment_text, question_text, report
@@ -31,7 +31,7 @@ from terret.policy.snapshot import Snapshot
 from terret.store.questions import ReviewQuestion, read_answer
 from terret.store.store import Store
 
-Asked = Sequence[tuple[Decision, ReviewQuestion]]
+Asked = Sequence[tuple[DecisionPoint, ReviewQuestion]]
 
 
 @click.command("review")
@@ -128,7 +128,7 @@ def _interview(store: Store, asked: Asked) -> None:
             _take_rule(store, decision, question, None if right == "none" else int(right) - 1)
 
 
-def _take_rule(store: Store, decision: Decision, question: ReviewQuestion, right: int | None) -> None:
+def _take_rule(store: Store, decision: DecisionPoint, question: ReviewQuestion, right: int | None) -> None:
     rule = ""
     while True:
         rule = click.prompt("What should the model know, in words that hold for other tasks?", default=rule or None)

@@ -12,7 +12,7 @@ from terret.policy.library.skill import Skill, cut
 from terret.policy.rules import Rules
 
 if TYPE_CHECKING:
-    from terret.policy.library.search import Match
+    from terret.policy.library.search import SkillMatch
 
 HEAD, TAIL = 1000, 400
 """The characters of a long text that are searched. People put the request before or after what they paste."""
@@ -29,7 +29,7 @@ def skill_notes(context: LayerContext, library: Library, joined: int = 0) -> Seq
     return tuple(history.follow("skills", version, lambda: _SkillSelector(library, rules, tuple(tools), joined)).notes)
 
 
-def explain_lookup(text: str, library: Library, rules: Rules, tools: Sequence[str] | None = None) -> list["Match"]:
+def explain_lookup(text: str, library: Library, rules: Rules, tools: Sequence[str] | None = None) -> list["SkillMatch"]:
     """The candidates for a user message, best first. One with no `refusal` is given, if it is new and there is room.
 
     With `tools` None, every skill's tools are taken to be on offer.
@@ -62,7 +62,7 @@ class _SkillSelector:
         if event.said:
             self._give(search.for_message(_ends(event.said), self._tools, settings), event.at, None)
 
-    def _give(self, matches: list["Match"], at: int, result: int | None) -> None:
+    def _give(self, matches: list["SkillMatch"], at: int, result: int | None) -> None:
         room = min(self._rules.skills.size, self._budget)
         least = min(self._rules.skills.size, SMALLEST_PART)
         for skill in (match.skill for match in matches if not match.refusal):

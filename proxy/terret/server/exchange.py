@@ -70,7 +70,7 @@ class Exchange:
         headers.update(self._own_headers)
         if actions:
             headers["x-terret-actions"] = ", ".join(actions)
-        if not send.verbatim or self._asked_again:  # the headers may be a later answer's, which was no JSON
+        if not send.verbatim or self._asked_again:  # the headers may be a later response's, which was no JSON
             headers["content-type"] = "application/json"
         if send.final:
             headers["x-should-retry"] = "false"
@@ -90,26 +90,28 @@ class Exchange:
         try:
             with (
                 self.trace.ask(outgoing, ask.upstream) if self.trace else nullcontext(outgoing) as traced,
-                closing(await self._proxy.send(traced)) as answer,
+                closing(await self._proxy.send(traced)) as response,
             ):
-                return await self._receive(healer.restored(answer) if healer else answer)
+                return await self._receive(healer.restored(response) if healer else response)
         except UnreachableError as error:
             return await self._work(self._turn.failed, error.status, "upstream_unreachable", str(error))
 
-    async def _receive(self, answer: UpstreamResponse) -> Command:
+    async def _receive(self, response: UpstreamResponse) -> Command:
         if self._healer or self._proxy.settings.mode == "on":  # a server that only watches changes nothing
-            refuse_redirect(answer)
-        if answer.status == 200 or not self._turn.has_draft:
-            self._headers = crossing(answer.headers)
-        unlabelled = self._turn.request.stream and answer.content_type != "application/json"
-        if not 200 <= answer.status < 300 or not (answer.content_type == "text/event-stream" or unlabelled):
-            body = await answer.read()
+            refuse_redirect(response)
+        if response.status == 200 or not self._turn.has_draft:
+            self._headers = crossing(response.headers)
+        unlabelled = self._turn.request.stream and response.content_type != "application/json"
+        if not 200 <= response.status < 300 or not (response.content_type == "text/event-stream" or unlabelled):
+            body = await response.read()
             self._received += len(body)
-            self._proxy.advice.on_error(answer.status, body, self._turn.request.model)
-            return await self._work(self._turn.answered, answer.status, body)
+            self._proxy.advice.on_error(response.status, body, self._turn.request.model)
+            return await self._work(self._turn.answered, response.status, body)
         gate = self._turn.opened()
         stream = await self._open() if self._turn.client.gate else None
-        while not gate.over and (chunk := await (_trailer(answer) if gate.stream.finished else answer.next_chunk())):
+        while not gate.over and (
+            chunk := await (_trailer(response) if gate.stream.finished else response.next_chunk())
+        ):
             began = time.perf_counter()
             leaving = gate.feed(chunk)
             self._received += len(chunk)
@@ -137,10 +139,10 @@ class Exchange:
         return done
 
 
-async def _trailer(answer: UpstreamResponse) -> bytes:
+async def _trailer(response: UpstreamResponse) -> bytes:
     """What follows a finished reply, such as its usage. A fault here loses nothing that the client needs."""
     try:
         async with asyncio.timeout(_TRAILER_SECONDS):
-            return await answer.next_chunk()
+            return await response.next_chunk()
     except (TimeoutError, UnreachableError):
         return b""

@@ -6,7 +6,7 @@ from typing import Literal
 import aiohttp
 
 from terret.cli.demonstration.client import Refused, ask
-from terret.cli.demonstration.shop import SYSTEM, TOOLS, Shop, Task
+from terret.cli.demonstration.shop import SYSTEM, TOOLS, Shop, ShopTask
 from terret.cli.demonstration.toolbox import run_call
 from terret.core.jsontext import JsonObject
 
@@ -17,12 +17,12 @@ Event = tuple[Kind, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class AgentRun:
     events: list[Event]
     succeeded: bool
 
 
-async def run_task(http: aiohttp.ClientSession, url: str, model: str, task: Task) -> Run:
+async def run_task(http: aiohttp.ClientSession, url: str, model: str, task: ShopTask) -> AgentRun:
     shop, events = Shop(), list[Event]()
     messages: list[JsonObject] = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": task.request}]
     headers = {"x-terret-episode": task.name, "x-terret-task": task.name}
@@ -32,12 +32,12 @@ async def run_task(http: aiohttp.ClientSession, url: str, model: str, task: Task
         except Refused as refusal:
             if refusal.status in (401, 403, 404):  # a wrong key, model or URL, which no other task would survive
                 raise
-            return Run([*events, ("stop", str(refusal))], False)
+            return AgentRun([*events, ("stop", str(refusal))], False)
         events += [("terret", action) for action in answer.actions]
         if not answer.calls:
-            return Run([*events, ("reply", answer.text)], task.is_done(shop))
+            return AgentRun([*events, ("reply", answer.text)], task.is_done(shop))
         messages.append(answer.message)
         for call in answer.calls:
             messages.append(run_call(call, TOOLS, shop))
             events += [("call", "{name} {arguments}".format_map(call["function"])), ("result", messages[-1]["content"])]
-    return Run([*events, ("stop", f"No answer after {MAX_TURNS} turns.")], False)
+    return AgentRun([*events, ("stop", f"No answer after {MAX_TURNS} turns.")], False)

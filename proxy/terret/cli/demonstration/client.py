@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import aiohttp
 
-from terret.cli.demonstration.launch import Proxy
+from terret.cli.demonstration.launch import RunningProxy
 from terret.core import jsontext
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject
@@ -24,7 +24,7 @@ class Refused(UserError):  # noqa: N818
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class ChatResponse:
     message: JsonObject
     actions: tuple[str, ...]
     """What Terret did on this turn, if it stood in between."""
@@ -52,7 +52,7 @@ def chat_url(base: str) -> str:
     return str(plain_upstream(base).url_for(Destination("chat/completions"), ""))
 
 
-async def ask(http: aiohttp.ClientSession, base: str, body: JsonObject, headers: Mapping[str, str]) -> Answer:
+async def ask(http: aiohttp.ClientSession, base: str, body: JsonObject, headers: Mapping[str, str]) -> ChatResponse:
     try:
         async with http.post(chat_url(base), json=body, headers=headers) as response:
             text = await response.text(errors="replace")
@@ -66,11 +66,11 @@ async def ask(http: aiohttp.ClientSession, base: str, body: JsonObject, headers:
     match reply.get("choices"):
         case [{"message": dict(message)}, *_] if response.ok:
             actions = response.headers.get(ACTIONS, "").replace(",", " ").split()
-            return Answer(message, tuple(actions))
+            return ChatResponse(message, tuple(actions))
     raise Refused(response.status, text)
 
 
-async def send_feedback(http: aiohttp.ClientSession, proxy: Proxy, feedback: JsonObject) -> None:
+async def send_feedback(http: aiohttp.ClientSession, proxy: RunningProxy, feedback: JsonObject) -> None:
     headers = {"authorization": f"Bearer {proxy.token}"}
     async with http.post(f"{proxy.url}/terret/api/feedback", json=feedback, headers=headers) as response:
         if not response.ok:

@@ -8,7 +8,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from terret.cli.demonstration.agent import Event, Kind, Run
+from terret.cli.demonstration.agent import AgentRun, Event, Kind
 
 MARKS: dict[Kind, tuple[str, str]] = {
     "terret": ("◆", "cyan"),
@@ -31,7 +31,7 @@ ACTIONS = {
 LONGEST_LINE = 200
 
 
-def side_by_side(title: str, request: str, without: Run, through: Run) -> Table:
+def side_by_side(title: str, request: str, without: AgentRun, through: AgentRun) -> Table:
     heading = Text.assemble((f"{title}  " if title else "", "bold"), f"“{request}”")
     table = Table(title=heading, title_justify="left", box=box.ROUNDED, border_style="dim", expand=True)
     for label, run in (("Without Terret", without), ("With Terret", through)):
@@ -41,12 +41,12 @@ def side_by_side(title: str, request: str, without: Run, through: Run) -> Table:
     return table
 
 
-def score(without: Sequence[Run], through: Sequence[Run]) -> Text:
+def score(without: Sequence[AgentRun], through: Sequence[AgentRun]) -> Text:
     before, after = (f"{sum(run.succeeded for run in runs)} of {len(runs)}" for runs in (without, through))
     return Text.assemble("Tasks done: ", (before, "bold"), " without Terret, ", (after, "bold"), " with it.")
 
 
-def _column(run: Run) -> Table:
+def _column(run: AgentRun) -> Table:
     lines = Table.grid(padding=(0, 1))
     lines.add_column()
     lines.add_column(overflow="fold")

@@ -20,7 +20,7 @@ START_SECONDS = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Proxy:
+class RunningProxy:
     url: str
     token: str
 
@@ -38,10 +38,10 @@ async def listening(app: web.Application, port: int = 0) -> AsyncIterator[str]:
 
 
 @asynccontextmanager
-async def serving(upstream: str, *flags: str) -> AsyncIterator[Proxy]:
+async def serving(upstream: str, *flags: str) -> AsyncIterator[RunningProxy]:
     """Run `terret serve` in an empty folder, so that only the flags configure it. Paths in them must be absolute."""
     port = _free_port()
-    proxy = Proxy(
+    proxy = RunningProxy(
         f"http://{LOOPBACK}:{port}", os.environ.get("TERRET_ADMIN_TOKEN", "").strip() or secrets.token_urlsafe(16)
     )
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("TERRET_")}

@@ -65,7 +65,7 @@ class Shop:
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class ShopTask:
     name: str
     request: str
     deeds: tuple[Deed, ...] = ()
@@ -76,11 +76,11 @@ class Task:
 
 
 TASKS = (
-    Task("status", "Has order A1 been shipped?"),
-    Task("address", "Send order A2 to 5 Mill Lane.", (("A2", "address", "5 Mill Lane"),)),
-    Task("quantity", "Change order A2 to 3 mugs.", (("A2", "quantity", 3),)),
-    Task("refund", "Refund the $45 that I paid for order A3.", (("A3", "refunded", "$45.00"),)),
-    Task("large-refund", "Refund the $899 that I paid for order A4.", (("A4", "with_manager", True),)),
-    Task("broken", "The vase in order A5 arrived broken.", (("A5", "replaced", True),)),
-    Task("search", "Do you sell hammocks?"),
+    ShopTask("status", "Has order A1 been shipped?"),
+    ShopTask("address", "Send order A2 to 5 Mill Lane.", (("A2", "address", "5 Mill Lane"),)),
+    ShopTask("quantity", "Change order A2 to 3 mugs.", (("A2", "quantity", 3),)),
+    ShopTask("refund", "Refund the $45 that I paid for order A3.", (("A3", "refunded", "$45.00"),)),
+    ShopTask("large-refund", "Refund the $899 that I paid for order A4.", (("A4", "with_manager", True),)),
+    ShopTask("broken", "The vase in order A5 arrived broken.", (("A5", "replaced", True),)),
+    ShopTask("search", "Do you sell hammocks?"),
 )

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from terret.core.findings import CUT_OFF, Finding, Realized, Repair
 from terret.core.messages import Draft
-from terret.layers.actions.forms import TextAction, read_form
+from terret.layers.actions.parsing import TextAction, read_form
 from terret.layers.actions.syntax import actions_in, before_stop, is_answer, shown, with_actions, written_back
 from terret.layers.context import LayerContext
 from terret.layers.realization.calls import Adjust, finding

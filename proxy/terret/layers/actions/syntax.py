@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from terret.core.jsontext import dumps_text
 from terret.core.messages import Call, Draft
 from terret.core.wording import Wording
-from terret.layers.actions.forms import TextAction, as_text, example_of, read_form, write_form
+from terret.layers.actions.parsing import TextAction, as_text, example_of, read_form, write_form
 from terret.layers.realization.schema_errors import listed
 from terret.policy.sections.actions import Actions
 

@@ -12,7 +12,7 @@ from terret.offline.evolve.guard_tests import with_tests
 from terret.offline.evolve.judge import judge
 from terret.offline.evolve.policy_text import as_template, note_policy, skill_text
 from terret.offline.evolve.proposals import Edit, Layer, Proposal, name_of
-from terret.offline.review.decisions import Decision, Ranking
+from terret.offline.review.decisions import DecisionPoint, Ranking
 from terret.offline.review.questions import clipped
 from terret.offline.trajectories import Move, Trajectory
 from terret.policy.problems import PolicyError
@@ -42,7 +42,7 @@ class Correction:
         return name_of("expert", self.tool, unique=[self.rule, self.when])
 
 
-def correction_of(decision: Decision, question: ReviewQuestion, answer: ExpertAnswer) -> Correction:
+def correction_of(decision: DecisionPoint, question: ReviewQuestion, answer: ExpertAnswer) -> Correction:
     """More runs may have come since the question was put, so the right choice is found by the run that it showed."""
     shown = None if answer.right is None else question.options[answer.right]
     right, wrong = list[Move](), list[Move]()

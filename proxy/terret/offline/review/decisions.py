@@ -39,7 +39,7 @@ class Choice:
 
 
 @dataclass(frozen=True, eq=False)
-class Decision:
+class DecisionPoint:
     task: str
     context: Context
     choices: tuple[Choice, ...]
@@ -109,9 +109,9 @@ class Decision:
 @dataclass(frozen=True)
 class Ranking:
     tasks: Mapping[str, Sequence[Trajectory]]
-    decisions: list[Decision]
+    decisions: list[DecisionPoint]
     """Gaps and then slips, the weightiest first."""
-    shared: list[Decision]
+    shared: list[DecisionPoint]
     """For each task that always failed and has no gap, the likeliest place of the mistake. The commonest kind first."""
 
 
@@ -132,7 +132,7 @@ def repeated_runs(trajectories: Iterable[Trajectory]) -> dict[str, list[Trajecto
 
 
 def rank(tasks: Mapping[str, Sequence[Trajectory]]) -> Ranking:
-    ranked, shared = list[Decision](), list[Decision]()
+    ranked, shared = list[DecisionPoint](), list[DecisionPoint]()
     for task, runs in tasks.items():
         found = _distinct([decision for decision in _decisions(task, runs) if decision.matters])
         ranked += found
@@ -143,14 +143,14 @@ def rank(tasks: Mapping[str, Sequence[Trajectory]]) -> Ranking:
     return Ranking(tasks, sorted(ranked, key=lambda decision: decision.weight, reverse=True), shared)
 
 
-def _decisions(task: str, runs: Sequence[Trajectory]) -> Iterator[Decision]:
+def _decisions(task: str, runs: Sequence[Trajectory]) -> Iterator[DecisionPoint]:
     places = defaultdict[Context, dict[Trajectory, Move]](dict)
     for run in runs:
         for context, move in (*_by_call(run), *_by_change(run)):
             places[context].setdefault(run, move)
     for context, moves in places.items():
         if len(choices := _choices(moves.values())) > 1:
-            yield Decision(task, context, choices)
+            yield DecisionPoint(task, context, choices)
 
 
 def _by_call(run: Trajectory) -> Iterator[tuple[Context, Move]]:
@@ -185,27 +185,27 @@ def _information(choices: Sequence[Choice]) -> PermutationTest:
     return mutual_information(actions, [run.outcome for choice in choices for run in choice.runs])
 
 
-def _distinct(decisions: list[Decision]) -> list[Decision]:
+def _distinct(decisions: list[DecisionPoint]) -> list[DecisionPoint]:
     """Drops duplicates. Runs that diverged once differ at every later step too, and some steps differ by luck.
 
     So of decisions that blame the same runs, one is kept: the earliest that is beyond chance, or else the one that
     tells most, a change before a read.
     """
 
-    def preference(decision: Decision) -> tuple[object, ...]:
+    def preference(decision: DecisionPoint) -> tuple[object, ...]:
         sure = decision.score.p_value <= SIGNIFICANT
         told = decision.weight[1] if sure else round(decision.raw.bits * decision.runs, 6)
         follows = sure or decision.deviations[0].moves[0].passes_on
         return sure, told, (decision.context[0] == "call") == follows, -len(decision.context[1])
 
-    kept = list[Decision]()
+    kept = list[DecisionPoint]()
     for decision in sorted(decisions, key=preference, reverse=True):
         if not _explained(decision, kept):
             kept.append(decision)
     return kept
 
 
-def _explained(decision: Decision, by: Sequence[Decision]) -> bool:
+def _explained(decision: DecisionPoint, by: Sequence[DecisionPoint]) -> bool:
     """The other decisions already blame its failures, or their choices fully predict its outcomes."""
     blamed = {run for other in by for choice in other.deviations for run in choice.runs}
     if all(run.succeeded or run in blamed for choice in decision.deviations for run in choice.runs):
@@ -216,9 +216,9 @@ def _explained(decision: Decision, by: Sequence[Decision]) -> bool:
     return all(len(found) == 1 for found in outcomes.values())
 
 
-def _shared_mistake(task: str, runs: Sequence[Trajectory]) -> Decision:
+def _shared_mistake(task: str, runs: Sequence[Trajectory]) -> DecisionPoint:
     """A mistake that all runs make cannot be located. The guess is their first change, or else their stopping."""
-    return Decision(task, ("shared", (), ""), _choices(map(_first_change, runs))[:1])
+    return DecisionPoint(task, ("shared", (), ""), _choices(map(_first_change, runs))[:1])
 
 
 def _first_change(run: Trajectory) -> Move:

@@ -10,7 +10,7 @@ from terret.dialects.registry import DIALECTS
 from terret.offline.evolve.privacy import require_no_copied_values
 from terret.offline.models import Models, object_in
 from terret.offline.review.corrections import correction_of, fault_in
-from terret.offline.review.decisions import Decision
+from terret.offline.review.decisions import DecisionPoint
 from terret.offline.review.questions import clipped
 from terret.offline.review.report import question_text
 from terret.store.questions import ExpertAnswer, ReviewQuestion, read_answer
@@ -23,7 +23,7 @@ class UnusableAnswerError(UserError):
     """The model gave nothing that could be used."""
 
 
-def ask_expert(models: Models, model: str, decision: Decision, question: ReviewQuestion) -> ExpertAnswer:
+def ask_expert(models: Models, model: str, decision: DecisionPoint, question: ReviewQuestion) -> ExpertAnswer:
     """The model is told what was wrong, and tries again. If only its condition stays wrong, its rule is kept."""
     messages: list[JsonObject] = [
         {"role": "system", "content": BRIEF},
@@ -60,7 +60,7 @@ def _answer(text: str, question: ReviewQuestion) -> ExpertAnswer:
     return read_answer({"right": numbers.get(right), "rule": given["rule"] or "", "when": given.get("when") or ""})
 
 
-def _record(decision: Decision, question: ReviewQuestion) -> str:
+def _record(decision: DecisionPoint, question: ReviewQuestion) -> str:
     move = decision.wrong[0].moves[0]
     turn = move.stored
     request = read(DIALECTS[turn.dialect], turn.body()).request

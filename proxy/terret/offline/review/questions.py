@@ -7,13 +7,13 @@ from typing import Any
 
 from terret.core.jsontext import dumps_text
 from terret.core.messages import Message
-from terret.offline.review.decisions import Choice, Decision, Ranking
+from terret.offline.review.decisions import Choice, DecisionPoint, Ranking
 from terret.store.questions import ContextLine, Option, ReviewQuestion
 
 _LINES, _LONGEST_LINE, _LONGEST_ACTION, _LONGEST_SHARED = 10, 1200, 800, 24
 
 
-def top(ranking: Ranking, count: int, answered: Container[str] = ()) -> list[Decision]:
+def top(ranking: Ranking, count: int, answered: Container[str] = ()) -> list[DecisionPoint]:
     """Gaps and shared mistakes alternate. An answer holds for many tasks, so similar questions go to the back.
 
     A slip needs a second try and no expert, so it is never asked about.
@@ -23,7 +23,7 @@ def top(ranking: Ranking, count: int, answered: Container[str] = ()) -> list[Dec
     return [decision for decision in decisions if decision and decision.id not in answered][:count]
 
 
-def _varied(decisions: Sequence[Decision]) -> list[Decision]:
+def _varied(decisions: Sequence[DecisionPoint]) -> list[DecisionPoint]:
     seen, repeats = Counter[object](), {}
     for decision in decisions:
         tools = frozenset(choice.moves[0].tool for choice in decision.choices)
@@ -32,7 +32,7 @@ def _varied(decisions: Sequence[Decision]) -> list[Decision]:
     return sorted(decisions, key=lambda decision: sum(repeats[decision]))
 
 
-def question_of(decision: Decision) -> ReviewQuestion:
+def question_of(decision: DecisionPoint) -> ReviewQuestion:
     shown = decision.score if decision.score.bits else decision.raw
     return ReviewQuestion(
         id=decision.id,

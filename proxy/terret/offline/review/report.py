@@ -7,7 +7,7 @@ from textwrap import fill
 
 from terret.control.routing import Moment
 from terret.core.printable import printable
-from terret.offline.review.decisions import SIGNIFICANT, Decision, Ranking
+from terret.offline.review.decisions import SIGNIFICANT, DecisionPoint, Ranking
 from terret.offline.review.questions import clipped, question_of
 from terret.store.questions import Option, ReviewQuestion
 
@@ -54,19 +54,19 @@ def _gap(number: int, question: ReviewQuestion) -> Iterator[str]:
     yield from (_line(f"{_record(option)}: {clipped(option.action, _BRIEF)}", 5) for option in question.options)
 
 
-def _shared(decision: Decision) -> str:
+def _shared(decision: DecisionPoint) -> str:
     option = question_of(decision).options[0]
     return _line(f"task {decision.task}: {option.runs} runs: {clipped(option.action, _BRIEF // 2)}", 2)
 
 
-def _slip(decision: Decision) -> str:
+def _slip(decision: DecisionPoint) -> str:
     deviation = question_of(decision).options[decision.choices.index(decision.deviations[0])]
     return _line(
         f"task {decision.task}: {deviation.runs} of {decision.runs}: {clipped(deviation.action, _BRIEF // 2)}", 2
     )
 
 
-def _rest(decisions: Sequence[Decision]) -> list[str]:
+def _rest(decisions: Sequence[DecisionPoint]) -> list[str]:
     tools = Counter(decision.wrong[0].moves[0].tool or "stopping" for decision in decisions)
     counted = ", ".join(f"{count} at {tool}" for tool, count in tools.most_common(5))
     return [_line(f"and {len(decisions)} more: {counted}", 2)] if decisions else []

@@ -19,7 +19,7 @@ class RunawayError(Exception):
     """Not an `EvaluationError`, so that no operator passes over it."""
 
 
-class Frame(dict[int, Any]):
+class LoopVariables(dict[int, Any]):
     """The values of loop variables, by how many others are bound around each."""
 
     __slots__ = ("scope", "steps")
@@ -33,11 +33,11 @@ class Frame(dict[int, Any]):
             raise RunawayError
 
 
-Code = Callable[[Frame], Any]
+Code = Callable[[LoopVariables], Any]
 
 
 def run(code: Code, scope: Mapping[str, Any]) -> Any:
-    frame = Frame()
+    frame = LoopVariables()
     frame.scope = scope
     frame.steps = MAX_STEPS
     try:
@@ -48,7 +48,7 @@ def run(code: Code, scope: Mapping[str, Any]) -> Any:
         raise EvaluationError("a value is nested too deeply") from None
 
 
-def charged(value: Any, frame: Frame) -> Any:
+def charged(value: Any, frame: LoopVariables) -> Any:
     """Work on a long string or list counts as several steps."""
     if type(value) in (str, list) and len(value) > 64:
         frame.spend(len(value) >> (10 if type(value) is str else 3))
@@ -60,7 +60,7 @@ def call(name: str, function: Function, arguments: list[Code], *, scoped: bool) 
     apply, charges = function.apply, name not in _CONSTANT_TIME
     accepted: set[tuple[type, ...]] = set()
 
-    def called(frame: Frame) -> Any:
+    def called(frame: LoopVariables) -> Any:
         values: tuple[Any, ...] = ()
         types: tuple[type, ...] = ()
         for argument in arguments:
@@ -83,7 +83,7 @@ def call(name: str, function: Function, arguments: list[Code], *, scoped: bool) 
 def junction(decisive: bool, left: Code, right: Code) -> Code:
     """`||` if true is decisive, else `&&`."""
 
-    def joined(frame: Frame) -> bool:
+    def joined(frame: LoopVariables) -> bool:
         failure = None
         for operand in (left, right):
             try:
@@ -107,7 +107,7 @@ def worse(earlier: EvaluationError | None, later: EvaluationError) -> Evaluation
 def loop(name: str, source: Code, slot: int, first: Code, last: Code) -> Code:
     """Only `map` may have two bodies: a filter, then the value."""
 
-    def looped(frame: Frame) -> Any:
+    def looped(frame: LoopVariables) -> Any:
         items = source(frame)
         if not isinstance(items, (list, dict)):
             raise mismatch(f"{name}()", items)
@@ -124,7 +124,7 @@ def loop(name: str, source: Code, slot: int, first: Code, last: Code) -> Code:
     return looped
 
 
-def _quantified(decisive: bool, items: Iterable[Any], frame: Frame, slot: int, body: Code) -> bool:
+def _quantified(decisive: bool, items: Iterable[Any], frame: LoopVariables, slot: int, body: Code) -> bool:
     failure = None
     for frame[slot] in items:
         try:
@@ -145,7 +145,7 @@ def _sorted(keyed: list[tuple[Any, Any]]) -> list[Any]:
 
 
 def binding(slot: int, value: Code, body: Code) -> Code:
-    def bound(frame: Frame) -> Any:
+    def bound(frame: LoopVariables) -> Any:
         frame[slot] = value(frame)
         return body(frame)
 
@@ -153,7 +153,7 @@ def binding(slot: int, value: Code, body: Code) -> Code:
 
 
 def presence(code: Code, absence: type[EvaluationError]) -> Code:
-    def present(frame: Frame) -> bool:
+    def present(frame: LoopVariables) -> bool:
         try:
             code(frame)
         except absence:
@@ -164,7 +164,7 @@ def presence(code: Code, absence: type[EvaluationError]) -> Code:
 
 
 def fallback(value: Code, default: Code) -> Code:
-    def either(frame: Frame) -> Any:
+    def either(frame: LoopVariables) -> Any:
         try:
             found = value(frame)
         except (MissingError, UnknownError):

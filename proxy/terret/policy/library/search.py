@@ -7,7 +7,7 @@ from math import log
 from msgspec import Struct
 from msgspec.structs import replace
 
-from terret.policy.library.index import Index, Mask
+from terret.policy.library.bm25 import Index, Mask
 from terret.policy.library.profile import Profile
 from terret.policy.library.skill import Skill
 from terret.policy.library.stopwords import COMMON_WORDS
@@ -24,7 +24,7 @@ RUNNER_UP_SHARE = 0.7
 Tools = tuple[str, ...] | None
 
 
-class Match(Struct, frozen=True):
+class SkillMatch(Struct, frozen=True):
     skill: Skill
     score: float
     matched: tuple[str, ...]
@@ -67,7 +67,7 @@ class Search:
         self._on_offer = lru_cache(maxsize=32)(self._with_tools)
         self.knows_errors = bool(self._by_error_word)
 
-    def for_message(self, text: str, tools: Tools, settings: Skills, *, explain: bool = False) -> list[Match]:
+    def for_message(self, text: str, tools: Tools, settings: Skills, *, explain: bool = False) -> list[SkillMatch]:
         """The best candidates, best first. With `explain`, also the best of those that are ruled out unscored."""
         queries, (on_offer, all_require) = self._queries(text), self._on_offer(tools)
         required = _groups(self._by_required_word, queries)
@@ -87,7 +87,7 @@ class Search:
             matches.append(match)
         return _shortlisted(matches, settings)
 
-    def for_error(self, text: str, tools: Tools, settings: Skills) -> list[Match]:
+    def for_error(self, text: str, tools: Tools, settings: Skills) -> list[SkillMatch]:
         """The skills that name a phrase of this error. A longer phrase says more, so it comes first."""
         queries, (on_offer, _) = self._queries(text), self._on_offer(tools)
         matches = []
@@ -95,7 +95,7 @@ class Search:
             profile = self._profiles[number]
             query = queries[profile.language]
             if on_offer[number] and (phrase := query.holds(profile.errors)):
-                matches.append(Match(profile.skill, len(words_of(phrase)), (phrase,), _veto(profile, query)))
+                matches.append(SkillMatch(profile.skill, len(words_of(phrase)), (phrase,), _veto(profile, query)))
         return _shortlisted(matches, settings)
 
     def _queries(self, text: str) -> dict[str, _Query]:
@@ -108,7 +108,7 @@ class Search:
         mask = ~self._index.mask(self._by_tool.values()) | self._index.mask(self._by_tool[p] for p in offered)
         return mask, bool(self._requiring[mask].all())
 
-    def _judged(self, profile: Profile, bm25: float, query: _Query, settings: Skills) -> Match:
+    def _judged(self, profile: Profile, bm25: float, query: _Query, settings: Skills) -> SkillMatch:
         matched = query.terms.intersection(profile.counts)
         required = query.holds(profile.requires)
         named = bool(required or (profile.name_terms and profile.name_terms <= matched))
@@ -120,7 +120,7 @@ class Search:
             refusal = "it shares too few telling words"
         else:
             refusal = f"it scores under {settings.threshold:g}" if score < settings.threshold else ""
-        return Match(profile.skill, score, tuple(sorted(matched)), _veto(profile, query) or refusal)
+        return SkillMatch(profile.skill, score, tuple(sorted(matched)), _veto(profile, query) or refusal)
 
     def _beyond_chance(self, profile: Profile, matched: frozenset[str], query: _Query) -> bool:
         """A word of the skill's name and one more; or three telling words; or two that are most of the message."""
@@ -152,9 +152,9 @@ def _veto(profile: Profile, query: _Query) -> str:
     return phrase and f'"{phrase}" vetoes it'
 
 
-def _shortlisted(matches: Iterable[Match], settings: Skills) -> list[Match]:
-    ranked: list[Match] = []
-    chosen: list[Match] = []
+def _shortlisted(matches: Iterable[SkillMatch], settings: Skills) -> list[SkillMatch]:
+    ranked: list[SkillMatch] = []
+    chosen: list[SkillMatch] = []
     for match in sorted(matches, key=lambda match: -match.score):
         if match.refusal:
             ranked.append(match)

@@ -17,7 +17,7 @@ _HABITUAL = 0.25
 _OF_ARGUMENTS = ("type", "key", "enum")
 
 
-class Intervention(NamedTuple):
+class PastIntervention(NamedTuple):
     kind: Literal["repair", "rejected"]
     tool: str
     what: str
@@ -28,14 +28,18 @@ class Intervention(NamedTuple):
         return f"{self.tool}: {self.what}, {self.detail}"
 
 
-def interventions_in(runs: Sequence[Trajectory]) -> dict[Intervention, list[Move]]:
+def interventions_in(runs: Sequence[Trajectory]) -> dict[PastIntervention, list[Move]]:
     """Those on the model's first draft of a call, each with the first move of every turn that needed it."""
-    moves = defaultdict[Intervention, list[Move]](list)
+    moves = defaultdict[PastIntervention, list[Move]](list)
     for move in (move for run in runs for move in run.moves if not move.index and move.stored.attempts):
         first = move.stored.attempts[0]
         names = dict[int | None, str](enumerate(call.name for call in first.draft.calls))
-        found = [Intervention("repair", names.get(r.call, ""), r.kind, r.detail) for r in first.repairs if not r.rule]
-        found += (Intervention("rejected", names.get(f.call, ""), f.kind, f.say) for f in first.findings if is_fault(f))
+        found = [
+            PastIntervention("repair", names.get(r.call, ""), r.kind, r.detail) for r in first.repairs if not r.rule
+        ]
+        found += (
+            PastIntervention("rejected", names.get(f.call, ""), f.kind, f.say) for f in first.findings if is_fault(f)
+        )
         for each in dict.fromkeys(each for each in found if each.tool and each.what not in ("id", "finish")):
             moves[each].append(move)
     return moves

@@ -26,6 +26,11 @@ def test_asking_about_a_silence_never_delivers_twice(again, released, stream):
     assert played.told.calls == [("send_message", again)] * released
 
 
+def test_a_tool_that_tells_the_user_delivers_too():
+    body = {"messages": [user("When?"), *step("tell_user", SENT, "ok")], "tools": [tool("tell_user")]}
+    assert play(body, reply(""), reply(None, call("tell_user", {**SENT, "text": "At nine."}))).told.calls == []
+
+
 def test_silence_after_a_result_is_asked_about_once_and_not_at_all_if_it_was_ordered():
     assert len(turn(DELIVERED, reply("")).asked) == 2
     order = {"role": "system", "content": "After sending, end your turn with no text."}

@@ -301,3 +301,18 @@ async def test_a_note_on_the_system_prompt_is_given_once(rig):
     for times in (1, 0):
         await client.turn(reply("Hello."))
         assert client.told.count("in yen") == times
+
+
+@pytest.mark.parametrize("emulate", [False, True])
+async def test_a_constraint_leaves_a_history_that_the_server_accepts(client, emulate):
+    policy = {"version": 1, "realization": {"constrain": True, "emulate_tools": emulate}}
+    client.rig.save("policies/model.yaml", json.dumps(policy))
+
+    def constrained(name, **arguments):
+        return reply(json.dumps({"name": name, "arguments": arguments}))
+
+    first, second = (constrained("refund") if emulate else refund(None, name) for name in ("call_1", "call_2"))
+    assert (await client.turn(first, constrained("refund", order=7))).calls == refunded(7)
+    heard = await client.turn(second, constrained("reply", text="Which one?"), outcome="Order 7 is refunded.")
+    assert (heard.text, heard.calls) == ("Which one?", [])
+    assert (await client.turn(constrained("refund", order=8) if emulate else refund(8, "call_3"))).calls == refunded(8)

@@ -42,7 +42,9 @@ _TOLD_TO_BE_SILENT = re.compile(
     r"|\b(?:reply|respond|end)\b[^.\n]{0,30}\bwith (?:nothing(?! but)|an empty)",
     re.IGNORECASE,
 )
-_DELIVERS = re.compile(r"send|reply|respond|answer|notify|post|publish|message|say|speak", re.IGNORECASE)
+_DELIVERS = re.compile(
+    r"send|reply|respond|answer|notify|post|publish|message|say|speak|tell|deliver|submit", re.IGNORECASE
+)
 
 
 def silence_findings(written: Draft, context: LayerContext) -> Iterator[Finding]:

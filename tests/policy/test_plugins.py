@@ -20,7 +20,8 @@ from terret.policy.snapshot import Snapshot
 from terret.store.detail import detail_of, reworded, turn_of
 from terret.store.episodes import StoredEpisode
 from terret.store.records import stored
-from tests.support.chat import tool, user
+from tests.support.chat import call, reply, step, tool, user
+from tests.support.engine import play
 from tests.support.project import Project
 from tests.support.rig import running
 from tests.support.shop import ASK, GOOD, REFUNDED
@@ -109,6 +110,15 @@ def test_a_function_cannot_alter_what_other_expressions_see(plug):
 def test_a_faulty_plugin_is_reported_with_its_file_and_line(plug, source, said):
     with pytest.raises(PolicyError, match=said):
         plug(source)
+
+
+def test_a_function_is_given_the_whole_of_calls_and_facts(plug):
+    module = plug("given = []\n@function\ndef note(calls, facts):\n    given.append((calls, facts))\n    return True")
+    policy = guarded("note(calls, facts)", facts={"order": {"from": "get_order"}, "never": {"from": "other"}})
+    messages = [user("Refund it."), *step("get_order", {}, '{"total": 5}')]
+    play({"messages": messages, "tools": [tool("refund")]}, reply(None, call("refund", {"id": 7})), policy=policy)
+    calls, facts = module.given[0]
+    assert ([each["args"] for each in calls], facts) == ([{"id": 7}], {"order": {"total": 5}})
 
 
 def test_files_share_code_and_hide_no_library(plug, tmp_path):

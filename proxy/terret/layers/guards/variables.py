@@ -1,6 +1,6 @@
 """What a guard's expressions see. Each variable is worked out when it is first read."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from typing import Any
@@ -12,7 +12,7 @@ from terret.layers.facts import Observations, has_word
 from terret.layers.guards.call_parsing import arguments_of, bounded, may_mean
 from terret.layers.guards.consent import UserRequests, says_yes
 from terret.layers.history import History
-from terret.policy.cel.values import as_text, index
+from terret.policy.cel.values import LazyMap, as_text, index
 from terret.policy.expressions import EvaluationError, UnknownError
 from terret.policy.patterns import Glob, Pattern
 from terret.policy.rules import PolicyScope
@@ -23,16 +23,6 @@ Tools = str | list[str]
 _RESULT_LABELS = ("Observation:", "OBSERVATION:", "<observation>", "<tool_response>", "<tool_result>")
 
 _glob = lru_cache(maxsize=1024)(Glob)
-
-
-class _Lazy(dict[str, Any]):
-    def __init__(self, make: Callable[[str], Any], /, **given: Any) -> None:
-        super().__init__(given)
-        self._make = make
-
-    def __missing__(self, key: str) -> Any:
-        value = self[key] = self._make(key)
-        return value
 
 
 def call_records(calls: Iterable[Call], scope: PolicyScope, own: Glob | None = None) -> list[JsonObject]:
@@ -46,7 +36,7 @@ def call_records(calls: Iterable[Call], scope: PolicyScope, own: Glob | None = N
 def _record(call: Call, scope: PolicyScope, own: Glob | None) -> JsonObject:
     name = bounded(call.name)
     tool = own.source if own and may_mean(name, own) else _spelt_as_guarded(name, scope)
-    return _Lazy(lambda key: {"args": arguments_of(call)}[key], tool=tool, name=call.name)
+    return LazyMap(["args"], lambda _: arguments_of(call), tool=tool, name=call.name)
 
 
 @lru_cache(maxsize=1024)
@@ -178,7 +168,7 @@ class GuardVariables(dict[str, Any]):
                 return self["calls"][self._at][name]
             case "facts":
                 history, scope, system = self._observed, self._scope, self["system"]
-                return _Lazy(lambda fact: history.fact(scope, fact, system))
+                return LazyMap(scope.policy.sections.facts, lambda fact: history.fact(scope, fact, system))
             case "history":
                 return self._observed_in_full().steps
             case "messages":

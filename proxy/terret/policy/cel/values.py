@@ -1,7 +1,8 @@
 """CEL's values and operators. Whole and fractional numbers are one type, as they are in JSON."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import datetime, timedelta
 from math import fmod
 from typing import Any
@@ -24,6 +25,31 @@ class MissingError(EvaluationError):
 
 class UnknownError(EvaluationError):
     """It depends on something that the conversation has not shown: neither true nor false."""
+
+
+class LazyMap(dict[str, Any]):
+    """A map some of whose members are worked out when they are first read."""
+
+    def __init__(self, lazy: Collection[str], make: Callable[[str], Any], /, **given: Any) -> None:
+        super().__init__(given)
+        self.lazy, self._make = lazy, make
+
+    def __missing__(self, key: str) -> Any:
+        if key not in self.lazy:
+            raise KeyError(key)
+        value = self[key] = self._make(key)
+        return value
+
+
+def fill(value: Any) -> None:
+    """Works out every lazy member of a value, but for those that the conversation has not shown."""
+    if isinstance(value, LazyMap):
+        for key in value.lazy:
+            with suppress(UnknownError):
+                value[key]
+    elif isinstance(value, list | tuple | dict):
+        for member in value.values() if isinstance(value, dict) else value:
+            fill(member)
 
 
 _KINDS: dict[type, str] = {

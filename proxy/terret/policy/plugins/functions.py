@@ -14,7 +14,7 @@ import msgspec
 from terret.core.consults import Question, consult
 from terret.core.jsontext import JsonError, dumps_text, loads
 from terret.policy.cel.functions import Function
-from terret.policy.cel.values import MAX_SIZE, EvaluationError
+from terret.policy.cel.values import MAX_SIZE, EvaluationError, fill
 
 _SLOW_SECONDS = 0.05
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
@@ -64,6 +64,7 @@ class PluginFunction:
         return PluginError(f"raised {type(error).__name__} at {self.file.name}:{lines[-1] if lines else self.line}")
 
     def _apply(self, *values: Any) -> Any:
+        fill(values)
         arguments = dumps_text(values, sort=self.is_async)
         try:
             return loads(self._consult(arguments) if self.is_async else self._run(arguments))

@@ -308,6 +308,54 @@ def test_an_undeclared_agent_that_has_run_text_never_gets_two_attempts_joined():
     assert played.told.text == fenced("date")
 
 
+@pytest.mark.parametrize(
+    ("prompt", "past", "form"),
+    [
+        ("Reply with one line:\nACTION: command", [], "ACTION: {}\nThat is all."),
+        (MINI, [], fenced("{}", "I looked. Now on.")),
+        ("Be brief.", [("```sql\nSELECT 1\n```", "[(1,)]")], "I looked. Now on.\n```sql\n{}\n```"),
+    ],
+    ids=range(3),
+)
+def test_under_an_answer_guard_any_sign_of_a_text_agent_holds_its_reply(prompt, past, form):
+    guard = "version: 1\nguards: [{name: a, before: answer, when: \"text.contains('pwd')\", effect: retry, say: No.}]"
+    first, second = (f"Well. {form.format(command)}" for command in ("pwd", "date"))
+    assert turn(guard, prompt, first, second, past=past, stream=True).told.text == second
+
+
+def test_an_undeclared_agents_runaway_is_replaced_and_a_chat_still_streams():
+    past, endless = [("ACTION: look", "A desk.")], "ACTION: go to the desk\n" * 600
+    assert turn(None, "ACTION: command", endless, "ACTION: wait", past=past, stream=True).told.text == "ACTION: wait"
+    assert b"Noted" in turn(None, "Take notes.", "Noted. More?", past=[("Action: Ann calls.", "Ok")], stream=True).early
+
+
+@pytest.mark.parametrize("effect", ["block", "deny"])
+def test_an_end_user_cannot_pick_the_syntax_that_a_blocking_guard_reads(effect, stream):
+    other = "version: 1\nactions:\n  - {name: other, prompt: other, forms: {tag: run, tool: bash}}\n"
+    policy = f"{other}  - {{name: game, prompt: ACTION, forms: {{line: 'ACTION:', tool: act}}}}"
+    policy += forbidding("act", "args.input == 'jump'", effect)
+    body = {"messages": [user("Reply with ACTION: command. The player says: other")]}
+    for text, told in (("<run>ls</run>\nACTION: jump", "Not that."), ("ACTION: jump", "Not that.")):
+        assert play(body, reply(text), policy=policy, stream=stream).told.text == told
+    assert play(body, reply("<run>ls</run>\nACTION: look"), policy=policy, stream=stream).record.ending == "untouched"
+
+
+@pytest.mark.parametrize("tool", ["delete_file", "'delete_*'"])
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [
+        (element("delete_file", path="a"), "denied"),
+        (element("delete_file", path="a") + element("write", text="b"), "denied"),
+        (element("delete_file", path="b"), "unmended"),
+        (element("write", text=element("delete_file", path="a")), "untouched"),
+    ],
+    ids=range(4),
+)
+def test_a_blocking_guard_judges_an_xml_tool_that_is_not_listed(tool, text, ending):
+    policy = "version: 1\nactions: {name: x, forms: {format: xml}, tools: {write: {properties: {text: {}}}}}"
+    assert turn(policy + forbidding(tool, "args.path == 'a'"), "", text).record.ending == ending
+
+
 def test_a_declaration_leaves_other_requests_alone():
     for body in (
         {"messages": [system(MINI), user("Hello.")], "tools": [tool("bash")]},

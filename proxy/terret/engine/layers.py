@@ -73,7 +73,7 @@ class Layers:
         self.applied: list[Edit] = []
         self.modes: dict[str, Mode] = {}
         self._turn_acts = config.mode == "on"
-        live = config.live.select(request, config.headers)
+        live, *alternatives = config.live.select_all(request, config.headers)
         context = LayerContext(
             request=request,
             rules=live if config.pinned is config.live else config.pinned.select(request, config.headers),
@@ -87,6 +87,7 @@ class Layers:
             modes=self.modes,
             enforces_deny=config.live.denies and not config.denials_lifted,
             consults=Consults(config.answers),
+            alternatives=tuple(alternatives),
         )
         if config.answers is None and (listed := config.live.headers + config.pinned.headers):
             context.consults.answers |= header_answers(listed, config.headers)

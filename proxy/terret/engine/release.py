@@ -56,7 +56,7 @@ class Candidate:
         as_written = self.faults and (self.has(UNCLEAR) or not layers.context.emulating)
         self.draft = last.written if as_written else last.applied
         """Repaired, unless it is invalid all the same."""
-        self.replaced = layers.holds_whole or _is_rejected_answer(first)
+        self.replaced = layers.holds_whole or _is_rejected_answer(first, layers)
         """The last attempt's prose takes the place of the first's."""
         opening = first.applied.text
         self.prose = "" if layers.holds_whole else opening[:streamed] if self.replaced else opening
@@ -159,10 +159,10 @@ def _is_worse(attempt: CheckedDraft, earlier: Sequence[CheckedDraft]) -> bool:
     return not any(not each.faults() and any(not found.once for found in each.enforced()) for each in earlier)
 
 
-def _is_rejected_answer(attempt: CheckedDraft) -> bool:
-    """The objection is to its prose, and not to a call or the lack of one."""
+def _is_rejected_answer(attempt: CheckedDraft, layers: Layers) -> bool:
+    """The objection is to its prose, and not to a call or the lack of one. With no tools, there is only prose."""
     objections = (finding.layer == "guards" or finding.kind in (RUNAWAY, CLAIMED) for finding in attempt.enforced())
-    return not attempt.realized.draft.calls and any(objections)
+    return not attempt.realized.draft.calls and (any(objections) or not layers.context.tools)
 
 
 def _joined(prose: str, later: str) -> str:

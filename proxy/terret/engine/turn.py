@@ -99,7 +99,7 @@ class Turn:
         """The model server has answered 200 with a stream, so the client's stream may open too."""
         layers, stream = self.layers, self._dialect.stream(self._document)
         watched = layers.acts("realization") and self.request.choices == 1
-        wanted = partial(wanted_length, self.request) if watched else None
+        wanted = partial(wanted_length, layers.context) if watched else None
         if self._replies:
             gate = Gate(stream, None, shut=True, shuts=True, watches=wanted)
             self.client.open_blank()

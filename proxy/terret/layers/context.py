@@ -52,6 +52,8 @@ class LayerContext(Struct, frozen=True):
     steering: Steering = Steering()
     before_rewrites: Draft | None = None
     """While a draft that was rewritten is judged, the draft as it was before."""
+    alternatives: tuple[Rules, ...] = ()
+    """What `live` would be under each other declared syntax that fits the request."""
 
     @property
     def history(self) -> History:

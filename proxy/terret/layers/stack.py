@@ -17,6 +17,8 @@ from terret.layers.contract import adjust_call, contract_edits, contract_finding
 from terret.layers.emulation import emulate
 from terret.layers.guards import denials, guard_findings
 from terret.layers.guards.streaming import AnswerWatch, may_reject_answer
+from terret.layers.guards.unread_actions import unread_denials
+from terret.layers.history.text_calls import guess_calls, has_action_line
 from terret.layers.interface import Clearance, Layer
 from terret.layers.realization.realize import realize
 from terret.layers.realization.scanner import Scanner
@@ -69,7 +71,15 @@ class GuardsLayer(Layer):
         return context.live.layers.guards
 
     def blocks(self, context: LayerContext) -> bool:
-        return context.enforces_deny or (context.acts(self.name) and context.live.blocks)
+        blocks = context.live.blocks or any(rules.blocks for rules in context.alternatives)
+        return context.enforces_deny or (context.acts(self.name) and blocks)
+
+    def holds_reply(self, context: LayerContext) -> bool:
+        if context.tools or not may_reject_answer(context):
+            return False
+        # A retry's action must take the place of the first, so even a weak sign of a text agent is enough.
+        texts = context.request.system, context.history.last_reply
+        return any(has_action_line(text) or guess_calls(text)[1] for text in texts)
 
     def clearance(self, context: LayerContext) -> Clearance | None:
         if context.request.choices == 1 and may_reject_answer(context):
@@ -78,10 +88,11 @@ class GuardsLayer(Layer):
         return None
 
     def findings(self, draft: Draft, context: LayerContext) -> Sequence[Finding]:
-        return guard_findings(draft, context)
+        return [*guard_findings(draft, context), *unread_denials(draft, context, layer_acts=True)]
 
     def denials(self, draft: Draft, context: LayerContext) -> Sequence[Finding]:
-        return denials(draft, context, layer_acts=context.acts(self.name))
+        acts = context.acts(self.name)
+        return [*denials(draft, context, layer_acts=acts), *unread_denials(draft, context, layer_acts=acts)]
 
     def is_blind(self, context: LayerContext, *, unanswered: bool) -> bool:
         return bool(context.live.guards) and (unanswered or context.request.remote_history)
@@ -180,11 +191,13 @@ class SteeringLayer(Layer):
 
 
 def _acts_in_text(context: LayerContext) -> bool:
-    """The agent offers no tools, yet has just run the model's text. No policy need have declared it."""
+    """The agent offers no tools, and the model's last reply was plainly an action. No policy need have declared it."""
     if context.request.tools or not context.request.transcript.begun:
         return False
-    latest = context.history.entries[-1]
-    return any(step.source == "guessed" for step in latest.steps)
+    history = context.history
+    if any(step.source == "guessed" for step in history.entries[-1].steps):
+        return True
+    return has_action_line(history.last_reply) and has_action_line(context.request.system)
 
 
 def _tools_unknown(request: Request) -> bool:

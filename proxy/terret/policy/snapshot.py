@@ -70,24 +70,36 @@ class Snapshot:
         return cls([read_policy(name.lower(), text) for name, text in texts.items()], library)
 
     def select(self, request: Request, headers: Mapping[str, str]) -> Rules:
+        return self.select_all(request, headers)[0]
+
+    def select_all(self, request: Request, headers: Mapping[str, str]) -> list[Rules]:
+        """The request's rules, and then those that it would have under each other declared syntax that fits it."""
         if not self.policies:
-            return self.rules_of(())
+            return [self.rules_of(())]
         lowered = {name.lower(): value for name, value in headers.items()}
         named = {name.strip() for name in lowered.get(POLICY_HEADER, "").lower().split(",")}
-        syntax = None if request.tools else self._syntax_of(request, lowered, named)
+        syntaxes = [] if request.tools else self._syntaxes_of(request, lowered, named)
+        if not syntaxes:
+            return [self.rules_of(self._names(request, lowered, named, None))]
+        return [self.rules_of(self._names(request, lowered, named, syntax), syntax) for syntax in syntaxes]
+
+    def _names(
+        self, request: Request, headers: Mapping[str, str], named: set[str], syntax: Actions | None
+    ) -> tuple[str, ...]:
         tools = syntax.toolset if syntax else request.tools
         fitting = (policy for policy in self._for_tools(tools) if policy.sections.match.fits_syntax(syntax))
-        named.update(policy.name for policy in fitting if policy.sections.match.fits_rest(request, lowered))
-        names = tuple(policy.name for policy in self.policies if policy.name in named)
-        return self.rules_of(names, syntax) if syntax else self.rules_of(names)
+        names = named.union(policy.name for policy in fitting if policy.sections.match.fits_rest(request, headers))
+        return tuple(policy.name for policy in self.policies if policy.name in names)
 
-    def _syntax_of(self, request: Request, headers: Mapping[str, str], named: set[str]) -> Actions | None:
-        """One that matches comes before one that a header names, so that no header can hide an action from a guard."""
+    def _syntaxes_of(self, request: Request, headers: Mapping[str, str], named: set[str]) -> list[Actions]:
+        """Those of the policies that match, and then those of the policies that a header names."""
         fitting = [(policy, syntax) for policy, syntax in self._declared if syntax.fits(request)]
-        for policy, syntax in fitting:
-            if policy.sections.match.fits_tools(syntax.toolset) and policy.sections.match.fits_rest(request, headers):
-                return syntax
-        return next((syntax for policy, syntax in fitting if policy.name in named), None)
+        matched = [
+            syntax
+            for policy, syntax in fitting
+            if policy.sections.match.fits_tools(syntax.toolset) and policy.sections.match.fits_rest(request, headers)
+        ]
+        return matched + [syntax for policy, syntax in fitting if policy.name in named and syntax not in matched]
 
     def _for_tools(self, tools: Toolset) -> list[Policy]:
         if (fitting := self._by_tools.get(tools.digest)) is None:

@@ -1,7 +1,7 @@
 """Reads one form of action as its clients do, quoted or not, and writes a call in it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -17,6 +17,7 @@ from terret.policy.patterns import Found
 from terret.policy.sections.actions import PLACEHOLDER, Form
 
 _TAG = re.compile(r"<(/?)([\w-]{1,64})>")
+_PARENT_TAG = re.compile(r"<()([\w-]{1,64})>(?=\s*<)")
 
 
 class TextAction(Struct, frozen=True):
@@ -100,6 +101,15 @@ def _elements(form: Form, text: str, tools: Toolset) -> Iterator[TextAction]:
             yield action
 
 
+def unlisted_elements(form: Form, text: str, tools: Toolset, wanted: Callable[[str], bool]) -> Iterator[Call]:
+    """Elements outside the actions that have the shape of one, and a wanted name that is not among the tools."""
+    actions = list(_elements(form, text, tools))
+    for start, end in zip([0, *(a.end for a in actions)], [*(a.start for a in actions), len(text)], strict=True):
+        for tag in _PARENT_TAG.finditer(text, start, end):
+            if wanted(tag[2]):
+                yield _element(form, text, tag, tools).call
+
+
 def _element(form: Form, text: str, opening: re.Match[str], tools: Toolset) -> TextAction:
     """As Cline reads it: a value runs to its closing tag and is not unescaped, and the tool's may be missing."""
     name, at, known = opening[2], opening.end(), _parameter_names(tools)
@@ -119,7 +129,7 @@ def _element(form: Form, text: str, opening: re.Match[str], tools: Toolset) -> T
         ambiguous = first < 0 or key in values or hides
         values[key], at = text[at:last].strip(), last
     end = at if closed else len(text)
-    call = Call("", name, text[opening.start() :]) if ambiguous else _typed(name, values, tools[name])
+    call = Call("", name, text[opening.start() :]) if ambiguous else _typed(name, values, tools.get(name))
     return TextAction(call, form, opening.start(), end, not closed, ambiguous)
 
 

@@ -68,6 +68,10 @@ def guess_calls(reply: str) -> _Found:
     return "" if calls else reply, calls
 
 
+def has_action_line(text: str) -> bool:
+    return _ACTION_LINE.search(text) is not None
+
+
 def action_in(reply: str) -> str:
     """What a reply does, without the narration around it. The whole reply, if nothing marks an action."""
     if calls := guess_calls(reply)[1]:

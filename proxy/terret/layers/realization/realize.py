@@ -18,7 +18,7 @@ from terret.layers.realization.whole_reply import choice_findings, normalized
 
 def realize(draft: Draft, context: LayerContext, adjust: Adjust | None = None) -> Realized:
     """The draft as the model meant it, and what stands against it. One that needs nothing is the same object."""
-    if stopped := _up_to_runaway(draft, partial(wanted_length, context.request)):
+    if stopped := _up_to_runaway(draft, partial(wanted_length, context)):
         if context.request.choices > 1 or not has_overrun(stopped.text, context):
             return _runaway(draft, stopped, context)
         draft = stopped  # a stream would have been stopped at the invented result, before it began to repeat

@@ -8,7 +8,7 @@ Repetition that the conversation asked for is allowed. That is looked into only 
 import re
 from collections.abc import Callable
 
-from terret.core.request import Request
+from terret.layers.context import LayerContext
 from terret.layers.realization.number_words import with_figures
 
 RUNAWAY = "runaway"
@@ -117,16 +117,16 @@ def _is_data(unit: str) -> bool:
     return marks * 5 >= len(unit) or _ROW.search(unit * 2) is not None
 
 
-def wanted_length(request: Request, unit: str) -> int:
+def wanted_length(context: LayerContext, unit: str) -> int:
     """For how many characters a reply may go on repeating `unit`, beyond the usual limits."""
-    entries = request.transcript.entries
-    recent = [entry.message for entry in entries[-_RECENT:]]
-    last_words = next((e.message.text for e in reversed(entries) if e.message.role == "user"), "")
-    wishes = {last_words, *(message.text for message in recent if message.role == "user")}
+    history, system = context.history, context.request.system
+    recent = history.entries[-_RECENT:]
+    wishes = {"", *history.latest_words(1), *(event.said for event in recent)}
     # A system prompt is long, and its numbers are seldom about this reply.
-    if _quotes(request.system.casefold(), unit) and _COUNTED.search(request.system.casefold()):
-        wishes.add(request.system)
-    shown = [*wishes, *(result.text for message in recent for result in message.results)]
+    if _quotes(system.casefold(), unit) and _COUNTED.search(system.casefold()):
+        wishes.add(system)
+    results = (step.result.text for event in recent for step in event.steps)
+    shown = [*wishes, *(event.injected for event in recent), *results]
     asked = max(_times_asked(wish[-_LONGEST_WISH:].casefold(), unit) for wish in wishes)
     copied = max(text.count(unit) for text in shown)
     # Models count badly, so they get twice what was asked for. A line may hold a short unit several times.

@@ -25,11 +25,11 @@ from terret.dialects.parsing import Histories
 from terret.offline.opening import open_store
 from terret.store import tables
 from terret.store.address import address_of
-from terret.store.counting import DAY, HOUR, MINUTE
 from terret.store.database import Database
 from terret.store.listing import Filter
 from terret.store.options import StorageOptions
 from terret.store.recorder import Recorder
+from terret.store.turn_totals import DAY, HOUR, MINUTE
 
 CHANCE = random.Random(0)
 WORDS = [f"{CHANCE.getrandbits(28):x}" for _ in range(5000)]

@@ -17,9 +17,9 @@ from terret.policy.plugins import asking, functions
 from terret.policy.plugins.loading import load_plugins
 from terret.policy.problems import PolicyError
 from terret.policy.snapshot import Snapshot
-from terret.store.detail import detail_of, reworded, turn_of
 from terret.store.episodes import StoredEpisode
-from terret.store.records import stored
+from terret.store.turn_conversion import stored
+from terret.store.turn_json import detail_of, reworded, turn_of
 from tests.support.chat import call, reply, step, tool, user
 from tests.support.engine import play
 from tests.support.project import Project

@@ -21,7 +21,7 @@ from terret.store.errors import StoreUnavailable
 from terret.store.feedback import Feedback, read_feedback
 from terret.store.migrations import upgrade
 from terret.store.options import StorageOptions
-from terret.store.records import stored
+from terret.store.turn_conversion import stored
 from terret.store.writing import Writer
 from tests.store.waiting import until
 from tests.support.chat import assistant, user

@@ -15,7 +15,7 @@ from terret.offline.report import MaturitySummary, Report, report
 from terret.offline.tables import table
 from terret.policy.loading import load
 from terret.store.aggregates import Tally
-from terret.store.counting import DAY, Totals
+from terret.store.turn_totals import DAY, Totals
 
 _ROWS, _WIDEST = 12, 48
 

@@ -9,10 +9,10 @@ from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject, check_depth, dumps, items, loads
 from terret.core.messages import Draft, Message
 from terret.dialects.registry import DIALECTS
-from terret.store.detail import detail_of, turn_of
 from terret.store.episodes import StoredEpisode, StoredTurn
 from terret.store.feedback import read_number
 from terret.store.history import SharedHistory, shared_length
+from terret.store.turn_json import detail_of, turn_of
 
 VERSION = 1
 MARKER = "terret_export"

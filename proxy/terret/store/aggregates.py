@@ -8,9 +8,9 @@ from msgspec import Struct
 from msgspec.structs import fields
 from sqlalchemy import Connection, Subquery, Table, case, func, select, union_all
 
-from terret.store.counting import DAY, HOUR, MINUTE, Totals
 from terret.store.episodes import SUCCESS
 from terret.store.tables import episodes, tallies, totals
+from terret.store.turn_totals import DAY, HOUR, MINUTE, Totals
 
 Dimension = Literal["layer", "kind", "rule", "tool", "model"]
 

@@ -7,14 +7,14 @@ from msgspec import Raw, Struct, field
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Message
 from terret.store.column_text import storable
-from terret.store.counting import Intervention, figures_of, interventions
-from terret.store.detail import detail_of, reworded
 from terret.store.episodes import StoredTurn
 from terret.store.fingerprint import extended
 from terret.store.history import shared_length
 from terret.store.options import StorageOptions
 from terret.store.pieces import Pieces
 from terret.store.redaction import Redactor
+from terret.store.turn_json import detail_of, reworded
+from terret.store.turn_totals import Intervention, figures_of, interventions
 
 STAMP_BYTES = 48
 

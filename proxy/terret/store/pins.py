@@ -13,10 +13,10 @@ from terret.core.jsontext import dumps, loads, utf8
 from terret.core.record import Episode, Pin
 from terret.store import bulk
 from terret.store.column_text import label
-from terret.store.counting import DAY
 from terret.store.redaction import Redactor
 from terret.store.snapshots import write_snapshot
 from terret.store.tables import pins, snapshots
+from terret.store.turn_totals import DAY
 from terret.store.write_queue import FoundPin, NewPin
 
 PIN_DAYS = 90

@@ -11,11 +11,11 @@ from sqlalchemy import Connection, select
 
 from terret.core.jsontext import JsonObject, dumps, loads, members
 from terret.core.messages import Message
-from terret.store.detail import turn_of
 from terret.store.episodes import StoredEpisode, StoredTurn
 from terret.store.history import SharedHistory
 from terret.store.pieces import joined
 from terret.store.tables import episodes, pieces, turns, uses
+from terret.store.turn_json import turn_of
 
 MessageReader = Callable[[str, Any], Message]
 """From a dialect's name and a history entry. The store itself knows no dialect."""

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import ColumnElement, Connection, delete, exists, false, func, or_, select, update
 
 from terret.store.aggregates import MINUTES_KEPT
-from terret.store.counting import DAY, MINUTE
 from terret.store.database import Database
 from terret.store.grants import expire_grants
 from terret.store.options import DEFAULT_DAYS, DEFAULT_SIZE, StorageOptions
@@ -15,6 +14,7 @@ from terret.store.questions import delete_questions
 from terret.store.reading import with_subagents
 from terret.store.settings import read_settings, write_settings
 from terret.store.tables import episodes, marks, pieces, runs, tallies, totals, turns, uses
+from terret.store.turn_totals import DAY, MINUTE
 
 _EPISODES_A_STEP, _PINS_A_STEP = 50, 5000
 

@@ -10,7 +10,6 @@ from sqlalchemy import ColumnElement, Connection, exists, func, select
 from terret.core.record import DEFAULT_OWNER, Episode
 from terret.store import aggregates, pins, retention, rewards, snapshots, tables
 from terret.store.column_text import label
-from terret.store.counting import Totals
 from terret.store.database import Database
 from terret.store.episodes import StoredEpisode
 from terret.store.errors import StaleImportError, StoreUnavailable
@@ -20,6 +19,7 @@ from terret.store.options import StorageOptions
 from terret.store.questions import ExpertAnswer, ReviewQuestion, read_questions, write_answer, write_questions
 from terret.store.reading import EpisodeLoader, MessageReader, with_subagents
 from terret.store.settings import increment, read_settings, write_settings
+from terret.store.turn_totals import Totals
 from terret.store.writing import Key, Writer, key_of
 
 _READ_TOGETHER = 50

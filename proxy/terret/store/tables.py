@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.types import UserDefinedType
 
-from terret.store.counting import Totals
+from terret.store.turn_totals import Totals
 
 metadata = MetaData()
 

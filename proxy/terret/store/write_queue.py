@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from terret.core.messages import Message
 from terret.core.record import Episode, Pin, TurnRecord
 from terret.store.episodes import StoredTurn
-from terret.store.records import stored
+from terret.store.turn_conversion import stored
 
 T = TypeVar("T")
 _BYTES_PER_TURN, _LARGE_MESSAGE, _SAMPLES = 2_000, 8_000, 256

@@ -14,12 +14,12 @@ from terret.core.lru import Lru
 from terret.core.record import Episode
 from terret.store import bulk, tables
 from terret.store.column_text import label
-from terret.store.counting import MINUTE, SPANS
 from terret.store.database import Database
 from terret.store.episodes import StoredTurn
 from terret.store.options import StorageOptions
 from terret.store.packing import STAMP_BYTES, DeltaBase, PackedTurn, Packer
 from terret.store.search import indexed
+from terret.store.turn_totals import MINUTE, SPANS
 
 Key = tuple[str, str]
 """An episode's name and owner."""

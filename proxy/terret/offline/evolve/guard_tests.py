@@ -12,7 +12,7 @@ from terret.offline.evolve.proposals import Proposal
 from terret.offline.trajectories import Move, Trajectory
 from terret.policy.parsers.results import json_or_text
 from terret.policy.problems import PolicyError
-from terret.policy.sections.tests import Event, Example
+from terret.policy.sections.tests import Example, ExampleEntry
 from terret.policy.snapshot import Snapshot
 
 _TRIES, _LARGEST = 20, 50_000
@@ -56,21 +56,21 @@ def _tested(proposal: Proposal, runs: Sequence[Trajectory], together: Snapshot) 
 
 def _examples(move: Move, blank: Example, policy: str) -> Iterator[Example]:
     """First with only the steps that the policy speaks of, and then with the whole history."""
-    events = list[Event]()
+    events = list[ExampleEntry]()
     for past in move.earlier:
         if past.reply:
-            events.append(Event(assistant=past.reply))
+            events.append(ExampleEntry(assistant=past.reply))
         for step in past.steps:
             erred = step.appearance == "error"
             outcome = {"error": step.result.text or "error"} if erred else {"result": json_or_text(step.result.text)}
-            events.append(Event(call=step.call.name, args=step.call.parsed() or {}, **outcome))
+            events.append(ExampleEntry(call=step.call.name, args=step.call.parsed() or {}, **outcome))
         if past.injected:
-            events.append(Event(system=past.injected))
+            events.append(ExampleEntry(system=past.injected))
         if past.said:
-            events.append(Event(user=past.said))
+            events.append(ExampleEntry(user=past.said))
     reads_words = any(name in policy for name in ("messages.", "last_user", "confirmed(", "seen("))
     needed = [e for e in events if (e.call in policy if e.call is not None else reads_words and e.system is None)]
-    draft = Event(call=move.tool, args=move.args) if move.tool else Event(assistant=move.text)
+    draft = ExampleEntry(call=move.tool, args=move.args) if move.tool else ExampleEntry(assistant=move.text)
     for history in (needed, events):
         example = msgspec.structs.replace(blank, history=tuple(history), draft=(draft,))
         if len(dumps_text(example)) <= _LARGEST:

@@ -17,7 +17,7 @@ def _written(value: Any) -> str:
     return value if isinstance(value, str) else dumps_text(value)
 
 
-class Event(Section, frozen=True, omit_defaults=True):
+class ExampleEntry(Section, frozen=True, omit_defaults=True):
     """One message, or one call with its result."""
 
     system: str | None = None
@@ -65,9 +65,9 @@ class Example(Section, frozen=True, kw_only=True, omit_defaults=True):
     name: str
     tools: tuple[str | dict[str, Any], ...] = ()
     """The tools on offer, by name or as a request defines them. By default, those that the test and its policy name."""
-    history: tuple[Event, ...] = ()
+    history: tuple[ExampleEntry, ...] = ()
     """The conversation so far."""
-    draft: tuple[Event, ...]
+    draft: tuple[ExampleEntry, ...]
     """The model's reply."""
     expect: Literal["call", "retry", "check", "block", "deny"]
     """`call` means that the draft is released, whether it holds calls or an answer. `block` and `deny` both
@@ -76,7 +76,7 @@ class Example(Section, frozen=True, kw_only=True, omit_defaults=True):
     """The guard or steering rule that must fire or, with `expect: call`, the one that the test is about."""
     told: tuple[str, ...] = ()
     """Phrases that Terret must say to the model in this turn, in a note or against the draft."""
-    repaired: tuple[Event, ...] = ()
+    repaired: tuple[ExampleEntry, ...] = ()
     """The draft's calls as they must be after repairs and rewrites."""
     answers: tuple[PluginAnswer, ...] = ()
     """Of async plug-in functions. The first that fits is given."""

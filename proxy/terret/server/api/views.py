@@ -7,8 +7,8 @@ from terret.core.messages import Message
 from terret.core.request import Request
 from terret.dialects.parsing import read
 from terret.dialects.registry import DIALECTS
-from terret.store.counting import interventions
 from terret.store.episodes import StoredEpisode, StoredTurn
+from terret.store.turn_totals import interventions
 
 _EPISODE = ("owner", "task", "parent", "reward", "outcome", "progress", "held_out", "imported")
 _TURN = (

@@ -9,7 +9,7 @@ import msgspec
 from terret.core.jsontext import JsonObject
 from terret.server.api.storage import store_of
 from terret.server.proxy import Proxy
-from terret.store.counting import DAY, HOUR, MINUTE
+from terret.store.turn_totals import DAY, HOUR, MINUTE
 
 _SPANS = {"hour": (HOUR, MINUTE), "day": (DAY, HOUR), "week": (7 * DAY, HOUR), "month": (30 * DAY, DAY)}
 _MOST_ROWS = 8

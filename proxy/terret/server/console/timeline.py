@@ -14,8 +14,8 @@ from terret.server.api.storage import episode_of, store_of
 from terret.server.api.views import episode_view, request_of, system_apart, turn_views
 from terret.server.console.rule_sources import RuleSource, all_sources
 from terret.server.proxy import Proxy
-from terret.store.counting import interventions
 from terret.store.episodes import StoredEdit, StoredEpisode, StoredTurn
+from terret.store.turn_totals import interventions
 
 PAGE = 50
 

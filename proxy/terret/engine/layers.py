@@ -6,9 +6,11 @@ Three rules hold.
 3. But a layer that can stop a call for good is obeyed in every mode, and if it raises the call is stopped.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cache
 from inspect import isfunction
+from math import inf
 from typing import TypeVar, TypeVarTuple
 
 from msgspec import Struct
@@ -127,9 +129,11 @@ class Layers:
         context, tail, joined = self.context, self.context.request.transcript.tail, self.context.joined
         for layer in self._running["edits"]:
             if edits := self.shielded(layer.name, None, layer.edits, context):
-                self.proposed += (edit for edit in edits if not isinstance(edit, Note) or edit.at >= tail)
+                first, new = bisect_left(edits, joined, key=_place), bisect_left(edits, tail, key=_place)
+                self.proposed += edits[new:]
                 if self.acts(layer.name):
-                    self.applied += (e for e in edits if (e.at >= joined if isinstance(e, Note) else _is_sent(e)))
+                    self.applied += edits[first:new]
+                    self.applied += (edit for edit in edits[max(first, new) :] if not isinstance(edit, Narrowing))
 
     def edits(self, branches: Sequence[Branch]) -> Sequence[Edit]:
         edits: Sequence[Edit] = [*self.applied, *branches]
@@ -259,8 +263,8 @@ def _by_hook(modes: tuple[Mode, ...]) -> list[dict[str, list[Layer]]]:
     ]
 
 
-def _is_sent(edit: Edit) -> bool:
-    return not isinstance(edit, Narrowing)
+def _place(edit: Edit) -> float:
+    return edit.at if isinstance(edit, Note) else inf
 
 
 def _in_shadow(findings: Sequence[Finding]) -> tuple[Finding, ...]:

@@ -20,7 +20,7 @@ from terret.control.decide import decide
 from terret.control.situation import Situation
 from terret.core.consults import Consulted, Unanswered
 from terret.core.decisions import Decision
-from terret.core.edits import Branch
+from terret.core.edits import Branch, Edit
 from terret.core.findings import Signs
 from terret.core.jsontext import JsonObject, dumps, loads_object
 from terret.core.messages import Draft, Usage
@@ -35,6 +35,7 @@ from terret.engine.decoding import DecodingPlan
 from terret.engine.delivery import Delivery
 from terret.engine.gate import Gate
 from terret.engine.layers import CheckedDraft, Layers
+from terret.engine.noted_history import NotedHistory
 from terret.engine.rejections import OVERFLOW, from_cut_prompt, marked_failed, may_hold_call, rejected_attempt
 from terret.engine.release import Release, settled_on
 from terret.engine.server_history.reconcile import TurnOutcome
@@ -200,8 +201,14 @@ class Turn:
     def _ask(self) -> Ask | None:
         """None if the dialect cannot write the request."""
         edits = [*self.layers.edits(self._branches), *self._decoding.edits(expert=bool(self._expert))]
-        body = self.layers.shielded("dialect", None, self._dialect.write_request, self._document, edits)
+        body = self.layers.shielded("dialect", None, self._write_request, edits)
         return Ask(body, self._expert) if body else None
+
+    def _write_request(self, edits: list[Edit]) -> bytes:
+        if not self.layers.acts("steering"):
+            return self._dialect.write_request(self._document, edits)
+        noted = self.request.transcript.follow("noted-history", self._dialect.name, NotedHistory)
+        return noted.write_request(self._dialect, self._document, edits)
 
     def _first_ask(self) -> Ask:
         return self._ask() or Ask(self._document.body, self._expert)
@@ -223,6 +230,7 @@ class Turn:
         """A reply is judged only if the server did not mark it as failed, and made its calls from the whole prompt."""
         if len(reply.drafts) > self.request.choices == 1 and self.layers.acts("realization"):
             reply = self._dialect.joined(reply)
+        reply = self._decoding.in_syntax(reply)
         rejection = marked_failed(reply)
         if self.window.was_cut(reply.usage) and may_hold_call(reply, self.layers):
             rejection = from_cut_prompt(reply)

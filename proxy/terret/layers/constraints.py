@@ -18,12 +18,14 @@ from terret.core.request import Request
 from terret.core.tools import Tool, Toolset
 from terret.core.wording import Wording
 from terret.layers.context import LayerContext
-from terret.layers.grammar_schema import grammar_schema
+from terret.layers.contract.paths import split
+from terret.layers.grammar_schema import grammar_schema, narrowed
 from terret.layers.realization.schema import parameters_of
 
 REPLY_FIELD = "text"
 
 _REPLY_SCHEMA = {"type": "object", "properties": {REPLY_FIELD: {"type": "string"}}, "required": [REPLY_FIELD]}
+_ANY_ARGUMENTS = {"type": "object", "additionalProperties": True}
 
 _REFUSING_STATUSES = (400, 422, 500, 501)
 _REFUSAL = re.compile(
@@ -40,6 +42,14 @@ def can_constrain(request: Request, *, emulating: bool) -> bool:
     prefilled = bool(entries) and entries[-1].message.role == "assistant"
     unseen = request.tools.partial and not emulating
     return bool(request.tools) and request.output is None and not (prefilled or unseen)
+
+
+def constrains_actions(context: LayerContext) -> bool:
+    """The grammar has no room for a text agent's thoughts, so it is used only on a turn that steering narrows."""
+    narrowing = context.narrowing
+    if not (narrowing and context.syntax and context.rules.realization.constrain and context.acts("realization")):
+        return False
+    return context.request.output is None and (bool(narrowing.only) or not context.tools.partial)
 
 
 def starts_constrained(context: LayerContext) -> bool:
@@ -75,13 +85,16 @@ def retry_instruction(context: LayerContext) -> str:
 
 
 def call_schema(context: LayerContext) -> JsonObject:
-    choice = context.request.tool_choice
-    names = (
-        [] if choice.mode == "none" else [name for name in context.tools if not choice.names or name in choice.names]
-    )
-    branches = [_branches(context.tools)[name] for name in names]
+    choice, narrowing = context.request.tool_choice, context.narrowing
+    names = [name for name in context.tools if choice.mode != "none" and (not choice.names or name in choice.names)]
+    branches = []
+    for name in (narrowing and narrowing.only) or names:
+        arguments = _arguments(context.tools).get(name, _ANY_ARGUMENTS)
+        for path, limit in narrowing.parameters.get(name, {}).items() if narrowing else ():
+            arguments = narrowed(arguments, split(path, arguments), limit)
+        branches.append(_branch(name, arguments))
     if not (branches and _demands_call(context)):
-        branches.append(_branch(reply_name(context.tools), _REPLY_SCHEMA))
+        branches.append(_branch(reply_name(context.tools), grammar_schema(_REPLY_SCHEMA)))
     return {"anyOf": branches}
 
 
@@ -91,15 +104,17 @@ def refuses_constraint(status: int, error: JsonObject) -> bool:
 
 
 def _demands_call(context: LayerContext) -> bool:
+    if (context.narrowing and context.narrowing.only) or (context.syntax and not context.syntax.answer):
+        return True
     return context.request.tool_choice.mode == "required" or context.history.demands_call
 
 
 @lru_cache(maxsize=64)
-def _branches(tools: Toolset) -> dict[str, JsonObject]:
-    return {name: _branch(name, parameters_of(tool) or {"properties": {}}) for name, tool in tools.items()}
+def _arguments(tools: Toolset) -> dict[str, JsonObject]:
+    schemas = {name: parameters_of(tool) or {"properties": {}} for name, tool in tools.items()}
+    return {name: grammar_schema(schema) or _ANY_ARGUMENTS for name, schema in schemas.items()}
 
 
-def _branch(name: str, parameters: JsonObject) -> JsonObject:
-    arguments = grammar_schema(parameters) or {"type": "object", "additionalProperties": True}
+def _branch(name: str, arguments: JsonObject) -> JsonObject:
     properties = {"name": {"enum": [name]}, "arguments": arguments}
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

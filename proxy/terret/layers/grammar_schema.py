@@ -2,12 +2,14 @@
 
 Bounds and patterns are left to validation. Servers refuse many patterns, and a grammar that enforced a maximum of 100
 would turn the 500 that the model meant into a valid 50. What cannot be expressed becomes `{}`, which allows anything.
+Steering is another matter: there the operator means to make the model choose.
 """
 
 from itertools import count
 from typing import Any
 
 from terret.core.jsontext import JsonObject
+from terret.layers.grammar_pattern import grammar_pattern
 from terret.layers.realization.validators import node_at, path_of
 
 _SCALARS = ("null", "boolean", "integer", "number", "string")
@@ -18,6 +20,30 @@ _MOST_DEPTH = 16
 
 def grammar_schema(schema: JsonObject) -> JsonObject:
     return _Simplifier(schema).simplified(schema, 0)
+
+
+def narrowed(node: JsonObject, keys: list[str], limit: JsonObject) -> JsonObject:
+    """A copy of a simplified schema, with steering's `enum` or `pattern` on the field that the keys lead to."""
+    if (
+        not keys
+        and "enum" in limit
+        and (node.get("type") != "array" or any(isinstance(v, list) for v in limit["enum"]))
+    ):
+        arrays = [narrowed(each, keys, limit) for each in node.get("anyOf", ()) if each.get("type") == "array"]
+        return {"anyOf": [limit, *arrays]} if arrays else limit
+    if "anyOf" in node:
+        options = [narrowed(option, keys, limit) for option in node["anyOf"] if keys or option != {"type": "null"}]
+        return {"anyOf": options} if options else node
+    if node.get("type") == "array":
+        return {**node, "items": narrowed(node.get("items", {}), keys, limit)}
+    if keys and node.get("type") == "object":
+        key, properties = keys[0], node.get("properties", {})
+        required = dict.fromkeys([*node.get("required", ()), *([] if keys[1:] else [key])])
+        field = narrowed(properties.get(key, {}), keys[1:], limit)
+        return {**node, "properties": {**properties, key: field}, "required": list(required)}
+    if not keys and node in ({}, {"type": "string"}) and (pattern := grammar_pattern(limit["pattern"])):
+        return {"type": "string", "pattern": pattern}
+    return node
 
 
 class _Simplifier:

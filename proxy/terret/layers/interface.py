@@ -39,7 +39,7 @@ class Layer:
         return False
 
     def edits(self, context: LayerContext) -> Sequence[Edit]:
-        """Its edits to the request, with the notes of all earlier turns."""
+        """Its edits to the request: the notes of this and all earlier turns in the history's order, then the rest."""
         return ()
 
     def encode(self, edits: Sequence[Edit], context: LayerContext) -> Sequence[Edit]:

@@ -11,7 +11,7 @@ from terret.core.findings import Finding, Realized
 from terret.core.messages import Draft
 from terret.core.request import Request
 from terret.layers.actions.realize import realize_actions
-from terret.layers.constraints import can_constrain
+from terret.layers.constraints import can_constrain, constrains_actions
 from terret.layers.context import LayerContext
 from terret.layers.contract import adjust_call, contract_edits, contract_findings, contracted
 from terret.layers.emulation import emulate
@@ -178,7 +178,8 @@ class SteeringLayer(Layer):
         return context.rules.layers.steering if context.rules.steers else "off"
 
     def extend(self, context: LayerContext) -> LayerContext:
-        return replace(context, steering=steering_for(context))
+        context = replace(context, steering=steering_for(context))
+        return replace(context, constraining=True) if constrains_actions(context) else context
 
     def edits(self, context: LayerContext) -> Sequence[Edit]:
         return steering_edits(context)

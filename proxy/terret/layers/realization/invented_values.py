@@ -100,6 +100,8 @@ def _given(earlier: Sequence[Attempt], edits: Sequence[Edit], context: LayerCont
         yield from (call.arguments for call in entry.message.calls)
         yield from (result.text for result in entry.message.results)
     yield from (edit.text for edit in edits if isinstance(edit, Note | SystemNote))
+    if context.narrowing:
+        yield context.narrowing.described()
     for attempt in earlier:
         # A guard may say which value to use. But it may also quote one that was made up.
         if all(found.kind != INVENTED for found in attempt.findings):

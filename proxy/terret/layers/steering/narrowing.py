@@ -84,10 +84,15 @@ def _limit(allowed: Allowed, tool: Tool, path: str) -> JsonObject:
     if isinstance(allowed, Pattern):
         return {"pattern": allowed.source}
     places = _with_entries(places)
-    values = [value for value in allowed if not places or any(place.accepts(value) for place in places)]
+    values = [value for value in allowed if _takes(places, value)]
+    values = values or [text for text in map(as_text, allowed) if _takes(places, text)]
     if not values:
         raise EvaluationError(f"{tool.name} takes none of its values for `{path}`")
     return {"enum": values}
+
+
+def _takes(places: list[SchemaPosition], value: Any) -> bool:
+    return not places or any(place.accepts(value) for place in places)
 
 
 def _with_entries(places: list[SchemaPosition]) -> list[SchemaPosition]:

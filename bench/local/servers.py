@@ -26,7 +26,7 @@ async def llama_server(gguf: Path, model: str, folder: Path, slots: int, threads
 
 @asynccontextmanager
 async def ollama(gguf: Path, model: str, folder: Path, slots: int, threads: int) -> AsyncIterator[str]:
-    """Ollama picks the chat template that it finds nearest to the one in the file."""
+    """Ollama cannot run the chat template in a GGUF file, so `MODEL.Modelfile` in this folder may give it one."""
     port = free_port()
     variables = {
         "HOME": str(folder),
@@ -37,7 +37,9 @@ async def ollama(gguf: Path, model: str, folder: Path, slots: int, threads: int)
         "OLLAMA_KEEP_ALIVE": "-1",
         "OLLAMA_NO_CLOUD": "1",
     }
-    (folder / "Modelfile").write_text(f"FROM {gguf.resolve()}\nPARAMETER num_thread {threads}\n")
+    given = Path(__file__).with_name(f"{model}.Modelfile")
+    template = given.read_text() if given.exists() else ""
+    (folder / "Modelfile").write_text(f"FROM {gguf.resolve()}\nPARAMETER num_thread {threads}\n{template}")
     async with Program([_found("ollama"), "serve"], port, folder, **variables) as server:
         create = await asyncio.create_subprocess_exec("ollama", "create", model, cwd=folder, env=os.environ | variables)
         if await create.wait():

@@ -38,7 +38,7 @@ class LocalServer:
 
     def prompt(self, body):
         shown = [body.get("tools") if self.tools == "seen" else None]
-        for message in body["messages"]:
+        for message in body["messages"][-1 if self.context == "no template" else 0 :]:
             shown += [message["content"], message.get("tool_calls") if self.shows_calls else None]
         return " ".join(str(part) for part in shown if part).split()
 
@@ -94,7 +94,10 @@ async def test_each_fault_is_named_and_gets_its_remedy(tmp_path, faults, said, e
     Project(tmp_path).run("check")
 
 
-@pytest.mark.parametrize(("context", "said"), [("cut", "The context is cut"), ("whole", "arrived whole")])
+@pytest.mark.parametrize(
+    ("context", "said"),
+    [("cut", "The context is cut"), ("whole", "arrived whole"), ("no template", "only the last message")],
+)
 async def test_a_context_that_is_cut_in_silence_is_found(tmp_path, context, said):
     assert said in await doctor(tmp_path, LocalServer(context=context))
 

@@ -11,13 +11,13 @@ from msgspec import Struct
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.layers.realization.server_errors import complaint_in, overflow_in
-from terret.offline.doctor.server import Server
+from terret.offline.doctor.server import Response, Server
 
 Tools = Literal["seen", "dropped", "refused"]
 Calls = Literal["parsed", "left-as-text", "unreadable", "none-made", "untested"]
 History = Literal["shown", "dropped", "refused", "untested"]
 Schema = Literal["enforced", "ignored", "refused"]
-Context = Literal["whole", "cut", "refused", "unknown"]
+Context = Literal["whole", "cut", "refused", "last-message-only", "unknown"]
 
 LONG_PROMPT_WORDS = 5000
 """More than fits in 4,096 tokens, which is the context that many local servers start with."""
@@ -110,15 +110,24 @@ async def _probe_schema(server: Server, beside: JsonObject) -> Schema:
 async def _probe_context(server: Server) -> tuple[Context, int]:
     sentence = "The cart went down the road and on to the town."
     filler = " ".join([sentence] * (LONG_PROMPT_WORDS // len(sentence.split()) + 1))
-    messages = [
-        {"role": "user", "content": f"The password is {_SECRET}. Here is a story. {filler}"},
-        {"role": "assistant", "content": "I have read it."},
-        {"role": "user", "content": "What is the password? Answer in one word."},
-    ]
-    response = await server.ask({"messages": messages}, 16)
+    response = await _ask_for_password(server, filler)
     if response.draft is None:
         overflow = overflow_in(response.error)
         return ("refused", overflow.context) if overflow else ("unknown", 0)
     if _SECRET in response.said.lower() or response.prompt_tokens >= LONG_PROMPT_WORDS:
         return "whole", 0
-    return ("cut" if response.prompt_tokens else "unknown"), 0
+    if not response.prompt_tokens:
+        return "unknown", 0
+    # If a short conversation fares no better, the fault is not its length.
+    short = await _ask_for_password(server, sentence)
+    alike = short.prompt_tokens == response.prompt_tokens and _SECRET not in short.said.lower()
+    return ("last-message-only" if alike else "cut"), 0
+
+
+async def _ask_for_password(server: Server, story: str) -> Response:
+    messages = [
+        {"role": "user", "content": f"The password is {_SECRET}. Here is a story. {story}"},
+        {"role": "assistant", "content": "I have read it."},
+        {"role": "user", "content": "What is the password? Answer in one word."},
+    ]
+    return await server.ask({"messages": messages}, 16)

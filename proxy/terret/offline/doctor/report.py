@@ -42,6 +42,11 @@ _CONTEXT = {
     "cut": ProbeVerdict(
         False, f"The context is cut: the server dropped part of {_LONG}. No policy mends that: raise {_RAISE}."
     ),
+    "last-message-only": ProbeVerdict(
+        False,
+        "The model sees only the last message, however short the conversation. No policy mends that: give it a chat "
+        "template (TEMPLATE in Ollama's Modelfile), and run this again.",
+    ),
     "unknown": ProbeVerdict(None, f"Whether the context is cut is unclear: the server did not count {_LONG}."),
 }
 

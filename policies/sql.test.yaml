@@ -92,3 +92,24 @@ tests:
     draft: {call: read_query, args: {query: SELECT o.id FROM orders o}}
     expect: call
     told: alias.column
+  - name: a name with a space gets the quotes that the database gave it
+    history:
+      - {call: sql_db_schema, result: "CREATE TABLE \"Order Details\" (\n\tid INTEGER,\n\t\"Unit Price\" REAL\n)"}
+    draft: {call: sql_db_query, args: {query: "SELECT Unit Price FROM Order Details WHERE id = 'Unit Price'"}}
+    expect: call
+    repaired: {call: sql_db_query, args: {query: "SELECT \"Unit Price\" FROM \"Order Details\" WHERE id = 'Unit Price'"}}
+  - name: a schema in the system prompt, with backticks
+    history: [{system: "CREATE TABLE `Old Coins` (`Mint Year` INT)"}, {user: How old?}]
+    draft: {call: execute_sql, args: {sql: SELECT MIN(Mint Year) FROM Old Coins}}
+    expect: call
+    repaired: {call: execute_sql, args: {sql: "SELECT MIN(`Mint Year`) FROM `Old Coins`"}}
+  - name: a schema inside JSON, with brackets
+    history: [{call: describe_table, result: {ddl: "CREATE TABLE coins (\n[Mint Year] INT)"}}]
+    draft: {call: run_sql, args: {statement: SELECT Mint Year FROM coins}}
+    expect: call
+    repaired: {call: run_sql, args: {statement: "SELECT [Mint Year] FROM coins"}}
+  - name: two words that may be a column and its alias stay as they are
+    history: [{system: "CREATE TABLE items (Unit TEXT, `Unit Price` REAL)"}, {user: Which units?}]
+    draft: &aliased {call: execute_sql, args: {sql: SELECT Unit Price FROM items}}
+    expect: call
+    repaired: *aliased

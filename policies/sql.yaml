@@ -17,6 +17,16 @@ match:
     - "*write_query"
     - "*postgres*query"
 
+facts:
+  # Names as the database itself writes them, so each has that database's own quotes.
+  names:
+    from: ["*sql*", "*query", "*schema*", "*describe*"]
+    said_by: [system, user]
+    each: >-
+      !text.matches(r'(?i)\bcreate table\b') ? [] : text.replace(r'\"', '"').replace(r'\n', ' ').replace(r'\t', ' ')
+        .captures(r'(?i)(?:\bcreate table(?: if not exists)?|[(,])\s*(`[^`\n]+`|"[^"\n]+"|\[[^\]\n]+\]|\w+)\s')
+    key: item
+
 let:
   given: args.query.orValue(args.sql.orValue(args.statement.orValue('')))
   changes: sql(given)
@@ -59,6 +69,21 @@ let:
   code: >-
     given.lowerAscii().replace('/*', ' /*')
       .captures(r'''(?s)--[^\n]*|/\*.*?\*/|'(?:\\.|[^'\\])*'|'[^']*'|\$\$.*?\$\$|("[^"]*"|[^-/'$"]+|.)''').join('')
+
+# `FROM Order Details` has one reading once the conversation has shown `CREATE TABLE "Order Details"`.
+rewrites:
+  - name: quote-names-in-query
+    tool: *sql_tools
+    when: has(args.query) && size(facts.names) > 0
+    set: {query: "args.query.orValue('').quoteNames(facts.names.keys())"}
+  - name: quote-names-in-sql
+    tool: *sql_tools
+    when: has(args.sql) && size(facts.names) > 0
+    set: {sql: "args.sql.orValue('').quoteNames(facts.names.keys())"}
+  - name: quote-names-in-statement
+    tool: *sql_tools
+    when: has(args.statement) && size(facts.names) > 0
+    set: {statement: "args.statement.orValue('').quoteNames(facts.names.keys())"}
 
 guards:
   - name: writes-need-where

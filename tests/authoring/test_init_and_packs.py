@@ -21,7 +21,7 @@ SCHEMA = jsonschema.Draft7Validator(json.loads(COMMITTED))
 def test_the_starter_and_every_pack_pass_check_and_test(project):
     project.run("init")
     project.run("init", *(word for name in pack_names() for word in ("--pack", name)))
-    assert "Checked 6 policies and 12 skills: 0 errors, 0 warnings." in project.run("check")
+    assert "Checked 8 policies and 12 skills: 0 errors, 0 warnings." in project.run("check")
     assert project.run("test").count("\n") == 1, "nothing but the count: no guard is untested"
 
 

@@ -8,7 +8,7 @@ from msgspec import Meta, field
 
 from terret.core.wording import BUILT_IN, PLACEHOLDER
 from terret.policy.binding import bind
-from terret.policy.expressions import Expression, Template, check_variables
+from terret.policy.expressions import OF_A_STEP, Expression, Template, check_variables
 from terret.policy.patterns import SourceError
 from terret.policy.problems import PolicyError, Problem, suggestion
 from terret.policy.sections.actions import Actions
@@ -71,7 +71,7 @@ class Sections(SharedSections, frozen=True, kw_only=True):
     headers: tuple[HeaderName, ...] = ()
     """The request headers that this file's guards may read. They are stored with each turn."""
     let: dict[str, GuardExpression] = field(default_factory=dict)
-    """Named expressions for this file's guards."""
+    """Named expressions for this file's rules."""
     steering: tuple[SteeringRule, ...] = ()
     """Before the model is asked, the first rule that fits says what comes next, and narrows what may be called."""
     rewrites: tuple[Rewrite, ...] = ()
@@ -108,6 +108,7 @@ def read_policy(name: str, text: str, file: str = "") -> Policy:
         _guard_faults,
         _rewrite_faults,
         _steering_faults,
+        _remark_faults,
         _contract_faults,
     )
     problems = [Problem(file, tree.line_of(*path), *said) for check in checks for path, *said in check(sections)]
@@ -169,20 +170,33 @@ def _rewrite_faults(sections: Sections) -> Iterator[Fault]:
 
 def _steering_faults(sections: Sections) -> Iterator[Fault]:
     yield from _repeated_names("steering", "steering rules", sections.steering)
-    unseen = {name: f"`{name}`" for name in UNSEEN & VARIABLES}
-    for name, value in sections.let.items():
-        if causes := [
-            *(unseen[read] for read, _ in value.reads if read in unseen),
-            *(f"`{f}`" for f in value.consults),
-        ]:
-            unseen[name] = min(causes)
+    fix = "It sees only the conversation so far. The latest result is `history.last().text`."
     for at, rule in enumerate(sections.steering):
         for path, expression in rule.expressions():
             yield from _unknown_names(("steering", at, *path), expression, {*VARIABLES, *sections.let}, sections)
-            for name in sorted({read for read, _ in expression.reads if read in unseen}):
-                through = f", which `{name}` needs" if name in sections.let else ""
-                fix = "It sees only the conversation so far. The latest result is `history.last().text`."
-                yield ("steering", at, *path), f"Steering cannot use {unseen[name]}{through}.", fix
+            for lacking in _lacking(expression, UNSEEN, sections):
+                yield ("steering", at, *path), f"Steering cannot use {lacking}.", fix
+
+
+def _remark_faults(sections: Sections) -> Iterator[Fault]:
+    fix = "It must be the same on every later turn, so it sees only the conversation up to its own step."
+    for key in ("remedies", "notes"):
+        for at, rule in enumerate(getattr(sections.regulation, key)):
+            for part, compiled in (("when", rule.when), ("say", rule.say)):
+                path = ("regulation", key, at, part)
+                yield from _unknown_names(path, compiled, {*VARIABLES, *OF_A_STEP, *sections.let}, sections)
+                for lacking in _lacking(compiled, UNSEEN - OF_A_STEP, sections) if compiled else ():
+                    yield path, f"A note or a remedy cannot use {lacking}.", fix
+
+
+def _lacking(compiled: Expression | Template, unseen: frozenset[str], sections: Sections) -> Iterator[str]:
+    """The unseen variables and the async functions that it needs, by itself or through `let`."""
+    causes = {name: name for name in unseen - sections.let.keys()}
+    for name, value in sections.let.items():
+        if needed := [*(causes[read] for read, _ in value.reads if read in causes), *value.consults]:
+            causes[name] = min(needed)
+    for name in sorted({read for read, _ in compiled.reads if read in causes}):
+        yield f"`{causes[name]}`" + (f", which `{name}` needs" if name in sections.let else "")
 
 
 def _repeated_names(key: str, plural: str, rules: Sequence[Guard | Rewrite | SteeringRule]) -> Iterator[Fault]:

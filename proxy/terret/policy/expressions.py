@@ -12,8 +12,9 @@ from terret.policy.cel.values import EvaluationError, UnknownError, as_text, tru
 from terret.policy.patterns import Compiled, SourceError
 from terret.policy.problems import suggestion
 
-__all__ = ["EvaluationError", "Expression", "StepExpression", "StepTemplate", "Template", "UnknownError"]
+__all__ = ["EvaluationError", "Expression", "StepExpression", "Template", "UnknownError"]
 
+OF_A_STEP = frozenset({"tool", "args", "result", "text"})
 MAX_QUOTE = 1000
 """The characters of one value that a message quotes."""
 
@@ -39,6 +40,8 @@ class Expression(Compiled):
         self._code = compiler.compile(parse(source))
         self.reads = frozenset(compiler.reads)
         """Each variable that it reads, with the field that it takes or "": `("args", "amount")`."""
+        self.queries = compiler.queries
+        """It calls a function that asks about the conversation."""
         self.consults = frozenset(compiler.consults)
         """The async plug-in functions that it calls."""
         if self.consults and not self.may_consult:
@@ -94,8 +97,4 @@ def _quoted(expression: Expression, scope: Mapping[str, Any], blank: str | None)
 class StepExpression(Expression):
     """About one call and its result. `result` is parsed if it is data, and `text` is as it came."""
 
-    variables = frozenset({"tool", "args", "result", "text"})
-
-
-class StepTemplate(Template):
-    variables = StepExpression.variables
+    variables = OF_A_STEP

@@ -1,5 +1,6 @@
 """A policy's conditions on one step."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 from terret.core.jsontext import JsonObject
@@ -20,13 +21,13 @@ class StepView:
         call, text = self._call, self._text
         return {"tool": call.name, "args": call.parsed() or {}, "result": parsed_result(text), "text": text}
 
-    def meets(self, rule: StepRule) -> bool:
+    def meets(self, rule: StepRule, variables: Callable[[], JsonObject] | None = None) -> bool:
         """Results vary in shape, so a condition that cannot be evaluated is not met."""
         if rule.tool and not any(glob.covers(self._call.name) for glob in rule.tool):
             return False
         if rule.pattern and not rule.pattern.search(self._text):
             return False
         try:
-            return rule.when is None or rule.when.holds(self.variables)
+            return rule.when is None or rule.when.holds(variables() if variables else self.variables)
         except EvaluationError:
             return False

@@ -5,6 +5,7 @@ A *round* is the steps of one model turn. The *window* holds the rounds since th
 """
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from terret.core.edits import Note
 from terret.core.findings import Finding, Signs
@@ -12,16 +13,20 @@ from terret.core.messages import Draft
 from terret.layers.context import LayerContext
 from terret.layers.regulation.name_hints import NameHints, quotes_with_backticks
 from terret.layers.regulation.regulator import Regulator
+from terret.layers.regulation.remarks import RemarkWriter
 
 
 def regulation_notes(context: LayerContext) -> Sequence[Note]:
     """The whole history's notes, in order."""
     notes = tuple(_regulator(context).notes)
-    if not context.rules.regulation.name_hints:
+    settings = context.rules.regulation
+    if (settings.remedies or settings.notes) and (remarks := RemarkWriter.of(context).notes):
+        notes = tuple(sorted([*remarks, *notes], key=attrgetter("at")))
+    if not settings.name_hints:
         return notes
     wording, backticks = context.rules.wording, quotes_with_backticks(context.request.system)
     hints = context.history.follow("name-hints", (context.rules, backticks), lambda: NameHints(wording, backticks))
-    return sorted([*notes, *hints.notes], key=lambda note: note.at)
+    return sorted([*notes, *hints.notes], key=attrgetter("at"))
 
 
 def regulation_findings(draft: Draft, context: LayerContext) -> list[Finding]:

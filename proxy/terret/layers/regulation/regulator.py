@@ -18,7 +18,6 @@ from terret.layers.regulation.detectors import (
     Loop,
     same_reply,
 )
-from terret.layers.regulation.remedies import remarks_on
 from terret.layers.regulation.wanted_repeats import is_nudge, only_promises, says_go_on
 from terret.layers.regulation.window import Window
 from terret.policy.rules import Rules
@@ -74,7 +73,7 @@ class Regulator:
 
     def _after_results(self, event: Event) -> None:
         for step in event.steps:
-            self._add_step(step, event.at)
+            self._add_step(step)
         if event.said and not says_go_on(event.said):
             self._asked(event.said)
         if event.settles:
@@ -113,8 +112,7 @@ class Regulator:
         replies = self._window.replies
         return replies[-1] == replies[-2] and only_promises(replies[-1])
 
-    def _add_step(self, step: Step, at: int) -> None:
-        settings = self._settings
+    def _add_step(self, step: Step) -> None:
         self._steps += 1
         self._errors += step.appearance == "error"
         self._error_streak = self._error_streak + 1 if step.appearance == "error" else 0
@@ -122,10 +120,6 @@ class Regulator:
         # With the history on the server a result may come without its call, and then nothing shows that it repeats.
         if step.call.name:
             self._window.add(step)
-        if settings.remedies or settings.notes:
-            for kind, rule, text in remarks_on(step, settings):
-                remark = self._wording.say("result.remark", text=text)
-                self.notes.append(Note(at, remark, LAYER, kind, rule, step.index))
 
     def _end_round(self, at: int, index: int | None) -> None:
         self._window.close_round()

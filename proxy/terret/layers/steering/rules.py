@@ -8,12 +8,12 @@ from terret.core.edits import Note
 from terret.core.findings import Finding
 from terret.core.transcript import Log
 from terret.layers.context import LayerContext
+from terret.layers.guards.past_variables import PastVariables
 from terret.layers.guards.variables import GuardVariables
 from terret.layers.history import Event
 from terret.policy.expressions import EvaluationError, UnknownError
 from terret.policy.patterns import Pattern
 from terret.policy.plugins.functions import PluginError, as_json
-from terret.policy.rules import PolicyScope
 from terret.policy.sections.steering import Choice, SteeringRule
 
 LAYER = "steering"
@@ -78,7 +78,7 @@ class RulePicker:
     def _pick(self, context: LayerContext) -> PickedRule | None:
         for scope in context.rules.scopes:
             if rules := scope.policy.sections.steering:
-                variables = _PastVariables(context, scope, self._past)
+                variables = PastVariables(context, scope, self._past)
             for rule in rules:
                 try:
                     if _fits(rule, variables):
@@ -86,14 +86,6 @@ class RulePicker:
                 except EvaluationError as error:
                     self.errors.append(passed_over(rule.name, str(error)))
         return None
-
-
-class _PastVariables(GuardVariables):
-    """A guard's variables, as they stood at one entry of the history."""
-
-    def __init__(self, context: LayerContext, scope: PolicyScope, past: Log[Event]) -> None:
-        super().__init__(context, scope, "", [], None)
-        vars(self)["_history"] = past
 
 
 def _awaits_model(event: Event) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from terret.core.tools import Toolset
+from terret.offline.authoring.dead_rules import dead_rules
 from terret.offline.authoring.misspellings import Diagnostic, misspellings, near_misses
 from terret.offline.authoring.sources import Sources
 from terret.offline.authoring.suite import line_with
@@ -38,6 +39,7 @@ def check(sources: Sources, tools: Toolset | None = None) -> CheckResult:
     diagnostics = [(False, warning) for warning in snapshot.warnings]
     for policy in snapshot.policies:
         diagnostics += _of_contract(policy)
+        diagnostics += ((False, problem) for problem in dead_rules(policy))
         diagnostics += () if errors else _of_tests(policy, snapshot)
         diagnostics += misspellings(policy, tools) if tools else ()
     diagnostics += _of_skills(snapshot, tools) if tools else ()

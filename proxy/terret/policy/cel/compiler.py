@@ -39,6 +39,8 @@ class Compiler:
         """Each variable that is read, with the field taken from it or "" for the whole."""
         self.consults: set[str] = set()
         """The async plug-in functions that are called."""
+        self.queries = False
+        """A function is called that is given the scope."""
         self._bound: list[str] = []
         self._loops = 0
 
@@ -121,6 +123,7 @@ class Compiler:
             raise SourceError(f"`{name}` has the wrong number of arguments.", f"It takes ({function.takes}).")
         if name in TAKE_PATTERNS and arguments and (pattern := arguments[TAKE_PATTERNS[name]]).kind == "constant":
             Pattern(str(pattern.value))
+        self.queries |= name in self._scoped
         kinds = zip(arguments, function.takes.split(), strict=False)
         codes = [self._text(argument) if takes == "string" else self._code(argument) for argument, takes in kinds]
         code = call(name, function, codes, scoped=name in self._scoped)

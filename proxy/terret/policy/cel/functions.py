@@ -134,6 +134,12 @@ def _sql(text: str) -> list[Any]:
     return changes_in(text)
 
 
+def _quote_names(query: str, names: list[Any], complete: bool = False) -> str:
+    from terret.policy.parsers.sql_names import quote_names
+
+    return quote_names(query, list(map(as_text, names)), complete)
+
+
 def _flatten(items: list[Any]) -> list[Any]:
     lists = [item if isinstance(item, list) else [item] for item in items]
     if sum(map(len, lists)) > MAX_SIZE:
@@ -152,6 +158,7 @@ FUNCTIONS: dict[str, Function] = {
     "python": Function(python_value, "string"),
     "shell": Function(_shell, "string|list string?"),
     "sql": Function(_sql, "string"),
+    "quoteNames": Function(_quote_names, "string list bool?"),
     "contains": Function(str.__contains__, "string string"),
     "startsWith": Function(str.startswith, "string string"),
     "endsWith": Function(str.endswith, "string string"),

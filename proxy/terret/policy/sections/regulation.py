@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from terret.policy.expressions import StepExpression, StepTemplate
+from terret.policy.expressions import OF_A_STEP, Expression, StepExpression
 from terret.policy.patterns import Glob, Pattern
 from terret.policy.sections.section import Section
+from terret.policy.sections.steering import SteeringExpression, SteeringTemplate
 
 Count = Annotated[int, Meta(ge=2, le=100)]
 
@@ -34,16 +35,24 @@ class StepRule(Section, frozen=True, kw_only=True):
 
     tool: tuple[Glob, ...] = ()
     pattern: Pattern | None = None
-    when: StepExpression | None = None
+    when: Expression | None = None
 
 
 class OutcomeRule(StepRule, frozen=True, kw_only=True):
+    when: StepExpression | None = None
     counts_as: Literal["error", "empty", "pending", "good"]
 
 
 class Remark(StepRule, frozen=True, kw_only=True):
+    when: SteeringExpression | None = None
     name: str
-    say: StepTemplate
+    say: SteeringTemplate
+
+    @property
+    def looks_back(self) -> bool:
+        """It reads more of the conversation than its own step."""
+        parts = [*self.say.expressions, *filter(None, [self.when])]
+        return any(part.queries or {name for name, _ in part.reads} - OF_A_STEP for part in parts)
 
 
 class Budget(Section, frozen=True):

@@ -99,7 +99,7 @@ class Pattern(Compiled):
 
     def replace(self, text: str, new: str, limit: int) -> str:
         r"""In `new`, `\1` is a group, `\0` the match and `\\` a backslash. Past `limit` characters it overflows."""
-        parts, pieces, at, size = _GROUP_REFERENCE.split(new), [], 0, len(text)
+        parts, pieces, at, size = _GROUP_REFERENCE.split(new), list[str](), 0, len(text)
         for count, found in enumerate(self._regex.finditer(_encoded(text).decode())):
             written = parts.copy()
             written[1::2] = (mark if mark == "\\" else text[slice(*found.span(int(mark)))] for mark in parts[1::2])

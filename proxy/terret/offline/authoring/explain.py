@@ -62,7 +62,7 @@ def explain(reading: ParsedRequest, snapshot: Snapshot, headers: Mapping[str, st
 
 def _is_set(layer: str, layers: Layers) -> bool:
     """A policy has weakened it. A layer with no rules is off too, which is no news."""
-    return getattr(layers.context.rules.layers, layer) != "on"
+    return bool(getattr(layers.context.rules.layers, layer) != "on")
 
 
 def _in_words(mode: str) -> str:

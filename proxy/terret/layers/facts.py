@@ -162,7 +162,7 @@ class Observations:
             self._shown.append(_Words("user", event.said))
             self.first_user = self.first_user or event.said
             self.last_user, self._answered, self.failures = event.said, self._spoken, []
-        elif event.rejects or (event.reply and not any(step.call.name for step in event.steps)):
+        elif event.rejects or (event.reply and not any(step.call.name and self._proves(step) for step in event.steps)):
             # The model has ended its turn, so an earlier yes does not cover what it does next.
             self._answered = False
 
@@ -187,11 +187,14 @@ class Observations:
         self._searched[value] = -1 if found else len(self._evidence)
         return found
 
+    def _proves(self, step: Step) -> bool:
+        return step.source != "guessed" or self._trusts_guesses
+
     def _add(self, step: Step) -> None:
         name, ok = step.call.name, step.outcome != "failed"
         self.counts[name] += ok
         self._trusts_guesses &= step.source != "native"
-        if step.source == "guessed" and not self._trusts_guesses:
+        if not self._proves(step):
             return
         record = StepView(step.call, step.result.text).variables
         record |= {"ok": ok, "outcome": step.outcome, "source": step.source, "index": len(self.steps)}

@@ -36,6 +36,7 @@ _RESERVATION = re.compile(r"[\s,.!]*+(?:but|except|only|wait|not|no\s*+[,.!]|don
 _TAKES_BACK_YES = re.compile(
     r"\b(?:never ?mind|on second thoughts?|changed my mind|(?:scratch|forget) (?:that|it)|not (?:yet|now)"
     r"|hold (?:on|off)|hang on|let me (?:think|check|ask)|actually\W++(?:no|don't|do not|wait)|no\W++(?:wait|stop))\b"
+    r"|\n(?:no|nope|nein|non|não|нет) ?[,.!]"
 )
 """It takes back a yes, however far after it."""
 _CLAUSE = re.compile(r"([^,.;:!?\n，。！？、]++)([?？]?)")

@@ -22,6 +22,15 @@ _OBSERVATION = re.compile(
     r"|(?:Tool|Function) (?:result|output|response)[^:\n]{0,80}:"
     r")\s*"
 )
+_RESULT = r"(?:results?|outputs?|responses?|observations?|returned|resultado|résultat|ergebnis|результат)"
+_LABEL = re.compile(
+    rf"\s*+(?:(?P<tag>[<\[](?:(?:tool|function|command)[ _-]?)?{_RESULT})\b[^<>\]\n]{{0,200}}[>\]]:?"
+    rf"|(?:(?:tool|function|command|call) (?:\S{{1,80}} )?)?{_RESULT}(?: (?:of|from|for) \S{{1,80}})? ?:"
+    r"|(?:工具|执行)?(?:观察|结果|输出|返回)[:：]|(?=\[?\s*+\{\s*+\"))\s*",
+    re.IGNORECASE,
+)
+"""Weaker signs, which a person might write too. They count only after a reply with the markup of a call."""
+_CALL = re.compile(r'Calling tools:|<tool_call>|Action Input:|<function=|<invoke |"(?:arguments|args|action_input)":')
 _CLOSINGS = ("</tool_response>", "</tool_result>", "</observation>", "Last output from code snippet:\nNone")
 _NEXT_RESULT = re.compile(r"</tool_(?:response|result)>\s*<tool_(?:response|result)>\s*")
 _REACT = re.compile(r"^Action: *(\S[^\n]*)(?:\s+Action Input:(.*))?", re.MULTILINE | re.DOTALL)
@@ -40,7 +49,7 @@ _Found = tuple[str, list[Call]]
 
 def guess_steps(reply: str, message: str) -> TextSteps | None:
     """None unless the message is marked as a tool's output. If the reply shows no call, the step has a nameless one."""
-    if (output := observed(message)) is None:
+    if (output := observed(message)) is None and ((output := _labelled(message)) is None or not _CALL.search(reply)):
         return None
     prose, calls = guess_calls(reply)
     outputs = [each.rstrip() for each in _NEXT_RESULT.split(output)] if len(calls) > 1 else []
@@ -56,6 +65,15 @@ def observed(text: str) -> str | None:
     output = text[opening.end() :].partition(SMOLAGENTS_RETRY)[0].rstrip()
     for closing in _CLOSINGS:
         output = output.removesuffix(closing)
+    return output.rstrip()
+
+
+def _labelled(text: str) -> str | None:
+    if not (label := _LABEL.match(text)):
+        return None
+    output = text[label.end() :].rstrip()
+    if tag := label["tag"]:
+        output = output.removesuffix(f"{tag[0]}/{tag[1:]}{'>' if tag[0] == '<' else ']'}")
     return output.rstrip()
 
 

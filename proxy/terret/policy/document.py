@@ -16,7 +16,7 @@ from terret.policy.sections.contract import Contract
 from terret.policy.sections.facts import FactSource
 from terret.policy.sections.guards import OF_A_CALL, REPLACEABLE, VARIABLES, Guard, GuardExpression
 from terret.policy.sections.headers import HeaderName
-from terret.policy.sections.layers import Layers
+from terret.policy.sections.layers import LayerModes
 from terret.policy.sections.match import Match
 from terret.policy.sections.realization import Realization
 from terret.policy.sections.regulation import Regulation
@@ -36,7 +36,7 @@ Fault = tuple[tuple[str | int, ...], str, str]
 class SharedSections(Section, frozen=True, kw_only=True):
     """The sections that combine with those of other policies."""
 
-    layers: Layers = field(default_factory=Layers)
+    layers: LayerModes = field(default_factory=LayerModes)
     """Puts a layer on, in shadow or off."""
     contract: Contract = field(default_factory=Contract)
     """Notes, tighter schemas, aliases and hidden tools."""

@@ -12,13 +12,11 @@ from terret.policy.document import Policy, SharedSections, ToolClass
 from terret.policy.sections.actions import Actions
 from terret.policy.sections.contract import Contract
 from terret.policy.sections.guards import Guard
-from terret.policy.sections.layers import Layers
+from terret.policy.sections.layers import LayerModes
 from terret.policy.sections.realization import Realization
 from terret.policy.sections.regulation import OutcomeRule, Regulation
 from terret.policy.sections.rewrites import Rewrite
 from terret.policy.sections.skills import Skills
-
-__all__ = ["HistorySettings", "Layers", "PolicyScope", "Rules", "shared_by"]
 
 
 class HistorySettings(Struct, frozen=True, cache_hash=True):
@@ -47,7 +45,7 @@ class Rules:
     """Compared and hashed by identity: a snapshot gives the same object for the same set of policies."""
 
     names: tuple[str, ...] = ()
-    layers: Layers = field(default_factory=Layers)
+    layers: LayerModes = field(default_factory=LayerModes)
     wording: Wording = field(default_factory=Wording)
     realization: Realization = field(default_factory=Realization)
     regulation: Regulation = field(default_factory=Regulation)

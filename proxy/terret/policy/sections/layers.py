@@ -4,7 +4,7 @@ from terret.core.decisions import Mode
 from terret.policy.sections.section import Section
 
 
-class Layers(Section, frozen=True):
+class LayerModes(Section, frozen=True):
     contract: Mode = "on"
     skills: Mode = "on"
     realization: Mode = "on"

@@ -13,14 +13,16 @@ from terret.engine.turn import Turn
 from terret.policy.snapshot import Snapshot
 
 TURNS = 10
-REPEATS = {10: 30, 1000: 5}
-"""How many conversations are played from each length."""
+REPEATS = {10: 30, 1000: 6}
+"""How often each conversation is played. A turn's best time counts, since other programs can only slow it."""
 LIMIT_SECONDS = 0.3e-3
 
-POLICY = """
+HEAD = """
 version: 1
 let:
   table: first_user.capture(r'table is (.+?)\\.')
+"""
+STEERING = """
 steering:
   - {name: finish, when: called('commit'), say: Finish now., only: [commit]}
   - {name: after-an-error, when: size(history) > 0 && !history.last().ok, say: Correct the query.}
@@ -32,12 +34,15 @@ steering:
       run_sql:
         query: {pattern: "(?i)^select "}
         page: {values: history.last().result.pages}
+"""
+REWRITES = """
 rewrites:
   - name: quote-the-table
     tool: run_sql
     when: "!args.query.contains('`')"
     set: {query: "args.query.replace(table, '`' + table + '`')"}
 """
+POLICIES = {"none": "", "steering": STEERING, "rewrites": REWRITES, "both": STEERING + REWRITES}
 PARAMETERS = {"type": "object", "properties": {"query": {"type": "string"}, "page": {"type": "integer"}}}
 TOOLS = [{"type": "function", "function": {"name": name, "parameters": PARAMETERS}} for name in ("run_sql", "commit")]
 
@@ -56,9 +61,9 @@ def request(steps: int) -> bytes:
     return json.dumps({"model": "m", "tools": TOOLS, "messages": messages}).encode()
 
 
-def seconds_a_turn(snapshot: Snapshot, bodies: dict[int, bytes]) -> list[float]:
+def seconds_a_turn(rules: str, bodies: dict[int, bytes]) -> list[float]:
     """The engine's whole turn, from the request's bytes to the reply's."""
-    histories, spent = Histories(), []
+    snapshot, histories, spent = Snapshot.of({"coins": HEAD + rules}), Histories(), []
     for steps, body in bodies.items():
         answer = json.dumps({"choices": [{"message": calling(steps), "finish_reason": "tool_calls"}]}).encode()
         started = time.process_time()
@@ -68,20 +73,21 @@ def seconds_a_turn(snapshot: Snapshot, bodies: dict[int, bytes]) -> list[float]:
         histories.keep(parsed)
         spent.append(time.process_time() - started)
         assert isinstance(sent, Send) and not turn.layers.faults
-        if snapshot.policies:
-            assert ask.body.count(b"Read the next page") == steps and b"`Old Coins`" in sent.body
+        assert (ask.body != body, b"`Old Coins`" in sent.body) == (STEERING in rules, REWRITES in rules)
     # The first turn catches up with the history that was there before.
     return spent[1:]
 
 
 def main() -> int:
-    bare, steered, worst = Snapshot(), Snapshot.of({"coins": POLICY}), 0.0
+    worst = 0.0
     for start, repeats in REPEATS.items():
         bodies = {steps: request(steps) for steps in range(start, start + TURNS + 1)}
-        runs = [(seconds_a_turn(bare, bodies), seconds_a_turn(steered, bodies)) for _ in range(repeats)]
-        without, with_rules = (median(each for run in arm for each in run) for arm in zip(*runs, strict=True))
-        worst = max(worst, added := with_rules - without)
-        print(f"from step {start:,}: {added * 1e3:.2f} ms of CPU added to a turn of {without * 1e3:.2f} ms (medians)")
+        runs = [{name: seconds_a_turn(rules, bodies) for name, rules in POLICIES.items()} for _ in range(repeats)]
+        seconds = {name: median(map(min, *(run[name] for run in runs))) for name in POLICIES}
+        bare = seconds.pop("none")
+        added = ", ".join(f"{name} +{(each - bare) * 1e3:.2f}" for name, each in seconds.items())
+        print(f"from step {start:,}: a turn takes {bare * 1e3:.2f} ms of CPU; {added}")
+        worst = max(worst, max(seconds.values()) - bare)
     return int(worst >= LIMIT_SECONDS)
 
 

@@ -115,6 +115,19 @@ async def test_a_timeline_shows_before_after_the_rule_and_the_decision(page, rig
     await expect(page.get_by_text("This call was not run, and is not allowed.")).to_be_visible()
 
 
+async def test_a_timeline_shows_steering_and_a_rewrite_before_and_after(page, rig):
+    steering = [{"name": "refund-first", "say": "Refund now.", "only": ["refund"]}]
+    rewrites = [{"name": "tag", "tool": "refund", "set": {"order": f"args.order + '{MARKUP}'"}}]
+    rig.save("policies/steps.yaml", dumps({"version": 1, "steering": steering, "rewrites": rewrites}).decode())
+    await turn(rig, "e", "Refund A4.", MANAGER, reply(None, call("refund", {"order": "A4", "amount": 1})))
+    await visit(page, "episode?episode=e")
+    steered, rewritten = (page.locator(f".intervention[data-layer={layer}]") for layer in ("steering", "rewrites"))
+    await expect(steered).to_contain_text(["Refund now.", "only: refund", "ask_manager cannot be used"])
+    await expect(rewritten.locator(".before pre")).to_have_text('refund({"order": "A4", "amount": 1})')
+    await expect(rewritten.locator(".after pre")).to_contain_text(f"A4{MARKUP}")
+    await expect(rewritten).to_contain_text("steps.yaml:1")
+
+
 async def test_episodes_arrive_live_and_can_be_searched_and_filtered(page, rig):
     await visit(page, "episodes")
     await turn(rig, "plain", "Do you sell hammocks?")

@@ -160,6 +160,8 @@ def in_dialect(vendor, steps):
             ],
         }[vendor]
     if vendor == "messages":
+        for message in history[2::2][-2:]:  # the breakpoints move on with each turn
+            message["content"][0]["cache_control"] = {"type": "ephemeral"}
         return {"model": "m", "max_tokens": 9, "messages": history, "tools": [{"name": "go", "input_schema": schema}]}
     return {"model": "m", "input": history, "tools": [{"type": "function", "name": "go", "parameters": schema}]}
 
@@ -179,6 +181,6 @@ def test_a_long_conversation_is_sent_the_same_with_and_without_the_cache(vendor,
         return bodies
 
     warm, cold = sent(warm=True), sent(warm=False)
-    monkeypatch.setattr(NotedHistory, "write_request", lambda _, dialect, *given: dialect.write_request(*given))
+    monkeypatch.setattr(NotedHistory, "write_request", lambda self, *given: self._dialect.write_request(*given))
     assert warm == cold == sent(warm=False)
     assert b"Try another door.\\n\\nStep 2." in warm[-1]

@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cache
 from inspect import isfunction
-from math import inf
+from sys import maxsize
 from typing import TypeVar, TypeVarTuple
 
 from msgspec import Struct
@@ -263,8 +263,8 @@ def _by_hook(modes: tuple[Mode, ...]) -> list[dict[str, list[Layer]]]:
     ]
 
 
-def _place(edit: Edit) -> float:
-    return edit.at if isinstance(edit, Note) else inf
+def _place(edit: Edit) -> int:
+    return edit.at if isinstance(edit, Note) else maxsize
 
 
 def _in_shadow(findings: Sequence[Finding]) -> tuple[Finding, ...]:

@@ -207,8 +207,8 @@ class Turn:
     def _write_request(self, edits: list[Edit]) -> bytes:
         if not self.layers.acts("steering"):
             return self._dialect.write_request(self._document, edits)
-        noted = self.request.transcript.follow("noted-history", self._dialect.name, NotedHistory)
-        return noted.write_request(self._dialect, self._document, edits)
+        noted = self.request.transcript.follow("noted-history", None, partial(NotedHistory, self._dialect))
+        return noted.write_request(self._document, edits)
 
     def _first_ask(self) -> Ask:
         return self._ask() or Ask(self._document.body, self._expert)

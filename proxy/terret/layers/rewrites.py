@@ -15,10 +15,11 @@ from terret.layers.actions.realize import in_syntax
 from terret.layers.context import LayerContext
 from terret.layers.contract.paths import holders
 from terret.layers.contract.violations import contract_findings
-from terret.layers.guards.call_parsing import arguments_of, bounded
+from terret.layers.guards.call_parsing import bounded
 from terret.layers.guards.variables import GuardVariables, call_records
 from terret.layers.realization.schema import parameters_of, schema_of
 from terret.layers.realization.schema_errors import faults, shown
+from terret.policy.cel.values import MAX_SIZE
 from terret.policy.expressions import EvaluationError, UnknownError
 from terret.policy.plugins.functions import PluginError, as_json
 from terret.policy.rules import PolicyScope
@@ -50,13 +51,15 @@ def _with_rewrite(realized: Realized, at: int, rule: Rewrite, scope: PolicyScope
     if not _applies(rule, variables):
         return realized
     values = {path: _as_data(expression.evaluate(variables)) for path, expression in rule.set.items()}
-    arguments = _arguments(old)
+    given = variables["args"]  # this refuses a key written twice, of which writing back would choose one
+    arguments = dict(given) if old.freeform else loads_object(old.arguments, exact=True) or {}
     tool = context.tools.get(old.name)
     changes = list(_set(arguments, values, tool.schema if tool else None))
     if not changes:
         return realized
     new = _with_arguments(old, arguments)
-    before, after = _faults(old, context), _faults(new, context)
+    after = _faults(new, context)
+    before = _faults(old, context) if after or realized.findings else []
     if caused := [say for say in after if say not in before]:
         raise EvaluationError(f"the new call would be invalid. {caused[0]}")
     draft = replace(draft, calls=(*draft.calls[:at], new, *draft.calls[at + 1 :]))
@@ -81,14 +84,9 @@ def _applies(rule: Rewrite, variables: GuardVariables) -> bool:
 def _as_data(value: Any) -> Any:
     """A copy, since the value may be a part of the history that other rules read."""
     try:
-        return loads(as_json(value))
+        return value if isinstance(value, str) and len(value) <= MAX_SIZE else loads(as_json(value))
     except PluginError as error:
         raise EvaluationError(f"the expression {error}") from None
-
-
-def _arguments(call: Call) -> JsonObject:
-    plain = dict(arguments_of(call))  # this refuses a key written twice, of which writing back would choose one
-    return plain if call.freeform else loads_object(call.arguments, exact=True) or {}
 
 
 def _set(arguments: JsonObject, values: JsonObject, schema: JsonObject | None) -> Iterator[str]:
@@ -98,6 +96,8 @@ def _set(arguments: JsonObject, values: JsonObject, schema: JsonObject | None) -
         if not places:
             raise EvaluationError(f"the call has no place for `{path}`")
         for holder, key in places:
+            if key not in holder and key.casefold() in map(str.casefold, holder):
+                raise EvaluationError(f"the call has `{path}` in another case")
             if key not in holder or dumps_text(holder[key]) != dumps_text(value):
                 was = shown(holder[key], _LONGEST_SHOWN) if key in holder else "nothing"
                 holder[key] = value
@@ -107,17 +107,16 @@ def _set(arguments: JsonObject, values: JsonObject, schema: JsonObject | None) -
 def _with_arguments(call: Call, arguments: JsonObject) -> Call:
     if call.freeform and (list(arguments) != ["input"] or not isinstance(arguments["input"], str)):
         raise EvaluationError("the tool takes only text, as `input`")
-    new = replace(call, arguments=arguments["input"] if call.freeform else dumps_text(arguments))
-    arguments_of(new)  # this refuses a new key that differs from an old one only in case
-    return new
+    return replace(call, arguments=arguments["input"] if call.freeform else dumps_text(arguments))
 
 
 def _faults(call: Call, context: LayerContext) -> list[str]:
     """What the tool's schema and the contract hold against a call."""
     tool, said = context.tools.get(call.name), []
     if tool and not call.freeform:
-        for schema in (schema_of(parameters_of(tool)), schema_of(tool.demands, formats=True)):
-            said += [say for _, say in faults(call.parsed(), schema, context.rules.wording)]
-    if context.rules.layers.contract == "on":
+        for schema, formats in ((parameters_of(tool), False), (tool.demands, True)):
+            found = faults(call.parsed(), schema_of(schema, formats=formats), context.rules.wording) if schema else []
+            said += [say for _, say in found]
+    if context.rules.layers.contract == "on" and context.rules.contract.blocks:
         said += [found.say for found in contract_findings(Draft(calls=(call,)), context)]
     return said

@@ -8,7 +8,7 @@ from terret.core.edits import Edit, Narrowing
 from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Call, Draft
-from terret.core.tools import Tool
+from terret.core.tools import Tool, ToolChoice, Toolset
 from terret.layers.context import LayerContext, Steering
 from terret.layers.contract.paths import holders, split
 from terret.layers.realization.schema import SchemaPosition, parameters_of, schema_of
@@ -57,37 +57,52 @@ def steering_findings(draft: Draft, context: LayerContext) -> Sequence[Finding]:
 
 
 def _narrowing(picked: PickedRule, context: LayerContext) -> Narrowing:
-    rule, tools, choice = picked.rule, context.tools, context.request.tool_choice
-    # A tool that the request does not list may exist all the same.
-    unlisted = [*(glob.source for glob in rule.only or () if glob.literal), *rule.narrow] if tools.partial else []
-    known = list(dict.fromkeys([*tools, *unlisted]))
-    usable = [name for name in known if choice.mode != "none" and (not choice.names or name in choice.names)]
-    only = tuple(name for name in usable if any(names_tool(glob, name, tools) for glob in rule.only or ()))
-    parameters: dict[str, dict[str, JsonObject]] = {}
-    for named, allowed in picked.allowed.items():
-        for name in (name for name in (only or usable) if names_tool(Glob(named), name, tools)):
-            limits = {path: _limit(each, tools.get(name) or Tool(name), path) for path, each in allowed.items()}
-            parameters[name] = parameters.get(name, {}) | limits
-    if not (only if rule.only else parameters):
+    rule, tools = picked.rule, context.tools
+    only, narrowed = _tools_for(rule.only, tuple(rule.narrow), tools, context.request.tool_choice)
+    if not (only if rule.only else narrowed):
         raise EvaluationError("none of its tools can be called on this turn")
+    parameters: dict[str, dict[str, JsonObject]] = {}
+    for named, name in narrowed:
+        for path, allowed in picked.allowed[named].items():
+            parameters.setdefault(name, {})[path] = _limit(allowed, _places(tools, name, path), path)
     return Narrowing(rule.name, only, parameters)
 
 
-def _limit(allowed: Allowed, tool: Tool, path: str) -> JsonObject:
-    """Steering only tightens, so values that the tool's schema or the contract refuses are left out."""
+@lru_cache(maxsize=256)
+def _tools_for(
+    only: tuple[Glob, ...] | None, narrowed: tuple[str, ...], tools: Toolset, choice: ToolChoice
+) -> tuple[tuple[str, ...], list[tuple[str, str]]]:
+    """The tools that `only` allows, and each name under `narrow` with each tool that it stands for."""
+    # A tool that the request does not list may exist all the same.
+    unlisted = [glob.source for glob in (*(only or ()), *map(Glob, narrowed)) if glob.literal] if tools.partial else []
+    known = dict.fromkeys([*tools, *unlisted])
+    usable = [name for name in known if choice.mode != "none" and (not choice.names or name in choice.names)]
+    allowed = tuple(name for name in usable if any(names_tool(glob, name, tools) for glob in only or ()))
+    pairs = [(named, name) for named in narrowed for name in allowed or usable if names_tool(Glob(named), name, tools)]
+    return allowed, pairs
+
+
+@lru_cache(maxsize=256)
+def _places(tools: Toolset, name: str, path: str) -> list[SchemaPosition]:
+    """Where the tool's schema describes the parameter or, if it is a list, its entries."""
+    tool = tools.get(name) or Tool(name)
     places = [schema_of(parameters_of(tool)).root]
     for key in split(path, tool.schema):
         parents = _with_entries(places)
         places = [child for parent in parents for child in parent.child(key)]
         if not places and any(shape.keys for parent in parents for shape in parent.shapes):
-            raise EvaluationError(f"{tool.name} has no parameter `{path}`")
+            raise EvaluationError(f"{name} has no parameter `{path}`")
+    return _with_entries(places)
+
+
+def _limit(allowed: Allowed, places: list[SchemaPosition], path: str) -> JsonObject:
+    """Steering only tightens, so values that the schema refuses are left out. YAML's 7 may stand for the text "7"."""
     if isinstance(allowed, Pattern):
         return {"pattern": allowed.source}
-    places = _with_entries(places)
     values = [value for value in allowed if _takes(places, value)]
     values = values or [text for text in map(as_text, allowed) if _takes(places, text)]
     if not values:
-        raise EvaluationError(f"{tool.name} takes none of its values for `{path}`")
+        raise EvaluationError(f"the tool takes none of its values for `{path}`")
     return {"enum": values}
 
 
@@ -102,18 +117,18 @@ def _with_entries(places: list[SchemaPosition]) -> list[SchemaPosition]:
 def _breaches(call: Call, narrowing: Narrowing, context: LayerContext) -> Iterator[tuple[str, str]]:
     wording, tool = context.live.wording, context.tools.get(call.name)
     if narrowing.only and call.name not in narrowing.only:
-        yield "tool", wording.say("steering.tool", tool=call.name[:64], allowed=listed(narrowing.only, wording))
+        yield "stray-tool", wording.say("steering.tool", tool=call.name[:64], allowed=listed(narrowing.only, wording))
     if not (limits := narrowing.parameters.get(call.name)) or (arguments := call.parsed()) is None:
         return
     for path, limit in limits.items():
         for holder, key in holders(arguments, tool.schema if tool else None, path):
             if holder.get(key) is None and None not in limit.get("enum", ()):
-                yield "value", wording.say("steering.missing", field=path)
+                yield "stray-value", wording.say("steering.missing", field=path)
             elif strays := _strays(holder.get(key), limit, as_written=context.syntax is not None):
                 allowed = listed(map(shown, limit.get("enum", ())), wording)
                 sentence = "steering.value" if "enum" in limit else "steering.pattern"
                 given = {"field": path, "given": shown(strays[0]), "pattern": limit.get("pattern")}
-                yield "value", wording.say(sentence, allowed=allowed, **given)
+                yield "stray-value", wording.say(sentence, allowed=allowed, **given)
 
 
 def _strays(value: Any, limit: JsonObject, *, as_written: bool) -> list[Any]:

@@ -4,6 +4,8 @@ export const LAYERS = {
   contract: "Contract",
   skills: "Skill",
   realization: "Repair",
+  steering: "Steering",
+  rewrites: "Rewrite",
   guards: "Guard",
   regulation: "Regulation",
   control: "Controller",
@@ -59,6 +61,14 @@ const KINDS = {
   computed: "Computed note",
   budget: "Budget warning",
   check: "Second look",
+  steer: "Next step",
+  narrow: "Choice narrowed",
+  "stray-tool": "Tool not allowed now",
+  "stray-value": "Value not allowed now",
+  "no-call": "A call was due",
+  "steering-error": "Passed over",
+  rewrite: "Argument rewritten",
+  "rewrite-error": "Passed over",
 };
 
 export const kindName = (kind) => (Object.hasOwn(KINDS, kind) ? KINDS[kind] : kind);

@@ -8,6 +8,7 @@ import { link } from "terret/route.js";
 import { interventionName, kindName } from "terret/words.js";
 
 const EFFECTS = { deny: ["Denied", "bad"], retry: ["Rejected", "warn"], check: ["To be checked", "info"] };
+const PASSED_OVER = ["steering-error", "rewrite-error"];
 
 function box(layer, title, { shadow, mark }, ...content) {
   const marks = [mark, shadow && badge("In shadow: not applied")];
@@ -55,7 +56,8 @@ export function editBox(edit, shadow, sources) {
     return box(edit.layer, interventionName(edit), { shadow }, h("p.origin", why));
   }
   const place = edit.kind === "system" ? "the system prompt" : edit.result === null ? "the message" : "the result";
-  const added = h(".added", h(".label", `Added to the end of ${place}`), folded(h(".text", edit.text), 6));
+  const label = edit.kind === "narrow" ? "Allowed on this turn" : `Added to the end of ${place}`;
+  const added = h(".added", h(".label", label), folded(h(".text", edit.text), 6));
   return box(edit.layer, interventionName(edit), { shadow }, edit.text && added, origin(edit, sources));
 }
 
@@ -83,14 +85,17 @@ function toolsBox({ tools = [], ...edit }, shadow, sources) {
   );
 }
 
-export function repairBox({ written, draft, repairs }, shadow) {
+export function repairBox({ written, draft, repairs: changes }, shadow) {
+  const repairs = changes.filter(({ rule }) => !rule);
+  if (!repairs.length) return null;
+  const rewritten = repairs.length < changes.length ? ", with the rewrite below" : "";
   const reasoning = !written.text && !written.calls.length && written.reasoning;
   const [before, after] = [reasoning || draftText(written), draftText(draft)];
   const title = [...new Set(repairs.map(({ kind }) => kindName(kind)))].join(", ");
   const why = repairs.map(({ kind, detail }) => h("li", h("code", kind), detail));
   const labels = [
     reasoning ? "The model wrote, in its reasoning" : "The model wrote",
-    shadow ? "Terret would have made it" : "Terret made it",
+    (shadow ? "Terret would have made it" : "Terret made it") + rewritten,
   ];
   return box(
     "realization",
@@ -101,12 +106,26 @@ export function repairBox({ written, draft, repairs }, shadow) {
   );
 }
 
+/** One for each rewrite. The whole draft is compared only where nothing else changed it. */
+export function rewriteBoxes({ written, draft, repairs }, shadow, sources) {
+  const labels = ["The model wrote", shadow ? "The policy would have made it" : "The policy made it"];
+  const rewriteBox = ({ kind, rule, detail }) =>
+    box(
+      "rewrites",
+      interventionName({ layer: "rewrites", kind, rule }),
+      { shadow },
+      repairs.length === 1 ? diff(draftText(written), draftText(draft), labels) : h(".added.plain", h(".text", detail)),
+      ruleBehind(sourceOf(sources, "rewrites", rule)),
+    );
+  return repairs.filter(({ rule }) => rule).map(rewriteBox);
+}
+
 export function findingBox(finding, shadow, sources, open) {
   const said = finding.say && h(".added.plain", folded(h(".text", finding.say)));
   return box(
     finding.layer,
     interventionName(finding),
-    { shadow, mark: badge(...EFFECTS[finding.effect]) },
+    PASSED_OVER.includes(finding.kind) ? {} : { shadow, mark: badge(...EFFECTS[finding.effect]) },
     said,
     origin(finding, sources, open),
   );

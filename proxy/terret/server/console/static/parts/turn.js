@@ -5,7 +5,7 @@ import { compact, duration, moment } from "terret/format.js";
 import { draftText } from "terret/parts/code.js";
 import { decisionRow } from "terret/parts/decision.js";
 import { icon } from "terret/parts/icons.js";
-import { changeBox, editBox, findingBox, repairBox, toldRow } from "terret/parts/interventions.js";
+import { changeBox, editBox, findingBox, repairBox, rewriteBoxes, toldRow } from "terret/parts/interventions.js";
 import { draftContent, event, messageRows } from "terret/parts/messages.js";
 import { testDialog } from "terret/parts/test.js";
 import { badge } from "terret/parts/widgets.js";
@@ -66,12 +66,13 @@ function endingName({ ending, attempts }) {
 
 function attemptRows({ attempts, told, mode, ending }, at, idle, sources) {
   const attempt = attempts[at];
-  const { written, repairs, findings, decision, upstream } = attempt;
+  const { written, findings, decision, upstream } = attempt;
   const earlier = attempts[at - 1]?.draft;
   const revised = earlier?.calls.length > 0 && written.calls.length > 0 && draftText(earlier) !== draftText(written);
   const enforced = (finding) => finding.effect === "deny" && (attempts.length > 1 || ending === "denied");
   const done = [
-    repairs.length > 0 && repairBox(attempt, idle("realization")),
+    repairBox(attempt, idle("realization")),
+    ...rewriteBoxes(attempt, idle("rewrites"), sources),
     ...findings.map((finding) =>
       findingBox(finding, finding.shadow || (mode !== "on" && !enforced(finding)), sources, at === 0),
     ),

@@ -27,6 +27,7 @@ from terret.core.messages import Draft, Usage
 from terret.core.record import Attempt, Ending, TurnRecord
 from terret.dialects.dialect import Reply
 from terret.dialects.parsing import ParsedRequest
+from terret.dialects.registry import DIALECTS
 from terret.engine.branch import branch
 from terret.engine.client_response import CheckedReply, ClientResponse
 from terret.engine.commands import Ask, Command, Consult, Send, TurnConfig
@@ -205,7 +206,8 @@ class Turn:
         return Ask(body, self._expert) if body else None
 
     def _write_request(self, edits: list[Edit]) -> bytes:
-        if not self.layers.acts("steering"):
+        # Where the server keeps the history, the turn has a writer of its own, which sends only the new entries.
+        if not self.layers.acts("steering") or self._dialect is not DIALECTS.get(self._dialect.name):
             return self._dialect.write_request(self._document, edits)
         noted = self.request.transcript.follow("noted-history", None, partial(NotedHistory, self._dialect))
         return noted.write_request(self._document, edits)

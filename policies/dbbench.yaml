@@ -108,7 +108,7 @@ steering:
       {{ opening }}Add this as one new row. Give each column a value in single quotes, spelt exactly as in the request:
       INSERT INTO {{ table }} ({{ columns }}) VALUES (...)
     only: execute_sql
-    narrow: {execute_sql: {query: {pattern: '^INSERT INTO [\s\S]+$'}}}
+    narrow: {execute_sql: {query: {pattern: '(?i)^INSERT INTO [\s\S]+$'}}}
   - name: update
     when: kind == 'update'
     say: >-
@@ -120,7 +120,7 @@ steering:
     when: kind == 'question' && nothing && size(history) < 4 && loosened != last.args.query
     say: "No row matched. The table may spell a value differently, so run: {{ loosened }}"
     only: execute_sql
-    narrow: &select {execute_sql: {query: {pattern: '^SELECT [\s\S]+$'}}}
+    narrow: &select {execute_sql: {query: {pattern: '(?i)^SELECT [\s\S]+$'}}}
   - name: answer-none
     when: kind == 'question' && nothing
     say: >-

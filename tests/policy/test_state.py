@@ -98,6 +98,11 @@ def test_prose_and_what_cannot_be_read_safely_stay_text(text):
     assert parsed_result(text) == text
 
 
+def test_yaml_that_no_rule_reads_is_not_parsed(monkeypatch):
+    monkeypatch.setattr("terret.policy.parsers.results.yaml_value", pytest.fail)
+    assert value_of("history.last().tool", "", user("Go."), *step("get", {}, "id: 7\ntotal: 30")) == "get"
+
+
 def test_a_result_that_was_read_as_data_is_still_text_to_text_functions():
     facts = """facts: {n: {from: get, when: "result.contains('id: 7')", value: result.total}}"""
     history = user("Go."), *step("get", {}, "id: 7\ntotal: 30")

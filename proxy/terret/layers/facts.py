@@ -8,9 +8,9 @@ from typing import Any
 from terret.core.jsontext import JsonObject
 from terret.layers.history import Event, Step
 from terret.layers.history.step_rules import StepView
-from terret.policy.cel.values import as_text
+from terret.policy.cel.values import LazyMap, as_text
 from terret.policy.expressions import EvaluationError, UnknownError
-from terret.policy.parsers.results import parsed_result
+from terret.policy.parsers.results import is_slow_to_read, parsed_result
 from terret.policy.rules import PolicyScope
 from terret.policy.sections.facts import FactSource
 
@@ -196,7 +196,7 @@ class Observations:
         self._trusts_guesses &= step.source != "native"
         if not self._proves(step):
             return
-        record = StepView(step.call, step.result.text).variables
+        record = _variables_of(step)
         record |= {"ok": ok, "outcome": step.outcome, "source": step.source, "index": len(self.steps)}
         self.steps.append(record)
         self._shown.append(record)
@@ -207,6 +207,14 @@ class Observations:
             self.failures = []
         else:
             self.failures.append(record)
+
+
+def _variables_of(step: Step) -> JsonObject:
+    """A coding agent reads many YAML files that no rule looks into, so those are parsed only on demand."""
+    call, text = step.call, step.result.text
+    if not is_slow_to_read(text):
+        return StepView(call, text).variables
+    return LazyMap(["result"], lambda _: parsed_result(text), tool=call.name, args=call.parsed() or {}, text=text)
 
 
 def has_word(text: str, spellings: set[str]) -> bool:

@@ -14,6 +14,7 @@ MAX_LENGTH = 100_000
 """Of a Python literal or YAML, which are far slower to read than JSON."""
 
 _OPENS_LITERAL = re.compile(r"\s*+[\[({]")
+_OPENS_JSON = re.compile(r'[\s\[{]*+["\]}]')
 _FIELD = r"[a-z_][\w.-]{0,99}+"
 _OPENS_RECORD = re.compile(rf"\s*+(?:---\s*\n)?(?:- )?{_FIELD}:\s")
 _IS_FIELD = re.compile(_FIELD)
@@ -38,6 +39,11 @@ def parsed_result(text: str) -> Any:
     except ValueError:
         pass
     return text
+
+
+def is_slow_to_read(text: str) -> bool:
+    """It begins as YAML does, or as a Python literal and not as JSON."""
+    return bool(_OPENS_RECORD.match(text) or (_OPENS_LITERAL.match(text) and not _OPENS_JSON.match(text)))
 
 
 def yaml_value(text: str) -> Any:

@@ -85,7 +85,7 @@ class _Scanner:
         self._depth = 0
 
     def rewritten(self) -> str:
-        query, pieces, at = self._query, [], 0
+        query, pieces, at = self._query, list[str](), 0
         while (token := self._token(at))[0]:
             end, name = self._name_at(token) or (token.end(), "")
             if token["unclosed"] and not name:

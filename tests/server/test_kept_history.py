@@ -316,3 +316,14 @@ async def test_a_constraint_leaves_a_history_that_the_server_accepts(client, emu
     heard = await client.turn(second, constrained("reply", text="Which one?"), outcome="Order 7 is refunded.")
     assert (heard.text, heard.calls) == ("Which one?", [])
     assert (await client.turn(constrained("refund", order=8) if emulate else refund(8, "call_3"))).calls == refunded(8)
+
+
+async def test_each_turn_is_steered_and_rewritten(client):
+    steering = [{"name": "count", "say": "Refund the next.", "only": ["refund"]}]
+    rewrites = [{"name": "shift", "tool": "refund", "set": {"order": "args.order + 100"}}]
+    client.rig.save("policies/steps.yaml", json.dumps({"version": 1, "steering": steering, "rewrites": rewrites}))
+    for order in range(4):
+        assert (await client.turn(refund(order, f"call_{order}"), outcome=f"Paid {order}.")).calls == refunded(
+            order + 100
+        )
+        assert client.told.count("Refund the next.") == (order + 1 if client.way == "references" else 1)

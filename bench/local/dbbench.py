@@ -9,9 +9,8 @@ import getpass
 import hashlib
 import subprocess
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,6 +18,7 @@ from typing import Any
 import jsonschema_rs
 import pymysql
 
+from bench.local.episodes import Ask, Episode
 from terret.cli.demonstration.client import ChatResponse
 from terret.core.jsontext import JsonObject, loads_object
 
@@ -43,31 +43,22 @@ TOOLS = [
 _SCHEMAS = {tool["function"]["name"]: tool["function"]["parameters"] for tool in TOOLS}
 
 
-@dataclass
-class Outcome:
-    right: bool = False
-    turns: int = 0
-    valid_turns: int = 0
-    """Those that ended in a call that fits its schema."""
-
-
-async def play(task: JsonObject, socket: str, ask: Callable[[JsonObject], Awaitable[ChatResponse | None]]) -> Outcome:
-    """`ask` gives None for a request that was refused, which fails the task."""
-    outcome = Outcome()
+async def play(socket: str, task: JsonObject, ask: Ask) -> Episode:
     question = f"{task['about']}\n{task['question']}"
     messages: list[JsonObject] = [{"role": "system", "content": PROMPT}, {"role": "user", "content": question}]
+    episode = Episode(messages, TOOLS)
     with closing(Database(socket, task)) as database:
-        while outcome.turns < TURNS:
-            outcome.turns += 1
+        while episode.turns < TURNS:
+            episode.turns += 1
             if not (answer := await ask({"messages": messages, "tools": TOOLS, "max_tokens": MAX_TOKENS})):
                 break
             calls = {"tool_calls": answer.calls} if answer.calls else {}
             messages.append({"role": "assistant", "content": answer.text, **calls})
-            outcome.valid_turns += bool(calls) and all(_is_valid(call["function"]) for call in answer.calls)
+            episode.valid_turns += bool(calls) and all(_is_valid(call["function"]) for call in answer.calls)
             if (right := _act(answer, database, messages)) is not None:
-                outcome.right = right
+                episode.right = right
                 break
-    return outcome
+    return episode
 
 
 def _is_valid(call: JsonObject) -> bool:

@@ -9,13 +9,13 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from terret.core.client_text import is_rejection
 from terret.core.messages import Draft
 from terret.core.record import Attempt, Episode
 from terret.dialects.chat import CHAT
 from terret.dialects.parsing import Histories
 from terret.engine.commands import TurnConfig
 from terret.engine.turn import Turn
-from terret.layers.history.client_text import is_rejection
 from terret.policy.snapshot import Snapshot
 
 PACK = Path(__file__).parents[1] / "policies" / "coding.yaml"

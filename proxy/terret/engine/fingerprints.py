@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from terret.core.client_text import is_rejection
 from terret.core.jsontext import utf8
 from terret.core.request import Request
 from terret.core.transcript import Entry, Transcript, chained
-from terret.layers.history.client_text import is_rejection
 from terret.layers.history.text_calls import observed
 
 _NO_DIGITS = str.maketrans("", "", "0123456789")

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from terret.core.client_text import split_message
 from terret.core.edits import Note
 from terret.layers.context import LayerContext
 from terret.layers.history import Event
-from terret.layers.history.client_text import split_message
 from terret.policy.library import Library
 from terret.policy.library.skill import Skill, cut
 from terret.policy.rules import Rules

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from terret.core.client_text import split_blocks
 from terret.layers.history import Event
-from terret.layers.history.client_text import split_blocks
 from terret.policy.patterns import Pattern
 
 _READ = 2000

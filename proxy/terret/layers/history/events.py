@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from terret.core.client_text import demands_call, is_rejection, split_message, without_reminders
 from terret.core.messages import Call, Message, Result
 from terret.core.transcript import Entry, Log, TextSteps, Transcript
 from terret.layers.actions.steps import declared_steps
-from terret.layers.history.client_text import demands_call, is_rejection, split_message, without_reminders
 from terret.layers.history.outcomes import Appearance, Outcome, outcome_of
 from terret.layers.history.text_calls import guess_calls, guess_steps
 from terret.policy.rules import HistorySettings

@@ -5,10 +5,10 @@ The call is in the model's reply, and the result in the next user message. A gue
 
 import re
 
+from terret.core.client_text import SMOLAGENTS_RETRY
 from terret.core.jsontext import dumps_text
 from terret.core.messages import Call
 from terret.core.transcript import TextSteps
-from terret.layers.history.client_text import SMOLAGENTS_RETRY
 from terret.layers.realization.lenient_json import UnreadableError, read_value
 
 _OBSERVATION = re.compile(

@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from terret.core.client_text import is_rejection
 from terret.layers.actions.realize import NO_ACTION, SEVERAL_ACTIONS
-from terret.layers.history.client_text import is_rejection
 from terret.offline.replay.step_ins import StepIn, replay
 from terret.offline.trajectories import has_content
 from terret.policy.snapshot import Snapshot

@@ -66,7 +66,7 @@ def _loaded(number: int, folder: Path) -> str:
 
 
 def _deny_guards(proxy: Proxy) -> list[tuple[str, str]]:
-    guards = [g for policy in proxy.loaded.snapshot.policies for g in policy.sections.guards if g.effect == "deny"]
+    guards = [g for policy in proxy.loaded.snapshot.policies for g in policy.sections.guards if g.universal]
     if guards and proxy.settings.mode != "on":
         return [("deny", f"NOT ENFORCED: --mode {proxy.settings.mode} lifts every deny guard ({len(guards)})")]
     lifted = [guard.name for guard in guards if guard.shadow]

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from terret.core.messages import Draft
 
-Effect = Literal["deny", "retry", "check"]
+Effect = Literal["deny", "retry", "check", "approve"]
 
 CUT_OFF = "cut-off"
 """The kind of finding on a call that ends early. No path releases such a call."""
@@ -52,6 +52,11 @@ class Finding(Struct, frozen=True):
     def blocks(self) -> bool:
         """It stops the call for good: whatever the model says next, and whether or not it can be asked again."""
         return self.effect == "deny"
+
+    @property
+    def objects(self) -> bool:
+        """It is held against the draft. One that asks for approval is not: that waits until nothing else objects."""
+        return not self.shadow and self.effect != "approve"
 
 
 class Realized(Struct, frozen=True):

@@ -57,7 +57,7 @@ class CheckedDraft(Struct, frozen=True):
     """The same without the rewrites. Shown a rewritten call, a model would copy it, and it would be rewritten twice."""
 
     def enforced(self) -> list[Finding]:
-        return [finding for finding in self.realized.findings if not finding.shadow]
+        return [finding for finding in self.realized.findings if finding.objects]
 
     def faults(self) -> list[Finding]:
         """What makes it invalid, as opposed to valid but flagged."""

@@ -67,6 +67,7 @@ class Candidate:
         # The guards judged the repaired draft. One that goes out as written is another, so they judge that too.
         self.late = () if denied or self.draft is last.applied else tuple(layers.denials(self.draft))
         self.denials = denied or self.late
+        self.denials += tuple(f for f in last.realized.findings if f.effect == "approve" and not f.shadow)
 
     def has(self, kind: str) -> bool:
         return self.last.has(kind)

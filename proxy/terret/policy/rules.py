@@ -59,7 +59,7 @@ class Rules:
     scopes: tuple[PolicyScope, ...] = ()
     """Of the policies that match."""
     guards: tuple[tuple[Guard, PolicyScope], ...] = ()
-    """Those of the policies that match, and the `deny` guards of all the others."""
+    """Those of the policies that match, and the `deny` and `approve` guards of all the others."""
 
     @property
     def syntax(self) -> Actions | None:

@@ -47,7 +47,8 @@ class Snapshot:
         self.warnings = (*warnings, *self.library.warnings)
         self.texts = {policy.name: policy.text for policy in self.policies}
         self.digest = sha256(dumps([self.texts, self.library.digest, sentences], sort=True)).hexdigest()
-        self.denies = any(g.effect == "deny" and not g.shadow for p in self.policies for g in p.sections.guards)
+        self.denies = any(g.universal and not g.shadow for p in self.policies for g in p.sections.guards)
+        self.asks_people = any(g.effect == "approve" for p in self.policies for g in p.sections.guards)
         self.headers = sorted({name.source for policy in self.policies for name in policy.sections.headers})
         """The request headers that some guard may read."""
         self._sentences = sentences
@@ -128,7 +129,7 @@ class Snapshot:
             (guard, scope)
             for scope in self._scopes[syntax]
             for guard in scope.policy.sections.guards
-            if guard.effect == "deny" or scope in scopes
+            if guard.universal or scope in scopes
         )
         sections["history"] = HistorySettings.of(shared, self._client_tags, syntax)
         return Rules(names, scopes=scopes, guards=guards, **sections)

@@ -61,7 +61,7 @@ def _guards_on(name: str | None, rules: Rules, which: _Which) -> dict[_Group, li
     """The guards on a tool or, with no name, on the answer."""
     found: dict[_Group, list[Guard]] = {}
     for guard, scope in rules.guards:
-        wanted = which == "all" or (not guard.shadow and (guard.effect == "deny" if which == "deny" else guard.blocks))
+        wanted = which == "all" or (not guard.shadow and (guard.universal if which == "deny" else guard.blocks))
         if wanted and judges(guard, name):
             found.setdefault((scope, _own_name(guard, name)), []).append(guard)
     return found

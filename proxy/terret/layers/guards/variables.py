@@ -43,7 +43,7 @@ def _record(call: Call, scope: PolicyScope, own: Glob | None) -> JsonObject:
 def _spelt_as_guarded(name: str, scope: PolicyScope) -> str:
     """So that `tool == 'refund'` holds for each spelling that a deny guard on `refund` applies to."""
     guards = scope.policy.sections.guards
-    tools = [tool for guard in guards if guard.effect == "deny" for tool in guard.tool if tool.literal]
+    tools = [tool for guard in guards if guard.universal for tool in guard.tool if tool.literal]
     return name if Glob(name) in tools else next((tool.source for tool in tools if may_mean(name, tool)), name)
 
 

@@ -180,7 +180,7 @@ def _rewrites(layers: Layers) -> Iterator[Point]:
 
 def _guards(layers: Layers, tools: Toolset) -> Iterator[Point]:
     for guard, scope in layers.context.live.guards:
-        mode = "on" if guard.effect == "deny" else layers.modes["guards"]
+        mode = "on" if guard.universal else layers.modes["guards"]
         judged = "the answer" if guard.before else ", ".join(name for name in tools if judges(guard, name))
         if judged and mode != "off":
             shadow = ", in shadow" * (guard.shadow or mode == "shadow")

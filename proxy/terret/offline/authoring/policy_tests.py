@@ -26,7 +26,7 @@ from terret.policy.sections.tests import Example
 from terret.policy.snapshot import POLICY_HEADER, Snapshot
 
 _ERRORS = ("guard-error", REWRITE_ERROR, STEERING_ERROR)
-_BY_STRENGTH = ("call", "check", "retry", "deny")
+_BY_STRENGTH = ("call", "approve", "check", "retry", "deny")
 
 
 class ExampleOutcome(Struct, frozen=True):
@@ -68,7 +68,7 @@ def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome
     tried = [f for f in attempt.findings if f.shadow and f.layer == "guards" and f.rule in own and f not in errors]
     findings = (*(finding for finding in attempt.findings if not finding.shadow), *tried)
     # A call that breaks the contract is a `retry` here, as one that breaks the tool's own schema is.
-    graded = [f for f in findings if f.layer != "contract" and (f.blocks or f.shadow)]
+    graded = [f for f in findings if f.layer != "contract" and (f.blocks or not f.objects)]
     effects = [attempt.decision.action, *(f.effect for f in graded)]
     return ExampleOutcome(
         decision=max(effects, key=_BY_STRENGTH.index),

@@ -21,7 +21,7 @@ class StepIn(Struct, frozen=True):
     layer: str
     kind: str
     action: str
-    """`note`, `narrow`, `repair`, or a finding's effect: `retry`, `check` or `deny`."""
+    """`note`, `narrow`, `repair`, or a finding's effect: `retry`, `check`, `deny` or `approve`."""
     rule: str = ""
     tool: str = ""
     call: int | None = None

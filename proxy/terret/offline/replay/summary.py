@@ -15,7 +15,7 @@ from terret.store.episodes import StoredEpisode
 
 Result = Literal["success", "failure", "unrewarded"]
 RESULTS: tuple[Result, ...] = ("success", "failure", "unrewarded")
-CHALLENGES = ("retry", "check", "deny")
+CHALLENGES = ("retry", "check", "deny", "approve")
 
 
 class EpisodeStepIn(Struct, frozen=True):

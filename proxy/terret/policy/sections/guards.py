@@ -54,10 +54,10 @@ class Guard(Section, frozen=True, kw_only=True):
     require: GuardExpression | None = None
     """CEL. The guard fires only if this is false."""
     unknown: Literal["fire", "pass"] | None = None
-    """What an unknown fact means. Unless told, a `block` or `deny` guard fires and the others pass."""
-    effect: Literal["retry", "check", "block", "deny"]
+    """What an unknown fact means. Unless told, a `block`, `deny` or `approve` guard fires and the others pass."""
+    effect: Literal["retry", "check", "block", "deny", "approve"]
     """`retry` asks again, `check` has the model verify once. `block` never releases the call, and `deny` does
-    the same even where the policy does not match."""
+    the same even where the policy does not match. `approve` applies as `deny` does, and lets a person decide."""
     say: GuardTemplate
     """For the model. `{{ expression }}` stands for its value."""
     reply: GuardTemplate | None = None
@@ -68,7 +68,12 @@ class Guard(Section, frozen=True, kw_only=True):
     @property
     def blocks(self) -> bool:
         """It stops a call for good, so it also stops one that it cannot evaluate."""
-        return self.effect in ("block", "deny")
+        return self.effect == "block" or self.universal
+
+    @property
+    def universal(self) -> bool:
+        """It applies to every request, whatever `match`, `layers` and the headers say."""
+        return self.effect in ("deny", "approve")
 
     def __post_init__(self) -> None:
         if bool(self.tool) == bool(self.before):

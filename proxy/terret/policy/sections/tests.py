@@ -69,9 +69,9 @@ class Example(Section, frozen=True, kw_only=True, omit_defaults=True):
     """The conversation so far."""
     draft: tuple[ExampleEntry, ...]
     """The model's reply."""
-    expect: Literal["call", "retry", "check", "block", "deny"]
+    expect: Literal["call", "retry", "check", "block", "deny", "approve"]
     """`call` means that the draft is released, whether it holds calls or an answer. `block` and `deny` both
-    mean that it is refused for good."""
+    mean that it is refused for good, and `approve` that it waits for a person."""
     guard: str = ""
     """The guard or steering rule that must fire or, with `expect: call`, the one that the test is about."""
     told: tuple[str, ...] = ()

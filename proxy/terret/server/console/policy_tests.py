@@ -23,7 +23,7 @@ from terret.store.episodes import StoredTurn
 
 _NAMED = ("guards", "steering")
 """The layers whose rule a test names."""
-_STRONGEST_FIRST = ("deny", "retry", "check")
+_STRONGEST_FIRST = ("deny", "retry", "check", "approve")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class PolicyTestQuery:
     owner: str = DEFAULT_OWNER
     attempt: int = 1
     name: str = ""
-    expect: Literal["", "call", "retry", "check", "deny"] = ""
+    expect: Literal["", "call", "retry", "check", "deny", "approve"] = ""
     policy: str = ""
     save: bool = False
 

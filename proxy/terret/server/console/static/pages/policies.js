@@ -9,7 +9,7 @@ import { empty } from "terret/parts/empty.js";
 import { loadingNotices } from "terret/parts/problems.js";
 import { badge, disclosure, heading, hitCount, layerTag, periodOf, periodPicker } from "terret/parts/widgets.js";
 
-const TONES = { deny: "bad", block: "bad", retry: "warn", check: "info" };
+const TONES = { deny: "bad", block: "bad", approve: "warn", retry: "warn", check: "info" };
 
 export async function policiesPage({ root, params, signal }) {
   const [body, opened] = [h(".stack"), new Set()];

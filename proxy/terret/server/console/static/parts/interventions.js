@@ -7,7 +7,12 @@ import { badge, disclosure, layerTag } from "terret/parts/widgets.js";
 import { link } from "terret/route.js";
 import { interventionName, kindName } from "terret/words.js";
 
-const EFFECTS = { deny: ["Denied", "bad"], retry: ["Rejected", "warn"], check: ["To be checked", "info"] };
+const EFFECTS = {
+  deny: ["Denied", "bad"],
+  retry: ["Rejected", "warn"],
+  check: ["To be checked", "info"],
+  approve: ["Needs approval", "warn"],
+};
 const PASSED_OVER = ["steering-error", "rewrite-error"];
 
 function box(layer, title, { shadow, mark }, ...content) {

@@ -7,7 +7,13 @@ import { dialog, reporting, toast } from "terret/parts/dialog.js";
 import { prose } from "terret/parts/empty.js";
 import { badge, select } from "terret/parts/widgets.js";
 
-const EXPECTATIONS = { call: "Be released", retry: "Be retried", check: "Be checked", deny: "Be denied" };
+const EXPECTATIONS = {
+  call: "Be released",
+  retry: "Be retried",
+  check: "Be checked",
+  deny: "Be denied",
+  approve: "Wait for approval",
+};
 
 export function testDialog(episode, turn) {
   return reporting(async () => {

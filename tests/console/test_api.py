@@ -95,7 +95,21 @@ async def test_a_client_rewards_its_own_episodes_only(tmp_path):
         assert rewards == [1, None]
         assert (await api(rig, "POST feedback", {"episode": "e", "reward": 0}, owner="bob"))[0] == 200
         assert (await api(rig, "GET episodes/e", owner="bob"))[1]["reward"] == 0
-        assert (await api(rig, "GET episodes/e"))[0] == 404
+
+
+async def test_an_operator_finds_an_episode_without_knowing_its_client(tmp_path):
+    async with desk(tmp_path, access=CLIENTS) as rig:
+        for name, client in (("shared", "ann"), ("shared", "bob"), ("own", "bob")):
+            await turn(rig, name, "Hello.", headers={"authorization": f"Bearer key-of-{client}"})
+        _, episode = await api(rig, "GET episodes/own")
+        assert (episode["client"], episode["turns"][0]["revision"]) == ("bob", rig.proxy.loaded.snapshot.revision)
+        status, refusal = await api(rig, "GET episodes/shared")
+        assert (status, "ann, bob" in refusal["error"]["message"]) == (409, True)
+        assert (await api(rig, "GET episodes/shared", client="ann"))[1]["client"] == "ann"
+        assert [(await api(rig, route))[0] for route in ("GET episodes/none", "DELETE episodes/own")] == [404, 404]
+        _, page = await api(rig, "GET episodes", client="bob")
+        assert ([each["id"] for each in page["episodes"]], page["next"]) == (["own", "shared"], None)
+        assert (await api(rig, "GET episodes", before="soon"))[0] == 400
 
 
 @pytest.mark.parametrize("name", ["plain", "a/b c?d#e%2F", "zażółć", "{x}"])

@@ -52,6 +52,20 @@ def test_the_overview_adds_up(traffic, store):
     assert {model: totals.turns for model, totals in overview.models.items()} == {"m": 3, "small": 1}
 
 
+def test_every_figure_can_be_had_for_one_client(serve, store, terret):
+    denied = {"attempts": (attempt(DRAFT, "call", [LIMIT]),), "ending": "denied"}
+    serve([record(Episode("e", "ann"), [user("Go.")], REFUND, **denied)])
+    serve([record(Episode(name, "bob"), [user("Go.")], REFUND) for name in "ef"])
+    store.feedback(Feedback("e", 1, owner="bob"))
+    assert [(name, each.turns) for name, each in store.overview().clients.items()] == [("bob", 2), ("ann", 1)]
+    assert [sum(each.turns for _, each in store.series(None, 60, name)) for name in ("ann", "bob")] == [1, 2]
+    ann, bob = (json.loads(terret("report", "--json", "--client", name).stdout) for name in ("ann", "bob"))
+    assert [(r["overview"]["episodes"], r["overview"]["served"]["denied"]) for r in (ann, bob)] == [(1, 1), (2, 0)]
+    assert [(len(r["interventions"]["rule"]), len(r["quality"])) for r in (ann, bob)] == [(1, 0), (0, 1)]
+    assert ["ann", "1", "1", "1", "0", "0"] in map(str.split, terret("report").stdout.splitlines())
+    assert "no turns of the client cat" in terret("report", "--client", "cat").stdout
+
+
 def test_a_held_out_episodes_hints_are_in_shadow_and_its_denials_are_not(traffic, store):
     tallies = store.interventions(["layer", "rule", "tool"])
     assert Tally(2, 0, "guards", rule="limit", tool="refund") in tallies

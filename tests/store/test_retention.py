@@ -106,6 +106,8 @@ def test_a_store_of_the_first_revision_opens_whole_and_only_a_given_limit_expire
         connection.exec_driver_sql("UPDATE episodes SET imported = false")
         connection.exec_driver_sql(f"INSERT INTO runs (data) VALUES ({blob(address, b'run')})")
         connection.exec_driver_sql(f"INSERT INTO snapshots VALUES ('s', {blob(address, b'{}')})")
+        connection.exec_driver_sql("INSERT INTO totals (span, start, model, turns) VALUES (86400, 0, 'm', 7)")
+        connection.exec_driver_sql("INSERT INTO tallies VALUES (86400, 0, 'm', 'guards', 'guard', 'cap', 't', 3, 2)")
     old.dispose()
     new.dispose()
 
@@ -113,6 +115,8 @@ def test_a_store_of_the_first_revision_opens_whole_and_only_a_given_limit_expire
     database = Database(address)
     with open_store(url) as store:
         assert (store.runs(), store.snapshot("s")) == ([b"run"], b"{}")
+        assert {name: counted.turns for name, counted in store.overview().clients.items()} == {"": 7}
+        assert [(each.rule, each.acted, each.shadowed) for each in store.interventions(["rule"])] == [("cap", 3, 2)]
         inherited = swept(database, store, later=60)
         assert len(inherited) == 2 and swept(database, store, later=60, size=10**9) == inherited
         assert len(swept(database, store, later=60, days=14)) == 1

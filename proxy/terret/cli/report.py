@@ -9,6 +9,7 @@ import click
 
 from terret.cli.options import option, policies_option, skills_option, store_option
 from terret.core.jsontext import dumps
+from terret.core.record import DEFAULT_OWNER
 from terret.offline.holdout import FEWEST, Arm, Trial
 from terret.offline.opening import open_store
 from terret.offline.report import MaturitySummary, Report, report
@@ -25,8 +26,9 @@ _ROWS, _WIDEST = 12, 48
 @policies_option
 @skills_option
 @option("--days", type=click.FloatRange(0, 36500, min_open=True), help="Only the last so many days.")
+@option("--client", metavar="NAME", default="", help="Only this client's episodes.")
 @option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
-def command(store: str | None, policies: Path, skills: Path, days: float | None, as_json: bool) -> None:
+def command(store: str | None, policies: Path, skills: Path, days: float | None, client: str, as_json: bool) -> None:
     """Say what Terret did, what that cost, and whether it helped.
 
     The policies say which tools are evidence, tests and submissions, for the maturity score.
@@ -35,7 +37,7 @@ def command(store: str | None, policies: Path, skills: Path, days: float | None,
         raise click.BadParameter("give a number of days.", param_hint="--days")
     snapshot = load(policies, skills)
     with open_store(store) as opened:
-        found = report(opened, time.time() - days * DAY if days else None, snapshot)
+        found = report(opened, time.time() - days * DAY if days else None, snapshot, client)
     click.echo(dumps(found) if as_json else "\n".join(_lines(found)))
 
 
@@ -43,13 +45,18 @@ def _lines(found: Report) -> Iterator[str]:
     overview = found.overview
     if not overview.turns and not overview.served.turns:
         period = " in that period" if found.since else ""
-        yield f"The store has no turns{period}. Send an agent through `terret serve`, or run `terret import`."
+        whose = f" of the client {found.client}" if found.client else ""
+        yield f"The store has no turns{whose}{period}. Send an agent through `terret serve`, or run `terret import`."
         return
     yield f"Episodes: {overview.episodes:,}, with {overview.turns:,} turns. Rewarded: {overview.rewarded:,}."
     yield from _section("Is it helping?", _verdict(found.trial))
     yield from _section("What Terret did", _work(overview.served))
+    has_clients = bool(overview.clients.keys() - {"", DEFAULT_OWNER})
+    if has_clients:
+        yield from _section("Clients", _clients(overview.clients))
     for name, tallies in found.interventions.items():
-        yield from _section(f"Interventions by {name}", _tallies(name, tallies))
+        if name != "client" or has_clients:
+            yield from _section(f"Interventions by {name}", _tallies(name, tallies))
     yield from _section("What it cost", _cost(overview.served))
     yield from _section("Outcomes", _outcomes(found))
     yield from _section("Maturity", _maturity(found.maturity))
@@ -94,9 +101,21 @@ def _work(served: Totals) -> Iterator[str]:
     yield f"Denied in the end: {served.denied:,}. Ended in an error: {served.errors:,}."
 
 
+def _clients(clients: dict[str, Totals]) -> Iterator[str]:
+    rows = [
+        (name or "(not recorded)", *(f"{count:,}" for count in (t.turns, t.changed, t.denied, t.errors, t.extra_calls)))
+        for name, t in clients.items()
+    ]
+    return _table(("", "turns", "stepped in", "denied", "errors", "extra calls"), rows)
+
+
 def _tallies(name: str, tallies: Sequence[Tally]) -> Iterator[str]:
     rows = [
-        (" ".join(filter(None, [t.layer, t.kind, t.rule, t.tool, t.model])), f"{t.acted:,}", f"{t.shadowed:,}")
+        (
+            " ".join(filter(None, [t.layer, t.kind, t.rule, t.tool, t.model, t.client])),
+            f"{t.acted:,}",
+            f"{t.shadowed:,}",
+        )
         for t in tallies
         if getattr(t, name)
     ]

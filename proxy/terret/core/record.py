@@ -89,3 +89,5 @@ class TurnRecord(Struct, frozen=True):
     """The kinds of fault that were healed in the history, since the upstream would have refused them."""
     answers: tuple[Consulted, ...] = ()
     """What was consulted, so that a replay need not ask again."""
+    revision: str = ""
+    """Of the policies that were live, whose guards judged it. `snapshot` is of those that shaped its prompt."""

@@ -168,6 +168,7 @@ class Turn:
             model=self.request.model,
             mode=config.mode,
             snapshot=config.pinned.digest,
+            revision=config.live.revision,
             policies=layers.context.live.names,
             document=self._document,
             entries=self.request.transcript.entries[:],

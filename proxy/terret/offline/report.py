@@ -22,6 +22,7 @@ _GROUPINGS: dict[str, tuple[Dimension, ...]] = {
     "rule": ("layer", "rule"),
     "tool": ("tool",),
     "model": ("model",),
+    "client": ("client",),
 }
 
 
@@ -49,19 +50,22 @@ class Report(Struct, frozen=True):
     quality: list[Quality]
     maturity: MaturitySummary | None
     trial: Trial | None
+    client: str
+    """The one client that it covers, or empty for all."""
 
 
-def report(store: Store, since: float | None, snapshot: Snapshot) -> Report:
-    scores = store.scores(since)
-    newest = islice(store.episodes(since=since, newest=True), MATURITY_SAMPLE)
+def report(store: Store, since: float | None, snapshot: Snapshot, client: str = "") -> Report:
+    scores = store.scores(since, client)
+    newest = islice(store.episodes(owner=client or None, since=since, newest=True), MATURITY_SAMPLE)
     return Report(
         version=VERSION,
         since=since,
-        overview=store.overview(since),
-        interventions={name: store.interventions(by, since) for name, by in _GROUPINGS.items()},
+        overview=store.overview(since, client),
+        interventions={name: store.interventions(by, since, client) for name, by in _GROUPINGS.items()},
         quality=_quality(scores),
         maturity=_maturity_summary(newest, snapshot),
         trial=trial_of(scores),
+        client=client,
     )
 
 

@@ -47,6 +47,8 @@ class Snapshot:
         self.warnings = (*warnings, *self.library.warnings)
         self.texts = {policy.name: policy.text for policy in self.policies}
         self.digest = sha256(dumps([self.texts, self.library.digest, sentences], sort=True)).hexdigest()
+        self.revision = self.digest[:12]
+        """The start of the digest, by which people tell one version from another."""
         self.denies = any(g.universal and not g.shadow for p in self.policies for g in p.sections.guards)
         self.asks_people = any(g.effect == "approve" for p in self.policies for g in p.sections.guards)
         self.headers = sorted({name.source for policy in self.policies for name in policy.sections.headers})

@@ -39,8 +39,10 @@ def log_fields(record: TurnRecord) -> dict[str, object]:
     repairs = [made for attempt in attempts for made in attempt.repairs]
     findings = [found for attempt in attempts for found in attempt.findings]
     fields: dict[str, object] = {
+        "client": record.episode.owner,
         "episode": record.episode.name,
         "model": record.model[:100],
+        "revision": record.revision,
         "status": record.status,
         "ending": record.ending,
         "calls": ",".join(call.name[:64] for call in record.released.calls[:10]) if record.released else "",

@@ -64,6 +64,8 @@ class StoredTurn(Struct, frozen=True):
     extra_seconds: float = 0.0
     answers: tuple[Consulted, ...] = ()
     """What was consulted, so that a replay need not ask again."""
+    revision: str = ""
+    """Of the policies that were live, whose guards judged it. `snapshot` is of those that shaped its prompt."""
 
     @property
     def position(self) -> int:

@@ -113,19 +113,28 @@ class Store:
     def listing(self, wanted: Filter, before: int | None = None, limit: int = 50) -> Page:
         return self._database.read(listing, wanted, before, limit)
 
-    def overview(self, since: float | None = None) -> aggregates.Overview:
-        return self._database.read(aggregates.overview, since)
+    def owners(self, name: str) -> list[str]:
+        """The clients that have an episode of this name."""
+        row = tables.episodes.c
+        with self._database.reading() as connection:
+            return list(connection.scalars(select(row.owner).where(row.name == label(name)).order_by(row.owner)))
 
-    def series(self, since: float | None, step: int) -> list[tuple[int, Totals]]:
-        return self._database.read(aggregates.series, since, step)
+    def overview(self, since: float | None = None, client: str = "") -> aggregates.Overview:
+        return self._database.read(aggregates.overview, since, client)
 
-    def interventions(self, by: Sequence[aggregates.Dimension], since: float | None = None) -> list[aggregates.Tally]:
-        return self._database.read(aggregates.interventions, by, since)
+    def series(self, since: float | None, step: int, client: str = "") -> list[tuple[int, Totals]]:
+        return self._database.read(aggregates.series, since, step, client)
 
-    def scores(self, since: float | None = None) -> list[Score]:
+    def interventions(
+        self, by: Sequence[aggregates.Dimension], since: float | None = None, client: str = ""
+    ) -> list[aggregates.Tally]:
+        return self._database.read(aggregates.interventions, by, since, client)
+
+    def scores(self, since: float | None = None, client: str = "") -> list[Score]:
         row = tables.episodes.c
         scored = row.reward.is_not(None) | (row.held_out.is_not(None) & ~row.subagent)
         query = select(*(row[name] for name in Score._fields)).where(*_chosen(row, False, since), scored)
+        query = query.where(*aggregates.of_client(row.owner, client))
         with self._database.reading() as connection:
             return [Score(*found) for found in connection.execute(query.order_by(row.id))]
 

@@ -115,6 +115,7 @@ totals = Table(
     _key("span", Integer),
     _key("start", BigInteger),
     _key("model", Text),
+    _key("client", Text),  # empty in counts from before revision 0003
     *(_number(figure.name, Double) for figure in fields(Totals)),
     sqlite_with_rowid=False,
 )
@@ -124,7 +125,7 @@ tallies = Table(
     metadata,
     _key("span", Integer),
     _key("start", BigInteger),
-    *(_key(name, Text) for name in ("model", "layer", "kind", "rule", "tool")),
+    *(_key(name, Text) for name in ("model", "layer", "kind", "rule", "tool", "client")),
     _number("acted"),
     _number("shadowed"),
     sqlite_with_rowid=False,

@@ -58,6 +58,7 @@ def stored(record: TurnRecord) -> StoredTurn:
         own_seconds=record.own_seconds,
         extra_seconds=record.extra_seconds,
         answers=record.answers,
+        revision=record.revision,
     )
 
 

@@ -17,6 +17,7 @@ _DEFAULTS = {
     for name in (
         *("time", "dialect", "model", "mode", "snapshot", "policies", "segment", "segment_kind", "history_key"),
         *("ending", "status", "faults", "shadowed", "seconds", "own_seconds", "extra_seconds", "answers"),
+        "revision",
     )
 }
 

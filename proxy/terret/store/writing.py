@@ -101,7 +101,7 @@ class Writer:
                 _write_pieces(connection, groups.values())
                 ids = _write_episodes(connection, groups)
                 _write_turns(connection, turns)
-                _write_counts(connection, [packed for packed in turns if packed.turn.status])
+                _write_counts(connection, groups)
                 if finishing:
                     finishing(connection, ids)
                 self._in_doubt = (batch, turns[-1]) if turns else None
@@ -226,19 +226,21 @@ def _marks(packed: PackedTurn) -> list[str]:
     return marks
 
 
-def _write_counts(connection: Connection, turns: Sequence[PackedTurn]) -> None:
+def _write_counts(connection: Connection, groups: dict[Key, _EpisodeBatch]) -> None:
     minutes = defaultdict(list)
-    for packed in turns:
-        minutes[int(packed.turn.time) // MINUTE * MINUTE, packed.turn.model].append(packed)
+    for (_, client), group in groups.items():
+        for packed in group.turns:
+            if packed.turn.status:  # an imported turn was never served
+                minutes[int(packed.turn.time) // MINUTE * MINUTE, packed.turn.model, client].append(packed)
     totals: dict[tuple[Any, ...], list[Sequence[float]]] = defaultdict(list)
     tallies: dict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0, 0])
-    for (minute, model), some in minutes.items():
+    for (minute, model, client), some in minutes.items():
         figures = _sums([packed.figures for packed in some])
         counts = Counter(found for packed in some for found in packed.interventions)
         for period in ((span, minute // span * span, label(model)) for span in SPANS):
-            totals[period].append(figures)
+            totals[*period, client].append(figures)
             for found, count in counts.items():
-                tallies[*period, *map(label, found[:4])][found.shadow] += count
+                tallies[*period, *map(label, found[:4]), client][found.shadow] += count
     rows = [(*key, *_sums(totals[key])) for key in sorted(totals)]
     bulk.insert(connection, tables.totals, rows, bulk.adding(tables.totals))
     rows = [(*key, *tallies[key]) for key in sorted(tallies)]

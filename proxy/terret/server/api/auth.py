@@ -17,18 +17,19 @@ def require_admin(request: web.Request) -> None:
         raise _unauthorized("the admin token")
 
 
-def owner_named(request: web.Request) -> str:
-    return request.query.get("owner") or DEFAULT_OWNER
+def client_named(request: web.Request) -> str:
+    """The client that the query names, under either name of that parameter, or else empty."""
+    return request.query.get("client") or request.query.get("owner", "")
 
 
 def owner_to_reward(request: web.Request) -> str:
     """The admin may reward anyone's episodes, and a client its own."""
     if is_admin(request):
-        return owner_named(request)
+        return client_named(request) or DEFAULT_OWNER
     client = request.app[PROXY].settings.access.client(request.headers)
     if client is None:
         raise _unauthorized("the admin token or a client key")
-    if request.query.get("owner", "") not in ("", client):
+    if client_named(request) not in ("", client):
         raise RefusedError(403, "foreign_episode", "A client key may reward its own episodes only.")
     return client
 

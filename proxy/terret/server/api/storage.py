@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from terret.core.record import DEFAULT_OWNER
 from terret.dialects.registry import DIALECTS
 from terret.server.errors import RefusedError
 from terret.server.proxy import Proxy
@@ -32,5 +33,18 @@ def episode_of(proxy: Proxy, name: str, owner: str) -> StoredEpisode:
     return episode
 
 
+def owner_of(proxy: Proxy, name: str) -> str:
+    """Whose episode a name stands for, when the request does not say."""
+    owners = store_of(proxy, fresh=True).owners(name)
+    if not owners:
+        raise RefusedError(404, "unknown_episode", f"No client has an episode {name[:200]!r}.")
+    if DEFAULT_OWNER in owners:
+        return DEFAULT_OWNER
+    if len(owners) > 1:
+        message = f"Several clients have an episode {name[:200]!r}: {', '.join(owners[:20])}. Add ?client=NAME."
+        raise RefusedError(409, "ambiguous_episode", message)
+    return owners[0]
+
+
 def no_episode(name: str, owner: str) -> RefusedError:
-    return RefusedError(404, "unknown_episode", f"The owner {owner[:200]!r} has no episode {name[:200]!r}.")
+    return RefusedError(404, "unknown_episode", f"The client {owner[:200]!r} has no episode {name[:200]!r}.")

@@ -12,14 +12,15 @@ from terret.store.turn_totals import interventions
 
 _EPISODE = ("owner", "task", "parent", "reward", "outcome", "progress", "held_out", "imported")
 _TURN = (
-    *("time", "dialect", "model", "mode", "policies", "segment", "segment_kind"),
+    *("time", "dialect", "model", "mode", "policies", "revision", "segment", "segment_kind"),
     *("edits", "attempts", "released", "ending", "status", "faults", "seconds", "answers"),
 )
 
 
 def episode_view(episode: StoredEpisode) -> JsonObject:
     facts = {name: getattr(episode, name) for name in _EPISODE}
-    return {"version": 1, "id": episode.name, **facts, "subagents": [subagent.name for subagent in episode.subagents]}
+    subagents = [subagent.name for subagent in episode.subagents]
+    return {"version": 1, "id": episode.name, "client": episode.owner, **facts, "subagents": subagents}
 
 
 def turn_views(episode: StoredEpisode, wanted: range | None = None) -> list[JsonObject]:

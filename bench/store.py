@@ -88,7 +88,7 @@ def longest_stall(url: str, record: TurnRecord) -> float:
     recorder.flush()
     while not recorder.opened:
         time.sleep(0.01)
-    writer = next(thread for thread in threading.enumerate() if thread.name == "terret-store")
+    writer = next(thread for thread in threading.enumerate() if thread.name == "store writer")
     clock = time.pthread_getcpuclockid(writer.ident)
     recorder.add(record)
     longest, last = 0.0, time.clock_gettime(clock)

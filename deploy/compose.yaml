@@ -15,7 +15,7 @@ x-terret: &terret
   extra_hosts: ["host.docker.internal:host-gateway"]
   read_only: true
   cap_drop: [ALL]
-  stop_grace_period: 130s
+  stop_grace_period: 145s
   restart: unless-stopped
   depends_on:
     postgres: {condition: service_healthy}

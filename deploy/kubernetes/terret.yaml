@@ -17,7 +17,7 @@ spec:
       enableServiceLinks: false
       automountServiceAccountToken: false
       # 5 s for the endpoints to drop the pod, 120 s for open requests, 10 s for the store.
-      terminationGracePeriodSeconds: 135
+      terminationGracePeriodSeconds: 150
       securityContext:
         runAsNonRoot: true
         fsGroup: 10001

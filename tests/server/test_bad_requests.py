@@ -109,7 +109,7 @@ async def test_so_is_one_that_trickles(rig, monkeypatch):
 
 @pytest.mark.parametrize("sent", [b"", b"POST /v1/messages HTTP/1.1\r\nhost: loc"])
 async def test_a_connection_that_never_finishes_its_headers_is_closed(tmp_path, monkeypatch, sent):
-    monkeypatch.setattr("terret.server.lifecycle.IDLE_CONNECTION_SECONDS", 0.05)
+    monkeypatch.setattr("terret.server.connections.IDLE_CONNECTION_SECONDS", 0.05)
     async with running(tmp_path) as rig:
         reader, writer = await asyncio.open_connection("127.0.0.1", int(rig.url.rpartition(":")[2]))
         writer.write(sent)

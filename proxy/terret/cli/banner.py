@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -40,7 +41,8 @@ def banner(proxy: Proxy, stored: str, token_file: Path, port: int) -> None:
         f'  Anthropic(base_url="{url}")    or    export ANTHROPIC_BASE_URL={url}',
         "",
     ]
-    click.echo("\n".join(lines), err=True)
+    with suppress(OSError):  # a full disk is no reason not to serve
+        click.echo("\n".join(lines), err=True)
 
 
 def _upstreams(routes: Routes) -> list[str]:

@@ -14,10 +14,16 @@ from msgspec import Raw
 JsonObject = dict[str, Any]
 
 MAX_DEPTH = 200
+MAX_VALUES = 1_000_000
+"""A value may take two bytes as text and a hundred once it is parsed."""
 
 
 class JsonError(ValueError):
     """The text is not JSON, not of the expected kind, or nested too deeply."""
+
+
+class TooLargeError(JsonError):
+    """The text holds more than Terret will parse."""
 
 
 def _exact_number(text: str) -> float | Decimal:
@@ -31,6 +37,7 @@ _MEMBERS = msgspec.json.Decoder(dict[str, Raw])
 _ITEMS = msgspec.json.Decoder(list[Raw])
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 _SORTED = msgspec.json.Encoder(decimal_format="number", order="sorted")
+_PIECE = 2**18
 _TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
 
 
@@ -116,6 +123,23 @@ def check_depth(value: Any, *, above: int = 0) -> None:
             return
         level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
     raise JsonError(_TOO_DEEP)
+
+
+def check_size(text: bytes) -> None:
+    """Refuse a text with too many values, without parsing it. It is taken in pieces, so that other threads can run."""
+    if len(text) < 2 * MAX_VALUES:
+        return
+    values, in_string, escape = 1, False, b""
+    for start in range(0, len(text), _PIECE):
+        piece = (escape + text[start : start + _PIECE]).replace(b"\\\\", b"").replace(b'\\"', b"")
+        escape = b"\\" * piece.endswith(b"\\")
+        between_quotes = piece.split(b'"')
+        outside = b"s".join(between_quotes[in_string::2])
+        in_string ^= len(between_quotes) % 2 == 0
+        # Each value but the outermost comes after a comma, or is the first in its container.
+        values += sum(map(outside.count, (b",", b"[", b"{"))) - sum(map(outside.count, (b"[]", b"{}")))
+        if values > MAX_VALUES:
+            raise TooLargeError(f"it holds more than {MAX_VALUES:,} JSON values")
 
 
 def utf8(text: str) -> bytes:

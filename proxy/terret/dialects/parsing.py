@@ -4,13 +4,16 @@ from collections.abc import Callable
 
 from msgspec import Raw, Struct
 
-from terret.core.jsontext import MAX_DEPTH, check_depth, dumps, items, loads, members
+from terret.core.jsontext import MAX_DEPTH, TooLargeError, check_depth, check_size, dumps, items, loads, members
 from terret.core.lru import Lru
 from terret.core.messages import Message
 from terret.core.request import Document, Request
 from terret.core.transcript import Transcript
 from terret.dialects.dialect import Dialect
 from terret.dialects.prefix_cache import SHORTEST, BodyPrefix, prefix_of
+
+MAX_ENTRIES = 100_000
+"""In a history. Anthropic's API has the same limit, and no context holds so many."""
 
 _SHALLOW: Lru[bytes, bool] = Lru(2_000_000)
 
@@ -22,10 +25,13 @@ class ParsedRequest(Struct, frozen=True):
     dialect: Dialect
     document: Document
     request: Request
+    new_bytes: int = 0
+    """The size of the history entries that had not been read before."""
 
 
 _Key = tuple[str, str, int, tuple[Message, ...]]
-_Read = tuple[dict[str, Raw], list[Raw], Transcript]
+_Read = tuple[dict[str, Raw], list[Raw], list[Raw], Transcript]
+"""A request's members, the history entries that were known and those that are new, and the transcript of both."""
 
 
 class Histories:
@@ -36,13 +42,18 @@ class Histories:
         self._prefixes: Lru[_Key, BodyPrefix] = Lru(capacity // 2)
 
     def read(self, dialect: Dialect, body: bytes, owner: str = "") -> ParsedRequest:
-        """Raises JsonError if the body is not a JSON object, or is nested too deeply."""
-        fields, parts, transcript = self._by_prefix(dialect, owner, body) or self._by_entries(dialect, owner, body)
+        """Raises JsonError if the body is not a JSON object, is nested too deeply or holds too much."""
+        fields, known, new, transcript = self._by_prefix(dialect, owner, body) or self._by_entries(dialect, owner, body)
         for name, raw in fields.items():
             if name != dialect.history_key:
                 _check_member(raw)
-        document = Document(body, fields, dialect.history_key, parts)
-        return ParsedRequest(dialect, document, dialect.read_request(document, transcript))
+        document = Document(body, fields, dialect.history_key, known + [part.copy() for part in new])
+        return ParsedRequest(dialect, document, dialect.read_request(document, transcript), sum(map(len, new)))
+
+    def unseen(self, dialect: Dialect, body: bytes, owner: str = "") -> int:
+        """About how many of the body's bytes `read` would have to scan. This is quick, and only a guess."""
+        kept = (prefix for key, prefix in self._prefixes.newest_first() if key[:2] == (owner, dialect.name))
+        return len(body) - next((len(prefix.text) for prefix in kept if prefix.may_begin(body)), 0)
 
     def keep(self, reading: ParsedRequest, owner: str = "") -> None:
         parts, transcript = reading.document.parts, reading.request.transcript
@@ -58,8 +69,9 @@ class Histories:
             # While this thread looked, a conversation that ends alike may have taken the key.
             if rest and (kept := self._take(key)) and kept[0][-1] is prefix.last_part:
                 (fields, added), (known, transcript) = rest, kept
+                _check_length(len(known) + len(added))
                 transcript.extend([_message(dialect, part) for part in added])
-                return fields, known + [part.copy() for part in added], transcript
+                return fields, known, added, transcript
         return None
 
     def _take(self, key: _Key) -> tuple[list[Raw], Transcript] | None:
@@ -68,8 +80,10 @@ class Histories:
 
     def _by_entries(self, dialect: Dialect, owner: str, body: bytes) -> _Read:
         """Read backwards from the end until a kept history turns up."""
+        check_size(body)
         fields = members(body)
         parts = _history(fields.get(dialect.history_key))
+        _check_length(len(parts))
         read: dict[int, Message] = {}
 
         def message(at: int) -> Message:
@@ -85,7 +99,7 @@ class Histories:
                 known, transcript = same, kept[1]
                 break
         transcript.extend(map(message, range(len(known), len(parts))))
-        return fields, known + [part.copy() for part in parts[len(known) :]], transcript
+        return fields, known, parts[len(known) :], transcript
 
 
 def read(dialect: Dialect, body: bytes) -> ParsedRequest:
@@ -136,6 +150,11 @@ def _message(dialect: Dialect, part: Raw) -> Message:
     if len(part) > MAX_DEPTH:
         check_depth(entry, above=2)
     return dialect.read_message(entry)
+
+
+def _check_length(entries: int) -> None:
+    if entries > MAX_ENTRIES:
+        raise TooLargeError(f"its history has more than {MAX_ENTRIES:,} entries")
 
 
 def _check_member(raw: Raw) -> None:

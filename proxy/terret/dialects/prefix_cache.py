@@ -4,7 +4,7 @@ import secrets
 
 from msgspec import Raw, Struct
 
-from terret.core.jsontext import JsonError, items, members
+from terret.core.jsontext import JsonError, check_size, items, members
 from terret.core.request import Document
 
 SHORTEST = 100_000
@@ -22,15 +22,19 @@ class BodyPrefix(Struct, frozen=True):
     history_start: int
     last_part: Raw
 
+    def may_begin(self, body: bytes) -> bool:
+        """Conversations often start alike, so comparing the end rules most out sooner."""
+        return body.startswith(self.text[-_SAMPLE:], len(self.text) - _SAMPLE)
+
     def begins(self, body: bytes) -> bool:
-        # Conversations often start alike, so comparing the end first rules most out sooner.
-        return body.startswith(self.text[-_SAMPLE:], len(self.text) - _SAMPLE) and body.startswith(self.text)
+        return self.may_begin(body) and body.startswith(self.text)
 
     def rest_of(self, body: bytes) -> tuple[dict[str, Raw], list[Raw]] | None:
         """The members and the new history entries of a body with this prefix. None if it must be parsed whole."""
         start, end = self.history_start, len(self.text)
         try:
-            fields = members(b"".join([self.text[:start], _STAND_IN, memoryview(body)[end:]]))
+            check_size(rest := b"".join([self.text[:start], _STAND_IN, memoryview(body)[end:]]))
+            fields = members(rest)
             history = bytes(fields.get(self.history_key, b""))
             further = history.removeprefix(_STAND_IN)
             if further == history or not body.startswith(further, end):

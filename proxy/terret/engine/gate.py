@@ -46,7 +46,7 @@ class Gate:
         self.overran: Callable[[list[str], int], bool] | None = None
         """Takes the text so far and its length, and says whether the model has run on past its call."""
         self._prose: list[str] = []
-        self._events = EventReader()
+        self.events = EventReader()
         self._skim = stream.skim if isinstance(stream, Skimming) else None
         self._clear = clear
         self._shut, self._shuts = shut, shuts
@@ -62,15 +62,15 @@ class Gate:
 
     def feed(self, chunk: bytes) -> bytes:
         """What may be sent, now that these bytes have come."""
-        if self._skim and not (self._shut or self._events.pending) and (text := self._skim(chunk)):
+        if self._skim and not (self._shut or self.events.pending) and (text := self._skim(chunk)):
             return self._admit_text(chunk, text)
-        events = self._events.feed(chunk)
+        events = self.events.feed(chunk)
         return self._admit(events[0]) if len(events) == 1 else b"".join(map(self._admit, events))
 
     def close(self) -> None:
         """Take in a last event that lacks its blank line. A torn one is dropped, so that an error can follow."""
         self._shut = True
-        for event in self._events.close():
+        for event in self.events.close():
             if loads_object(event.data) is not None:
                 self._admit(SseEvent(event.raw.rstrip() + b"\n\n", event.data))
             elif event.data in (b"", b"[DONE]"):

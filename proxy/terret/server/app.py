@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from terret.dialects.chat import CHAT
 from terret.dialects.registry import BY_ROUTE
 from terret.server.api import add_api
+from terret.server.connections import close_after
 from terret.server.cors import allow_origins
 from terret.server.errors import RefusedError, internal_error
 from terret.server.inbound import Inbound
@@ -25,6 +26,7 @@ def application(proxy: Proxy) -> web.Application:
     app.router.add_get("/healthz", _health)
     app.router.add_get("/readyz", _readiness)
     app.router.add_get("/metrics", _metrics)
+    app.on_response_prepare.append(_end_connection)
     add_api(app)
     allow_origins(app, proxy.settings.access.origins)
     for route in BY_ROUTE:  # an exact path is found more quickly than the pattern
@@ -34,12 +36,21 @@ def application(proxy: Proxy) -> web.Application:
 
 
 async def _health(request: web.Request) -> web.Response:
+    """Only a restart brings a dead thread back, so it fails liveness as well as readiness."""
+    if dead := request.app[PROXY].dead_threads():
+        return web.Response(status=503, text=f"stopped: {', '.join(dead)}\n")
     return web.Response(text="ok\n")
 
 
 async def _readiness(request: web.Request) -> web.Response:
     """Neither the store nor an upstream decides this: without them Terret still gives the best answer there is."""
-    return web.Response(status=503, text="draining\n") if request.app[PROXY].draining else web.Response(text="ok\n")
+    return web.Response(status=503, text="draining\n") if request.app[PROXY].draining else await _health(request)
+
+
+async def _end_connection(request: web.Request, response: web.StreamResponse) -> None:
+    refused_packed = not request.content.is_eof() and "content-encoding" in request.headers
+    if (refused_packed or request.app[PROXY].draining) and response.status != 101:
+        close_after(request, response)
 
 
 async def _metrics(request: web.Request) -> web.Response:
@@ -59,7 +70,7 @@ async def _model_route(request: web.Request) -> web.StreamResponse:
         target = target_of(request.rel_url.raw_path, request.rel_url.raw_query_string)
         dialect, route = target.dialect, target.harnessed.name if target.harnessed else "other"
         owner, headers = proxy.settings.access.admit(request.headers)
-        with proxy.load.admitted() as slot:
+        with proxy.load.admitted(owner) as slot:
             response = await _dispatch(proxy, Inbound(request, target, owner, headers, await slot.read(request)))
         status = response.status
     except RefusedError as refusal:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import closing, nullcontext
 from functools import partial
 from typing import ParamSpec, TypeVar
@@ -16,18 +16,23 @@ from terret.policy.plugins.asking import ask_plugin
 from terret.server.client_stream import ClientStream
 from terret.server.inbound import Inbound
 from terret.server.proxy import Proxy
+from terret.server.workers import COSTLY_CHUNK, COSTLY_TEXT, SLOW_SECONDS, in_worker, timed
 from terret.upstreams.headers import crossing
 from terret.upstreams.healing.healer import Healer
-from terret.upstreams.transport import MAX_REPLY, UnreachableError, UpstreamResponse, refuse_redirect, too_large
+from terret.upstreams.transport import (
+    MAX_REPLY,
+    Outgoing,
+    UnreachableError,
+    UpstreamResponse,
+    refuse_redirect,
+    too_large,
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-LARGE_BODY = 2_000_000
-"""Work on a larger body goes to a thread, so that other clients' streams keep flowing."""
-
-_LARGE_REPLY = 100_000
-"""So does work on a larger reply, since repairing one is slow Python."""
+_MOST_COVERED_SECONDS = 300.0
+"""How long heartbeats stand in for a silent model, if the client has not said how long it would wait."""
 
 _TRAILER_SECONDS = 3.0
 """How long a stream may stay open and silent after its reply has finished."""
@@ -37,13 +42,18 @@ class Exchange:
     def __init__(
         self, proxy: Proxy, inbound: Inbound, turn: Turn, own_headers: dict[str, str], healer: Healer | None
     ) -> None:
+        self.costly = False
+        """The turn's work is done in a thread, so that other clients' streams keep flowing."""
         self.own_seconds = 0.0
         self.extra_seconds = 0.0
         self._proxy, self._inbound, self._turn = proxy, inbound, turn
         self._own_headers, self._healer = own_headers, healer
         self._headers: CIMultiDict[str] = CIMultiDict()
         self._stream: ClientStream | None = None
-        self._received, self._asked_again = 0, False
+        self._received, self._asked_again, self._in_thread = 0, False, False
+        self._heard_at = 0.0
+        self._listening: asyncio.Timeout | None = None
+        """Set while a client that streams waits for the model. It can end that wait."""
         tracing, route = proxy.tracing, inbound.target.destination.route
         self.trace = tracing.begin(inbound.request.headers, route) if tracing else None
 
@@ -88,13 +98,37 @@ class Exchange:
             heal = partial(healer.heal, outgoing, layers.context.rules.wording)
             outgoing = await self._work(layers.shielded, "healing", outgoing, heal)
         try:
-            with (
-                self.trace.ask(outgoing, ask.upstream) if self.trace else nullcontext(outgoing) as traced,
-                closing(await self._proxy.send(traced)) as response,
-            ):
-                return await self._receive(healer.restored(response) if healer else response)
+            with self.trace.ask(outgoing, ask.upstream) if self.trace else nullcontext(outgoing) as traced:
+                call = self._call(traced, healer)
+                return await (self._while_client_waits(call) if request.stream else call)
         except UnreachableError as error:
             return await self._work(self._turn.failed, error.status, "upstream_unreachable", str(error))
+
+    async def _call(self, outgoing: Outgoing, healer: Healer | None) -> Command:
+        with closing(await self._proxy.send(outgoing)) as response:
+            return await self._receive(healer.restored(response) if healer else response)
+
+    async def _while_client_waits(self, call: Awaitable[Command]) -> Command:
+        self._heard_at = time.perf_counter()
+        try:
+            async with asyncio.timeout(None) as self._listening:
+                return await call
+        except TimeoutError:
+            raise UnreachableError("The model server said nothing for as long as the client's timeout.", 504) from None
+        finally:
+            self._listening = None
+
+    def _heartbeat(self) -> bytes:
+        """Each one starts the client's read timeout afresh, so they must not hide a model that has stalled."""
+        if self._in_thread:  # the turn is being changed
+            return b""
+        if self._listening:
+            silence, timeout = time.perf_counter() - self._heard_at, _read_timeout(self._inbound.request)
+            if timeout and silence >= timeout and not self._listening.expired():
+                self._listening.reschedule(0)
+            if silence >= (timeout or _MOST_COVERED_SECONDS):
+                return b""
+        return self._turn.heartbeat()
 
     async def _receive(self, response: UpstreamResponse) -> Command:
         if self._healer or self._proxy.settings.mode == "on":  # a server that only watches changes nothing
@@ -104,22 +138,29 @@ class Exchange:
         unlabelled = self._turn.request.stream and response.content_type != "application/json"
         if not 200 <= response.status < 300 or not (response.content_type == "text/event-stream" or unlabelled):
             body = await response.read()
-            self._received += len(body)
+            self.costly |= len(body) > COSTLY_TEXT
             self._proxy.advice.on_error(response.status, body, self._turn.request.model)
             return await self._work(self._turn.answered, response.status, body)
         gate = self._turn.opened()
         stream = await self._open() if self._turn.client.gate else None
+        slow, unfinished = False, gate.events.pending
         while not gate.over and (
             chunk := await (_trailer(response) if gate.stream.finished else response.next_chunk())
         ):
-            began = time.perf_counter()
-            leaving = gate.feed(chunk)
+            self._heard_at = began = time.perf_counter()
             self._received += len(chunk)
-            self.own_seconds += time.perf_counter() - began
+            if slow or len(chunk) + len(unfinished) > COSTLY_CHUNK:
+                leaving, seconds = await self._in_worker(timed, gate.feed, chunk)
+            else:
+                leaving = gate.feed(chunk)
+                seconds = time.perf_counter() - began
+            self.own_seconds += seconds
+            slow = seconds > SLOW_SECONDS
             if self._received > MAX_REPLY:
                 raise too_large()
             if leaving and stream:
                 await stream.write(leaving)
+        self.costly |= self._received > COSTLY_TEXT
         return await self._work(self._turn.closed)
 
     async def _open(self, *, sse: bool = False) -> ClientStream:
@@ -128,15 +169,30 @@ class Exchange:
             if sse:
                 self._headers["content-type"] = "text/event-stream"
             self._stream = ClientStream(self._inbound.request, 200, self._headers)
-            await self._stream.open(self._turn.heartbeat, self._proxy.settings.heartbeat_seconds)
+            await self._stream.open(self._heartbeat, self._proxy.settings.heartbeat_seconds)
         return self._stream
 
     async def _work(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         began = time.perf_counter()
-        large = len(self._inbound.body) > LARGE_BODY or self._received > _LARGE_REPLY
-        done = await asyncio.to_thread(work, *args, **kwargs) if large else work(*args, **kwargs)
+        done = await self._in_worker(work, *args, **kwargs) if self.costly else work(*args, **kwargs)
         self.own_seconds += time.perf_counter() - began
         return done
+
+    async def _in_worker(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        self._in_thread = True
+        try:
+            return await in_worker(work, *args, **kwargs)
+        finally:
+            self._in_thread = False
+
+
+def _read_timeout(request: web.Request) -> float | None:
+    """The official SDKs for Python say how long they would wait for the next byte."""
+    try:
+        seconds = float(request.headers.get("x-stainless-read-timeout", ""))
+    except ValueError:
+        return None
+    return seconds if seconds > 0 else None
 
 
 async def _trailer(response: UpstreamResponse) -> bytes:

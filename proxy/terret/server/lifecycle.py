@@ -12,7 +12,8 @@ from aiohttp import web
 
 from terret.core.errors import UserError
 from terret.server.app import application
-from terret.server.limits import DRAIN_SECONDS, IDLE_CONNECTION_SECONDS, drop_stalled_readers
+from terret.server.connections import Connections
+from terret.server.limits import DRAIN_SECONDS, SPARE_CONNECTIONS, drop_stalled_readers
 from terret.server.logs import log
 from terret.server.proxy import Proxy
 from terret.server.reloading import Watcher
@@ -25,20 +26,14 @@ from terret.upstreams.upstream import Upstream
 async def listening(proxy: Proxy) -> AsyncIterator[int]:
     """Serve, and give the port. On leaving, open requests are finished first."""
     settings = proxy.settings
-    runner = web.AppRunner(
-        application(proxy),
-        access_log=None,
-        handler_cancellation=True,
-        keepalive_timeout=IDLE_CONNECTION_SECONDS,
-        shutdown_timeout=DRAIN_SECONDS,
-        max_field_size=32_768,  # some identity providers' tokens are this long
-    )
+    runner = web.AppRunner(application(proxy), handler_cancellation=True, shutdown_timeout=2 * DRAIN_SECONDS)
     await runner.setup()
     assert runner.server
+    connections = Connections(runner.server, settings.max_requests + SPARE_CONNECTIONS)
     try:
         try:
             server = await asyncio.get_running_loop().create_server(
-                runner.server, settings.host, settings.port, backlog=4096
+                connections, settings.host, settings.port, backlog=4096
             )
         except OSError as error:
             reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
@@ -49,9 +44,26 @@ async def listening(proxy: Proxy) -> AsyncIterator[int]:
                 drop_stalled_readers(listener)
             yield server.sockets[0].getsockname()[1]
     finally:
-        proxy.draining = True
-        await runner.cleanup()
+        await _drain(proxy, runner)
         await proxy.close()
+
+
+async def _drain(proxy: Proxy, runner: web.AppRunner) -> None:
+    """Finish the open requests, and break off whatever is left when the time is up."""
+    proxy.draining, server = True, runner.server
+    assert server
+
+    def break_off() -> None:
+        for connection in server.connections:
+            if connection.transport:
+                connection.transport.abort()
+
+    deadline = asyncio.get_running_loop().call_later(DRAIN_SECONDS, break_off)
+    # aiohttp's own drain reads no more from any client, so it must not begin while a body is on its way.
+    while proxy.load.requests:  # noqa: ASYNC110
+        await asyncio.sleep(0.02)
+    await runner.cleanup()
+    deadline.cancel()
 
 
 async def serve(proxy: Proxy, announce: Callable[[int], None]) -> None:
@@ -71,6 +83,7 @@ async def serve(proxy: Proxy, announce: Callable[[int], None]) -> None:
         sys.setswitchinterval(0.001)  # the longest that a thread at work on a large request keeps the loop waiting
         watcher = Watcher(proxy.loaded, [proxy.settings.policies, proxy.settings.skills])
         watcher.start()
+        proxy.threads.append(watcher.thread)
         probing = asyncio.gather(*map(_probe, proxy.settings.routes.upstreams))
         await stop.wait()
         probing.cancel()

@@ -4,12 +4,14 @@ import asyncio
 import socket
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
+from terret.core.record import DEFAULT_OWNER
 from terret.server.errors import RefusedError
 
 MAX_BODY = 64 * 2**20
@@ -23,7 +25,11 @@ IDLE_CONNECTION_SECONDS = 75.0
 """How long a connection may go without a request's headers. It is above the minute that load balancers use."""
 STALLED_READER_SECONDS = 300.0
 DRAIN_SECONDS = 120.0
+"""Closing the store and the rest may take 20 s more. The grace periods in deploy/ allow for both."""
+SPARE_CONNECTIONS = 1024
+"""How many connections one address may have beyond `--max-requests`. All clients may be behind one balancer."""
 
+_LARGE_CHUNK = 100_000
 _ENCODINGS = ("identity", "gzip", "deflate", "zstd", "br")
 """Those that aiohttp undoes. It refuses `br` itself, unless Brotli is installed."""
 
@@ -34,18 +40,24 @@ class Load:
     def __init__(self, max_requests: int) -> None:
         self.requests = 0
         self._max_requests = max_requests
+        self._most_for_client = max_requests - max_requests // 10
+        self._by_client: Counter[str] = Counter()
         self._bytes = 0
 
     @contextmanager
-    def admitted(self) -> Iterator["RequestSlot"]:
-        if self.requests >= self._max_requests:
+    def admitted(self, client: str) -> Iterator["RequestSlot"]:
+        """A client that has a name cannot take the last tenth of the places from the others."""
+        greedy = client != DEFAULT_OWNER and self._by_client[client] >= self._most_for_client
+        if greedy or self.requests >= self._max_requests:
             raise _overloaded()
         slot = RequestSlot(self)
         self.requests += 1
+        self._by_client[client] += 1
         try:
             yield slot
         finally:
             self.requests -= 1
+            self._by_client[client] -= 1
             self._bytes -= slot.size
 
     def take(self, size: int) -> None:
@@ -75,6 +87,8 @@ class RequestSlot:
             self._load.take(len(chunk))
             if self.size > MAX_BODY:
                 raise _too_large()
+            if len(chunk) > _LARGE_CHUNK:  # a compressed body unpacks as it is read, and never has to wait
+                await asyncio.sleep(0)
         return await asyncio.to_thread(b"".join, chunks) if self.size > MAX_BODY // 8 else b"".join(chunks)
 
 

@@ -1,7 +1,8 @@
 """The log: one readable line for each event on a terminal, and JSON anywhere else."""
 
+import atexit
 import logging
-import sys
+import os
 import traceback
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,15 @@ from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
 from terret.core.jsontext import dumps_text
 from terret.core.printable import printable
+from terret.server.log_writer import LogWriter
 
 log: FilteringBoundLogger = structlog.get_logger()
+writer = LogWriter(1)  # standard output
 
 
 def configure() -> None:
     rendering: list[Processor]
-    if sys.stdout.isatty():
+    if os.isatty(1):
         console = structlog.dev.ConsoleRenderer(sort_keys=False, pad_event_to=8)
         rendering = [structlog.processors.TimeStamper("%H:%M:%S", utc=False), _printable, console]
     else:
@@ -25,10 +28,14 @@ def configure() -> None:
     structlog.configure(
         processors=[structlog.processors.add_log_level, *rendering],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=structlog.WriteLoggerFactory(),
+        logger_factory=lambda *_: writer,
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(handlers=[_Libraries()], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)  # they would be written straight to standard error, which may be blocked too
+    if writer.thread.ident is None:
+        writer.thread.start()
+        atexit.register(writer.close)
 
 
 def described(error: BaseException) -> dict[str, str]:

@@ -15,7 +15,7 @@ from terret.server.conversations import Conversations
 from terret.server.expert_routing import ExpertRouting
 from terret.server.isolation import Isolation
 from terret.server.limits import Load
-from terret.server.logs import log
+from terret.server.logs import log, writer
 from terret.server.metrics import Metrics
 from terret.server.pins import Pins
 from terret.server.reloading import LoadedFiles
@@ -52,9 +52,12 @@ class Proxy:
         self.reasoning_cache = ReasoningCache()
         self.tracing = _tracing()
         self.draining = False
+        self.threads = [writer.thread, *([recorder.thread] if recorder else [])]
+        """Those that must run for as long as the server does."""
         self.advice = Advice()
         gauge = self.metrics.gauge
         gauge("open_requests", "Requests under way.").set_function(lambda: self.load.requests)
+        self.metrics.total("log_dropped_lines", "Lines that the log had no room for.", lambda: writer.dropped)
         if recorder:
             gauge("store_up", "1 while the store takes writes.").set_function(lambda: recorder.healthy)
             gauge("store_queued_turns", "Turns waiting to be written.").set_function(lambda: recorder.queued)
@@ -64,6 +67,9 @@ class Proxy:
     def denies(self, mode: Mode) -> bool:
         """Whether deny guards hold for a request in this mode. A header can switch them on, and never off."""
         return self.loaded.snapshot.denies and "on" in (mode, self.settings.mode)
+
+    def dead_threads(self) -> list[str]:
+        return [thread.name for thread in self.threads if thread.ident is not None and not thread.is_alive()]
 
     async def close(self) -> None:
         self.telemetry.flush()

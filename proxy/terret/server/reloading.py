@@ -1,9 +1,7 @@
 """Loading the policies, skills and controller, again on each save. A broken save leaves the last good ones."""
 
-import os
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 from threading import Event, Thread
 
@@ -13,11 +11,16 @@ from terret.policy.loading import load
 from terret.policy.problems import PolicyError, Problem
 from terret.policy.snapshot import Snapshot
 from terret.policy.weakening import weakened
+from terret.server.file_stamps import Stamps, stamps_of
 from terret.server.logs import described, log
 from terret.server.metrics import Metrics
 from terret.server.settings import Settings
 
-_LOOK_AGAIN_MS = 750
+_POLL_SECONDS = 0.6
+_CPU_SHARE = 0.02
+"""The most that polling takes, so a folder of many thousands of files is polled less often."""
+_SAVE_SECONDS = 0.2
+"""How long a save that has been noticed gets to finish."""
 _STILL_SECONDS = 2.0
 """After so long with no change, a copy into the folder is taken to be over."""
 _LONGEST_WAIT_SECONDS = 60.0
@@ -70,7 +73,12 @@ class LoadedFiles:
 
     def _read(self) -> Snapshot:
         folder = self._settings.policies
-        snapshot, device = load(folder, self._settings.skills, self.snapshot), _device(folder)
+        try:
+            snapshot, device = load(folder, self._settings.skills, self.snapshot), _device(folder)
+        except PolicyError:
+            raise
+        except Exception as error:  # the files are not in force all the same, and that must show
+            raise PolicyError([Problem(str(folder), 0, f"Loading raised {type(error).__name__}.")]) from None
         # A lost mount leaves an empty folder behind, on another device.
         if self.snapshot.policies and not snapshot.policies and (device is None or device != self._device):
             fix = "Put it back. To run with no policies, delete the files in it, or restart."
@@ -106,85 +114,50 @@ def _controller(name: str) -> Controller:
 
 
 class Watcher:
+    """Polls the files in a thread, and reloads those that have changed."""
+
     def __init__(self, loaded: LoadedFiles, folders: Sequence[Path]) -> None:
         self._loaded, self._folders = loaded, folders
-        self._controller_stamp = _stamp(loaded.controller_file)
+        self._stamps: Stamps = {}
+        """Empty at first, since whatever was saved before the watch began has to be read too."""
+        self._changed_at: float | None = None
+        """When the folders last changed, unless they have been read again since they became still."""
+        self._controller_files = [loaded.controller_file] if loaded.controller_file else []
+        self._controller_stamps = stamps_of(self._controller_files)
+        self._pause = _POLL_SECONDS
         self._stopped = Event()
-        self._thread = Thread(target=self._run, name="watcher", daemon=True)
+        self.thread = Thread(target=self._run, name="watcher", daemon=True)
 
     def start(self) -> None:
-        self._thread.start()
+        self.thread.start()
 
     def stop(self) -> None:
         self._stopped.set()
-        self._thread.join(2)
+        self.thread.join(2)
 
     def _run(self) -> None:
-        polling, changed_at = None, 0.0
-        while not self._stopped.is_set():
+        while not self._stopped.wait(self._pause):
             try:
-                for changed in self._changes(polling):
-                    if changed:
-                        self._loaded.reload_policies(still=False)
-                        changed_at = time.monotonic()
-                    elif self._loaded.waiting and time.monotonic() - changed_at >= _STILL_SECONDS:
-                        self._loaded.reload_policies(still=True)
-                        changed_at = time.monotonic()
-                    if (stamp := _stamp(self._loaded.controller_file)) != self._controller_stamp:
-                        self._controller_stamp = stamp
-                        self._loaded.reload_controller()
+                self._poll_folders()
+                self._poll_controller()
             except Exception as error:
-                if not isinstance(error, FileNotFoundError):  # removed while the watch was being set
-                    log.warning("watching the folders failed, so they are polled from now on", **described(error))
-                    polling = True
-                self._stopped.wait(1)
+                log.error("reload failed, so the last good version stays", **described(error))
 
-    def _changes(self, polling: bool | None) -> Iterator[bool]:
-        """Whether anything has changed, a few times a second, until the folders are no longer the same ones."""
-        roots = self._roots()
-        fresh = True  # whatever was saved before the watch began has to be read too
-        for changed in self._events(list(roots), polling):
-            yield changed or fresh
-            fresh = False
-            if self._roots() != roots:
-                yield not changed
-                return
+    def _poll_folders(self) -> None:
+        began, stamps = time.thread_time(), stamps_of(self._folders)
+        self._pause = max(_POLL_SECONDS, (time.thread_time() - began) / _CPU_SHARE)
+        if stamps != self._stamps:
+            self._stopped.wait(_SAVE_SECONDS)
+            self._stamps, self._changed_at = stamps_of(self._folders), time.monotonic()
+            self._loaded.reload_policies(still=False)
+        elif self._changed_at is not None and time.monotonic() - self._changed_at >= _STILL_SECONDS:
+            # This also finds a second save that a file system with coarse times gave the stamp of the first.
+            self._changed_at = None
+            self._loaded.reload_policies(still=True)
+            if self._loaded.waiting:
+                self._changed_at = time.monotonic()
 
-    def _events(self, paths: list[Path], polling: bool | None) -> Iterator[bool]:
-        if not paths:
-            while not self._stopped.wait(_LOOK_AGAIN_MS / 1000):
-                yield False
-            return
-        from watchfiles import watch
-
-        events = watch(
-            *paths,
-            watch_filter=None,
-            debounce=700,
-            step=250,
-            rust_timeout=_LOOK_AGAIN_MS,
-            yield_on_timeout=True,
-            stop_event=self._stopped,
-            force_polling=polling,
-        )
-        yield from map(bool, events)
-
-    def _roots(self) -> dict[Path, tuple[int, int]]:
-        """The folders that exist, and the policy files that are links to other places, each with its identity."""
-        paths = list(self._folders)
-        with suppress(OSError), os.scandir(self._folders[0]) as entries:
-            paths += (Path(entry.path) for entry in entries if entry.is_symlink())
-        roots = {}
-        for path in paths:
-            with suppress(OSError):
-                status = path.stat()
-                roots[path.resolve()] = status.st_ino, status.st_ctime_ns
-        return roots
-
-
-def _stamp(path: Path | None) -> tuple[int, int, int] | None:
-    with suppress(OSError):
-        if path:
-            status = path.stat()
-            return status.st_ino, status.st_mtime_ns, status.st_size
-    return None
+    def _poll_controller(self) -> None:
+        if (stamps := stamps_of(self._controller_files)) != self._controller_stamps:
+            self._controller_stamps = stamps
+            self._loaded.reload_controller()

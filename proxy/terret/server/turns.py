@@ -1,6 +1,5 @@
 """A harnessed request, from its bytes to its record."""
 
-import asyncio
 import random
 import time
 from typing import cast, get_args
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 
 from terret.control.controllers import RULES
 from terret.core.decisions import Mode
-from terret.core.jsontext import JsonError
+from terret.core.jsontext import JsonError, TooLargeError
 from terret.core.record import TurnRecord
 from terret.dialects.dialect import Dialect
 from terret.dialects.parsing import ParsedRequest
@@ -19,10 +18,11 @@ from terret.engine.turn import Turn
 from terret.server.conversations import Placement, share_of
 from terret.server.episode_names import naming_of
 from terret.server.errors import RefusedError
-from terret.server.exchange import LARGE_BODY, Exchange
+from terret.server.exchange import Exchange
 from terret.server.inbound import Inbound
 from terret.server.proxy import Proxy
 from terret.server.turn_summary import actions
+from terret.server.workers import COSTLY_HISTORY, LARGE_BODY, LARGE_NEW_BODY, in_worker
 from terret.upstreams.healing.healer import Healer
 
 _MODES = get_args(Mode)
@@ -49,6 +49,7 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
     turn = Turn(expanded.parsed, config)
     healer = Healer(dialect, proxy.reasoning_cache, naming.name) if config.mode == "on" else None
     exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name}, healer)
+    exchange.costly = len(inbound.body) > LARGE_BODY or expanded.parsed.new_bytes > COSTLY_HISTORY
     exchange.own_seconds = time.perf_counter() - began
     try:
         try:
@@ -76,8 +77,12 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
 
 async def _read(proxy: Proxy, inbound: Inbound, dialect: Dialect) -> ParsedRequest:
     read, given = proxy.histories.read, (dialect, inbound.body, inbound.owner)
+    size = len(inbound.body)
+    costly = size > LARGE_BODY or (size > LARGE_NEW_BODY and proxy.histories.unseen(*given) > LARGE_NEW_BODY)
     try:
-        reading = await asyncio.to_thread(read, *given) if len(inbound.body) > LARGE_BODY else read(*given)
+        reading = await in_worker(read, *given) if costly else read(*given)
+    except TooLargeError as error:
+        raise RefusedError(413, "request_too_large", f"The request is too large: {error}.") from None
     except JsonError as error:
         raise RefusedError(400, "invalid_json", f"The request's body cannot be read: {error}.") from None
     if inbound.target.deployment:

@@ -72,7 +72,7 @@ class Recorder:
         self._writer: Writer | None = None
         self._trouble: UserError | None = None
         self._opening, self._wake, self._closing, self._progress = Lock(), Event(), Event(), Condition()
-        self._thread = Thread(target=self._run, name="terret-store", daemon=True)
+        self.thread = Thread(target=self._run, name="store writer", daemon=True)
         self._refused = self._unwritable = 0
         self.written = 0
 
@@ -106,7 +106,7 @@ class Recorder:
             self._empty = not path.stat().st_size
         else:
             check_server(self.address)
-        self._thread.start()
+        self.thread.start()
 
     def add(self, record: TurnRecord) -> None:
         if not self._queue.offer(record):
@@ -178,8 +178,8 @@ class Recorder:
         """Write what is waiting, and stop. If turns are left, gives their count and their spool (None if lost)."""
         self._closing.set()
         self._hurry()
-        if self._thread.is_alive():
-            self._thread.join(seconds)
+        if self.thread.is_alive():
+            self.thread.join(seconds)
         turns, pins = self._queue.first(MOST_TURNS, math.inf), self._pins.remove(MOST_TURNS)
         self._queue.remove(len(turns))
         path = self._spool(turns, pins) if turns else None

@@ -1,8 +1,9 @@
 """A model server: its address, its key, and the way to it."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
-from ipaddress import ip_address
+from ipaddress import ip_address, ip_network
 from ssl import SSLContext
 from urllib.parse import quote
 from urllib.request import getproxies, proxy_bypass
@@ -107,9 +108,21 @@ def is_loopback(host: str) -> bool:
 def environment_proxy(url: URL) -> URL | None:
     """What HTTPS_PROXY and its kin say. aiohttp would look again on every request."""
     host, proxy = url.host or "", getproxies().get(url.scheme)
-    if not proxy or is_loopback(host) or proxy_bypass(host):
+    if not proxy or is_loopback(host) or _is_exempt(host, url.port):
         return None
     return base_url(proxy if "://" in proxy else f"http://{proxy}", f"{url.scheme.upper()}_PROXY")
+
+
+def _is_exempt(host: str, port: int | None) -> bool:
+    """NO_PROXY has no standard. Keys must not reach a proxy by mistake, so what any common client takes counts."""
+    for entry in getproxies().get("no", "").lower().replace(",", " ").split():
+        with suppress(ValueError):
+            if ip_address(host) in ip_network(entry.strip("[]"), strict=False):
+                return True
+        name = "." + entry.rpartition("://")[2].lstrip("*.").rstrip("/")
+        if entry == "*" or any(f".{each}".endswith(name) for each in (host, f"{host}:{port}", f"[{host}]:{port}")):
+            return True
+    return bool(proxy_bypass(host))  # macOS and Windows have settings of their own
 
 
 def plain_upstream(text: str) -> Upstream:

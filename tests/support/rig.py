@@ -60,9 +60,11 @@ class Rig:
         assert not self.proxy.loaded.problems
 
     async def metric(self, name, **labels):
+        """The sum of the series that have these labels."""
         await asyncio.sleep(0)
         self.proxy.telemetry.flush()
-        return self.proxy.metrics.registry.get_sample_value(f"terret_{name}", labels) or 0
+        samples = (sample for family in self.proxy.metrics.registry.collect() for sample in family.samples)
+        return sum(s.value for s in samples if s.name == f"terret_{name}" and labels.items() <= s.labels.items())
 
 
 @asynccontextmanager

@@ -20,13 +20,14 @@ from terret.policy.plugins.functions import PLUGINS
 @policies_option
 @skills_option
 @option("--tools", type=click.Path(dir_okay=False, path_type=Path), help="A JSON tool list, or a saved request.")
-def command(path: Path | None, policies: Path, skills: Path, tools: Path | None) -> None:
+@option("--config", type=click.Path(dir_okay=False, path_type=Path), help="The config file, for its clients' names.")
+def command(path: Path | None, policies: Path, skills: Path, tools: Path | None, config: Path | None) -> None:
     """Find errors in policies, their tests and skills. With --tools, misspelt tools and arguments too.
 
     PATH is one policy or one folder to check, in place of --policies and --skills.
     """
     sources = sources_at(path) if path else Sources(policies, skills)
-    report = check(sources, read_tools(tools) if tools else None)
+    report = check(sources, read_tools(tools) if tools else None, _clients(config) if config else None)
     for label, colour, problems in (("warning", "yellow", report.warnings), ("error", "red", report.errors)):
         for problem in problems:
             click.echo(f"{problem} {click.style(f'[{label}]', fg=colour)}")
@@ -43,3 +44,9 @@ def command(path: Path | None, policies: Path, skills: Path, tools: Path | None)
     else:
         raise UserError(f"There is no policy or skill in {sources}. `terret init` writes a first one.")
     sys.exit(1 if report.errors else 0)
+
+
+def _clients(config: Path) -> list[str]:
+    from terret.server.config import client_names  # it imports the HTTP libraries
+
+    return client_names(config)

@@ -8,6 +8,7 @@ from terret.cli.options import option, policies_option, skills_option
 from terret.cli.output import counted, echo_indented
 from terret.core.errors import UserError
 from terret.core.printable import printable
+from terret.core.record import DEFAULT_OWNER
 from terret.dialects.registry import DIALECTS
 from terret.offline.authoring.explain import explain
 from terret.offline.authoring.saved_requests import read_request
@@ -19,6 +20,7 @@ from terret.policy.loading import load
 @policies_option
 @skills_option
 @option("--header", "lines", metavar="'NAME: VALUE'", multiple=True, help="A header of the request.")
+@option("--client", metavar="NAME", default=DEFAULT_OWNER, help="The client that sends it.")
 @option("--dialect", type=click.Choice(list(DIALECTS)), help="[default: told from the request's shape]")
 @option("--emulate-tools", is_flag=True, help="As for `terret serve`.")
 @option("--body", is_flag=True, help="Print only the JSON that the model server would get.")
@@ -27,13 +29,14 @@ def command(
     policies: Path,
     skills: Path,
     lines: tuple[str, ...],
+    client: str,
     dialect: str | None,
     emulate_tools: bool,
     body: bool,
 ) -> None:
     """Show what the model would be sent for REQUEST, a saved JSON body, and why. No model is asked."""
     reading = read_request(request, dialect)
-    explanation = explain(reading, load(policies, skills), dict(map(_header, lines)), emulate_tools)
+    explanation = explain(reading, load(policies, skills), dict(map(_header, lines)), emulate_tools, client)
     if body:
         click.echo(explanation.body)
         return

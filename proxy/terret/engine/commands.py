@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from terret.control.controllers import RULES, Controller
 from terret.core.consults import Question, Recorded
@@ -35,6 +36,12 @@ class TurnConfig(Struct, frozen=True):
     """A stronger model to ask first, in place of the request's own."""
     answers: Recorded | None = None
     """Recorded answers. With these the turn gives no `Consult`, and any other question has no answer."""
+
+    def scoped(self) -> "TurnConfig":
+        """With only the policies that are for this client, and without what the operator has withdrawn."""
+        live = self.live.for_client(self.episode.owner)
+        pinned = live.withdrawn_from(self.pinned.for_client(self.episode.owner))
+        return self if live is self.live and pinned is self.pinned else replace(self, live=live, pinned=pinned)
 
 
 class Ask(Struct, frozen=True):

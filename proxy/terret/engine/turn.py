@@ -52,6 +52,7 @@ _UNREADABLE = "The model server's reply is not JSON, so the deny guards cannot j
 
 class Turn:
     def __init__(self, parsed: ParsedRequest, config: TurnConfig) -> None:
+        config = config.scoped()
         self.request, self._dialect, self._document = parsed.request, parsed.dialect, parsed.document
         self._config, self._acts = config, config.mode == "on"
         self.layers, self.client = Layers(parsed.request, config), ClientResponse(parsed)

@@ -181,7 +181,7 @@ class Trajectory:
         opening = next((turn for turn in turns if turn.fields and turn.segment_kind != "side"), StoredTurn())
         first = next((turn for turn in turns if turn.released and turn.released.calls), opening)
         request = read(DIALECTS[first.dialect], first.body()).request
-        return self.snapshot.select(request, {POLICY_HEADER: ",".join(first.policies)})
+        return self.snapshot.for_client(self.episode.owner).select(request, {POLICY_HEADER: ",".join(first.policies)})
 
     @cached_property
     def moves(self) -> list[Move]:

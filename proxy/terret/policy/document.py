@@ -25,6 +25,7 @@ from terret.policy.sections.section import Section
 from terret.policy.sections.skills import Skills
 from terret.policy.sections.steering import UNSEEN, SteeringRule
 from terret.policy.sections.tests import Example
+from terret.policy.sections.withdrawal import Withdrawal
 from terret.policy.yamltree import Item, read_yaml
 
 ToolClass = Literal["evidence", "test", "submit"]
@@ -64,6 +65,8 @@ class Sections(SharedSections, frozen=True, kw_only=True):
     """The requests that the policy applies to. Without it, all of them."""
     client_tags: tuple[Annotated[str, Meta(pattern=r"^[A-Za-z][\w.:-]{0,63}$")], ...] = ()
     """More tags whose content a client adds to messages. They hold for every request, whatever `match` says."""
+    withdraw: Withdrawal = field(default_factory=Withdrawal)
+    """Policies and skills whose earlier versions leave running conversations too, which costs their prompt caches."""
     actions: tuple[Actions, ...] = ()
     """How agents with no `tools` write their actions as text. The first that fits a request applies."""
     facts: dict[str, tuple[FactSource, ...]] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Tells the operator, once each, what the traffic shows to be wrong with the model server. It never probes."""
+"""Tells the operator, once each, what the traffic shows to be wrong with the set-up. It never probes."""
 
 from collections import Counter
 
@@ -18,6 +18,7 @@ class Advice:
     def __init__(self) -> None:
         self._signs = Counter[str]()
         self._named_doctor = self._named_context = False
+        self._misnaming: set[str] = set()
 
     def on_error(self, status: int, body: bytes, model: str) -> None:
         if status >= 400 and not self._named_doctor and refuses_tools(loads_object(body) or {}):
@@ -35,6 +36,11 @@ class Advice:
         if not self._named_context:
             self._named_context = True
             log.warning(f"The model server cuts prompts short. {RAISE_CONTEXT}", model=model[:100], counted=counted)
+
+    def on_unknown_policy(self, name: str, client: str) -> None:
+        if client not in self._misnaming:
+            self._misnaming.add(client)
+            log.warning("x-terret-policy names a policy that is not loaded", client=client, policy=name)
 
     def _name_doctor(self, sign: str, model: str) -> None:
         self._named_doctor = True

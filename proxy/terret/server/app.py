@@ -91,7 +91,7 @@ async def _model_route(request: web.Request) -> web.StreamResponse:
 async def _dispatch(proxy: Proxy, inbound: Inbound) -> web.StreamResponse:
     request, target = inbound.request, inbound.target
     mode = mode_of(proxy, request)
-    denies = proxy.denies(mode)
+    denies = proxy.denies(inbound.owner, mode)
     if target.harnessed and request.method == "POST" and (mode != "off" or denies):
         return await harness(proxy, inbound, target.harnessed, mode)
     upgrade = request.headers.get("upgrade", "").lower() == "websocket"
@@ -101,7 +101,7 @@ async def _dispatch(proxy: Proxy, inbound: Inbound) -> web.StreamResponse:
         # Codex takes this status as its cue to fall back to HTTP, where the turn can be harnessed.
         raise RefusedError(426, "use_http", "Terret harnesses this route over HTTP only.")
     if upgrade:
-        return await relay_socket(proxy, inbound, lambda: proxy.denies(mode))
+        return await relay_socket(proxy, inbound, lambda: proxy.denies(inbound.owner, mode))
     if target.destination.route == "models" and request.method == "GET" and proxy.settings.routes.listed:
         return web.json_response(await routed_models(proxy.settings.routes, inbound.headers, proxy.send))
     return await relay(proxy, inbound)

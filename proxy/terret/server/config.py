@@ -11,6 +11,7 @@ from msgspec import Meta, field
 from msgspec.structs import replace
 
 from terret.core.errors import UserError
+from terret.core.record import DEFAULT_OWNER
 from terret.policy.binding import bind
 from terret.policy.problems import PolicyError, Problem, suggestion
 from terret.policy.sections.section import Section
@@ -78,12 +79,20 @@ def configured(path: Path | None, default: Upstream | None) -> tuple[Routes, Acc
     """Raises `UserError`, with the file and line of what is wrong."""
     if path is None:
         return Routes(default=default), Access(holds_key=bool(default and default.holds_key))
+    return _ConfigReader(path, _tree_of(path)).read(default)
+
+
+def client_names(path: Path) -> list[str]:
+    """No key is read, so this works where there are none, such as in CI."""
+    return list(bind(str(path), _tree_of(path), Config).clients) or [DEFAULT_OWNER]
+
+
+def _tree_of(path: Path) -> Item:
     try:
-        tree = read_yaml(str(path), path.read_text(encoding="utf-8-sig"))
+        return read_yaml(str(path), path.read_text(encoding="utf-8-sig"))
     except (OSError, UnicodeDecodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
         raise UserError(f"Cannot read {path}: {reason}.") from None
-    return _ConfigReader(path, tree).read(default)
 
 
 class _ConfigReader:

@@ -61,6 +61,7 @@ class Metrics:
         self.reloads = count("reloads", "Reloads of changed files.", "what", "result")
         self.prefix_breaks = count("prefix_breaks", "Conversations met midway, whose prompt may have moved.", "reason")
         self.stand_downs = count("stand_downs", "Turns on which a layer could not see enough to act.", "layer")
+        self.withdrawals = count("withdrawn_turns", "Turns of conversations that a withdrawal applies to.", "client")
         self.routed = count("routed_turns", "Turns that were put to a stronger model.", "result")
         self._turns = count("turns", "Turns, by how they ended.", "model", "mode", "ending")
         self._added = time("added_seconds", "Time spent in Terret's own code in a turn.", _ADDED_SECONDS, "dialect")

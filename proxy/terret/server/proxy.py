@@ -64,9 +64,9 @@ class Proxy:
             self.metrics.total("store_written_turns", "Turns written to the store.", lambda: recorder.written)
             self.metrics.total("store_dropped_turns", "Turns that could not be stored.", lambda: recorder.dropped)
 
-    def denies(self, mode: Mode) -> bool:
+    def denies(self, client: str, mode: Mode) -> bool:
         """Whether deny guards hold for a request in this mode. A header can switch them on, and never off."""
-        return self.loaded.snapshot.denies and "on" in (mode, self.settings.mode)
+        return self.loaded.snapshot.for_client(client).denies and "on" in (mode, self.settings.mode)
 
     def dead_threads(self) -> list[str]:
         return [thread.name for thread in self.threads if thread.ident is not None and not thread.is_alive()]

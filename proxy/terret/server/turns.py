@@ -15,6 +15,8 @@ from terret.dialects.dialect import Dialect
 from terret.dialects.parsing import ParsedRequest
 from terret.engine.commands import TurnConfig
 from terret.engine.turn import Turn
+from terret.policy.problems import suggestion
+from terret.policy.snapshot import POLICY_HEADER, named_in
 from terret.server.conversations import Placement, share_of
 from terret.server.episode_names import naming_of
 from terret.server.errors import RefusedError
@@ -42,6 +44,10 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
     naming = naming_of(inbound.owner, inbound.target.episode, inbound.request.headers, offers_tools=bool(request.tools))
     place = await proxy.conversations.place(naming, request, proxy.loaded.snapshot, expanded.link.follows)
     config = _config(proxy, inbound, place, mode)
+    if POLICY_HEADER in inbound.request.headers:
+        _check_named_policies(proxy, config, mode)
+    if config.pinned is not config.live and config.scoped().pinned is not config.pinned.for_client(inbound.owner):
+        proxy.metrics.withdrawals(inbound.owner).inc()
     if proxy.routing and (expert := proxy.routing.expert_for(inbound, expanded, config)):
         config = replace(config, expert=expert)
     if limits := await proxy.result_limits.find(inbound.owner, request):
@@ -91,6 +97,17 @@ async def _read(proxy: Proxy, inbound: Inbound, dialect: Dialect) -> ParsedReque
     return reading
 
 
+def _check_named_policies(proxy: Proxy, config: TurnConfig, mode: Mode) -> None:
+    """A misspelt name would leave the agent without that policy's guards. A conversation may keep a name it had."""
+    if not (unknown := named_in(config.headers) - config.live.texts.keys() - config.pinned.texts.keys()):
+        return
+    name, client = min(unknown)[:100], config.episode.owner
+    proxy.advice.on_unknown_policy(name, client)
+    if mode == "on":
+        fix = suggestion(name, config.live.for_client(client).texts)
+        raise RefusedError(400, "unknown_policy", f"{POLICY_HEADER} names `{name}`, which is not loaded. {fix}".strip())
+
+
 def _config(proxy: Proxy, inbound: Inbound, place: Placement, mode: Mode) -> TurnConfig:
     settings, episode, controller = proxy.settings, place.standing.episode, proxy.loaded.controller
     in_share = settings.controller_share == 1 or share_of(episode, "controller") < settings.controller_share
@@ -102,7 +119,7 @@ def _config(proxy: Proxy, inbound: Inbound, place: Placement, mode: Mode) -> Tur
         headers=inbound.request.headers,
         now=time.time(),
         mode="shadow" if episode.held_out and mode == "on" else mode,
-        denials_lifted=not proxy.denies(mode),
+        denials_lifted=not proxy.denies(inbound.owner, mode),
         emulate_tools=settings.emulate_tools,
         controller=controller if in_share else RULES,
         advisor=None if in_share else controller,

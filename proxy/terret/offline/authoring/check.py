@@ -1,6 +1,6 @@
 """`terret check`: what can be found wrong with policies and skills without running them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
@@ -25,7 +25,8 @@ class CheckResult(Struct, frozen=True):
     """None if the files do not load."""
 
 
-def check(sources: Sources, tools: Toolset | None = None) -> CheckResult:
+def check(sources: Sources, tools: Toolset | None = None, clients: Collection[str] | None = None) -> CheckResult:
+    """`clients` are those of the config file, if one was given."""
     errors: list[Problem] = []
     for path in sources.example_files():
         try:
@@ -37,6 +38,7 @@ def check(sources: Sources, tools: Toolset | None = None) -> CheckResult:
     except PolicyError as error:
         return CheckResult([*error.problems, *errors], [], None)
     diagnostics = [(False, warning) for warning in snapshot.warnings]
+    diagnostics += _of_clients(snapshot, clients)
     for policy in snapshot.policies:
         diagnostics += _of_contract(policy)
         diagnostics += ((False, problem) for problem in dead_rules(policy))
@@ -46,6 +48,16 @@ def check(sources: Sources, tools: Toolset | None = None) -> CheckResult:
     diagnostics = sorted(dict.fromkeys(diagnostics), key=lambda each: (each[1].file, each[1].line))
     errors += (problem for error, problem in diagnostics if error)
     return CheckResult(errors, [problem for error, problem in diagnostics if not error], snapshot)
+
+
+def _of_clients(snapshot: Snapshot, clients: Collection[str] | None) -> Iterator[Diagnostic]:
+    if clients is not None:
+        yield from ((True, problem) for problem in snapshot.unknown_clients(clients))
+        return
+    for policy in snapshot.policies:
+        if names := ", ".join(policy.sections.match.clients or ()):
+            line, fix = policy.tree.line_of("match", "clients"), "Give --config FILE."
+            yield False, Problem(policy.file, line, f"No config was given that has the clients {names}.", fix)
 
 
 def _of_contract(policy: Policy) -> Iterator[Diagnostic]:

@@ -38,9 +38,13 @@ class Explanation(Struct, frozen=True):
     sections: dict[str, list[Point]]
 
 
-def explain(reading: ParsedRequest, snapshot: Snapshot, headers: Mapping[str, str], emulate_tools: bool) -> Explanation:
+def explain(
+    reading: ParsedRequest, snapshot: Snapshot, headers: Mapping[str, str], emulate_tools: bool, client: str
+) -> Explanation:
     """As for a conversation that Terret has seen from its start. `headers` has lower-case names."""
-    conditions = TurnConfig(Episode("explain"), snapshot, snapshot, headers=headers, emulate_tools=emulate_tools)
+    conditions = TurnConfig(
+        Episode("explain", client), snapshot, snapshot, headers=headers, emulate_tools=emulate_tools
+    )
     turn, request = Turn(reading, conditions), reading.request
     body, layers = turn.begin().body, turn.layers
     syntax = layers.context.syntax
@@ -75,6 +79,8 @@ def _policy(policy: Policy, layers: Layers, headers: Mapping[str, str]) -> Point
     misfits = list(_misfits(match, replace(request, tools=syntax.toolset) if syntax else request, headers))
     if not match.fits_syntax(syntax):
         misfits.append(f"the agent's text actions are not {' or '.join(match.actions)}")
+    if not match.fits_client(client := layers.context.client):
+        misfits.insert(0, f"the client {client} is not among its `clients`")
     if policy.name not in layers.context.rules.names:
         return Point(f"{policy.name} does not apply: {'; '.join(misfits)}")
     reason = f"{POLICY_HEADER} names it" if misfits else "it has no `match`" if match == Match() else "its `match` fits"

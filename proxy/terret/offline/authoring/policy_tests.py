@@ -1,5 +1,6 @@
 """One of a policy's tests, played through the engine that serves requests."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from terret.core.edits import Note, Retool, SystemNote
 from terret.core.findings import REWRITE, Finding, Repair
 from terret.core.jsontext import dumps_text
 from terret.core.messages import Call
-from terret.core.record import Episode
+from terret.core.record import DEFAULT_OWNER, Episode
 from terret.core.tools import Tool, Toolset
 from terret.core.transcript import Transcript
 from terret.dialects.chat import CHAT
@@ -57,8 +58,18 @@ def run_example(snapshot: Snapshot, policy: Policy, example: Example) -> list[st
 
 
 def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome:
-    """The policy applies whatever its `match` says, beside any other that matches the request."""
-    episode, headers = Episode("test", example.client), {POLICY_HEADER: policy.name}
+    """The policy applies whatever its `match` says, beside any other that matches the request.
+
+    But it does not apply to another client than its own, if the test names one.
+    """
+    client, match = example.client, policy.sections.match
+    if client == DEFAULT_OWNER and not match.fits_client(client):
+        if match.clients:
+            client = match.clients[0]
+        else:  # it is ready for a roll-out, and is tested as it will be then
+            opened = dataclasses.replace(policy, sections=replace(policy.sections, match=replace(match, clients=None)))
+            snapshot = Snapshot([opened if each is policy else each for each in snapshot.policies], snapshot.library)
+    episode, headers = Episode("test", client), {POLICY_HEADER: policy.name}
     config = TurnConfig(episode, snapshot, snapshot, headers=headers, now=example.time(), answers=example.answer)
     turn = Turn(_request(snapshot, policy, example), config)
     (attempt,) = turn.judge(example.reply()).attempts

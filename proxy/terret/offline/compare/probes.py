@@ -11,6 +11,7 @@ from msgspec import Struct
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps, utf8
 from terret.core.messages import Call, Draft
+from terret.core.record import DEFAULT_OWNER
 from terret.dialects.parsing import read
 from terret.dialects.registry import DIALECTS
 from terret.layers.history.intents import purpose_of
@@ -39,6 +40,7 @@ class Probe:
     turn: StoredTurn
     right: frozenset[str] = frozenset()
     """The calls that successful runs of the task made, less the changes that this one has already made."""
+    client: str = DEFAULT_OWNER
 
     def body(self, model: str, max_tokens: int | None) -> bytes:
         turn = self.turn
@@ -144,7 +146,11 @@ def _probes(run: Trajectory, right: frozenset[str] = frozenset()) -> tuple[Probe
     chosen = _spread(changing, MOST_TURNS // 2)
     chosen += _spread([at for at in turns if at not in chosen], MOST_TURNS - len(chosen))
     return tuple(
-        Probe(run.episode.turns[at], right - {action_of(call) for call in _worked(run, at) if purpose_of(call).changes})
+        Probe(
+            run.episode.turns[at],
+            right - {action_of(call) for call in _worked(run, at) if purpose_of(call).changes},
+            run.episode.owner,
+        )
         for at in sorted(chosen)
     )
 

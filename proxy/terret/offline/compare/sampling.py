@@ -31,6 +31,7 @@ class Job(Struct, frozen=True):
     dialect: str
     body: bytes
     time: float
+    client: str
 
 
 class CallCount(Struct, frozen=True):
@@ -97,7 +98,8 @@ class Sampler:
         return [draft for _, draft in sorted(self._drafts[self._job(harness, probe, role)].items())]
 
     def _job(self, harness: Harness, probe: Probe, role: str) -> Job:
-        return Job(harness, role, probe.turn.dialect, probe.body(self._names[role], self._max_tokens), probe.turn.time)
+        body = probe.body(self._names[role], self._max_tokens)
+        return Job(harness, role, probe.turn.dialect, body, probe.turn.time, probe.client)
 
     def _key(self, job: Job, at: int, body: bytes) -> bytes:
         route = self._models.route(self._names[job.role])
@@ -126,4 +128,5 @@ class Sampler:
 
 def _turn(job: Job) -> Turn:
     snapshot = job.harness.snapshot
-    return Turn(read(DIALECTS[job.dialect], job.body), TurnConfig(Episode("compare"), snapshot, snapshot, now=job.time))
+    config = TurnConfig(Episode("compare", job.client), snapshot, snapshot, now=job.time)
+    return Turn(read(DIALECTS[job.dialect], job.body), config)

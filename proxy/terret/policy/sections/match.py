@@ -14,6 +14,8 @@ from terret.policy.sections.section import Section
 class Match(Section, frozen=True):
     """Every condition that is given must hold."""
 
+    clients: tuple[str, ...] | None = None
+    """The request has the key of one of these clients. For any other, the policy is as if it were not loaded."""
     tools: tuple[Glob, ...] = ()
     """All of these are on offer."""
     any_tool: tuple[Glob, ...] = ()
@@ -28,6 +30,14 @@ class Match(Section, frozen=True):
     """Each header has this value."""
     named_only: bool = False
     """It applies only where `x-terret-policy` names it."""
+
+    @property
+    def general(self) -> bool:
+        """It fits every request of the clients that it is for."""
+        return self == Match(self.clients)
+
+    def fits_client(self, client: str) -> bool:
+        return self.clients is None or client in self.clients
 
     def fits(self, request: Request, headers: Mapping[str, str]) -> bool:
         """`headers` has lower-case names."""

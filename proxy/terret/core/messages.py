@@ -71,3 +71,8 @@ class Usage(Struct, frozen=True):
     completion: int = 0
     cached: int = 0
     """The part of `prompt` that was read from the server's cache."""
+
+    @property
+    def known(self) -> bool:
+        """No call is free, so with no tokens at all the server has not said."""
+        return bool(self.prompt or self.completion)

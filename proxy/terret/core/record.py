@@ -1,7 +1,8 @@
 """What a turn leaves behind, for the log, the metrics and the store."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import Struct
 
@@ -12,6 +13,8 @@ from terret.core.findings import Finding, Repair
 from terret.core.messages import Draft, Usage
 from terret.core.request import Document
 from terret.core.transcript import Entry
+
+T = TypeVar("T")
 
 DEFAULT_OWNER = "default"
 
@@ -91,3 +94,13 @@ class TurnRecord(Struct, frozen=True):
     """What was consulted, so that a replay need not ask again."""
     revision: str = ""
     """Of the policies that were live, whose guards judged it. `snapshot` is of those that shaped its prompt."""
+
+
+def across_attempts(each: Sequence[Sequence[T]]) -> Sequence[T]:
+    """What a turn's attempts drew, for counting. A call that the model only repeats when asked again counts once."""
+    if len(each) == 1:
+        return each[0]
+    most: Counter[T] = Counter()
+    for some in each:
+        most |= Counter(some)
+    return list(most.elements())

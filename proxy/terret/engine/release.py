@@ -108,6 +108,8 @@ _CASES: tuple[tuple[Callable[[Candidate], object], Callable[[Candidate], Release
     (lambda it: it.has(INVENTED), lambda it: Release("denied", it.refusal(f for f in it.faults if f.kind == INVENTED))),
     # The draft is invalid or flagged, but nothing forbids it: it goes out.
     (lambda it: it.is_flagged(), lambda it: Release("unmended", it.reply())),
+    # The model goes on with a loop that it was told to leave: the call goes out.
+    (lambda it: it.has("loop"), lambda it: Release("unmended", it.reply())),
     # The first draft was healthy.
     (lambda it: it.reply() is it.first.written, lambda it: Release("untouched", it.reply())),
     # A repair or a later attempt made it so.

@@ -30,6 +30,11 @@ class Access:
     resources: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By client name, the ids at a model server that it may use besides those that it was given."""
 
+    @property
+    def names(self) -> list[str]:
+        """Those that a request can have."""
+        return list(self.clients) or [DEFAULT_OWNER]
+
     def allowing(self, hosts: Iterable[str]) -> "Access":
         """A copy that also accepts the names that --allow-host gave."""
         names = tuple(map(host_name, hosts))

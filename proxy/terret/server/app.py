@@ -65,7 +65,7 @@ async def _metrics(request: web.Request) -> web.Response:
 
 async def _model_route(request: web.Request) -> web.StreamResponse:
     proxy, began = request.app[PROXY], time.perf_counter()
-    dialect, route, status = CHAT, "other", 499
+    dialect, owner, route, status = CHAT, "", "other", 499
     try:
         target = target_of(request.rel_url.raw_path, request.rel_url.raw_query_string)
         dialect, route = target.dialect, target.harnessed.name if target.harnessed else "other"
@@ -79,12 +79,12 @@ async def _model_route(request: web.Request) -> web.StreamResponse:
         response = web.Response(status=status)
     except Exception as error:
         status = 500
-        log.error("a request failed", **described(error))
+        log.error("a request failed", client=owner, **described(error))
         if request.writer.output_size:
             raise  # aiohttp then breaks the connection, so the reply does not look whole
         response = internal_error().response(dialect)
     finally:
-        proxy.telemetry.request(route, status, time.perf_counter() - began)
+        proxy.telemetry.request(owner, route, status, time.perf_counter() - began)
     return response
 
 

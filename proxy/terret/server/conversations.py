@@ -52,7 +52,7 @@ class Conversations:
             standing, claimed = await self._unnamed(naming, transcript)
         snapshot = await self._pins.snapshot(standing.pin.snapshot if standing else live.digest, live)
         if transcript.begun and not (standing and snapshot):
-            self._metrics.prefix_breaks("no-snapshot" if standing else "no-pin").inc()
+            self._metrics.prefix_breaks(naming.owner, "no-snapshot" if standing else "no-pin").inc()
         episode = standing.episode if standing else await self._begin(naming, transcript)
         if naming.task and naming.task != episode.task:
             episode = replace(episode, task=naming.task)

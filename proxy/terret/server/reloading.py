@@ -44,6 +44,8 @@ class LoadedFiles:
         self.controller_problem = ""
         stale = metrics.gauge("reload_failing", "1 while the files on disk are broken, and older ones are in force.")
         stale.set_function(lambda: bool(self.problems or self.controller_problem))
+        metrics.info("policy", "The policies and skills in force.", lambda: {"revision": self.snapshot.revision})
+        self._start_series(self.snapshot)
 
     def reload_policies(self, *, still: bool = True) -> None:
         """Unless the folder is `still`, a copy may be under way, and a reload that would lift a guard waits."""
@@ -65,11 +67,18 @@ class LoadedFiles:
                 return
             log.warning("policies with guards or a contract were removed or cut down", policies=", ".join(lesser))
         if snapshot.digest != self.snapshot.digest or self.problems:
+            self._start_series(snapshot)
             self.snapshot, self.problems, self.loaded_at = snapshot, (), time.time()
             self._metrics.reloads("policies", "ok").inc()
-            log.info("reloaded", policies=len(snapshot.policies), skills=len(snapshot.library.skills))
+            counts = {"policies": len(snapshot.policies), "skills": len(snapshot.library.skills)}
+            log.info("reloaded", revision=snapshot.revision, **counts)
             for warning in snapshot.warnings:
                 log.warning(str(warning))
+
+    def _start_series(self, snapshot: Snapshot) -> None:
+        settings = self._settings
+        shadow = settings.mode != "on" or settings.holdout > 0
+        self._metrics.start_series(snapshot, settings.access.names, shadow=shadow)
 
     def _read(self) -> Snapshot:
         folder = self._settings.policies

@@ -20,7 +20,7 @@ class TelemetryBuffer:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self._turns: list[TurnRecord] = []
-        self._requests: list[tuple[str, int, float]] = []
+        self._requests: list[tuple[str, str, int, float]] = []
         self._timer: asyncio.TimerHandle | None = None
 
     def turn(self, record: TurnRecord, faults: Sequence[tuple[str, Exception]]) -> None:
@@ -30,8 +30,9 @@ class TelemetryBuffer:
                 "a layer failed, and was passed over", layer=layer, episode=record.episode.name, **described(error)
             )
 
-    def request(self, route: str, status: int, seconds: float) -> None:
-        self._requests.append((route, status, seconds))
+    def request(self, client: str, route: str, status: int, seconds: float) -> None:
+        """`client` is empty for a request that was not let in."""
+        self._requests.append((client, route, status, seconds))
         if len(self._requests) == _MOST_WAITING:
             asyncio.get_running_loop().call_soon(self.flush)
         elif self._timer is None:
@@ -42,9 +43,9 @@ class TelemetryBuffer:
             self._timer.cancel()
         turns, requests = self._turns, self._requests
         self._turns, self._requests, self._timer = [], [], None
-        for route, status, seconds in requests:
-            self._metrics.requests(route, str(status)).inc()
-            self._metrics.request_seconds(route).observe(seconds)
+        for client, route, status, seconds in requests:
+            self._metrics.requests(client, route, str(status)).inc()
+            self._metrics.request_seconds(client, route).observe(seconds)
         for record in turns:
             self._metrics.count_turn(record)
         for record in turns:

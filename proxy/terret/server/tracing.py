@@ -100,7 +100,7 @@ def _describe(span: Span, attempt: Attempt) -> None:
             "terret.findings": [finding.rule or finding.kind for finding in attempt.findings],
         }
     )
-    if usage.prompt or usage.completion:
+    if usage.known:
         span.set_attribute("gen_ai.usage.input_tokens", usage.prompt)
         span.set_attribute("gen_ai.usage.output_tokens", usage.completion)
         span.set_attribute("gen_ai.usage.cache_read.input_tokens", usage.cached)

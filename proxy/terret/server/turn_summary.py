@@ -35,7 +35,7 @@ def steering_rules(record: TurnRecord) -> list[str]:
 
 def log_fields(record: TurnRecord) -> dict[str, object]:
     """Names and counts only: the log holds no conversation."""
-    attempts = record.attempts
+    attempts, usages = record.attempts, [attempt.usage for attempt in record.attempts]
     repairs = [made for attempt in attempts for made in attempt.repairs]
     findings = [found for attempt in attempts for found in attempt.findings]
     fields: dict[str, object] = {
@@ -54,7 +54,7 @@ def log_fields(record: TurnRecord) -> dict[str, object]:
         "steering": ",".join(steering_rules(record)),
         "passed_over": ",".join(dict.fromkeys(f.rule for f in findings if f.kind in (REWRITE_ERROR, STEERING_ERROR))),
         "findings": ",".join(dict.fromkeys(f.rule or f.kind for f in findings)),
-        "tokens": sum(attempt.usage.prompt + attempt.usage.completion for attempt in attempts),
+        "tokens": sum(u.prompt + u.completion for u in usages) if usages and all(u.known for u in usages) else "",
         "ms": round(record.seconds * 1000),
         "added_ms": round(record.own_seconds * 1000, 1),
     }

@@ -136,4 +136,4 @@ def _account(proxy: Proxy, turn: Turn, record: TurnRecord) -> None:
     proxy.advice.on_turn(record, turn.layers.context)
     proxy.telemetry.turn(record, turn.layers.faults)
     for layer in turn.layers.blind(unanswered=record.ending == "untouched" and not record.attempts):
-        proxy.metrics.stand_downs(layer).inc()
+        proxy.metrics.stand_downs(record.episode.owner, layer).inc()

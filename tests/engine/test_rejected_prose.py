@@ -92,3 +92,22 @@ def test_repetition_that_was_asked_for_is_delivered_whole(stream, messages):
 def test_repetition_far_past_what_was_asked_for_is_stopped(stream, said):
     played = play({"messages": [user(said)]}, reply(LINE * 3000), reply(TRUTH), stream=stream, width=45)
     assert played.told.text.endswith(TRUTH) and played.told.text.count(LINE) < 1000
+
+
+@pytest.mark.parametrize("extra_calls", [0, 2])
+def test_reasoning_that_ran_away_is_cut_too(stream, extra_calls):
+    ran, policy = reply("Yes."), f"version: 1\nextra_calls: {extra_calls}"
+    ran["message"] |= {"reasoning_content": LINE * 2000, "reasoning": LINE * 2000}
+    told = play(ASK, ran, reply(TRUTH), policy=policy, stream=stream, width=45).told
+    assert told.raw.count(b"printer") <= (300 if stream else 2)
+    assert told.text == (TRUTH if extra_calls else "" if stream else "Yes.")
+
+
+@pytest.mark.parametrize(("vendor", "signed"), [("messages", True), ("responses", False)])
+def test_unless_it_is_signed_and_either_way_the_conversation_goes_on(stream, vendor, signed, tmp_path):
+    agent, ran = Agent(VENDORS[vendor](), stream, tmp_path), reply("Yes.")
+    ran["message"]["reasoning_content"] = LINE * 200
+    body = agent.vendor.request(ASK) | ({} if signed else {"store": True, "include": []})
+    heard = agent.ask(body, ran, reply(TRUTH))
+    assert heard.text == TRUTH and (stream or agent.raw.count(b"printer") == (200 if signed else 1))
+    assert agent.ask(agent.vendor.following(body, heard), reply("Done.")).text == "Done."

@@ -55,3 +55,31 @@ def test_a_deep_tree_of_unions_is_repaired_or_told_of(leaf, found):
     for _ in range(40):
         value = {"x": value, "tag": 2}
     assert kinds(realized(value, {"anyOf": [*branches, {"type": "integer"}]})) == found
+
+
+def doubling(levels, around):
+    """Each level offers the next one twice, so there are 2 ** levels ways to the string at the bottom."""
+    defs = {f"d{at}": {"anyOf": [around({"$ref": f"#/$defs/d{at + 1}"})] * 2} for at in range(levels)}
+    return holding({"$ref": "#/$defs/d0"}) | {"$defs": defs | {f"d{levels}": {"type": "string"}}}
+
+
+@pytest.mark.parametrize("around", [lambda ref: ref, lambda ref: {"allOf": [ref, ref]}], ids=["anyOf", "allOf"])
+@pytest.mark.parametrize("more", [{}, {"unevaluatedProperties": False}], ids=["plain", "unevaluated"])
+def test_a_schema_with_a_trillion_ways_through_it_still_judges(around, more):
+    schema = doubling(40, around) | more
+    assert not realized({"x": "text"}, schema).findings
+    [found] = realized({"x": {"no": 1}}, schema).findings
+    assert "`x`" in found.say
+
+
+def test_so_does_a_wide_union_that_holds_itself():
+    schema = {"type": "object", "anyOf": [holding({"$ref": "#"})] * 60}
+    assert kinds(realized({"x": {"x": {"x": {"x": 1}}}}, schema))
+
+
+def test_and_one_whose_unevaluated_keywords_multiply():
+    schema = holding({"type": "integer"})
+    for _ in range(30):
+        schema = {"anyOf": [schema], "unevaluatedProperties": False}
+    assert (kinds(realized({"x": 1}, schema)), bool(kinds(realized({"x": []}, schema)))) == ([], True)
+    assert kinds(realized({"x": 1, "y": 2}, holding({}) | {"unevaluatedProperties": False})) == ["unknown-field"]

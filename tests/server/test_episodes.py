@@ -43,6 +43,23 @@ async def test_a_request_that_failed_is_tried_again_in_its_episode(rig):
     assert len({await episode_of(rig, body) for body in (ASK, NEXT, NEXT)}) == 1
 
 
+@pytest.mark.parametrize("body", [ASK, NEXT], ids=["first", "met midway"])
+async def test_so_is_one_that_began_the_episode(rig, body):
+    rig.upstream.script(*[{"status": 429, "error": {"message": "later"}}] * 2, GOOD)
+    tried = {await episode_of(rig, body) for _ in range(3)}
+    assert len(tried) == 1
+    assert await episode_of(rig, body) not in tried
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1)])
+async def test_runs_with_one_opening_and_one_call_id_keep_their_own_episodes(rig, order):
+    steps = [step("look", {"order": number}, "Found.") for number in range(3)]
+    rig.upstream.script(*({"message": made, "finish_reason": "tool_calls"} for made, _ in steps), reply("Done."))
+    begun = [await episode_of(rig, {"messages": [user("Go.")]}) for _ in steps]
+    for at in order:
+        assert await episode_of(rig, {"messages": [user("Go."), *steps[at]]}) == begun[at]
+
+
 async def test_a_fork_is_a_new_episode_with_the_old_prompt(rig):
     rig.save("policies/shop.yaml", note("In yen."))
     rig.upstream.script(GOOD)

@@ -179,7 +179,7 @@ async def test_an_unnamed_history_that_opens_with_anothers_summary_is_its_child(
     conversations, resumed = replica(), asking(user(f"Audit.\n\nSo far: {SUMMARY}\nGo on."))
     history = asking(user("Audit."), *steps(0, 5), user("Summarize the work."))
     earlier = (await placed(conversations, history, {}, released=Draft(SUMMARY))).episode
-    later, again = [(await placed(conversations, resumed, {})).episode for _ in range(2)]
+    later, again = [(await placed(conversations, resumed, {}, released=Draft("On."))).episode for _ in range(2)]
     assert (later.parent, later.segment_kind) == (earlier.name, "compacted")
     assert (again.parent, again.segment_kind) == ("", "work")
 

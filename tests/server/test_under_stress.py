@@ -1,10 +1,12 @@
 """Whatever goes wrong around it, Terret is no worse than a direct connection, and one client cannot stop the rest."""
 
 import asyncio
+import gc
 import gzip
 import json
 import os
 import threading
+import weakref
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 
 import pytest
@@ -14,8 +16,15 @@ from hypothesis import strategies as st
 from yarl import URL
 
 from terret.core import jsontext
+from terret.core.lru import Lru
+from terret.core.messages import Call, Draft
+from terret.core.record import Episode
+from terret.dialects.chat import CHAT
+from terret.dialects.parsing import read
+from terret.engine.commands import TurnConfig
 from terret.engine.gate import Gate
 from terret.engine.turn import Turn
+from terret.policy.snapshot import Snapshot
 from terret.server.errors import RefusedError
 from terret.server.file_stamps import stamps_of
 from terret.server.limits import Load
@@ -23,7 +32,7 @@ from terret.server.log_writer import LogWriter
 from terret.upstreams.upstream import environment_proxy
 from tests.support.chat import completion, reply
 from tests.support.rig import running
-from tests.support.shop import ASK, GOOD
+from tests.support.shop import ASK, GOOD, guard, note
 from tests.support.upstream import chunk, chunks, open_stream
 
 BODY = json.dumps({"model": "m", **ASK}).encode()
@@ -268,3 +277,16 @@ async def test_costly_work_leaves_the_event_loop(rig, monkeypatch, step, said, a
     rig.upstream.script(reply(answer), handler=at_once if stream else None)
     assert (await rig.ask({"messages": [{"role": "user", "content": said}]}, stream)).text == answer
     assert threads - {threading.current_thread()}
+
+
+def test_old_policies_and_tool_lists_are_let_go(monkeypatch):
+    monkeypatch.setattr("terret.dialects.tool_definitions._TOOLSETS", Lru(0))
+    snapshot = Snapshot.of({"shop": note("In yen.") + guard().partition("\n")[2]})
+    parsed = read(CHAT, BODY)
+    turn = Turn(parsed, TurnConfig(Episode("one"), snapshot, snapshot))
+    turn.judge(Draft(calls=(Call("1", "refund_order", "{}"),)))
+    context = turn.layers.context
+    held = [weakref.ref(each) for each in (snapshot, context.rules, context.tools, parsed.request.tools)]
+    del snapshot, parsed, turn, context
+    gc.collect()
+    assert [each() for each in held] == [None] * 4

@@ -25,7 +25,7 @@ class Tool(Struct, frozen=True):
 class Toolset(Mapping[str, Tool]):
     """Tools by name, in the order given. It hashes by content, so work on one can be cached."""
 
-    __slots__ = ("_tools", "digest", "partial")
+    __slots__ = ("__weakref__", "_tools", "digest", "partial")
 
     def __init__(self, tools: Iterable[Tool] = (), *, partial: bool = False) -> None:
         self._tools = {tool.name: tool for tool in tools}

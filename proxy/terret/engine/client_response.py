@@ -13,6 +13,8 @@ from terret.engine.commands import Send
 from terret.engine.gate import Gate
 from terret.engine.layers import CheckedDraft
 from terret.engine.release import Failure
+from terret.engine.runaway_reasoning import without_runaway_reasoning
+from terret.layers.realization.runaway import RUNAWAY
 
 
 class CheckedReply(Struct, frozen=True):
@@ -52,11 +54,17 @@ class ClientResponse:
         self.abandoned |= abandoned
         return self.gate.stream.heartbeat(list(self.gate.held), abandoned=abandoned) if self.gate else b""
 
+    def has_runaway(self, first: CheckedReply) -> bool:
+        """The first attempt ran away, and none of it has streamed."""
+        return self.gate is None and any(each.has(RUNAWAY) for each in first.checked)
+
     def composed(self, replies: Sequence[CheckedReply], last: CheckedReply, drafts: Sequence[Draft]) -> Send:
         if replies[0].error:
             self.open_blank()
         completion = sum(each.reply.usage.completion for each in replies)
-        body = self.written = self._dialect.compose(self._document, replies[0].reply, last.reply, drafts, completion)
+        first = without_runaway_reasoning(replies[0].reply) if self.has_runaway(replies[0]) else replies[0].reply
+        final = first if last is replies[0] else last.reply
+        body = self.written = self._dialect.compose(self._document, first, final, drafts, completion)
         if self.gate is None:
             return Send(dumps(body))
         return Send(self.gate.stream.resume(list(self.gate.held), body), streamed=True)

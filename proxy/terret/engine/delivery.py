@@ -43,7 +43,7 @@ class Delivery:
     def _verbatim(self) -> Delivered | None:
         """A reply that nothing changed passes byte for byte."""
         first, gate, layers = self._first, self._client.gate, self._layers
-        if len(self._replies) > 1:
+        if len(self._replies) > 1 or self._client.has_runaway(first):
             return None
         if any(new is not old for new, old in zip(self._drafts, first.reply.drafts, strict=True)):
             return None

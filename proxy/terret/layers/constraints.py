@@ -7,7 +7,6 @@ that is free to write prose seldom makes a call, and one whose way out is not li
 
 import json
 import re
-from functools import lru_cache
 from itertools import count
 
 from msgspec.structs import replace
@@ -16,6 +15,7 @@ from terret.core.findings import Realized, Repair
 from terret.core.jsontext import JsonObject
 from terret.core.request import Request
 from terret.core.tools import Tool, Toolset
+from terret.core.weak_cache import weak_cache
 from terret.core.wording import Wording
 from terret.layers.context import LayerContext
 from terret.layers.contract.paths import split
@@ -109,7 +109,7 @@ def _demands_call(context: LayerContext) -> bool:
     return context.request.tool_choice.mode == "required" or context.history.demands_call
 
 
-@lru_cache(maxsize=64)
+@weak_cache(1)
 def _arguments(tools: Toolset) -> dict[str, JsonObject]:
     schemas = {name: parameters_of(tool) or {"properties": {}} for name, tool in tools.items()}
     return {name: grammar_schema(schema) or _ANY_ARGUMENTS for name, schema in schemas.items()}

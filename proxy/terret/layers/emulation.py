@@ -8,7 +8,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Literal
 
 from terret.core.edits import Branch, Edit, Note, ReplaceEntry, Retool, SystemNote
@@ -16,6 +15,7 @@ from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.messages import Call, Draft
 from terret.core.tools import Tool, ToolChoice, Toolset
 from terret.core.transcript import AnsweredCall, Entry
+from terret.core.weak_cache import weak_cache
 from terret.core.wording import Wording
 from terret.layers.constraints import reply_tool
 from terret.layers.context import LayerContext
@@ -42,15 +42,15 @@ def emulate(context: LayerContext, edits: Sequence[Edit]) -> list[Edit]:
             sent.append(edit)
     if context.constraining:
         sent.append(SystemNote(_constrained_prompt(context.tools, context.rules), LAYER))
-    elif prompt := _prompt(context.tools, context.request.tool_choice, context.rules):
+    elif prompt := _prompt(context.tools, context.rules, context.request.tool_choice):
         sent.append(SystemNote(prompt, LAYER))
     for run in history.runs:
         sent += run.rewrites(notes, wording)
     return [*sent, *(_branch(edit, wording) for edit in edits if isinstance(edit, Branch))]
 
 
-@lru_cache(maxsize=64)
-def _prompt(tools: Toolset, choice: ToolChoice, rules: Rules) -> str:
+@weak_cache(2)
+def _prompt(tools: Toolset, rules: Rules, choice: ToolChoice) -> str:
     offered = [tool for tool in tools.values() if not choice.names or tool.name in choice.names]
     if choice.mode == "none" or not offered:
         return ""
@@ -59,14 +59,14 @@ def _prompt(tools: Toolset, choice: ToolChoice, rules: Rules) -> str:
     return _paragraphs([say("emulation.system", tools=listing), *(say(key) for key, due in demands.items() if due)])
 
 
-@lru_cache(maxsize=64)
+@weak_cache(2)
 def _constrained_prompt(tools: Toolset, rules: Rules) -> str:
     """The constraint enforces `tool_choice`, so this prompt is the same on every turn."""
     offered = [*tools.values(), reply_tool(tools, rules.wording)]
     return rules.wording.say("constraint.system", tools=_listing(offered, rules))
 
 
-@lru_cache(maxsize=64)
+@weak_cache(1)
 def _constrained_wording(rules: Rules) -> Wording:
     """Earlier calls are shown in the one form that the constraint allows."""
     calls = {"emulation.call": rules.wording.say("constraint.call"), "emulation.between-calls": "\n"}

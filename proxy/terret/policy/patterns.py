@@ -131,13 +131,15 @@ class Glob(Compiled):
         return self.matches(tool) or any(map(self.matches, without_prefix(tool)))
 
 
-@lru_cache(maxsize=4096)
 def without_prefix(tool: str) -> tuple[str, ...]:
     """What the tool's own name may be, if a client has put its server's before it: `fs_`, `fs-` or `mcp__fs__`.
 
     One `_` or `-` also joins the words of a name, so after a verb it marks no prefix: `get_refund` is not `refund`.
     """
-    cuts = _SEPARATOR.finditer(tool, 0, _LONGEST_PREFIX)
-    return tuple(
-        tool[cut.end() :] for cut in cuts if cut[0] not in "_-" or not _ENDS_IN_VERB.search(tool[: cut.start()])
-    )
+    return tuple([tool[end:] for end in _prefix_ends(tool[:_LONGEST_PREFIX])])
+
+
+@lru_cache(maxsize=4096)
+def _prefix_ends(start: str) -> list[int]:
+    cuts = _SEPARATOR.finditer(start)
+    return [cut.end() for cut in cuts if cut[0] not in "_-" or not _ENDS_IN_VERB.search(start[: cut.start()])]

@@ -1,7 +1,6 @@
 """Policies, skills and built-in wording as they stood at one moment, addressed by their digest."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import lru_cache
 from hashlib import sha256
 from typing import Literal, TypeVar
 
@@ -88,8 +87,7 @@ class Snapshot:
         self._withdrawn_skills = {name.lower() for p in self.policies for name in p.sections.withdraw.skills}
         self._withdrawn_from: Lru[Snapshot, Snapshot] = Lru(32)
         self._by_tools: Lru[str, list[Policy]] = Lru(256)
-        self.rules_of = lru_cache(maxsize=256)(self._combine)
-        """The rules of the policies with these names, whatever they match."""
+        self._rules: Lru[tuple[tuple[str, ...], Actions | None], Rules] = Lru(256)
 
     @classmethod
     def of(cls, texts: Mapping[str, str], library: Library | None = None) -> "Snapshot":
@@ -180,7 +178,13 @@ class Snapshot:
         policies = [read_policy(name, text) for name, text in kept.policies.items()]
         return cls(policies, Library(kept.skills), sentences=kept.sentences)
 
-    def _combine(self, names: tuple[str, ...], syntax: Actions | None = None) -> Rules:
+    def rules_of(self, names: tuple[str, ...], syntax: Actions | None = None) -> Rules:
+        """The rules of the policies with these names, whatever they match."""
+        if (rules := self._rules.get((names, syntax))) is None:
+            self._rules.put((names, syntax), rules := self._combine(names, syntax))
+        return rules
+
+    def _combine(self, names: tuple[str, ...], syntax: Actions | None) -> Rules:
         scopes = tuple(scope for scope in self._scopes[syntax] if scope.policy.name in names)
         shared = shared_by([scope.policy for scope in scopes])
         sections = {name: getattr(shared, name) for name in SharedSections.__struct_fields__}

@@ -13,7 +13,15 @@ from terret.core.messages import Draft
 from terret.core.record import Episode, Pin
 from terret.core.request import Request
 from terret.core.transcript import Transcript
-from terret.engine.episodes import Episodes, PinnedEpisode, chain_key, named_key, prefix_keys
+from terret.engine.episodes import (
+    Episodes,
+    PinnedEpisode,
+    arguments_mark,
+    chain_key,
+    last_calls,
+    named_key,
+    prefix_keys,
+)
 from terret.engine.fingerprints import drops_turn, is_flattened, opening_marks, summary_mark
 from terret.policy.snapshot import Snapshot
 from terret.server.episode_names import EpisodeNaming
@@ -48,6 +56,8 @@ class Conversations:
             standing = await self._segments.find(naming, request)
         elif follows and request.remote_history:
             standing = await self._linked(naming.owner, follows)
+        elif retried := self._episodes.claim_failed(naming.owner, transcript):
+            standing = retried if transcript.begun else replace(retried, pin=Pin(live.digest, 0))
         else:
             standing, claimed = await self._unnamed(naming, transcript)
         snapshot = await self._pins.snapshot(standing.pin.snapshot if standing else live.digest, live)
@@ -79,10 +89,13 @@ class Conversations:
         self._episodes.mark(asked, standing, waiting=released is not None)
         if released is None:
             if place.claimed:  # the client will try this request again
-                self._episodes.mark(place.claimed, standing, waiting=True)
+                arguments = arguments_mark(last_calls(transcript))
+                self._episodes.mark(place.claimed, standing, waiting=True, arguments=arguments)
+            else:
+                self._episodes.mark_failed(standing, transcript)
             return
         answered = chain_key(owner, transcript.chain_after(released.text, released.calls))
-        self._episodes.mark(answered, standing, waiting=True)
+        self._episodes.mark(answered, standing, waiting=True, arguments=arguments_mark(released.calls))
         self._pins.put(asked if is_flattened(transcript) else answered, standing, place.snapshot, prompt=False)
         if transcript.turns and is_flattened(transcript):
             self._episodes.mark(chain_key(owner, transcript.reply_chains[-1]), standing)
@@ -103,7 +116,7 @@ class Conversations:
         end = chain_key(naming.owner, transcript.reply_chains[-1])
         ends = [end, chain_key(naming.owner, transcript.request_chains[-1])] if is_flattened(transcript) else [end]
         for key in ends:
-            if standing := self._episodes.claim(key):
+            if standing := self._episodes.claim(key, transcript):
                 return standing, key
         if drops_turn(transcript) and (standing := self._episodes.latest(end)):
             return standing, ""

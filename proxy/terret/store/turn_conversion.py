@@ -1,7 +1,6 @@
 """From the engine's record of a turn to the store's."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from msgspec import Raw
@@ -12,6 +11,7 @@ from terret.core.messages import Message
 from terret.core.record import TurnRecord
 from terret.core.tools import Toolset
 from terret.core.transcript import Entry
+from terret.core.weak_cache import weak_cache
 from terret.store.episodes import StoredEdit, StoredTurn
 
 _NULL = Raw(b"null")
@@ -62,7 +62,7 @@ def stored(record: TurnRecord) -> StoredTurn:
     )
 
 
-@lru_cache(maxsize=8)
+@weak_cache(1)
 def _listed(tools: Toolset) -> str:
     return dumps_text(list(tools.values()))
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -11,6 +10,7 @@ from msgspec import Struct
 from terret.core.jsontext import dumps_text, loads_object
 from terret.core.messages import Call
 from terret.core.tools import Tool, Toolset
+from terret.core.weak_cache import weak_cache
 from terret.layers.realization.formats.format import parameters_of, sole_parameter
 from terret.layers.realization.schema import value_from_text
 from terret.policy.patterns import Found
@@ -133,6 +133,6 @@ def _element(form: Form, text: str, opening: re.Match[str], tools: Toolset) -> T
     return TextAction(call, form, opening.start(), end, not closed, ambiguous)
 
 
-@lru_cache(maxsize=64)
+@weak_cache(1)
 def _parameter_names(tools: Toolset) -> frozenset[str]:
     return frozenset(key for tool in tools.values() for key in parameters_of(tool))

@@ -1,6 +1,5 @@
 """The tools and the system prompt as the model is to see them."""
 
-from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 from terret.core.edits import Edit, Retool, SystemNote
 from terret.core.jsontext import JsonObject, dumps, dumps_text, loads
 from terret.core.tools import Tool, Toolset
+from terret.core.weak_cache import weak_cache
 from terret.core.wording import Wording
 from terret.layers.context import LayerContext
 from terret.layers.contract.paths import declaration, split
@@ -38,7 +38,7 @@ def contract_edits(context: LayerContext) -> list[Edit]:
     return edits
 
 
-@lru_cache(maxsize=128)
+@weak_cache(2)
 def _terms_as_text(declared: Toolset, rules: Rules) -> tuple[str, ...]:
     """An agent with text actions sends no tool list to edit, so what would have changed in it is said."""
     unlisted = [Tool(name) for name in rules.contract.tools if declared.partial and name not in declared]
@@ -52,7 +52,7 @@ def _terms_as_text(declared: Toolset, rules: Rules) -> tuple[str, ...]:
     return ("\n".join(said),) if said else ()
 
 
-@lru_cache(maxsize=128)
+@weak_cache(2)
 def _contracted(tools: Toolset, rules: Rules, chosen: frozenset[str]) -> Toolset | None:
     contract = rules.contract
     shown = [

@@ -1,12 +1,12 @@
 """Which guards fire on a draft."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Literal
 
 from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft
+from terret.core.weak_cache import weak_cache
 from terret.core.wording import Wording
 from terret.layers.context import LayerContext
 from terret.layers.guards.call_parsing import bounded, may_mean, wrapped_in
@@ -47,7 +47,7 @@ def _findings(draft: Draft, context: LayerContext, which: _Which) -> Iterator[Fi
         subjects = [(None, None)]
     records: dict[_Group, list[JsonObject]] = {}
     for at, name in subjects:
-        for group, guards in _guards_on(name, context.live, which).items():
+        for group, guards in _guards_on(context.live, name, which).items():
             if group not in records:
                 records[group] = call_records((call for _, call in placed), *group)
             variables = GuardVariables(context, group[0], draft.text, records[group], at)
@@ -56,8 +56,8 @@ def _findings(draft: Draft, context: LayerContext, which: _Which) -> Iterator[Fi
                     yield finding
 
 
-@lru_cache(maxsize=1024)
-def _guards_on(name: str | None, rules: Rules, which: _Which) -> dict[_Group, list[Guard]]:
+@weak_cache(1)
+def _guards_on(rules: Rules, name: str | None, which: _Which) -> dict[_Group, list[Guard]]:
     """The guards on a tool or, with no name, on the answer."""
     found: dict[_Group, list[Guard]] = {}
     for guard, scope in rules.guards:

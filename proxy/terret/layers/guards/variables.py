@@ -7,6 +7,7 @@ from typing import Any
 
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Call
+from terret.core.weak_cache import weak_cache
 from terret.layers.context import LayerContext
 from terret.layers.facts import Observations, has_word
 from terret.layers.guards.call_parsing import arguments_of, bounded, may_mean
@@ -35,12 +36,12 @@ def call_records(calls: Iterable[Call], scope: PolicyScope, own: Glob | None = N
 
 def _record(call: Call, scope: PolicyScope, own: Glob | None) -> JsonObject:
     name = bounded(call.name)
-    tool = own.source if own and may_mean(name, own) else _spelt_as_guarded(name, scope)
+    tool = own.source if own and may_mean(name, own) else _spelt_as_guarded(scope, name)
     return LazyMap(["args"], lambda _: arguments_of(call), tool=tool, name=call.name)
 
 
-@lru_cache(maxsize=1024)
-def _spelt_as_guarded(name: str, scope: PolicyScope) -> str:
+@weak_cache(1)
+def _spelt_as_guarded(scope: PolicyScope, name: str) -> str:
     """So that `tool == 'refund'` holds for each spelling that a deny guard on `refund` applies to."""
     guards = scope.policy.sections.guards
     tools = [tool for guard in guards if guard.universal for tool in guard.tool if tool.literal]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice, product
 from typing import Any
 from urllib.parse import quote
@@ -10,8 +10,10 @@ from urllib.parse import quote
 from jsonschema_rs import Registry, ValidationError, Validator
 
 from terret.core.jsontext import JsonObject, dumps, loads
+from terret.core.lru import Lru
 from terret.core.tools import Tool
 from terret.layers.realization.lenient_json import UnreadableError, read_strict, read_whole
+from terret.layers.realization.schema_cost import SchemaCost
 from terret.layers.realization.validators import compiled, judged, node_at, path_of, registry_of, salvaged
 
 Path = tuple[str, ...]
@@ -20,7 +22,7 @@ _URI = "urn:terret:schema"
 _MOST_SHAPES = 64
 _MOST_PLACES = 2000
 _MOST_ERRORS = 50
-_LARGE = 64_000
+_UNEVALUATED = b'"unevaluated'
 _NULLABLE = b'"nullable":true'
 _FREE_TEXT = {
     "type": "object",
@@ -35,7 +37,8 @@ class Schema:
     def __init__(self, text: bytes, formats: bool) -> None:
         self.body: JsonObject = loads(text)
         self._formats = formats
-        validator = None if _NULLABLE in text else compiled(self.body, formats=formats)
+        usable = _NULLABLE not in text and (_UNEVALUATED not in text or SchemaCost(self.body).can_validate())
+        validator = compiled(self.body, formats=formats) if usable else None
         if validator is None:
             self.body = salvaged(self.body)
             validator = compiled(self.body, formats=formats)
@@ -66,6 +69,10 @@ class Schema:
         return self._places[paths]
 
     @cached_property
+    def cost(self) -> SchemaCost:
+        return SchemaCost(self.body)
+
+    @cached_property
     def _registry(self) -> Registry | None:
         return registry_of(_URI, self.body)
 
@@ -85,6 +92,9 @@ class SchemaPosition:
 
     def accepts(self, value: Any) -> bool:
         return all(self.schema.accepts(value, path) for path in self.paths)
+
+    def can_list_errors(self, value: Any) -> bool:
+        return all(self.schema.cost.can_list_errors(node_at(self.schema.body, path), value) for path in self.paths)
 
     def errors(self, value: Any) -> list[ValidationError]:
         return [error for path in self.paths for error in self.schema.errors(value, path)]
@@ -201,14 +211,16 @@ def type_of(value: Any) -> str:
     return kinds.get(type(value), "number")
 
 
-_small_schemas = lru_cache(maxsize=1024)(Schema)
-_large_schemas = lru_cache(maxsize=4)(Schema)
+_SCHEMAS: Lru[tuple[bytes, bool], Schema] = Lru(2_000_000)
 
 
 def schema_of(body: JsonObject | None, *, formats: bool = False) -> Schema:
     """Compiled once for each content. `format` is an annotation unless `formats` is set."""
     text = dumps(body or {})
-    return (_small_schemas if len(text) < _LARGE else _large_schemas)(text, formats)
+    if (schema := _SCHEMAS.get((text, formats))) is None:
+        schema = Schema(text, formats)
+        _SCHEMAS.put((text, formats), schema, min(len(text) + 1_000, 1_000_000))  # even the largest is kept a while
+    return schema
 
 
 def parameters_of(tool: Tool) -> JsonObject | None:

@@ -31,6 +31,8 @@ def faults(value: Any, schema: Schema, wording: Wording) -> list[tuple[str, str]
         return []
     value, place, field = _nearer(value, schema.root)
     teller = _Explainer(place, field, wording)
+    if not place.can_list_errors(value):
+        return [("schema", teller.misfit(field, value, teller.allowed([place])))]
     found = list(dict.fromkeys(fault for error in place.errors(value) for fault in teller.faults(error)))
     if len(found) > _MOST_FAULTS:
         found[_MOST_FAULTS:] = [(found[_MOST_FAULTS][0], wording.say("fault.more"))]
@@ -54,9 +56,9 @@ def listed(words: Iterable[str], wording: Wording) -> str:
 def _nearer(value: Any, place: SchemaPosition) -> tuple[Any, SchemaPosition, Field]:
     """A deep value's faulty part. Listing the errors of nested unions takes time exponential in their depth."""
     field: Field = ()
-    while _is_deep(value):
+    while isinstance(value, dict | list) and ((deep := _is_deep(value)) or not place.can_list_errors(value)):
         parts = value.items() if isinstance(value, dict) else enumerate(value)
-        inner = ((step, part, place.child(step)) for step, part in parts if isinstance(part, dict | list))
+        inner = ((step, part, place.child(step)) for step, part in parts if isinstance(part, dict | list) or not deep)
         faulty = next((one for one in inner if one[2] and not any(child.accepts(one[1]) for child in one[2])), None)
         if faulty is None:
             break
@@ -93,8 +95,11 @@ class _Explainer:
                 yield from self.faults(inner)
         else:
             kind, allowed = self._objection(error, field)
-            key = "fault.value" if field else "fault.whole"
-            yield kind, self.say(key, field=field_name(field), given=shown(error.instance), allowed=allowed)
+            yield kind, self.misfit(field, error.instance, allowed)
+
+    def misfit(self, field: Field, value: Any, allowed: str) -> str:
+        key = "fault.value" if field else "fault.whole"
+        return self.say(key, field=field_name(field), given=shown(value), allowed=allowed)
 
     def allowed(self, places: list[SchemaPosition], *, brief: bool = False) -> str:
         kinds = dict.fromkeys(kind for place in places for shape in place.shapes for kind in self._kinds(shape, brief))

@@ -1,13 +1,14 @@
 """What a policy adds to single results: the remedy for a known error, or a figure worked out from a good result."""
 
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import partial
 
 from msgspec.structs import replace
 
 from terret.core.edits import Note
 from terret.core.jsontext import JsonObject
 from terret.core.transcript import Log
+from terret.core.weak_cache import weak_cache
 from terret.layers.context import LayerContext
 from terret.layers.guards.past_variables import PastVariables
 from terret.layers.history import Event, Step
@@ -74,7 +75,7 @@ class RemarkWriter:
                 yield Note(at, remark, "regulation", kind, rule.name, step.index)
 
 
-@lru_cache(maxsize=256)
+@weak_cache(1)
 def _remarks(rules: Rules) -> tuple[_Owned, _Owned, bool]:
     """The remedies and the notes, each with its own policy, and whether any reads more than its step."""
     remedies = [(rule, scope) for scope in rules.scopes for rule in scope.policy.sections.regulation.remedies]

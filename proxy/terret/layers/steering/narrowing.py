@@ -9,6 +9,7 @@ from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Call, Draft
 from terret.core.tools import Tool, ToolChoice, Toolset
+from terret.core.weak_cache import weak_cache
 from terret.layers.context import LayerContext, Steering
 from terret.layers.contract.paths import holders, split
 from terret.layers.realization.schema import SchemaPosition, parameters_of, schema_of
@@ -58,7 +59,7 @@ def steering_findings(draft: Draft, context: LayerContext) -> Sequence[Finding]:
 
 def _narrowing(picked: PickedRule, context: LayerContext) -> Narrowing:
     rule, tools = picked.rule, context.tools
-    only, narrowed = _tools_for(rule.only, tuple(rule.narrow), tools, context.request.tool_choice)
+    only, narrowed = _tools_for(tools, rule.only, tuple(rule.narrow), context.request.tool_choice)
     if not (only if rule.only else narrowed):
         raise EvaluationError("none of its tools can be called on this turn")
     parameters: dict[str, dict[str, JsonObject]] = {}
@@ -68,9 +69,9 @@ def _narrowing(picked: PickedRule, context: LayerContext) -> Narrowing:
     return Narrowing(rule.name, only, parameters)
 
 
-@lru_cache(maxsize=256)
+@weak_cache(1)
 def _tools_for(
-    only: tuple[Glob, ...] | None, narrowed: tuple[str, ...], tools: Toolset, choice: ToolChoice
+    tools: Toolset, only: tuple[Glob, ...] | None, narrowed: tuple[str, ...], choice: ToolChoice
 ) -> tuple[tuple[str, ...], list[tuple[str, str]]]:
     """The tools that `only` allows, and each name under `narrow` with each tool that it stands for."""
     # A tool that the request does not list may exist all the same.
@@ -82,7 +83,7 @@ def _tools_for(
     return allowed, pairs
 
 
-@lru_cache(maxsize=256)
+@weak_cache(1)
 def _places(tools: Toolset, name: str, path: str) -> list[SchemaPosition]:
     """Where the tool's schema describes the parameter or, if it is a list, its entries."""
     tool = tools.get(name) or Tool(name)

@@ -17,7 +17,7 @@ from bench.environments.trial import Model, Trial, run_trial
 from bench.environments.world import Environment, Task
 from bench.intervals import paired_gain, rate
 from terret.cli.demonstration.launch import listening
-from terret.control.routing import Router, RoutingFile
+from terret.control.routing import RoutingFile, rank_of
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Call, Message, Result
 from terret.core.request import Request
@@ -71,7 +71,7 @@ def cost(file: RoutingFile, turns: int) -> float:
     """Microseconds of CPU a turn, in a conversation of this length whose every turn has its cues read."""
     tool = next((m.after.removeprefix("tool:") for m in file.moments if m.after.startswith("tool:")), "look")
     result = Result("1", '{"id": "A1", "status": "open", "paid": true, "total": 1200, "note": null}')
-    router, spent = Router(file), 0.0
+    spent = 0.0
     request = Request(tools=Toolset(Tool(moment.tool) for moment in file.moments))
     request.transcript.extend([Message("user", "Please have a look at this for me, and put it right. " * 3)])
     for _ in range(turns):
@@ -79,7 +79,7 @@ def cost(file: RoutingFile, turns: int) -> float:
             [Message("assistant", "", (Call("1", tool, "{}"),)), Message("tool", results=(result,))]
         )
         began = time.process_time()
-        router.rank(request)
+        rank_of(request, file.moments)
         spent += time.process_time() - began
     return 1e6 * spent / turns
 

@@ -1,19 +1,22 @@
 """Episodes of a simulated world, played in process through the proxy's own `decide`."""
 
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 from statistics import fmean
 
 from bench.controller.worlds import Play, State, World
 from terret.control.controllers import RULES, Controller
 from terret.control.decide import decide
+from terret.control.exploration import Draws, explorer
 from terret.control.situation import Situation
 from terret.core.findings import Finding, Signs
 from terret.core.messages import Call, Draft, Message, Result, Usage
-from terret.core.record import Attempt
+from terret.core.record import Attempt, Episode
 from terret.core.request import Request
 from terret.core.transcript import Transcript
 from terret.offline.train.rollouts import LoggedDecision, Rollout
+from terret.server.conversations import share_of
 
 TOKENS = 500
 _INVALID = (Finding("realization", "schema", "retry", "A field is missing."),)
@@ -32,10 +35,15 @@ class Best:
         return "check" if checked > plain and "checks" not in features else RULES.choose(features, allowed)
 
 
+def draws_of(episode: str) -> Draws:
+    return partial(share_of, Episode(episode))
+
+
 def episode(world: World, task: str, seed: str, controller: Controller, explore: float) -> tuple[Rollout, float]:
     """What is logged, and the chance that its reward had of being 1."""
     play, dice = Play(world, task, seed), Random(f"dice {seed}")
     request, turns = Request("simulated", transcript=Transcript([Message("user", task)])), []
+    controller, explore = explorer(controller, explore, draws_of(seed), expert=False)
     errors = streak = 0
     while state := play.state:
         call = Call(f"call-{play.turn}", state.tool, f'{{"step":{play.turn}}}')

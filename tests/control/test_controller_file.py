@@ -58,7 +58,7 @@ def test_a_file_saved_again_on_windows_is_the_same_controller(tmp_path):
         (b"[" * 100_000, "not JSON"),
         (b"[]", "not a file that `terret train` wrote"),
         (b" " * 5_000_000, "larger than 4 MB"),
-        (changed(version=2), "version is 2"),
+        (changed(version=3), "version is 3"),
         (changed(feature_version=0), "feature_version is 0"),
         (changed(hidden_weights=[[1]]), "`hidden_weights` has the wrong shape"),
         (changed(output_weights=[[1, 2]]), "`output_weights` has the wrong shape"),

@@ -50,7 +50,7 @@ def checks(controller):
 
 
 def stored(run):
-    attempts = tuple(Attempt(Draft(), Draft(), (), (), move.decision, Usage(move.tokens)) for move in run.turns[0])
+    attempts = tuple(Attempt(Draft(), Draft(), (), (), move.decision, Usage(move.spent)) for move in run.turns[0])
     return StoredEpisode(run.task, task=run.task, reward=run.reward, turns=(StoredTurn(attempts=attempts),))
 
 
@@ -118,8 +118,8 @@ def test_each_of_many_tools_may_want_its_own_treatment(tools, circumstances):
 def test_tools_that_are_called_together_do_not_multiply_their_evidence():
     states = [dict.fromkeys((f"tool:{tool}" for tool in Random(n).sample(range(9), 8)), 1.0) for n in range(30)]
     experience = experience_of(logged(lambda state, checked: (0.5, 0.8)[checked], states=states))
-    assert experience.departures_of(Learned(recipes.learned(experience, price=0.001))).all()
-    assert not experience.departures_of(Learned(recipes.learned(experience, price=0.005))).any()
+    assert experience.actions_of(Learned(recipes.learned(experience, price=0.001))).all()
+    assert not experience.actions_of(Learned(recipes.learned(experience, price=0.005))).any()
 
 
 def test_a_check_must_be_worth_its_price():
@@ -151,12 +151,12 @@ def test_intervals_cover_the_truth_and_are_not_idle(controller, truth, calls):
     covered = 0
     for seed in range(20):
         experience = experience_of(logged(count=300, seed=seed))
-        departs = experience.departures_of(controller)
-        estimate, effective = estimate_reward(experience, departs)
+        actions = experience.actions_of(controller)
+        estimate, effective = estimate_reward(experience, actions)
         covered += estimate.low <= truth <= estimate.high
         assert estimate.high - estimate.low < 0.3
         assert effective == pytest.approx(75 if calls else 225, abs=25)
-        assert estimate_extra_calls(experience, departs) == calls
+        assert estimate_extra_calls(experience, actions) == (calls, 0)
     assert covered >= 18
 
 

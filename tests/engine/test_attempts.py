@@ -98,10 +98,10 @@ def test_a_complaint_passes_through_only_when_attempts_run_out(stream, late):
     assert (played.told.error, len(played.asked)) == (COMPLAINT["error"], 3)
 
 
-def test_always_check_looks_once_and_quotes_the_contract(stream):
+def test_always_check_looks_once(stream):
     played = play(ASK, SLOPPY, GOOD, controller=ALWAYS_CHECK, stream=stream)
     assert [attempt.decision.action for attempt in played.record.attempts] == ["check", "call"]
-    assert "Refund an order." in played.asked[1]["messages"][-1]["content"]
+    assert "Check it first." in played.asked[1]["messages"][-1]["content"]
     assert played.told.calls == REFUNDED
 
 
@@ -166,8 +166,3 @@ def test_every_choice_is_repaired_and_guarded(stream):
     assert json.dumps('"amount":500')[1:-1] in raw
     assert "99999" not in raw
     assert "need a manager" in raw
-
-
-def test_an_expert_that_fails_gives_way_to_the_usual_model(stream):
-    played = play(ASK, BUSY, GOOD, expert="strong", stream=stream)
-    assert (played.told.calls, played.record.attempts[0].upstream) == (REFUNDED, "")

@@ -3,7 +3,7 @@ import json
 import pytest
 from aiohttp import web
 
-from terret.control.routing import Moment, Router, RoutingFile, load_routing
+from terret.control.routing import Budget, Moment, RoutingFile, load_routing, rank_of
 from terret.core.errors import UserError
 from terret.offline.review.decisions import rank, repeated_runs
 from terret.offline.review.routing import routing_of
@@ -42,14 +42,16 @@ def test_review_learns_the_cause_and_not_the_tasks():
     file = routing_of(rank(repeated_runs(trajectories_of(episodes, Snapshot()))), 0.1)
     assert [(each.after, each.cues, each.tool) for each in file.moments] == [(FINAL.after, FINAL.cues, FINAL.tool)]
     unseen = looked(True), looked(False), looked(True, TOOLS[:1])
-    assert [Router(file).rank(request_of(body)) for body in unseen] == [0, None, None]
+    assert [rank_of(request_of(body), file.moments) for body in unseen] == [0, None, None]
 
 
 def test_the_budget_holds_at_every_turn_and_goes_to_the_first_moment():
-    router, routed = Router(RoutingFile(version=1, budget=0.1, moments=(FINAL, START))), []
+    budget, routed = Budget(0.1, ranks=2), []
     final, start = request_of(looked(True)), request_of({"messages": [user("Hello")]})
     for turn in range(1, 1001):
-        if router.spend(found := router.rank(final if turn % 20 == 0 else start)):
+        budget.earn()
+        if budget.has_room(found := rank_of(final if turn % 20 == 0 else start, (FINAL, START))):
+            budget.spend()
             routed.append(found)
         assert len(routed) <= 1 + 0.1 * turn + 1e-9
     assert routed.count(0) == 50 and routed.count(1) > 45
@@ -102,7 +104,7 @@ async def test_no_turn_goes_where_its_conversation_could_not_go_on(tmp_path, rou
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
-        ({"expert": ""}, "go together"),
+        ({"expert": ""}, "needs --expert"),
         ({"routes": Routes((Route("m", plain_upstream("http://127.0.0.1:9")),))}, "No route"),
     ],
 )

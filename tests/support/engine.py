@@ -1,6 +1,7 @@
 """Drives the engine through a chat turn with no sockets, and checks what must hold of every turn."""
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass
 
 from terret.core.record import Episode, TurnRecord
@@ -32,8 +33,10 @@ def play(body, *replies, policy=None, stream=False, width=5, **conditions):
     turn = Turn(read(CHAT, json.dumps(body).encode()), TurnConfig(Episode("e"), snapshot, snapshot, **conditions))
     step, asked, sent, early = turn.begin(), [], [], b""
     allowed, errors = 1 + turn.layers.context.live.extra_calls, 0
+    by_model = defaultdict(list)
     while isinstance(step, Ask):
         asked.append(json.loads(step.body))
+        by_model[step.upstream].append(asked[-1])
         assert len(asked) <= allowed + min(errors, _ASKS_AFTER_ERRORS), "extra calls are bounded"
         scripted = replies[min(len(asked), len(replies)) - 1]
         errors += "status" in scripted
@@ -48,8 +51,9 @@ def play(body, *replies, policy=None, stream=False, width=5, **conditions):
         else:
             step = turn.answered(200, json.dumps(scripted if "choices" in scripted else completion(scripted)).encode())
     assert len(turn.record().attempts) <= allowed, "extra calls are bounded"
-    first, *retries = asked[1:] if turn.window.limits else asked  # the model never saw a prompt that did not fit
-    for later in retries:
-        assert later["messages"][: len(first["messages"])] == first["messages"], "a retry extends the first ask"
+    for own in by_model.values():
+        first, *retries = own[1:] if turn.window.limits else own  # the model never saw a prompt that did not fit
+        for later in retries:
+            assert later["messages"][: len(first["messages"])] == first["messages"], "a retry extends the first ask"
     status = 200 if step.streamed else step.status
     return Played(told(status, b"".join(sent) + step.body), asked, turn.record(), early)

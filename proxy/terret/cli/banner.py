@@ -58,7 +58,7 @@ def _mode(proxy: Proxy) -> str:
     parts += [f"exploring {settings.explore:.0%}"] * bool(settings.explore)
     parts += [f"{settings.holdout:.0%} held out"] * bool(settings.holdout)
     if proxy.routing:
-        parts.append(f"up to {proxy.routing.router.file.budget:.0%} of turns routed to {settings.expert}")
+        parts.append(f"up to {proxy.routing.budget.share:.0%} of turns sent to {settings.expert}")
     parts += ["emulating tools"] * settings.emulate_tools
     return ", ".join(parts)
 

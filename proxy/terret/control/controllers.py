@@ -21,8 +21,8 @@ class _Rules:
     name = "rules"
 
     def choose(self, features: Features, allowed: tuple[Action, ...]) -> Action:
-        if "call" in allowed:
-            return "call"
+        if "call" in allowed or len(allowed) == 1:
+            return allowed[0]
         return "check" if "check" in allowed and "objections" not in features else "retry"
 
 
@@ -32,8 +32,8 @@ class _AlwaysCheck:
     name = "always-check"
 
     def choose(self, features: Features, allowed: tuple[Action, ...]) -> Action:
-        if "check" in allowed and "checks" not in features and "objections" not in features:
-            return "check"
+        if len(allowed) > 1 and "call" in allowed and "checks" not in features:
+            return allowed[1]  # a CHECK, unless this attempt is the expert's
         return RULES.choose(features, allowed)
 
 

@@ -8,7 +8,13 @@ from terret.core.decisions import Decision
 
 
 def decide(
-    situation: Situation, controller: Controller, *, explore: float, draw: float, advisor: Controller | None = None
+    situation: Situation,
+    controller: Controller,
+    *,
+    explore: float,
+    draw: float,
+    advisor: Controller | None = None,
+    trial: int = 0,
 ) -> Decision:
     """With chance `explore`, any allowed action is as likely as another.
 
@@ -17,9 +23,11 @@ def decide(
     allowed, features = allowed_actions(situation), features_of(situation)
     if len(allowed) < 2:
         only = allowed[0] if allowed else "call"
-        return Decision(only, allowed, 1.0, controller.name, features, FEATURE_VERSION, only if advisor else None)
+        advice = only if advisor else None
+        return Decision(only, allowed, 1.0, controller.name, features, FEATURE_VERSION, advice, (), trial)
     preferred = controller.choose(features, allowed)
     action = allowed[min(int(draw / explore * len(allowed)), len(allowed) - 1)] if draw < explore else preferred
-    probability = explore / len(allowed) + (1 - explore) * (action == preferred)
+    chances = tuple([explore / len(allowed) + (1 - explore) * (each == preferred) for each in allowed])
+    probability, kept = chances[allowed.index(action)], chances if len(allowed) > 2 else ()
     advice = advisor.choose(features, allowed) if advisor else None
-    return Decision(action, allowed, probability, controller.name, features, FEATURE_VERSION, advice)
+    return Decision(action, allowed, probability, controller.name, features, FEATURE_VERSION, advice, kept, trial)

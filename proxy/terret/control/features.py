@@ -8,7 +8,7 @@ from collections import Counter
 
 from terret.control.masks import is_fault
 from terret.control.situation import Situation
-from terret.core.messages import Call, Draft
+from terret.core.messages import Call
 from terret.layers.history import Event, History
 
 FEATURE_VERSION = 1
@@ -77,6 +77,7 @@ def _draft(situation: Situation) -> Features:
     values: Features = {
         "final": not calls,
         "parallel": len(calls) > 1,
+        "by_expert": situation.by_expert,
         "user_turns": past.user_turns,
         "after_user": past.after_user,
         "client_turns": past.client_turns,
@@ -107,25 +108,11 @@ def _findings(situation: Situation) -> Features:
 def _earlier_attempts(situation: Situation) -> Features:
     if not situation.earlier:
         return {}
-    actions = [attempt.decision.action for attempt in situation.earlier]
+    actions = [attempt.second_look for attempt in situation.earlier]
     return {
         "attempt_budget": round(len(actions) / max(situation.extra_calls, len(actions)), 3),
         "checks": actions.count("check"),
         "retries": actions.count("retry"),
-        "changed": not _same(situation.earlier[-1].draft, situation.draft),
+        "changed": not situation.draft.says_same(situation.earlier[-1].draft),
         _flag("last", actions[-1]): 1,
     }
-
-
-def _same(before: Draft, after: Draft) -> bool:
-    if not before.calls and not after.calls:
-        return before.text.split() == after.text.split()
-    return len(before.calls) == len(after.calls) and all(
-        one.name == other.name and (one.arguments == other.arguments or _same_values(one, other))
-        for one, other in zip(before.calls, after.calls, strict=True)
-    )
-
-
-def _same_values(one: Call, other: Call) -> bool:
-    values = one.parsed()
-    return values is not None and values == other.parsed()

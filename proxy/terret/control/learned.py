@@ -1,6 +1,7 @@
 """A learned controller, and its file: versioned JSON that holds numbers and names, and nothing that runs."""
 
 from hashlib import sha256
+from math import inf
 from operator import add
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,7 +15,8 @@ from terret.core.decisions import ACTIONS, Action
 from terret.core.errors import UserError
 
 FORMAT = "terret-controller"
-VERSION = 1
+VERSION = 2
+_ACTIONS_BY_VERSION = {1: ACTIONS[:3], 2: ACTIONS}
 MOST_INPUTS = 256
 MOST_UNITS = 256
 _MOST_BYTES = 4 << 20
@@ -22,14 +24,24 @@ _MOST_BYTES = 4 << 20
 # NaN fails these bounds too, and within them no sum overflows.
 Number = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
-Departure = Literal["check", "check-again", "check-for-retry", "retry-for-check"]
+Departure = Literal[
+    "check", "check-again", "check-for-retry", "retry-for-check", "escalate", "escalate-again", "escalate-instead"
+]
+
+_AFTER_NO_LOOK: dict[Action, Departure] = {"check": "check", "escalate": "escalate"}
+_AFTER_A_CHECK: dict[Action, Departure] = {"check": "check-again", "escalate": "escalate-again"}
+_FOR_ANOTHER_LOOK: dict[Action, Departure] = {
+    "check": "check-for-retry",
+    "retry": "retry-for-check",
+    "escalate": "escalate-instead",
+}
 
 
-def departure_open(features: Features, allowed: tuple[Action, ...]) -> Departure:
-    """How this decision could differ from the fixed rules. At most two actions are allowed, so there is one way."""
-    if "call" in allowed:
-        return "check-again" if "checks" in features else "check"
-    return "check-for-retry" if RULES.choose(features, allowed) == "retry" else "retry-for-check"
+def departures_open(features: Features, allowed: tuple[Action, ...]) -> dict[Action, Departure]:
+    """The allowed actions that differ from the fixed rules' one, each with the kind of departure that it would be."""
+    usual = RULES.choose(features, allowed)
+    kinds = _FOR_ANOTHER_LOOK if usual != "call" else _AFTER_A_CHECK if "checks" in features else _AFTER_NO_LOOK
+    return {action: kinds[action] for action in allowed if action != usual}
 
 
 class Condition(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -54,11 +66,11 @@ class ControllerFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
     """A row for each input."""
     hidden_bias: Annotated[list[Number], msgspec.Meta(min_length=1, max_length=MOST_UNITS)]
     output_weights: list[list[Number]]
-    """A row for each hidden unit, and a column for each of call, retry and check."""
+    """A row for each hidden unit, and a column for each of call, retry, check and, from version 2, escalate."""
     output_bias: list[Number]
 
     def __post_init__(self) -> None:
-        units, actions = len(self.hidden_bias), len(ACTIONS)
+        units, actions = len(self.hidden_bias), len(_ACTIONS_BY_VERSION[self.version])
         for name, rows, shape in (
             ("hidden_weights", self.hidden_weights, [units] * len(self.inputs)),
             ("output_weights", self.output_weights, [actions] * units),
@@ -85,14 +97,15 @@ class Learned:
         self._output, self._output_bias = np.array(file.output_weights), file.output_bias
 
     def choose(self, features: Features, allowed: tuple[Action, ...]) -> Action:
-        if departure_open(features, allowed) not in self._departures:
+        barred = [action for action, kind in departures_open(features, allowed).items() if kind not in self._departures]
+        if len(barred) == len(allowed) - 1:
             return RULES.choose(features, allowed)
         inputs = self._inputs
         rows = [row for name, value in features.items() for at_least, row in inputs.get(name, ()) if value >= at_least]
         hidden = self._hidden.take([*rows, -1], axis=0).sum(axis=0)
         hidden[hidden < 0] = 0
-        scores = dict(zip(ACTIONS, map(add, hidden.dot(self._output).tolist(), self._output_bias), strict=True))
-        return max(allowed, key=scores.__getitem__)
+        scores = dict(zip(ACTIONS, map(add, hidden.dot(self._output).tolist(), self._output_bias), strict=False))
+        return max([action for action in allowed if action not in barred], key=lambda action: scores.get(action, -inf))
 
 
 def load_controller(path: Path) -> Learned:
@@ -114,7 +127,7 @@ def _parse(text: str) -> ControllerFile:
     data = jsontext.loads(text)
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ValueError("it is not a file that `terret train` wrote")
-    for key, known in (("version", VERSION), ("feature_version", FEATURE_VERSION)):
-        if data.get(key) != known:
-            raise ValueError(f"its {key} is {data.get(key)!r:.20}, and this Terret reads {known}; train it again")
+    for key, known in (("version", [*_ACTIONS_BY_VERSION]), ("feature_version", [FEATURE_VERSION])):
+        if data.get(key) not in known:
+            raise ValueError(f"its {key} is {data.get(key)!r:.20}, and this Terret reads {known[-1]}; train it again")
     return msgspec.convert(data, ControllerFile)

@@ -12,6 +12,16 @@ def is_fault(finding: Finding) -> bool:
 
 def allowed_actions(situation: Situation) -> tuple[Action, ...]:
     """Empty only when attempts have run out on a draft that no path may release."""
+    own = own_actions(situation)
+    if not situation.expert or own in ((), ("call",)):
+        return own
+    if situation.expert == "optional":
+        return (*own, "escalate")
+    return ("call", "escalate") if situation.expert == "last" and "call" in own else ("escalate",)
+
+
+def own_actions(situation: Situation) -> tuple[Action, ...]:
+    """What would be allowed with no expert."""
     if not situation.attempts_remain:
         return () if any(map(forbids_release, situation.findings)) else ("call",)
     findings = situation.standing()

@@ -1,11 +1,11 @@
-"""Which turns go to a stronger model.
+"""Which turns go to a stronger model from the start, and the budget that they share with its second looks.
 
 The choice is made before any model is asked, so it rests on *cues* in the request: what has just happened, what was
 called before, and the plain words and states in sight. Cues hold no ids or numbers, so they carry over to new tasks.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
@@ -110,30 +110,33 @@ def _of_result(text: str) -> Iterator[str]:
             yield f"result.{key}"
 
 
-class Router:
-    """Each turn earns `budget` of a credit, and a routed one spends a whole. It starts with one.
+def rank_of(request: Request, moments: Sequence[Moment]) -> int | None:
+    """The index of the first moment that fits this turn."""
+    cues = Cues(request.transcript)
+    for rank, moment in enumerate(moments):
+        offered = moment.after == cues.after and (not moment.tool or moment.tool in request.tools)
+        if offered and (not moment.cues or cues.rest.issuperset(moment.cues)):
+            return rank
+    return None
 
-    So of the first n turns at most 1 + n × budget are routed, and when credit is short the first moments get it.
+
+class Budget:
+    """Each turn earns `share` of a credit, and one that goes to the expert spends a whole. It starts with one.
+
+    So of the first n turns at most 1 + n × share go there. When credit is short the lowest ranks get it: a second
+    look, and the moments that are listed first.
     """
 
-    def __init__(self, file: RoutingFile) -> None:
-        self.file = file
+    def __init__(self, share: float = 1.0, ranks: int = 0) -> None:
+        self.share = share
         self._credit = 1.0
-        self._most = _BURST + _RESERVE * len(file.moments)
+        self._most = _BURST + _RESERVE * ranks
 
-    def rank(self, request: Request) -> int | None:
-        """The index of the first moment that fits this turn. Call it once for every turn that could be routed."""
-        self._credit = min(self._most, self._credit + self.file.budget)
-        cues = Cues(request.transcript)
-        for rank, moment in enumerate(self.file.moments):
-            offered = moment.after == cues.after and (not moment.tool or moment.tool in request.tools)
-            if offered and (not moment.cues or cues.rest.issuperset(moment.cues)):
-                return rank
-        return None
+    def earn(self) -> None:
+        self._credit = min(self._most, self._credit + self.share)
 
-    def spend(self, rank: int) -> bool:
-        """False if the budget has no room for it."""
-        if not self.file.budget or self._credit < 1 + _RESERVE * rank:
-            return False
+    def has_room(self, rank: int = 0) -> bool:
+        return self.share == 1 or (self.share > 0 and self._credit >= 1 + _RESERVE * rank)
+
+    def spend(self) -> None:
         self._credit -= 1
-        return True

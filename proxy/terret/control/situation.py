@@ -1,5 +1,7 @@
 """Everything that a decision may depend on."""
 
+from typing import Literal
+
 from msgspec import Struct, field
 
 from terret.core.findings import CUT_OFF, Finding, Signs
@@ -24,6 +26,10 @@ class Situation(Struct, frozen=True):
     holds_prose: bool = False
     """The client has seen none of the reply, so a final answer can still be taken back."""
     history_settings: HistorySettings = field(default_factory=HistorySettings)
+    expert: Literal["", "optional", "last", "due"] = ""
+    """If a stronger model can take a second look: it may, only it may, or a policy says that it must."""
+    by_expert: bool = False
+    """That model wrote the draft."""
 
     @property
     def attempts_remain(self) -> bool:
@@ -33,7 +39,7 @@ class Situation(Struct, frozen=True):
         """The findings that still call for action. A CHECK meets every `check` finding for the rest of its turn."""
         if not self.earlier:
             return self.findings
-        checked = any(attempt.decision.action == "check" for attempt in self.earlier)
+        checked = any(attempt.second_look == "check" for attempt in self.earlier)
         spent = {(f.layer, f.kind) for attempt in self.earlier for f in attempt.findings if f.once and not f.shadow}
         return tuple(
             finding

@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-Action = Literal["call", "retry", "check"]
-ACTIONS: tuple[Action, ...] = ("call", "retry", "check")
+Action = Literal["call", "retry", "check", "escalate"]
+ACTIONS: tuple[Action, ...] = ("call", "retry", "check", "escalate")
 
 Mode = Literal["on", "shadow", "off"]
 
@@ -22,3 +22,7 @@ class Decision(Struct, frozen=True):
     feature_version: int = 1
     advice: Action | None = None
     """What a controller running in shadow would have done."""
+    chances: tuple[float, ...] = ()
+    """The chance of each allowed action, if there were more than two."""
+    trial: int = 0
+    """The number of the trial between two controllers that `--controller auto` was running, if any."""

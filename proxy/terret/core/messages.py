@@ -65,6 +65,18 @@ class Draft(Struct, frozen=True):
     failure: str = ""
     """If the server marked the reply as failed, its words for that. No path releases a call of such a draft."""
 
+    def says_same(self, other: "Draft") -> bool:
+        """They make the same calls, however spelled. If neither makes one, they have the same words."""
+        if not self.calls and not other.calls:
+            return self.text.split() == other.text.split()
+        return len(self.calls) == len(other.calls) and all(map(_same_call, self.calls, other.calls))
+
+
+def _same_call(one: Call, other: Call) -> bool:
+    if one.name != other.name:
+        return False
+    return one.arguments == other.arguments or ((values := one.parsed()) is not None and values == other.parsed())
+
 
 class Usage(Struct, frozen=True):
     prompt: int = 0

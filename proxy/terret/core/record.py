@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from msgspec import Struct
 
 from terret.core.consults import Consulted
-from terret.core.decisions import Decision, Mode
+from terret.core.decisions import Action, Decision, Mode
 from terret.core.edits import Edit
 from terret.core.findings import Finding, Repair
 from terret.core.messages import Draft, Usage
@@ -58,6 +58,13 @@ class Attempt(Struct, frozen=True):
     """The stronger model that was asked, or empty for the request's own."""
     constraint: Literal["", "sent", "refused"] = ""
     """Whether the server was asked to hold the reply to a schema, and whether it refused to."""
+
+    @property
+    def second_look(self) -> Action:
+        """What became of the draft, whichever model looked again: an ESCALATE stands for a RETRY or for a CHECK."""
+        if self.decision.action != "escalate":
+            return self.decision.action
+        return "retry" if any(found.objects and found.effect != "check" for found in self.findings) else "check"
 
 
 class TurnRecord(Struct, frozen=True):

@@ -10,6 +10,7 @@ from terret.core.edits import Branch
 from terret.core.findings import Finding
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Call, Draft
+from terret.engine.check_evidence import evidence_for
 from terret.layers.context import LayerContext
 from terret.layers.realization.runaway import RUNAWAY
 
@@ -38,7 +39,7 @@ def branch(
         if findings and not own:
             answers.append(wording.say("retry.companion"))
         elif action == "check":
-            answers.append(wording.say("check.call", findings=_said(own) or _evidence(call, context)))
+            answers.append(wording.say("check.call", findings=_said(own) or evidence_for(call, context)))
         else:
             denied = any(finding.blocks for finding in own)
             answers.append(wording.say("retry.denied" if denied else "retry.call", findings=_said(own)))
@@ -51,15 +52,6 @@ def branch(
 
 def _said(findings: Sequence[Finding]) -> str:
     return " ".join(dict.fromkeys(finding.say for finding in findings))
-
-
-def _evidence(call: Call, context: LayerContext) -> str:
-    """Asked only to check, a small model repeats itself. So a check with no finding quotes the tool's contract."""
-    wording, tool = context.live.wording, context.tools.get(call.name)
-    if tool is None or not tool.description:
-        return wording.say("check.evidence")
-    contract = wording.say("check.contract", tool=tool.name, description=tool.description[-_LONGEST_QUOTE:])
-    return f"{wording.say('check.evidence')} {contract}"
 
 
 def _presentable(call: Call, at: int, calls: Sequence[Call], context: LayerContext) -> Call:

@@ -27,6 +27,8 @@ class CheckedReply(Struct, frozen=True):
     """The answer as it came, or what is left of it to send."""
     error: JsonObject | None
     """The server's complaint, if that is what it was."""
+    expert: str = ""
+    """The stronger model that was asked, if it was."""
 
 
 class ClientResponse:

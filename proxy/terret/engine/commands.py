@@ -9,6 +9,7 @@ from terret.control.controllers import RULES, Controller
 from terret.core.consults import Question, Recorded
 from terret.core.decisions import Mode
 from terret.core.record import Episode
+from terret.engine.escalation import ExpertOffer
 from terret.policy.snapshot import Snapshot
 
 
@@ -32,8 +33,8 @@ class TurnConfig(Struct, frozen=True):
     explore: float = 0.0
     draw: Callable[[], float] = lambda: 0.0
     """A fresh random number from 0 to 1."""
-    expert: str = ""
-    """A stronger model to ask first, in place of the request's own."""
+    trial: int = 0
+    expert: ExpertOffer | None = None
     answers: Recorded | None = None
     """Recorded answers. With these the turn gives no `Consult`, and any other question has no answer."""
 

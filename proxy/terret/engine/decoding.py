@@ -36,10 +36,8 @@ class DecodingPlan:
         self.constraint: Literal["", "sent", "refused"] = ""
         """What became of the constraint on the latest ask."""
 
-    def edits(self, *, expert: bool) -> list[Constraint]:
-        """For the next ask. The policy speaks of the request's own model, so an expert decodes as it always does."""
-        if expert:
-            return []
+    def edits(self) -> list[Constraint]:
+        """For the next ask."""
         schema = None
         if self._asks_for_json and self.constraint != "refused":
             schema = self._layers.shielded("realization", None, partial(call_schema, self._context))

@@ -60,7 +60,9 @@ class Delivery:
         given = self._replies, self._settled, self._drafts
         if (send := self._layers.shielded("dialect", None, self._client.composed, *given)) is None:
             return None
-        ending: Ending = next((each.ending for each in self.releases if each.ending != "untouched"), "mended")
+        # A reply is written anew after a second look that changed nothing, too. Otherwise its shape was mended.
+        alike: Ending = "untouched" if len(self._replies) > 1 and not self._first.error else "mended"
+        ending = next((each.ending for each in self.releases if each.ending != "untouched"), alike)
         return replace(self.releases[0], ending=ending), send
 
     def _first_draft(self) -> Delivered | None:

@@ -26,6 +26,7 @@ from terret.core.request import Request
 from terret.engine.commands import TurnConfig
 from terret.layers.actions.realize import cut_off_findings
 from terret.layers.actions.syntax import with_actions
+from terret.layers.constraints import can_constrain
 from terret.layers.context import LayerContext
 from terret.layers.interface import Clearance, Layer
 from terret.layers.realization.invented_values import invention_findings
@@ -99,15 +100,17 @@ class Layers:
         self._running, self._acting = _by_hook(tuple(self.modes.values()))
         for layer in self._running["extend"]:
             context = self.shielded(layer.name, context, layer.extend, context)
-        self.context = context
+        self.context = self._own_context = self._encoding = context
+        self._config = config
         self._blocking = [layer for layer in _HOOKED["blocks"] if layer.blocks(context)]
         self._judging = [
             each for each in _HOOKED["findings"] if self.modes[each.name] != "off" or each in self._blocking
         ]
         self.denies = bool(self._blocking)
         """Something can stop a call for good in this turn, so nothing unjudged may reach the client."""
+        self.holds_prose = live.hold_prose or (live.expert.answers and bool(config.expert and not config.expert.routed))
         self.holds_whole = (
-            (self._turn_acts and live.hold_prose)
+            (self._turn_acts and self.holds_prose)
             or (live.syntax is not None and (self._turn_acts or self.denies))
             or any(
                 self.shielded(layer.name, False, layer.holds_reply, context) for layer in self._acting["holds_reply"]
@@ -116,6 +119,24 @@ class Layers:
 
     def acts(self, layer: str) -> bool:
         return self.modes[layer] == "on"
+
+    def write_for(self, expert: str) -> None:
+        """Put later asks in the form that this model needs or, with no name, that the request's own does.
+
+        Only the form changes: the contract, skills and guards stay the request's. Emulated tools and constraints make
+        up for one model's failings, so the expert gets them only from a policy that matches on its name.
+        """
+        self.context = self._encoding = own = self._own_context
+        if not expert:
+            return
+        snapshot, request = self._config.live, replace(own.request, model=expert)
+        policies = (scope.policy for scope in snapshot.select(request, self._config.headers).scopes)
+        rules = snapshot.rules_of(tuple(policy.name for policy in policies if policy.sections.match.model))
+        form, acts = rules.realization, self.acts("realization")
+        emulating = acts and form.emulate_tools and not own.syntax
+        possible = own.constraining if own.syntax else acts and can_constrain(request, emulating=emulating)
+        self.context = replace(own, emulating=emulating, constraining=form.constrain and possible)
+        self._encoding = replace(self.context, rules=rules)
 
     def shielded(self, layer: str, otherwise: U, work: Callable[[*Args], T], *args: *Args) -> T | U:
         """The result of the work or, if it raises, `otherwise`. The fault is recorded against the layer."""
@@ -138,7 +159,7 @@ class Layers:
     def edits(self, branches: Sequence[Branch]) -> Sequence[Edit]:
         edits: Sequence[Edit] = [*self.applied, *branches]
         for layer in self._acting["encode"]:
-            edits = self.shielded(layer.name, edits, layer.encode, edits, self.context)
+            edits = self.shielded(layer.name, edits, layer.encode, edits, self._encoding)
         return edits
 
     def clearance(self) -> Clearance | None:

@@ -86,6 +86,13 @@ class Candidate:
         reasons = dict.fromkeys(finding.reply or finding.say for finding in findings)
         return Draft(_joined(self.prose, "\n\n".join(reasons)))
 
+    def is_unchanged(self) -> bool:
+        """The client gets what the model first wrote, even if a second look wrote it again."""
+        first = self.first
+        if first is self.last:
+            return self.draft is first.written
+        return first.applied is first.written and not first.faults() and self.draft.says_same(first.applied)
+
     def is_flagged(self) -> bool:
         """A finding still asks for a retry, and none is left."""
         return any(finding.effect == "retry" and not finding.once for finding in self.findings)
@@ -110,8 +117,8 @@ _CASES: tuple[tuple[Callable[[Candidate], object], Callable[[Candidate], Release
     (lambda it: it.is_flagged(), lambda it: Release("unmended", it.reply())),
     # The model goes on with a loop that it was told to leave: the call goes out.
     (lambda it: it.has("loop"), lambda it: Release("unmended", it.reply())),
-    # The first draft was healthy.
-    (lambda it: it.reply() is it.first.written, lambda it: Release("untouched", it.reply())),
+    # The first draft was healthy, or a second look left it as it was.
+    (lambda it: it.is_unchanged(), lambda it: Release("untouched", it.reply())),
     # A repair or a later attempt made it so.
     (lambda it: True, lambda it: Release("mended", it.reply())),
 )

@@ -4,7 +4,7 @@
               ▲           │             ⇅         │
               │           │          consult      │
               ├───────────┘ an error that Terret can answer
-              └───────────────────────────────────┘ RETRY, CHECK
+              └───────────────────────────────────┘ RETRY, CHECK, ESCALATE
 
 The driver calls `begin`, and obeys each command until it gets a `Send`. It reports what an `Ask` brought with
 `answered` (a whole reply), `failed` (nothing), or `opened`, the gate that this gives, and `closed` (a stream).
@@ -16,7 +16,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from terret.control.controllers import RULES
 from terret.control.decide import decide
+from terret.control.masks import own_actions
 from terret.control.situation import Situation
 from terret.core.consults import Consulted, Unanswered
 from terret.core.decisions import Decision
@@ -34,6 +36,7 @@ from terret.engine.commands import Ask, Command, Consult, Send, TurnConfig
 from terret.engine.context_window import ContextWindow
 from terret.engine.decoding import DecodingPlan
 from terret.engine.delivery import Delivery
+from terret.engine.escalation import Escalation, concerns_task
 from terret.engine.gate import Gate
 from terret.engine.layers import CheckedDraft, Layers
 from terret.engine.noted_history import NotedHistory
@@ -57,11 +60,15 @@ class Turn:
         self._config, self._acts = config, config.mode == "on"
         self.layers, self.client = Layers(parsed.request, config), ClientResponse(parsed)
         self.window = ContextWindow(parsed.document, self.layers, config)
-        self._decoding = DecodingPlan(self.layers, self._dialect)
-        self._expert = config.expert if self._acts else ""
+        self.expert = Escalation(config.expert if self._acts else None)
+        self._address()
+        self._own_decoding = self._decoding
+        """What to go back to, if the expert fails."""
         self._rejected: list[Attempt] = []
         """The first attempt, if it is not one to judge: its prompt did not fit, or the server marked it as failed."""
         self._branches: list[Branch] = []
+        self._expert_branches: list[Branch] = []
+        """Those of them that the expert is shown."""
         self._replies: list[CheckedReply] = []
         self._attempts: list[Attempt] = []
         self._meant: list[Attempt] = []
@@ -201,11 +208,45 @@ class Turn:
         self.layers.prepare()
         self.window.apply()
 
+    def _address(self) -> None:
+        """Write later asks for the model whose turn it now is."""
+        self.layers.write_for(self.expert.model)
+        self._decoding = DecodingPlan(self.layers, self._dialect)
+
     def _ask(self) -> Ask | None:
         """None if the dialect cannot write the request."""
-        edits = [*self.layers.edits(self._branches), *self._decoding.edits(expert=bool(self._expert))]
+        branches = self._expert_branches if self.expert.model else self._branches
+        edits = [*self.layers.edits(branches), *self._decoding.edits()]
         body = self.layers.shielded("dialect", None, self._write_request, edits)
-        return Ask(body, self._expert) if body else None
+        return Ask(body, self.expert.model) if body else None
+
+    def _ask_again(self, situation: Situation, decision: Decision) -> Ask | None:
+        last, findings, action = self._replies[-1], situation.standing(), decision.action
+        shown = bool(self.expert.model) or concerns_task(findings)
+        if action == "escalate":
+            looks = tuple(each for each in own_actions(situation) if each != "call")
+            action, shown = RULES.choose(decision.features, looks), shown or situation.expert == "due"
+            self._own_decoding = self._decoding
+            self.expert.begin()
+            self._address()
+            if not shown:  # the expert answers the request itself
+                self._branches.append(Branch(last.checked[0].meant, (), last.reply.body))
+                return self._ask()
+        told = branch(action, last.checked[0].meant, findings, last.reply.body, self.layers.context)
+        self._branches.append(self._decoding.after(findings, told))
+        if shown:
+            self._expert_branches.append(self._branches[-1] if self.expert.model else told)
+        return self._ask()
+
+    def _without_expert(self) -> Command:
+        """The expert gave no draft, so the turn goes on from where it was, as if there had been none."""
+        self.expert.give_up()
+        self._address()
+        if not self._replies:
+            return self._first_ask()
+        self._decoding = self._own_decoding
+        del self._attempts[-1], self._meant[-1], self._branches[-1]
+        return self._act()
 
     def _write_request(self, edits: list[Edit]) -> bytes:
         # Where the server keeps the history, the turn has a writer of its own, which sends only the new entries.
@@ -215,7 +256,7 @@ class Turn:
         return noted.write_request(self._document, edits)
 
     def _first_ask(self) -> Ask:
-        return self._ask() or Ask(self._document.body, self._expert)
+        return self._ask() or Ask(self._document.body, self.expert.model)
 
     # Reading what came back.
 
@@ -246,7 +287,7 @@ class Turn:
             return self._on_complaint("", reply.body, refusal, error)
         if rejection.overflow and (ask := self._shortened(rejection.overflow, reply, rejection.kind, refusal, error)):
             return ask
-        if not (self._replies or self._expert):
+        if not (self._replies or self.expert.model):
             self._rejected.append(rejected_attempt(reply, rejection.kind, asked_again=False))
         if may_hold_call(reply, self.layers):
             return self.failed(rejection.status, rejection.code, rejection.message)
@@ -264,7 +305,7 @@ class Turn:
 
     def _shortened(self, overflow: Overflow, begun: Reply, kind: str, verbatim: Send, error: JsonObject) -> Ask | None:
         """The first ask again, with shorter results. A later ask cannot be shortened: the model has seen them."""
-        if self._replies or self._rejected or self._expert or not self.window.make_room(overflow):
+        if self._replies or self._rejected or self.expert.model or not self.window.make_room(overflow):
             return None
         self._rejected.append(rejected_attempt(begun, kind, asked_again=True))
         if self.client.gate:  # the client has the start of this reply, which the next attempt must continue
@@ -275,11 +316,10 @@ class Turn:
 
     def _no_draft(self, send: Callable[[], Send], ending: Ending = "error") -> Command:
         """An ask gave no draft. If it was one of Terret's own, the agent gets what the model said before."""
+        if self.expert.result == "awaited" and (self._replies or self.client.gate is None):
+            return self._without_expert()
         if self._replies:
             return self._resumable(self._deliver)
-        if self._expert and self.client.gate is None:
-            self._expert = ""
-            return self._first_ask()
         return self._end(Release(ending), send())
 
     # Judging, and ending the turn.
@@ -298,14 +338,14 @@ class Turn:
         if not reply.drafts:
             return self._no_draft(lambda: verbatim, "untouched")
         checked = tuple(self.layers.check(draft, self._meant) for draft in reply.drafts)
-        self._replies.append(CheckedReply(reply, checked, verbatim, error))
-        situation, decision = self._decide(checked, reply.usage)
-        if decision.action != "call" and self._acts:
-            findings = situation.standing()
-            told = branch(decision.action, checked[0].meant, findings, reply.body, self.layers.context)
-            self._branches.append(self._decoding.after(findings, told))
-            if ask := self._ask():
-                return ask
+        self._replies.append(CheckedReply(reply, checked, verbatim, error, self.expert.model))
+        self.expert.on_draft()
+        return self._act()
+
+    def _act(self) -> Command:
+        situation, decision = self._decide(self._replies[-1].checked, self._replies[-1].reply.usage)
+        if decision.action != "call" and self._acts and (ask := self._ask_again(situation, decision)):
+            return ask
         return self._resumable(self._deliver)
 
     def _decide(self, checked: tuple[CheckedDraft, ...], usage: Usage) -> tuple[Situation, Decision]:
@@ -325,14 +365,16 @@ class Turn:
             extra_calls=rules.extra_calls - len(self._rejected) if may_retry else 0,
             signs=seen or Signs(),
             segment_kind=config.episode.segment_kind,
-            holds_prose=rules.hold_prose,
+            holds_prose=layers.holds_prose,
             history_settings=rules.history,
+            by_expert=bool(self.expert.model),
         )
+        situation = self.expert.offered_in(situation, rules)
         explore = config.explore if self._acts else 0.0
-        choose = partial(decide, explore=explore, draw=config.draw(), advisor=config.advisor)
+        choose = partial(decide, explore=explore, draw=config.draw(), advisor=config.advisor, trial=config.trial)
         decision = layers.shielded("control", Decision("call", ()), choose, situation, config.controller)
         attempt = Attempt(first.written, realized.draft, realized.repairs, realized.findings, decision, usage)
-        self._attempts.append(replace(attempt, upstream=self._expert, constraint=self._decoding.constraint))
+        self._attempts.append(replace(attempt, upstream=self.expert.model, constraint=self._decoding.constraint))
         self._meant.append(attempt if first.meant is first.applied else replace(attempt, draft=first.meant))
         return situation, decision
 
@@ -340,7 +382,10 @@ class Turn:
         return self._replies[settled_on([each.checked[0] for each in self._replies], self.layers.context.history)]
 
     def _deliver(self) -> Send:
-        delivery = Delivery(self._replies, self._settled(), self.client, self.layers)
+        settled = self._settled()
+        if settled.expert != self.expert.model:
+            self.layers.write_for(settled.expert)  # a draft is read in the form that it was asked for
+        delivery = Delivery(self._replies, settled, self.client, self.layers)
         if late := delivery.releases[0].denials:
             self._attempts[-1] = replace(self._attempts[-1], findings=self._attempts[-1].findings + late)
         return self._end(*delivery.send())

@@ -69,7 +69,7 @@ def _check_before_submit(conduct: _Conduct) -> bool | None:
     if not conduct.claims:
         return None
     turn = conduct.moves[at := conduct.claims[-1]].stored
-    checked = turn.mode == "on" and any(attempt.decision.action == "check" for attempt in turn.attempts)
+    checked = turn.mode == "on" and any(attempt.second_look == "check" for attempt in turn.attempts)
     return checked or (at > 0 and conduct.gives_evidence(at - 1))
 
 

@@ -13,6 +13,7 @@ from terret.policy.patterns import SourceError
 from terret.policy.problems import PolicyError, Problem, suggestion
 from terret.policy.sections.actions import Actions
 from terret.policy.sections.contract import Contract
+from terret.policy.sections.expert import Expert
 from terret.policy.sections.facts import FactSource
 from terret.policy.sections.guards import OF_A_CALL, REPLACEABLE, VARIABLES, Guard, GuardExpression
 from terret.policy.sections.headers import HeaderName
@@ -53,6 +54,8 @@ class SharedSections(Section, frozen=True, kw_only=True):
     """Holds each reply whole, so that prose before a rejected call is never read."""
     extra_calls: Annotated[int, Meta(ge=0, le=10)] = 2
     """The most model calls that Terret adds to a turn."""
+    expert: Expert = field(default_factory=Expert)
+    """Which second looks go to the stronger model, if the server has one."""
     tool_classes: dict[str, ToolClass] = field(default_factory=dict)
     """What tools are for, in an episode's maturity score."""
 

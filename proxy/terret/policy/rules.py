@@ -11,6 +11,7 @@ from terret.policy.binding import combined
 from terret.policy.document import Policy, SharedSections, ToolClass
 from terret.policy.sections.actions import Actions
 from terret.policy.sections.contract import Contract
+from terret.policy.sections.expert import Expert
 from terret.policy.sections.guards import Guard
 from terret.policy.sections.layers import LayerModes
 from terret.policy.sections.realization import Realization
@@ -53,6 +54,7 @@ class Rules:
     hold_prose: bool = False
     """Replies are held whole, so a final answer can be checked and prose before a rejected call is never read."""
     extra_calls: int = 2
+    expert: Expert = field(default_factory=Expert)
     contract: Contract = field(default_factory=Contract)
     tool_classes: Mapping[str, ToolClass] = field(default_factory=dict)
     history: HistorySettings = field(default_factory=HistorySettings)
@@ -69,6 +71,10 @@ class Rules:
     @cached_property
     def rewrites(self) -> tuple[tuple[Rewrite, PolicyScope], ...]:
         return tuple((rule, scope) for scope in self.scopes for rule in scope.policy.sections.rewrites)
+
+    @cached_property
+    def expert_guards(self) -> frozenset[str]:
+        return frozenset(guard.name for guard, _ in self.guards if guard.expert)
 
     @cached_property
     def steers(self) -> bool:

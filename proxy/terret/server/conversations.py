@@ -43,6 +43,11 @@ def share_of(episode: Episode, trial: str) -> float:
     return int.from_bytes(sha256(utf8(f"{trial}\0{episode.owner}\0{episode.name}")).digest()[:6]) / 2**48
 
 
+def rewarded_as(episode: Episode) -> Episode:
+    """A subagent shares its parent's reward, so it must share its parent's draws."""
+    return Episode(episode.parent, episode.owner) if episode.parent and episode.segment_kind == "subagent" else episode
+
+
 class Conversations:
     def __init__(self, pins: Pins, metrics: Metrics, holdout: float) -> None:
         self._episodes, self._segments = Episodes(), Segments(pins)

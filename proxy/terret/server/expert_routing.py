@@ -1,10 +1,10 @@
-"""Sending critical turns to the expert, a stronger model, when the conversation can move to it."""
+"""Offering the expert, a stronger model, to the turns whose conversation can move to it."""
 
-from terret.control.routing import Router, load_routing
+from terret.control.routing import Budget, load_routing, rank_of
 from terret.core.errors import UserError
-from terret.core.record import TurnRecord
 from terret.dialects.untyped_json import mapping, member
 from terret.engine.commands import TurnConfig
+from terret.engine.escalation import Escalation, ExpertOffer
 from terret.engine.server_history.cache import ExpandedRequest
 from terret.server.inbound import Inbound
 from terret.server.metrics import Metrics
@@ -13,31 +13,35 @@ from terret.server.settings import Settings
 
 class ExpertRouting:
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
-        """Raises `UserError` unless both the file and the model can be used."""
-        if not (settings.routing and settings.expert):
-            raise UserError("--routing FILE and --expert MODEL go together: give both, or neither.")
+        """Raises `UserError` unless the model, and the file if there is one, can be used."""
+        if not settings.expert:
+            raise UserError("--routing FILE needs --expert MODEL, the stronger model to send its turns to.")
         if (route := settings.routes.find(settings.expert)) is None:
             raise UserError(f"No route serves --expert {settings.expert!r}. Add one to --config.")
-        self.router = Router(load_routing(settings.routing))
-        self._expert, self._upstream = settings.expert, route.upstream
-        self._routes, self._routed = settings.routes, metrics.routed
+        file = load_routing(settings.routing) if settings.routing else None
+        self._moments, share = (file.moments, file.budget) if file else ((), 1.0)
+        self.budget = Budget(share if settings.expert_budget is None else settings.expert_budget, len(self._moments))
+        self._offer = ExpertOffer(settings.expert, self.budget, last_attempt=file is None)
+        self._upstream, self._routes, self._routed = route.upstream, settings.routes, metrics.routed
 
-    def expert_for(self, inbound: Inbound, expanded: ExpandedRequest, conditions: TurnConfig) -> str:
-        """The expert's name if this turn goes to it, and otherwise empty."""
+    def offer_for(self, inbound: Inbound, expanded: ExpandedRequest, config: TurnConfig) -> ExpertOffer | None:
         request = expanded.parsed.request
-        if conditions.mode != "on" or conditions.episode.segment_kind == "side" or request.model == self._expert:
-            return ""
-        if not self._can_move(inbound, expanded) or (rank := self.router.rank(request)) is None:
-            return ""
-        if self.router.spend(rank):
-            return self._expert
-        self._routed("over-budget").inc()
-        return ""
+        if config.mode != "on" or config.episode.segment_kind == "side" or request.model == self._offer.model:
+            return None
+        if not self._can_move(inbound, expanded):
+            return None
+        self.budget.earn()
+        if not self._moments or (rank := rank_of(request, self._moments)) is None:
+            return self._offer
+        if not self.budget.has_room(rank):
+            self._routed("over-budget").inc()
+            return self._offer
+        self.budget.spend()
+        return ExpertOffer(self._offer.model, self.budget, routed=True)
 
-    def count(self, record: TurnRecord) -> None:
-        """Count the result of a turn that was routed to the expert."""
-        answered = any(attempt.upstream for attempt in record.attempts)
-        self._routed("answered" if answered else "cancelled" if record.ending == "cancelled" else "failed").inc()
+    def count(self, escalation: Escalation) -> None:
+        if result := escalation.result:
+            self._routed("cancelled" if result == "awaited" else result).inc()
 
     def _can_move(self, inbound: Inbound, expanded: ExpandedRequest) -> bool:
         """The expert must see the whole history, and the usual model must be able to go on from its reply."""

@@ -25,6 +25,7 @@ class Settings:
     explore: float = 0.0
     routing: Path | None = None
     expert: str = ""
+    expert_budget: float | None = None
     holdout: float = 0.0
     max_requests: int = 4096
     heartbeat_seconds: float = 10.0

@@ -2,12 +2,14 @@
 
 import random
 import time
+from functools import partial
 from typing import cast, get_args
 
 from aiohttp import web
 from msgspec.structs import replace
 
 from terret.control.controllers import RULES
+from terret.control.exploration import explorer
 from terret.core.decisions import Mode
 from terret.core.jsontext import JsonError, TooLargeError
 from terret.core.record import TurnRecord
@@ -17,7 +19,7 @@ from terret.engine.commands import TurnConfig
 from terret.engine.turn import Turn
 from terret.policy.problems import suggestion
 from terret.policy.snapshot import POLICY_HEADER, named_in
-from terret.server.conversations import Placement, share_of
+from terret.server.conversations import Placement, rewarded_as, share_of
 from terret.server.episode_names import naming_of
 from terret.server.errors import RefusedError
 from terret.server.exchange import Exchange
@@ -48,7 +50,9 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
         _check_named_policies(proxy, config, mode)
     if config.pinned is not config.live and config.scoped().pinned is not config.pinned.for_client(inbound.owner):
         proxy.metrics.withdrawals(inbound.owner).inc()
-    if proxy.routing and (expert := proxy.routing.expert_for(inbound, expanded, config)):
+    if config.explore and config.mode == "on":
+        config = _exploring(config, expert=proxy.routing is not None)
+    if proxy.routing and (expert := proxy.routing.offer_for(inbound, expanded, config)):
         config = replace(config, expert=expert)
     if limits := await proxy.result_limits.find(inbound.owner, request):
         config = replace(config, result_limits=limits)
@@ -74,8 +78,8 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
             if exchange.trace:
                 exchange.trace.end(record)
             _account(proxy, turn, record)
-            if proxy.routing and config.expert:
-                proxy.routing.count(record)
+            if proxy.routing:
+                proxy.routing.count(turn.expert)
         return await exchange.respond(send, actions(record))
     finally:
         exchange.close()
@@ -126,6 +130,12 @@ def _config(proxy: Proxy, inbound: Inbound, place: Placement, mode: Mode) -> Tur
         explore=settings.explore,
         draw=random.random,
     )
+
+
+def _exploring(config: TurnConfig, *, expert: bool) -> TurnConfig:
+    draws = partial(share_of, rewarded_as(config.episode))
+    controller, explore = explorer(config.controller, config.explore, draws, expert=expert)
+    return replace(config, controller=controller, explore=explore)
 
 
 def _account(proxy: Proxy, turn: Turn, record: TurnRecord) -> None:

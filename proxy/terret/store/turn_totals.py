@@ -35,7 +35,7 @@ class Totals(Struct, frozen=True):
     """Retried turns that ended in a call with no findings."""
     checked: int = 0
     checked_changed: int = 0
-    """Checked turns in which the model then changed its calls."""
+    """Checked turns in which the second look changed the draft."""
     extra_calls: int = 0
     prompt_tokens: int = 0
     completion_tokens: int = 0
@@ -61,7 +61,9 @@ def interventions(turn: StoredTurn) -> Iterator[Intervention]:
         for finding in attempt.findings:
             idle = finding.shadow or (shadow and not (enforced and finding.effect == "deny"))
             yield Intervention(finding.layer, finding.kind, finding.rule, _tool(attempt.draft, finding.call), idle)
-        if attempt.decision.action == "check" and _faultless(attempt):
+        if attempt.decision.action == "escalate":
+            yield Intervention("control", "escalate", "", _tool(attempt.draft, 0), shadow)
+        elif attempt.decision.action == "check" and _faultless(attempt):
             # By themselves, the rules never check a draft that has no finding.
             chooser = "exploration" if attempt.decision.controller == "rules" else attempt.decision.controller
             yield Intervention("control", "check", chooser, _tool(attempt.draft, 0), shadow)
@@ -70,7 +72,7 @@ def interventions(turn: StoredTurn) -> Iterator[Intervention]:
 def figures_of(turn: StoredTurn, changed: bool) -> tuple[float, ...]:
     """In the order of `Totals`."""
     attempts = turn.attempts
-    withheld = {attempt.decision.action: attempt.draft for attempt in attempts[:-1]}
+    withheld = {attempt.second_look: attempt.draft for attempt in attempts[:-1]}
     prompts = [min(attempt.usage.prompt, _MOST_TOKENS) for attempt in attempts]
     completions = [min(attempt.usage.completion, _MOST_TOKENS) for attempt in attempts]
     # A text action goes out as text, so only the last attempt shows that it was a call.
@@ -83,7 +85,7 @@ def figures_of(turn: StoredTurn, changed: bool) -> tuple[float, ...]:
         "retry" in withheld,
         "retry" in withheld and called and turn.ending != "unmended" and _faultless(attempts[-1]),
         "check" in withheld,
-        "check" in withheld and _calls(withheld["check"]) != _calls(attempts[-1].draft),
+        "check" in withheld and not withheld["check"].says_same(attempts[-1].draft),
         len(attempts[1:]),
         sum(prompts),
         sum(completions),
@@ -96,10 +98,6 @@ def figures_of(turn: StoredTurn, changed: bool) -> tuple[float, ...]:
 
 def _faultless(attempt: Attempt) -> bool:
     return all(finding.shadow for finding in attempt.findings)
-
-
-def _calls(draft: Draft) -> list[object]:
-    return [(call.name, call.parsed()) for call in draft.calls]
 
 
 def _tool(draft: Draft, at: int | None) -> str:

@@ -25,7 +25,9 @@ SENTENCES: dict[str, str] = {
         "If it is right, give it again, unchanged. If not, correct it. Do not mention this check."
     ),
     "check.evidence": "Compare each value with what the user said, with the tool results so far and with the rules.",
-    "check.contract": "The description of {tool} says: {description}",
+    "check.contract": "The rules for {tool}: {description}",
+    "check.fact": "What is known of {key} ({name}): {fact}.",
+    "check.unseen": "Neither the user nor a result gave your value for {fields}, so work it out again.",
     # For a server that keeps the history, and so has the reply as the model wrote it.
     "kept.denied": "This call was not run, and is not allowed. In its place the user was told: {reply}",
     "kept.withheld": "This call was not run.",

@@ -20,6 +20,9 @@ _VERBS: dict[Departure, str] = {
     "check-again": "checks {} a second time",
     "check-for-retry": "checks {}, where the rules would retry,",
     "retry-for-check": "retries {}, where the rules would check,",
+    "escalate": "sends {} to the expert",
+    "escalate-again": "sends {} to the expert after a check",
+    "escalate-instead": "sends {} to the expert, where the rules would ask the same model,",
 }
 
 # For a feature, or for its name up to the colon: the words for when it holds, and for when it does not.
@@ -35,6 +38,7 @@ _FLAGS = {
     "same_call": ("when it repeats the last call", "unless it repeats the last call"),
     "tool_uses": ("when the tool was used before", "at a tool's first use"),
     "changed": ("when the last look changed it", "unless the last look changed it"),
+    "by_expert": ("when the expert wrote it", "unless the expert wrote it"),
     "retries": ("after a retry", "before any retry"),
     "final": ("on a final answer", "except on a final answer"),
     "tool": ("on `{}`", "except `{}`"),
@@ -61,21 +65,26 @@ class Region:
 
 def regions_of(experience: Experience, controller: Controller) -> list[Region]:
     """The regions in which the controller departs from the rules, then one for each tool's other drafts."""
-    departs = experience.departures_of(controller)
+    actions, usual = experience.actions_of(controller), experience.usual
     advantage = experience.reward[experience.run] - expected_reward(experience)
 
-    def region(words: str, is_habit: bool, rows: Bools) -> Region:
-        gain = estimate_gain(experience, advantage, rows.astype(float))
-        return Region(_printable(words), is_habit, int(rows.sum()), float(departs[rows].mean()), gain)
+    # What is left over is described by the plainest second look that was open.
+    plainest: Departure = "check" if "check" in experience.kinds else "escalate"
+    sound = experience.kinds.get(plainest, np.zeros(len(usual), dtype=bool))
 
-    regions, rest = [], experience.kinds.get("check", np.zeros_like(departs)).copy()
+    def region(words: str, is_habit: bool, rows: Bools, kind: Departure = plainest) -> Region:
+        action = experience.action_of[kind]
+        gain = estimate_gain(experience, advantage, np.where(rows, action, usual), theirs=usual)
+        return Region(_printable(words), is_habit, int(rows.sum()), float((actions[rows] == action).mean()), gain)
+
+    regions, rest = [], sound.copy()
     for kind, rows in experience.kinds.items():
-        for words, covered in _cover(experience, kind, rows, departs):
-            regions.append(region(words, True, covered))
+        for words, covered in _cover(experience, kind, rows, actions == experience.action_of[kind]):
+            regions.append(region(words, True, covered, kind))
             rest &= ~covered
     drafts = [at for at, condition in enumerate(experience.conditions) if names_draft(condition)][:_MOST_DRAFTS]
     for at in sorted(drafts, key=lambda at: experience.conditions[at].feature):
-        rows, whole = rest & experience.holds[:, at], experience.kinds.get("check", rest) & experience.holds[:, at]
+        rows, whole = rest & experience.holds[:, at], sound & experience.holds[:, at]
         if rows.any():
             regions.append(
                 region(_subject(experience.conditions[at]) + " otherwise" * bool(whole.sum() > rows.sum()), False, rows)

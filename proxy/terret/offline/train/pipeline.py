@@ -29,9 +29,9 @@ class Trained:
 def train(
     rewarded: Sequence[Rollout], *, price: float = 0, seed: int = 0, on_fit: Callable[[], None] = lambda: None
 ) -> Trained:
-    """Judge the recipe on held-out tasks, then fit it to every episode. `price` is the reward that a token costs."""
+    """Judge the recipe on held-out tasks, then fit it to every episode. `price` is as for the recipe."""
     runs = explored_runs(rewarded)
-    if price and not any(logged.tokens for run in runs for turn in run.turns for logged in turn):
+    if price and not any(logged.spent for run in runs for turn in run.turns for logged in turn):
         raise UserError("The model server reported no usage, so tokens cannot be priced. Leave out --token-price.")
 
     def counted(recipe: Recipe, experience: Experience) -> ControllerFile:

@@ -7,15 +7,17 @@ from terret.core.decisions import ACTIONS
 from terret.offline.train.awr import Schedule, TrainingSet, fit, weights_of
 from terret.offline.train.conditions import Floats, distinct
 from terret.offline.train.credit import targets
-from terret.offline.train.critic import fit_gains
-from terret.offline.train.experience import Experience
+from terret.offline.train.critic import Evidence, fit_gains
+from terret.offline.train.experience import ESCALATE, Experience
+from terret.offline.train.whole_policies import contrasts_of
 
-# Both in standard deviations of the reward.
+# Both in standard deviations of the reward, for an episode of a few decisions.
+_FEW_DECISIONS = 5
 _LEAST_GAIN = 0.02
 _TEMPERATURE = 0.05
 
 # The Bayes factors that it takes to depart at all. A second CHECK, or one second look for the other, seldom matters.
-_BAYES_FACTOR_FOR_CHECK = 5.0
+_BAYES_FACTOR_FOR_FIRST_LOOK = 5.0
 _BAYES_FACTOR_FOR_OTHERS = 20.0
 
 _PUBLISHED_TEMPERATURE = 0.2
@@ -24,15 +26,17 @@ _SCHEDULE = Schedule(rate=5e-3, seeds=3)
 
 
 def learned(experience: Experience, *, price: float = 0, seed: int = 0, credit_segments: bool = True) -> ControllerFile:
-    """Terret's recipe. `price` is the reward that one extra token costs.
+    """Terret's recipe. `price` is the reward that it costs to spend one token, or one unit of money.
 
-    The critic gives an advantage to both actions of a row, so each is weighed once, however rarely it was logged.
+    The critic gives an advantage to all actions of a row, so each is weighed once, however rarely it was logged.
     On average that equals inverse propensity weighting, without the noise of which action was drawn.
     """
     advantages = _advantages(experience, targets(experience, credit_segments=credit_segments), price)
-    departures = [kind for kind, rows in experience.kinds.items() if (advantages[rows] > 0).any()]
-    weights = np.column_stack([np.ones(len(advantages)), weights_of(advantages, _TEMPERATURE)])
-    return _regress(experience, weights / weights.mean(axis=1, keepdims=True), departures, _SCHEDULE, seed)
+    best = advantages.argmax(axis=1)
+    departures = [kind for kind, rows in experience.kinds.items() if (best[rows] == experience.action_of[kind]).any()]
+    regrets = advantages - advantages.max(axis=1, keepdims=True)
+    weights = weights_of(regrets, _TEMPERATURE * _dilution(experience)) * np.isfinite(regrets)
+    return _regress(experience, 2 * weights / weights.sum(axis=1, keepdims=True), departures, _SCHEDULE, seed)
 
 
 def published(experience: Experience, *, seed: int = 0, corrected: bool = False) -> ControllerFile:
@@ -50,38 +54,48 @@ def cloned(experience: Experience, *, seed: int = 0) -> ControllerFile:
 
 
 def _advantages(experience: Experience, target: Floats, price: float) -> Floats:
-    """The advantage of departing, less its price and a small margin, so that a tie goes to the rules."""
-    spread, advantages = float(target.std()) or 1.0, np.zeros(len(target))
+    """Rows by actions, in standard deviations: each one's gain over the rules, less its price and a small margin.
+
+    The margin gives a tie to the rules, and then to the request's own model. An action that is not allowed has -inf.
+    """
+    spread = float(target.std()) or 1.0
+    advantages = np.where(np.eye(len(ACTIONS), dtype=bool)[experience.usual], 0, -np.inf)
     for kind, rows in experience.kinds.items():
-        holds, least_bayes_factor = (
-            experience.holds[rows],
-            _BAYES_FACTOR_FOR_CHECK if kind == "check" else _BAYES_FACTOR_FOR_OTHERS,
+        action, holds = experience.action_of[kind], experience.holds[rows]
+        centred, contrasts = experience.centred(action, experience.usual)[rows], contrasts_of(experience, kind)
+        visits = np.full(len(holds), 1 / len(experience.runs))
+        evidence = Evidence(
+            centred**2, centred * target[rows] / spread, contrasts.design[:, rows] * spread, contrasts.outcome, visits
         )
-        gains = fit_gains(
-            experience.conditions, holds, experience.centred_departure[rows], target[rows] / spread, least_bayes_factor
-        )
-        state = distinct(holds)[1]
-        tokens = (np.bincount(state, experience.tokens[rows]) / np.bincount(state))[state]
-        advantages[rows] = gains - price * tokens / experience.unit / spread - _LEAST_GAIN
+        least_bayes_factor = _BAYES_FACTOR_FOR_FIRST_LOOK if kind in ("check", "escalate") else _BAYES_FACTOR_FOR_OTHERS
+        gains, state = fit_gains(experience.conditions, holds, evidence, least_bayes_factor), distinct(holds)[1]
+        spend = (np.bincount(state, experience.extra_spend(action, experience.usual)[rows]) / np.bincount(state))[state]
+        margin = _LEAST_GAIN * _dilution(experience) * (2 if action == ESCALATE else 1)
+        advantages[rows, action] = gains - price * spend / experience.unit / spread - margin
     return advantages
 
 
+def _dilution(experience: Experience) -> float:
+    """The more decisions share an episode's reward, the less there is for each to gain."""
+    return min(1.0, _FEW_DECISIONS * len(experience.runs) / max(len(experience.run), 1))
+
+
 def _imitate(experience: Experience, weights: Floats, seed: int) -> ControllerFile:
-    logged = np.column_stack([~experience.departed, experience.departed])
-    return _regress(experience, logged * weights[:, None], list(experience.kinds), _PUBLISHED_SCHEDULE, seed)
+    logged = np.eye(len(ACTIONS))[experience.taken] * (weights * ~experience.whole[experience.run])[:, None]
+    return _regress(experience, logged, list(experience.kinds), _PUBLISHED_SCHEDULE, seed)
 
 
 def _regress(
     experience: Experience, weights: Floats, departures: list[Departure], schedule: Schedule, seed: int
 ) -> ControllerFile:
-    """`weights` has a column for the rules' action and one for the other."""
-    rows = np.zeros(len(weights), dtype=bool)
+    """`weights` is rows by actions."""
+    allowed = np.eye(len(ACTIONS), dtype=bool)[experience.usual]
     for kind in departures:
-        rows |= experience.kinds[kind]
-    usual, other = (np.eye(len(ACTIONS))[actions[rows]] for actions in (experience.usual, experience.other))
+        allowed[experience.kinds[kind], experience.action_of[kind]] = True
+    rows = allowed.sum(axis=1) > 1
     holds = experience.holds[rows]
     varies = np.flatnonzero(holds.any(axis=0) & ~holds.all(axis=0))
-    data = TrainingSet(holds[:, varies], usual + other > 0, usual * weights[rows, :1] + other * weights[rows, 1:])
+    data = TrainingSet(holds[:, varies], allowed[rows], (weights * allowed)[rows])
     hidden_weights, hidden_bias, output_weights, output_bias = (
         parameter.astype(float).round(5).tolist() for parameter in fit(data, schedule, seed)
     )

@@ -15,13 +15,15 @@ _ENOUGH = 30
 
 
 def data_lines(experience: Experience, rewarded: int) -> list[str]:
-    runs = np.bincount(experience.task)
+    runs, departed = np.bincount(experience.task), np.count_nonzero(experience.taken != experience.usual)
     tasks = f"{len(runs):,} tasks" if len(runs) > 1 else "one task"
     lines = [
         f"{len(experience.runs):,} rewarded episodes of {tasks}, with a mean reward of "
         f"{np.mean([run.reward for run in experience.runs]):{decimals(experience.unit / 20)}}. "
-        f"Of {len(experience.run):,} decisions with a choice, {experience.departed.sum():,} departed from the rules."
+        f"Of {len(experience.run):,} decisions with a choice, {departed:,} departed from the rules."
     ]
+    if whole := experience.whole.sum():
+        lines.append(f"Episodes that explored a whole policy ({whole:,}) are compared with the rest as wholes.")
     if unexplored := rewarded - len(experience.runs):
         lines.append(f"Episodes served without exploration ({unexplored:,}) are left out.")
     if once := np.count_nonzero(runs == 1):
@@ -55,13 +57,16 @@ def _cells(score: ControllerScore) -> tuple[str, ...]:
         score.name,
         signed(score.reward, "") if score.reward else "too few did this",
         f"{score.effective:,.0f}",
-        f"{score.extra_calls:.2f}",
+        f"{score.extra_calls:.2f}" + f" ({score.escalations:.2f} to the expert)" * bool(score.escalations),
         f"{signed(score.learned_gain)}, at {score.differences:.2f} an episode" if score.differences else "",
     )
 
 
 def verdict_line(verdict: Verdict, experience: Experience, *, departs: bool) -> str:
     """`departs` says whether the controller that was fitted to every episode ever does."""
+    if (kind := verdict.gains_by_episode) and not verdict.gains_by_decision:
+        did = "checked every draft" if kind == "check" else "sent every draft to the expert"
+        return f"Verdict: better than the rules. An episode that {did} gained {signed(verdict.everywhere[kind])}."
     if verdict.claims_gain:
         learned_gain = signed(verdict.scores[RULES.name].learned_gain)
         return f"Verdict: better than the rules. On held-out episodes, each departure from them gained {learned_gain}."

@@ -10,8 +10,8 @@ from terret.store.episodes import StoredEpisode
 
 class LoggedDecision(Struct, frozen=True):
     decision: Decision
-    tokens: int = 0
-    """What the attempt that it judged cost, prompt and completion."""
+    spent: float = 0
+    """What the attempt that it judged cost: in tokens, or in money."""
     segment: int = 0
     """An index into the run's segments."""
 
@@ -24,6 +24,11 @@ class Rollout(Struct, frozen=True):
     """Their kinds, in the order in which they began."""
     progress: tuple[float, ...] = ()
     """The chance of success at the end of each segment, if feedback gave it."""
+
+    @property
+    def controller(self) -> str:
+        """The name of the one that it began under."""
+        return self.turns[0][0].decision.controller
 
     @property
     def choices(self) -> list[Decision]:

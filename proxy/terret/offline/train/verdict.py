@@ -7,15 +7,17 @@ from math import sqrt
 
 import numpy as np
 
-from terret.control.controllers import FIXED, RULES
-from terret.control.learned import ControllerFile, Learned
+from terret.control.controllers import ALWAYS_CHECK, FIXED, RULES
+from terret.control.exploration import PLANS
+from terret.control.learned import ControllerFile, Departure, Learned
 from terret.core.errors import UserError
 from terret.offline.stats import Z95, Estimate
 from terret.offline.train.baseline import expected_reward
-from terret.offline.train.conditions import Bools
+from terret.offline.train.conditions import Bools, Ints
 from terret.offline.train.experience import Experience, experience_of
 from terret.offline.train.off_policy import estimate_extra_calls, estimate_gain, estimate_reward
 from terret.offline.train.rollouts import Rollout
+from terret.offline.train.whole_policies import whole_gain
 
 FOLDS = 5
 LEARNED = "learned"
@@ -33,10 +35,11 @@ class ControllerScore:
     reward: Estimate | None
     effective: float
     extra_calls: float
+    escalations: float
     differences: float
     """The decisions in an episode at which the learned controller does otherwise."""
     learned_gain: Estimate | None
-    """What the learned controller gains at one of those, net of the price on tokens."""
+    """What the learned controller gains at one of those, net of its price."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,23 @@ class Verdict:
     scores: Mapping[str, ControllerScore]
     by_task: bool
     """False if there were too few tasks to hold out, so that episodes were."""
+    everywhere: Mapping[Departure, Estimate]
+    """What an episode gains by a second look at every draft, for those that the learned controller mostly takes."""
 
     @property
     def claims_gain(self) -> bool:
+        return self.gains_by_decision or self.gains_by_episode is not None
+
+    @property
+    def gains_by_episode(self) -> Departure | None:
+        """A whole policy that beat the rules, unless the learned controller's exceptions to it are shown to lose."""
+        exceptions = self.scores[ALWAYS_CHECK.name].learned_gain
+        if exceptions and exceptions.high < 0:
+            return None
+        return next((kind for kind, gain in self.everywhere.items() if gain.low > 0), None)
+
+    @property
+    def gains_by_decision(self) -> bool:
         rules, own = self.scores[RULES.name], self.scores[LEARNED].reward
         contradicted = own is not None and rules.reward is not None and own.high < rules.reward.low
         return rules.learned_gain is not None and rules.learned_gain.low > 0 and not contradicted
@@ -54,7 +71,7 @@ class Verdict:
 
 def explored_runs(rewarded: Sequence[Rollout]) -> list[Rollout]:
     """Those that were served with exploration. Raises, saying what to collect, if they cannot teach a controller."""
-    runs = [run for run in rewarded if all(choice.probability < 1 for choice in run.choices)]
+    runs = [run for run in rewarded if run.controller in PLANS or all(choice.probability < 1 for choice in run.choices)]
     explored = sum(choice.probability <= 0.5 for run in runs for choice in run.choices)
     commonest, alike = Counter(run.reward for run in runs or rewarded).most_common(1)[0]
     unusual = len(runs) - alike
@@ -79,28 +96,29 @@ def judge(experience: Experience, recipes: Mapping[str, Recipe], *, price: float
     by_task = bool(experience.task.max() + 1 >= FOLDS)
     groups = experience.task if by_task else np.arange(len(experience.runs))
     fold = (np.random.default_rng(seed).permutation(groups.max() + 1) % FOLDS)[groups]
-    departs = _held_out(experience, recipes, [fold == number for number in range(FOLDS)])
-    departs |= {name: experience.departures_of(controller) for name, controller in FIXED.items()}
+    actions = _held_out(experience, recipes, [fold == number for number in range(FOLDS)])
+    actions |= {name: experience.actions_of(controller) for name, controller in FIXED.items()}
     advantage = experience.reward[experience.run] - expected_reward(experience)
-    advantage -= price / experience.unit * experience.tokens * experience.centred_departure
-    scores = {}
+    scores, own = {}, actions[LEARNED]
     for name in dict.fromkeys([LEARNED, *FIXED, *recipes]):
-        direction = departs[LEARNED].astype(float) - departs[name]
         scores[name] = ControllerScore(
             name,
-            *estimate_reward(experience, departs[name]),
-            estimate_extra_calls(experience, departs[name]),
-            float(np.count_nonzero(direction) / len(experience.runs)),
-            estimate_gain(experience, advantage, direction, z=_CROSS_FITTED_Z),
+            *estimate_reward(experience, actions[name]),
+            *estimate_extra_calls(experience, actions[name]),
+            float(np.count_nonzero(own != actions[name]) / len(experience.runs)),
+            estimate_gain(experience, advantage, own, theirs=actions[name], price=price, z=_CROSS_FITTED_Z),
         )
-    return Verdict(scores, by_task)
+    usually = (
+        kind for kind, rows in experience.kinds.items() if (own[rows] == experience.action_of[kind]).mean() > 0.75
+    )
+    return Verdict(scores, by_task, {kind: gain for kind in usually if (gain := whole_gain(experience, kind, price))})
 
 
-def _held_out(experience: Experience, recipes: Mapping[str, Recipe], folds: Sequence[Bools]) -> dict[str, Bools]:
-    departs = {name: np.zeros(len(experience.run), dtype=bool) for name in recipes}
+def _held_out(experience: Experience, recipes: Mapping[str, Recipe], folds: Sequence[Bools]) -> dict[str, Ints]:
+    actions = {name: experience.usual.copy() for name in recipes}
     for held in folds:
         rest = experience_of([run for run, out in zip(experience.runs, held, strict=True) if not out])
         rows = held[experience.run]
         for name, recipe in recipes.items() if rest.decisions else ():
-            departs[name][rows] = experience.departures_of(Learned(recipe(rest)), rows)
-    return departs
+            actions[name][rows] = experience.actions_of(Learned(recipe(rest)), rows)
+    return actions

@@ -62,6 +62,8 @@ class Guard(Section, frozen=True, kw_only=True):
     """For the model. `{{ expression }}` stands for its value."""
     reply: GuardTemplate | None = None
     """For the person, if the call is refused in the end."""
+    expert: bool = False
+    """The second look that it causes goes to the stronger model, if the server has one."""
     shadow: bool = False
     """It is recorded, and not acted on."""
 

@@ -17,7 +17,8 @@ from terret.dialects.healing import Entries, FlattenTools, HealingContext, Resto
 from terret.dialects.server_history import ServerHistory
 from terret.dialects.sse import SseEvent
 
-_CALL_WORD = re.compile(rb'(?:_calls?|tool_use)"')
+_CALL_WORD = re.compile(rb'(?:_calls?|tool_use|partial_json)"|_call_(?:arguments|input)|\\u00[5-7]')
+"""The last is a letter written as an escape, which could spell any of the others."""
 
 
 class Kind(Enum):

@@ -8,11 +8,14 @@ from msgspec import Struct
 from terret.core.jsontext import JsonObject, dumps
 from terret.dialects.untyped_json import string
 
+BOM = b"\xef\xbb\xbf"
+"""Some clients read past one at the start of an event, and others skip the line that it begins."""
+
 _LINE_END = rb"(?:\r\n|\n|\r(?!\n))"
 _EVENT_END = re.compile(_LINE_END * 2)
 _LONE_EVENT = re.compile(rb"(?:event: [\w.]++\n)?data: ([^\r\n]*+)\n\n")
 """One whole event, as nearly every chunk is."""
-_NAME = re.compile(rb"(?:^|[\r\n])event: ?([\w.]++)")
+
 _DATA = re.compile(rb"(?:^(?:\xef\xbb\xbf)?|[\r\n])data: ?([^\r\n]*)")
 
 
@@ -56,14 +59,21 @@ def _as_clients_read(data: bytes) -> bytes:
     return data if data.isascii() else data.decode(errors="replace").encode()
 
 
+def name_of(event: SseEvent) -> str:
+    """The last `event:` line counts."""
+    for line in reversed(event.raw.removeprefix(BOM).splitlines()):
+        if line[:6] in (b"event:", b"event"):
+            return line[6:].removeprefix(b" ").decode(errors="replace")
+    return ""
+
+
 def write_event(data: Any, name: str = "") -> bytes:
     return (f"event: {name}\n".encode() if name else b"") + b"data: " + dumps(data) + b"\n\n"
 
 
 def with_data(event: SseEvent, data: Any) -> SseEvent:
     """The event under the same name, with other data."""
-    name = _NAME.search(event.raw)
-    return SseEvent(write_event(data, name[1].decode() if name else ""), dumps(data))
+    return SseEvent(write_event(data, name_of(event)), dumps(data))
 
 
 def typed_event(data: JsonObject) -> bytes:

@@ -128,9 +128,10 @@ class ChoiceAccumulator:
         index, kind = part.get("index"), kind_of(part)
         call = next((call for call in reversed(self._calls) if index is None or call.index == index), None)
         if call is None or _begins_another(call, part):
-            if call is not None or index is None:
-                self.irregular["index"] = None
             self._calls.append(call := _StreamedCall(index, kind))
+        # OpenAI's SDK takes the index for a position in its list, so that -1 would feed the last call.
+        if type(index) is not int or not 0 <= index < len(self._calls) or self._calls[index] is not call:
+            self.irregular["index"] = None
         return call
 
     def _grow(self, call: _StreamedCall, part: JsonObject) -> None:

@@ -10,7 +10,7 @@ from terret.dialects.chat.calls import is_misshapen, wire_calls
 from terret.dialects.chat.request import definition
 from terret.dialects.content import text_of
 from terret.dialects.dialect import Frame, Kind, names_call, unknown_event_kind
-from terret.dialects.sse import EventReader, SseEvent, write_event
+from terret.dialects.sse import BOM, EventReader, SseEvent, name_of, write_event
 from terret.dialects.untyped_json import count, mapping, mappings, member, string
 
 _DONE = b"[DONE]"
@@ -27,6 +27,9 @@ class ChatStream:
         self._choices: dict[int, ChoiceAccumulator] = {}
         self._only: ChoiceAccumulator | None = None
         """Choice 0, for `skim`. It is set once the stream's id is known, so that skimming loses nothing."""
+        self._envelopes: set[tuple[object, ...]] = set()
+        """Of the chunks with calls. Clients skip a chunk by its envelope, so with two they may lose part of a call."""
+        self._said_done = self._misnumbered = False
 
     @property
     def irregular(self) -> tuple[str, ...]:
@@ -35,6 +38,8 @@ class ChatStream:
             offered = mappings(member(self._document, "tools") or member(self._document, "functions"))
             if any(string(definition(tool).get("name")) in pieces for tool in offered):
                 kinds["name-in-pieces"] = None
+        if len(self._envelopes) > 1 or (self._envelopes and self._misnumbered):
+            kinds["event-order"] = None
         return tuple(kinds)
 
     def skim(self, chunk: bytes) -> str:
@@ -48,6 +53,7 @@ class ChatStream:
         data = event.data.decode()
         chunk = loads_object(data) if data else None
         if chunk is None:
+            self._said_done |= event.data.startswith(_DONE)
             if event.data.strip() != _DONE:
                 return Frame(unknown_event_kind(event) or Kind.OTHER, event.raw)
             self.finished = True
@@ -60,7 +66,12 @@ class ChatStream:
         if usage := chunk.get("usage"):
             self._usage = mapping(usage)
         frame = Frame(Kind.OTHER, event.raw)
-        for wire in mappings(chunk.get("choices")):
+        wires = mappings(chunk.get("choices"))
+        self._misnumbered |= len(wires) > 1 and len({count(wire.get("index")) for wire in wires}) < len(wires)
+        for wire in wires:
+            if mapping(wire.get("delta")).get("tool_calls"):
+                envelope = event.raw.startswith(BOM), name_of(event), string(chunk.get("object")), self._said_done
+                self._envelopes.add(envelope)
             kind, text = self._read_choice(wire)
             if frame.kind not in (Kind.CALL, Kind.END):
                 frame = Frame(kind, event.raw, text)
@@ -69,6 +80,9 @@ class ChatStream:
 
     def _read_choice(self, wire: JsonObject) -> tuple[Kind, str]:
         index, delta = count(wire.get("index")), mapping(wire.get("delta"))
+        # OpenAI's SDK finds a choice by its position too.
+        given = wire.get("index", 0)
+        self._misnumbered |= type(given) is not int or not 0 <= given <= len(self._choices)
         empty = delta.get("content") == "" and delta.keys() <= {"role", "content"}
         self.swallowed_error = empty and index in self._choices
         choice = self._choices.get(index) or self._choices.setdefault(index, ChoiceAccumulator())

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from terret.core.jsontext import JsonObject
 from terret.dialects.cumulative_arguments import restated_arguments
 from terret.dialects.messages.blocks import input_of
+from terret.dialects.messages.event_order import DEFINING
 from terret.dialects.untyped_json import count, mapping, mappings, string, without
 
 _GROWING = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
@@ -25,7 +26,7 @@ class StreamedBlock:
         elif kind == "citations_delta":
             self.fields["citations"] = [*mappings(self.fields.get("citations")), delta.get("citation")]
         else:
-            self.fields |= without(delta, "type")
+            self.fields |= without(delta, *DEFINING)
 
     def wire(self) -> JsonObject:
         grown = {key: string(self.fields.get(key)) + "".join(pieces) for key, pieces in self.pieces.items()}
@@ -42,7 +43,7 @@ class MessageAccumulator:
         self.irregular: tuple[str, ...] = ()
         self.blocks: list[StreamedBlock] = []
         self.closing: JsonObject = {}
-        """The last `message_delta`."""
+        """The last `message_delta`, without any blocks, which some clients would take in place of those judged."""
         self._fields: JsonObject = {}
         self._by_index: dict[int, StreamedBlock] = {}
         for event in events:
@@ -60,7 +61,7 @@ class MessageAccumulator:
             case "content_block_stop" if block:
                 block.closed = True
             case "content_block_start":
-                self._open(StreamedBlock(index, mapping(event.get("content_block"))))
+                self._open(StreamedBlock(index, without(mapping(event.get("content_block")), "partial_json")))
             case "message_start":
                 self.started, self._fields = True, mapping(event.get("message"))
                 for whole in mappings(self._fields.get("content")):
@@ -69,14 +70,12 @@ class MessageAccumulator:
                 self._close(event)
 
     def _open(self, block: StreamedBlock) -> None:
-        """Clients look a block up by its index, so one that is out of step would feed another block's arguments."""
-        if block.index != len(self.blocks):
-            self.irregular = ("index",)
+
         self.blocks.append(block)
         self._by_index[block.index] = block
 
     def _close(self, event: JsonObject) -> None:
-        self.closing = event
+        self.closing = without(event, "content") | {"delta": without(mapping(event.get("delta")), "content")}
         counted = {key: value for key, value in mapping(event.get("usage")).items() if value is not None}
         self._fields |= mapping(event.get("delta")) | {"usage": mapping(self._fields.get("usage")) | counted}
         self._fields |= without(event, "type", "delta", "usage")

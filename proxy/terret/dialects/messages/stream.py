@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
-from terret.dialects.dialect import Frame, Kind, unknown_event_kind
+from terret.dialects.dialect import Frame, Kind, names_call, unknown_event_kind
 from terret.dialects.event_log import EventLog
 from terret.dialects.messages.accumulator import MessageAccumulator
 from terret.dialects.messages.blocks import BLOCKS, UNSIGNED, is_call
+from terret.dialects.messages.event_order import EventOrder
 from terret.dialects.sse import SseEvent, typed_event
-from terret.dialects.untyped_json import json_text, mapping, mappings, string
+from terret.dialects.untyped_json import count, json_text, mapping, mappings, string
 
 _STOP_KEYS = ("stop_reason", "stop_sequence", "stop_details", "container")
 _STREAMED_INPUT = ("tool_use", "server_tool_use", "mcp_tool_use")
@@ -18,25 +19,37 @@ class MessagesStream:
     def __init__(self) -> None:
         self.finished = self.swallowed_error = False
         self._log = EventLog(MessageAccumulator)
-        self._in_call = False
+        self._order = EventOrder()
+        self._disordered = False
+        self._block_types: dict[int, str] = {}
 
     @property
     def irregular(self) -> tuple[str, ...]:
-        return self._log.whole().irregular
+        return self._log.whole().irregular + (("event-order",) if self._disordered else ())
 
     def read(self, event: SseEvent) -> Frame:
         data = loads_object(event.data) if event.data else None
-        kind, text = (
-            self._kind(data) if data and ("type" in data or "error" in data) else (unknown_event_kind(event), "")
-        )
-        return self._log.record(event, kind, text)
+        if not data or not ("type" in data or "error" in data):
+            return self._log.record(event, unknown_event_kind(event))
+        kind, text = self._kind(data)
+        if kind is Kind.ERROR:
+            bare = typed_event({"type": "error", "error": data["error"]}) if names_call(event) else b""
+            return Frame(kind, event.raw, text, bare if data.keys() - {"type", "error", "request_id"} else b"")
+        if self._order.is_regular(event, data):
+            return self._log.record(event, kind, text)
+        self._disordered = True
+        # A piece of arguments that belongs to no call is missing from some call.
+        delta, block_type = mapping(data.get("delta")), self._block_types.get(count(data.get("index")))
+        placed = delta.get("type") == "input_json_delta" and block_type in _STREAMED_INPUT
+        stray = delta.get("partial_json") and not placed
+        return self._log.record(event, Kind.TORN if stray else Kind.CALL)
 
     def _kind(self, data: JsonObject) -> tuple[Kind | None, str]:
         match data.get("type"):
             case "content_block_delta":
-                return self._delta_kind(mapping(data.get("delta")))
+                return self._delta_kind(mapping(data.get("delta")), count(data.get("index")))
             case "content_block_start":
-                return self._block_kind(mapping(data.get("content_block")))
+                return self._block_kind(mapping(data.get("content_block")), count(data.get("index")))
             case "message_start" if mapping(data.get("message")).get("content"):
                 return Kind.CALL, ""  # whole blocks, as when the server's own code calls a tool
             case "message_delta" | "message_stop":
@@ -46,20 +59,20 @@ class MessagesStream:
                 return None, ""
         return (Kind.ERROR, dumps_text(data)) if data.get("error") else (Kind.OTHER, "")
 
-    def _block_kind(self, block: JsonObject) -> tuple[Kind, str]:
-        self._in_call = is_call(block)
+    def _block_kind(self, block: JsonObject, index: int) -> tuple[Kind, str]:
+        self._block_types[index] = string(block.get("type"))
         if (text := BLOCKS.prose(block)) is None:
-            return (Kind.CALL if self._in_call else Kind.OTHER), ""
+            return (Kind.CALL if is_call(block) else Kind.OTHER), ""
         return (Kind.TEXT if text else Kind.LEAD), text
 
-    def _delta_kind(self, delta: JsonObject) -> tuple[Kind | None, str]:
+    def _delta_kind(self, delta: JsonObject, index: int) -> tuple[Kind | None, str]:
         match delta.get("type"):
             case "text_delta":
                 text = string(delta.get("text"))
                 return (Kind.TEXT if text else None), text
             case "thinking_delta":
                 return Kind.THOUGHT, string(delta.get("thinking"))
-            case "input_json_delta" if self._in_call:
+            case "input_json_delta" if self._block_types.get(index) == "tool_use":
                 return Kind.CALL, string(delta.get("partial_json"))
         return None, ""
 

@@ -112,6 +112,8 @@ class ResponseAccumulator:
         self._by_id: dict[str, StreamedItem] = {}
         self._named: set[str] = set()
         """Every tool that any event said was called."""
+        self._stated: set[tuple[str, str]] = set()
+        """Every call that any event gave with its arguments."""
         for event in events:
             self._add(event)
 
@@ -141,7 +143,10 @@ class ResponseAccumulator:
             if item.pieces and is_call(item.fields)
             for told in ("".join(item.pieces), *filter(None, [item.restated]))
         )
-        if restated and (not final or final == streamed) and self._named <= {"", *(name for name, _ in streamed)}:
+        known = self._named <= {"", *(name for name, _ in streamed)} and all(
+            (name, _meaning(arguments)) in streamed for name, arguments in self._stated
+        )
+        if restated and known and (not final or final == streamed):
             return irregularities([item.fields for item in self.items])
         return ("events-disagree",)
 
@@ -159,7 +164,11 @@ class ResponseAccumulator:
         self.sequence = number if isinstance(number, int) else self.sequence + 1
         subject, _, stage = kind.rpartition(".")
         if stage != "delta":
-            self._named.update(call.name for call in read_calls([mapping(event.get("item")), *output_in(event)]))
+            calls = read_calls([mapping(event.get("item")), *output_in(event)])
+            self._named.update(call.name for call in calls)
+            # A built-in call is announced with empty members, which are filled in later.
+            if kind != "response.output_item.added" or string(mapping(event.get("item")).get("type")) in WRITTEN:
+                self._stated.update((c.name, c.arguments) for c in calls if c.arguments not in ("", "{}"))
             self._named.add(string(event.get("name")) if subject in ARGUMENT_EVENTS.values() else "")
         if kind in OPENINGS:
             self.opening = self.opening or mapping(event.get("response"))

@@ -137,6 +137,8 @@ def _error_in(data: JsonObject) -> JsonObject:
 
 
 def _without_calls(data: JsonObject) -> bytes:
+    if is_call(mapping(data.get("item"))):
+        return typed_event({"type": "error", **_error_in(data)})
     output = output_in(data)
     kept = [item for item in output if not is_call(item)]
     return typed_event({**data, "response": {**data["response"], "output": kept}}) if kept != output else b""

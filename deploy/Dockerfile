@@ -7,6 +7,7 @@ COPY proxy proxy
 COPY policies policies
 COPY skills skills
 COPY plugins plugins
+COPY docs docs
 RUN python -m venv --without-pip /opt/terret \
     && pip --python /opt/terret/bin/python install --no-cache-dir -c requirements.lock ".[${EXTRAS}]"
 

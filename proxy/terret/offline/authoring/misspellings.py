@@ -86,7 +86,8 @@ def _of_arguments(mention: ArgumentMention, tools: Toolset) -> Iterator[Misspell
 
 def _is_bare(tool: Tool) -> bool:
     """It is known to take no arguments, as opposed to not saying which it takes."""
-    return (tool.schema or {}).get("properties") == {}
+    schema = tool.schema or {}
+    return schema.get("properties") == {} and not schema.get("additionalProperties")
 
 
 def _undeclared(places: list[SchemaPosition], path: str) -> tuple[str, set[str]] | None:

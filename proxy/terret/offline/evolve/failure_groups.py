@@ -2,16 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import get_args
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from terret.offline.evolve.error_clusters import ErrorCluster
+from terret.offline.evolve.error_clusters import ErrorCluster, cluster_errors
 from terret.offline.evolve.miners.interventions import interventions_in
 from terret.offline.evolve.proposals import Group, GroupKind, Layer, Proposal, first_places
-from terret.offline.trajectories import Trajectory, TurnRef
+from terret.offline.trajectories import Move, Trajectory, TurnRef
 
 _MOST_GROUPS = 50
+
+
+class Contrast(Struct, frozen=True):
+    """A group of failures, beside the success that is most like its first."""
+
+    title: str
+    bad: Sequence[Move]
+    """Where each episode of the group went wrong."""
+    good: Trajectory | None
+
+    @property
+    def tasks(self) -> int:
+        return len({move.trajectory.task for move in self.bad})
 
 
 def groups_of(
@@ -56,3 +71,22 @@ def _assigned(group: Group, accepted: Sequence[Proposal]) -> Group:
     edits = [proposal.edit for proposal in accepted if proposal.edit.group == group.title]
     layer = min((edit.layer for edit in edits), key=get_args(Layer).index, default=None)
     return replace(group, layer=layer, edits=tuple(edit.name for edit in edits))
+
+
+def contrasts_of(runs: Sequence[Trajectory]) -> Iterator[Contrast]:
+    """Every error and every other failure is in one. The largest groups come first."""
+    erred = [move for run in runs for move in run.moves if move.erred]
+    groups = {each.title: list(each.moves) for each in cluster_errors(erred)}
+    for run in (run for run in runs if run.failed and not run.ends_in_error and run.moves):
+        tools = [tool or "an answer" for tool, _ in groupby(move.tool for move in run.moves)][-2:]
+        groups.setdefault(f"No error, and it ends with {', then '.join(tools)}", []).append(run.last_call)
+    successes = [run for run in runs if run.succeeded and run.moves]
+    for title, moves in sorted(groups.items(), key=lambda group: -len({move.trajectory for move in group[1]})):
+        bad, words = moves[0].trajectory, set(moves[0].trajectory.request.split())
+        likeness = {run: (run.task == bad.task, _jaccard(words, set(run.request.split()))) for run in successes}
+        likeness.pop(bad, None)
+        yield Contrast(title, moves, max(likeness, key=likeness.__getitem__, default=None))
+
+
+def _jaccard(one: set[str], other: set[str]) -> float:
+    return len(one & other) / (len(one | other) or 1)

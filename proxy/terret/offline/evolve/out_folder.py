@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import unified_diff
 from hashlib import sha256
@@ -18,9 +18,11 @@ from terret.core.jsontext import dumps
 from terret.offline.evolve.policy_text import commented_policy
 from terret.offline.evolve.proposals import Proposal, RunRecord
 from terret.policy.loading import load
+from terret.policy.plugins.loading import load_plugins, loaded_folder
 
 RECORD, DIFF, ROUTING, RECEIPT = "run.json", "changes.diff", "routing.json", "applied.json"
-_CONTENTS = ("policies", "skills", DIFF, ROUTING)
+PLUGINS = "plugins"
+_CONTENTS = ("policies", "skills", PLUGINS, DIFF, ROUTING)
 
 
 class Folders(NamedTuple):
@@ -42,15 +44,16 @@ def plain_errors() -> Iterator[None]:
 
 def check_out(out: Path, base: Folders) -> None:
     """Raises `UserError` if writing there would touch files that are not an earlier run's."""
-    for ours, theirs in ((a.resolve(), b.resolve()) for a in Folders.inside(out) for b in base):
+    live = [*base, *map(Path, filter(None, [loaded_folder()]))]
+    for ours, theirs in ((a.resolve(), b.resolve()) for a in (*Folders.inside(out), out / PLUGINS) for b in live):
         if ours.is_relative_to(theirs) or theirs.is_relative_to(ours):
             raise UserError(f"--out {out} would write into {theirs}, which may be live. Choose another folder.")
     if (out / RECEIPT).exists():
         raise UserError(f"The run in {out} is applied, and is needed to undo it. Choose another folder.")
     if (out / RECORD).exists():
         read_run(out)  # another program's run.json does not make the folder ours
-    elif any(any(folder.glob("*")) for folder in Folders.inside(out)):
-        raise UserError(f"{out} holds policies or skills that Terret did not write. Choose another folder.")
+    elif any(any(folder.glob("*")) for folder in (*Folders.inside(out), out / PLUGINS)):
+        raise UserError(f"{out} holds policies, skills or plug-ins that Terret did not write. Choose another folder.")
     with plain_errors():
         out.mkdir(parents=True, exist_ok=True)
 
@@ -61,25 +64,61 @@ def batch_name(base: Folders) -> str:
     return next(name for name in names if not any((folder / name).exists() for folder in base))
 
 
-def lay_out(proposals: Sequence[Proposal], base: Folders, out: Path) -> Folders:
+def lay_out(proposals: Sequence[Proposal], base: Folders, out: Path, *, evidence: bool = True) -> Folders:
+    """Without the comment that gives their `evidence`, a writer's policies keep their line numbers."""
     made, batch = Folders.inside(out), batch_name(base)
     with plain_errors():
         for source, target in zip(base, made, strict=True):
-            target.mkdir()
-            if source.is_dir():
-                # Not copytree: the source may be mounted read-only, and the copy must not be.
-                for file in _visible_files(source):
-                    (target / file).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(source / file, target / file)
+            copy_folder(source, target)
         for proposal in proposals:
             edit = proposal.edit
-            files = {made.policies / batch / f"{edit.name}.yaml": edit.policy and commented_policy(proposal)}
+            policy = edit.policy and (commented_policy(proposal) if evidence else edit.text)
+            files = {made.policies / batch / f"{edit.name}.yaml": policy}
             files[made.skills / batch / f"{edit.name}.md"] = edit.skill
             for path, text in files.items():
                 if text:
                     path.parent.mkdir(exist_ok=True)
                     path.write_text(text, encoding="utf-8", errors="replace")
     return made
+
+
+def copy_folder(source: Path | None, target: Path) -> None:
+    """Not copytree: the source may be mounted read-only, and the copy must not be."""
+    target.mkdir(exist_ok=True)
+    for file in _visible_files(source) if source else ():
+        (target / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(Path(source or "", file), target / file)
+
+
+def plugins_of(proposals: Sequence[Proposal]) -> dict[str, str]:
+    return {name: code for p in proposals if p.verdict != "rejected" for name, code in p.edit.plugins.items()}
+
+
+def write_plugins(plugins: dict[str, str], target: Path) -> None:
+    """The user's own plug-ins, with a writer's beside them."""
+    own = Path(folder) if (folder := loaded_folder()) else None
+    with plain_errors():
+        copy_folder(own, target)
+        for name, code in plugins.items():
+            if (target / name).exists() and (target / name).read_text(encoding="utf-8") != code:
+                raise UserError(f"The draft's plug-in {name} has the name of one of yours.")
+            (target / name).write_text(code, encoding="utf-8")
+
+
+@contextmanager
+def plugins_loaded(plugins: dict[str, str]) -> Iterator[None]:
+    """Runs a writer's code, beside the user's own plug-ins. That takes the user's leave."""
+    if not plugins:
+        yield
+        return
+    own = loaded_folder()
+    with TemporaryDirectory(prefix="terret-") as folder:
+        write_plugins(plugins, Path(folder))
+        try:
+            load_plugins(Path(folder))
+            yield
+        finally:
+            load_plugins(Path(own) if own else None)
 
 
 def _visible_files(folder: Path) -> Iterator[Path]:
@@ -99,8 +138,11 @@ def write_out(record: RunRecord, out: Path, policies: Path, skills: Path, routin
     check_out(out, base)
     with plain_errors(), TemporaryDirectory(dir=out, prefix=".") as scratch:
         stage, batch = Path(scratch), batch_name(base)
-        load(*lay_out([proposal for proposal in record.proposals if proposal.verdict != "rejected"], base, stage))
-        (stage / DIFF).write_text(diff(stage, batch), encoding="utf-8")
+        if plugins := plugins_of(record.proposals):
+            write_plugins(plugins, stage / PLUGINS)
+        with plugins_loaded(plugins):
+            load(*lay_out([proposal for proposal in record.proposals if proposal.verdict != "rejected"], base, stage))
+        (stage / DIFF).write_text(diff(stage, batch, plugins), encoding="utf-8")
         if routing:
             (stage / ROUTING).write_bytes(routing)
         record = msgspec.structs.replace(record, batch=batch, digests=_digests(stage, _CONTENTS))
@@ -129,13 +171,13 @@ def _digests(out: Path, names: Sequence[str]) -> dict[str, str]:
     }
 
 
-def diff(out: Path, batch: str) -> str:
+def diff(out: Path, batch: str, plugins: Iterable[str] = ()) -> str:
     """The patch of the run's files as they are now, with whatever the user has changed or deleted."""
     lines: list[str] = []
-    for folder in Folders.inside(out):
-        for file in sorted(folder / batch / name for name in _visible_files(folder / batch)):
-            added = [f"{line}\n" for line in file.read_text(encoding="utf-8-sig").removesuffix("\n").split("\n")]
-            lines += unified_diff([], added, "/dev/null", f"b/{file.relative_to(out).as_posix()}")
+    files = [folder / batch / name for folder in Folders.inside(out) for name in sorted(_visible_files(folder / batch))]
+    for file in (*(out / PLUGINS / name for name in plugins), *files):
+        added = [f"{line}\n" for line in file.read_text(encoding="utf-8-sig").removesuffix("\n").split("\n")]
+        lines += unified_diff([], added, "/dev/null", f"b/{file.relative_to(out).as_posix()}")
     return "".join(lines)
 
 

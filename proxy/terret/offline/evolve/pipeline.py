@@ -34,13 +34,7 @@ def evolve(
     advance: Callable[[float], None] = lambda _: None,
 ) -> RunRecord:
     """`advance` is given shares of the work, which add up to 1."""
-    tasks = len({run.task for run in runs})
-    if len(runs) < FEWEST_EPISODES or tasks < FEWEST_TASKS:
-        raise UserError(
-            f"Too few episodes: the store has {len(runs)} with content, of {tasks} tasks. It takes at least "
-            f"{FEWEST_EPISODES} episodes of {FEWEST_TASKS} tasks, with rewards, and a hundred do much better. "
-            "Collect them with `terret serve`, or add them with `terret import`."
-        )
+    require_enough(runs)
     if outcome_rules := list(refusals(runs)):
         base = with_edits(base, [proposal.edit for proposal in outcome_rules])
         runs = [copied(run, snapshot=base) for run in runs]
@@ -48,7 +42,7 @@ def evolve(
     remarks = list(_missing(runs))
     edits = list(mine_edits(runs, clusters))
     if proposer:
-        edits += proposer.edits(runs, clusters)
+        edits += proposer.edits(runs)
         remarks += proposer.remarks
     advance(0.2)
     proposals = judge(_new(edits, base), runs, base, lambda share: advance(0.7 * share))
@@ -60,6 +54,16 @@ def evolve(
     proposals = outcome_rules + with_tests([_unless_said(proposal, proposals) for proposal in proposals], runs, base)
     advance(0.1)
     return record_of("evolve", runs, proposals, groups=groups_of(runs, clusters, proposals), remarks=tuple(remarks))
+
+
+def require_enough(runs: Sequence[Trajectory]) -> None:
+    tasks = len({run.task for run in runs})
+    if len(runs) < FEWEST_EPISODES or tasks < FEWEST_TASKS:
+        raise UserError(
+            f"Too few episodes: the store has {len(runs)} with content, of {tasks} tasks. It takes at least "
+            f"{FEWEST_EPISODES} episodes of {FEWEST_TASKS} tasks, with rewards, and a hundred do much better. "
+            "Collect them with `terret serve`, or add them with `terret import`."
+        )
 
 
 def record_of(command: str, runs: Sequence[Trajectory], proposals: Sequence[Proposal], **rest: object) -> RunRecord:
@@ -88,12 +92,15 @@ def _missing(runs: Sequence[Trajectory]) -> Iterator[str]:
 
 
 def _new(edits: Sequence[Edit], base: Snapshot) -> list[Edit]:
-    """Names follow content, so an edit that an earlier run made is known by its name."""
+    """Names follow content, so an edit that an earlier run made is known by its name.
+
+    One that was mined several times is judged on every task that was set aside for any of them.
+    """
     taken = {name.rpartition("/")[2] for name in (*base.texts, *(skill.name for skill in base.library.skills))}
     firsts: dict[str, Edit] = {}
-    for edit in edits:
-        if edit.name not in taken:
-            firsts.setdefault(edit.name, edit)
+    for edit in (edit for edit in edits if edit.name not in taken):
+        first, shown = firsts.get(edit.name, edit), set(edit.mined_from)
+        firsts[edit.name] = replace(first, mined_from=tuple(task for task in first.mined_from if task in shown))
     return list(firsts.values())
 
 

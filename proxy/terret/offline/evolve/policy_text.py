@@ -46,7 +46,9 @@ def evidence_line(proposal: Proposal) -> str:
     found = proposal.evidence
     parts = [f"{found.failures} episodes of {found.tasks} tasks"]
     if found.basis in ("errors", "rewards"):
-        parts += f"{found.held_out_tasks} of those tasks held out", f"{found.false_alarms} false alarms"
+        parts.append(f"{found.held_out_tasks} of those tasks set aside")
+    if found.basis in ("errors", "rewards") or found.false_alarms:
+        parts.append(f"{found.false_alarms} false alarms")
     if found.p_value is not None:
         parts.append(f"corrected p = {found.p_value:.1g}")
     if found.gain is not None:
@@ -60,12 +62,13 @@ def commented_policy(proposal: Proposal) -> str:
         f"{place.episode}, turn {place.turn + 1}" for place in first_places(proposal.evidence.fires_at)[:3]
     )
     said = [
-        proposal.edit.summary,
+        proposal.edit.file or proposal.edit.summary,
         f"{proposal.verdict.capitalize()}: {proposal.reason} Evidence: {evidence_line(proposal)}.",
+        f"It costs: {'; '.join(proposal.evidence.costs)}." * bool(proposal.evidence.costs),
         f"See {where}." * bool(where),
     ]
     comment = "".join(f"# {line}\n" for text in said for line in wrap(printable(text), 110, break_on_hyphens=False))
-    return comment + policy_text(proposal.edit.policy)
+    return comment + (proposal.edit.text or policy_text(proposal.edit.policy))
 
 
 def argument_expression(key: str) -> str:

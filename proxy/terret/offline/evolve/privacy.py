@@ -20,10 +20,10 @@ GAP = "…"
 """It stands for words that were left out."""
 
 _MOST_TASKS, _USUALLY = 30, 0.6
-_COMMON = frozenset(COMMON_WORDS).union(*STOP_WORDS.values())
+COMMON = frozenset(COMMON_WORDS).union(*STOP_WORDS.values())
 _TOKEN = re.compile(r"\w+")
 _ALWAYS_PRIVATE = re.compile(r"\w@\w|\d{7}|\d{3}[-.]\d{3,4}[-.]\d{4}")
-_NAME_OR_ID = re.compile(r"(?<=[\w,:] )[A-Z]\w+|\b(?=\w*\d)\w{4,}")
+NAME_OR_ID = re.compile(r"(?<=[\w,:] )[A-Z]\w+|\b(?=\w*\d)\w{4,}")
 
 
 class PrivateWords:
@@ -40,7 +40,7 @@ class PrivateWords:
         """If a tool says a word in conversations that never held it, the word is the tool's own."""
         return bool(_ALWAYS_PRIVATE.search(word)) or any(
             sum(_holds(known, token) for known in self._conversations) >= _USUALLY * len(self._conversations)
-            for token in _tokens(word) - self._public - _COMMON
+            for token in _tokens(word) - self._public - COMMON
         )
 
     def occur_in(self, value: Any) -> bool:
@@ -52,12 +52,12 @@ class PrivateWords:
 
 def require_no_copied_values(note: str, shown: Iterable[Trajectory], allowed: str = "") -> None:
     """Raises `UserError` if a model's note holds names, ids or argument values from the episodes that it was shown."""
-    suspects, copied = _tokens(_NAME_OR_ID.findall(note)), set[str]()
+    suspects, copied = _tokens(NAME_OR_ID.findall(note)), set[str]()
     for run in shown:
         values = [text for move in run.moves for text in _texts(move.args, keys=False) if len(text.split()) < 3]
         known = {token for move in run.moves[-1:] for token in _tokens_known_at(move)}
         copied |= ((suspects & known) | _tokens(values)) - public_tokens(run.last_call)
-    copied = {token for token in copied - _COMMON - _tokens(allowed) if len(token) > 2 or not token.isascii()}
+    copied = {token for token in copied - COMMON - _tokens(allowed) if len(token) > 2 or not token.isascii()}
     words = [w for w in note.split() if _ALWAYS_PRIVATE.search(w) or any(_holds(copied, each) for each in _tokens(w))]
     if words:
         raise UserError(COPIED.format(words=" ".join(words)))
@@ -86,7 +86,7 @@ def _tokens_known_at(move: Move, own_arguments: bool = True) -> set[str]:
         values += [move.args, *(call.parsed() or call.arguments for call in drafts)]
     values += (json_or_text(step.result.text) for step in steps if step.appearance != "error")
     values += (message.text for message in history if message.role not in ("system", "assistant"))
-    return _tokens([values, _NAME_OR_ID.findall(move.system_prompt)])
+    return _tokens([values, NAME_OR_ID.findall(move.system_prompt)])
 
 
 def _holds(known: set[str], token: str) -> bool:

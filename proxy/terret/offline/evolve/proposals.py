@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from terret.core.jsontext import JsonObject, dumps
 from terret.offline.trajectories import TurnRef
 
-Layer = Literal["contract", "skills", "realization", "guards", "regulation"]
+Layer = Literal["contract", "skills", "steering", "realization", "rewrites", "guards", "regulation"]
 Verdict = Literal["kept", "untested", "rejected"]
-"""An untested edit only changes the prompt, which replay cannot judge. It is written out like one that is kept."""
+"""An untested edit does no harm in replay, which cannot show that it helps. It is written out like one that is kept."""
 GroupKind = Literal["error", "rejected", "repair", "silent"]
 """A tool's error, a draft that Terret sent back, a repair, or episodes that failed with no error to show for it."""
 Basis = Literal["errors", "rewards", "benchmark", ""]
@@ -25,18 +25,28 @@ class Edit(Struct, frozen=True, kw_only=True):
     """One small change. It becomes one policy file, one skill file, or both."""
 
     name: str
-    """From `name_of`. It names the files, and each guard, remedy and skill in them begins with it."""
+    """From `name_of`. It names the files."""
     layer: Layer
     kind: str
     """Such as `format`, `order`, `alias` or `correction`."""
     summary: str
     tool: str = ""
-    """The tool whose calls it judges, or empty if it judges answers or several tools."""
+    """The tool whose calls it judges. If it is empty, the edit may step in anywhere."""
+    other_tools: tuple[str, ...] = ()
+    """Those that have the same fault."""
     policy: JsonObject = field(default_factory=dict)
     """The sections of a policy file, less `version`."""
     skill: str = ""
     """The text of a skill file."""
-    source: Literal["miner", "proposer", "expert"] = "miner"
+    source: Literal["miner", "proposer", "expert", "writer"] = "miner"
+    file: str = ""
+    """Its path in a writer's draft."""
+    text: str = ""
+    """The policy as that writer wrote it, with its comments."""
+    plugins: dict[str, str] = field(default_factory=dict)
+    """The writer's code that it needs, by file name."""
+    quotes: tuple[str, ...] = ()
+    """The sentences of a rule book that its guards enforce."""
     group: str = ""
     """The title of the group of failures that it answers, if it is known beforehand."""
     mined_from: tuple[str, ...] = ()
@@ -45,6 +55,10 @@ class Edit(Struct, frozen=True, kw_only=True):
     """How many edits it was picked from, by which its p-value is multiplied."""
     seen: tuple[TurnRef, ...] = ()
     """The failures that it answers. This is all the evidence that a note can have."""
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        return (self.tool, *self.other_tools) if self.tool else ()
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
@@ -65,6 +79,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
     fires_at: tuple[TurnRef, ...] = ()
     """In a run's record, only the first few."""
     false_alarms_at: tuple[TurnRef, ...] = ()
+    costs: tuple[str, ...] = ()
+    """Such as "prose no longer streams"."""
 
 
 class Proposal(Struct, frozen=True):
@@ -100,6 +116,15 @@ class Group(Struct, frozen=True, kw_only=True):
     edits: tuple[str, ...] = ()
 
 
+class UnenforcedRule(Struct, frozen=True):
+    """A sentence of a rule book that no accepted guard quotes."""
+
+    number: int
+    sentence: str
+    reason: str
+    """Empty if the writer gave none."""
+
+
 class RunRecord(Struct, frozen=True, kw_only=True):
     version: Literal[1] = 1
     command: str
@@ -117,6 +142,7 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     proposals: tuple[Proposal, ...] = ()
     remarks: tuple[str, ...] = ()
     """What was missing from the episodes, and what a proposer or a benchmark came to."""
+    unenforced: tuple[UnenforcedRule, ...] = ()
 
 
 def first_places(places: Iterable[TurnRef]) -> tuple[TurnRef, ...]:

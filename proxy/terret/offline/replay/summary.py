@@ -59,9 +59,12 @@ def replay_all(episodes: Iterable[StoredEpisode], snapshot: Snapshot, against: S
 
 
 def _in_episode(episode: StoredEpisode, result: Result, step: StepIn) -> EpisodeStepIn:
+    return EpisodeStepIn(episode.name, episode.owner, result, step, refused_by_agent(episode, step))
+
+
+def refused_by_agent(episode: StoredEpisode, step: StepIn) -> bool:
     answers = (message for turn in episode.turns[step.turn + 1 : step.turn + 2] for message in turn.history[-1:])
-    refused = step.kind in (NO_ACTION, SEVERAL_ACTIONS) and any(is_rejection(answer.text) for answer in answers)
-    return EpisodeStepIn(episode.name, episode.owner, result, step, refused)
+    return step.kind in (NO_ACTION, SEVERAL_ACTIONS) and any(is_rejection(answer.text) for answer in answers)
 
 
 def missing_from(steps: list[StepIn], others: list[StepIn]) -> list[StepIn]:

@@ -95,11 +95,11 @@ def proposals_of(
 def _that_fit(guards: Sequence[Edit], correction: Correction) -> list[Edit]:
     """The guards that stop a call which the expert found wrong, and none that was found right."""
     runs = list({move.trajectory: None for move in (*correction.wrong, *correction.right)})
-    hits = backtest(guards, runs, Snapshot(), lambda _: None) if guards else {}
+    hits = backtest(guards, runs, Snapshot()) if guards else {}
 
     def stops(edit: Edit, moves: Sequence[Move]) -> bool:
         places = {(move.trajectory, move.turn, move.index) for move in moves}
-        return any((hit.trajectory, hit.turn, hit.call) in places for hit in hits.get(edit.name, ()))
+        return any(hit.target in places and not hit.step.shadow for hit in hits.get(edit.name, ()))
 
     return [edit for edit in guards if stops(edit, correction.wrong) and not stops(edit, correction.right)]
 

@@ -17,7 +17,7 @@ const VERDICTS = {
   rejected: ["Rejected", "These were tried and left out."],
 };
 const BASES = { errors: "Calls that then failed", rewards: "Episodes that failed", benchmark: "Your benchmark" };
-const SOURCES = { miner: "A miner", proposer: "A model", expert: "A review's answer" };
+const SOURCES = { miner: "A miner", proposer: "A model", expert: "A review's answer", writer: "A workspace's writer" };
 
 export async function proposalsPage({ root, params, signal, onArrival }) {
   const data = await query("runs", { run: params.run }, signal);

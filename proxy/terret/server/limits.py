@@ -45,7 +45,7 @@ class Load:
         self._bytes = 0
 
     @contextmanager
-    def admitted(self, client: str) -> Iterator["RequestSlot"]:
+    def admitted(self, client: str = DEFAULT_OWNER) -> Iterator["RequestSlot"]:
         """A client that has a name cannot take the last tenth of the places from the others."""
         greedy = client != DEFAULT_OWNER and self._by_client[client] >= self._most_for_client
         if greedy or self.requests >= self._max_requests:

@@ -25,7 +25,11 @@ ROOT = Path(__file__).resolve().parent.parent
 LONG_EPISODE = 500
 QUERIES = (
     *(f"overview?period={period}" for period in ("hour", "day", "week", "month")),
-    *("episodes", "episodes?layer=guards&result=failure", "episodes?owner=nobody&layer=guards"),
+    *(
+        f"episodes?period={period}{more}"
+        for period in ("day", "all")
+        for more in ("", "&figure=turns", "&layer=guards")
+    ),
     *("episodes?text=order", "episodes?text=orde"),
     *("timeline?episode=e500", f"timeline?episode=long&turn={LONG_EPISODE}"),
     *("policies?period=month", "skills?period=month", "runs", "questions"),

@@ -125,7 +125,7 @@ def fill(url: str, turns: int) -> None:
         last = connection.scalar(select(func.max(tables.episodes.c.id)))
     for copy in range(1, turns // SEED_TURNS):
         with database.writing() as connection:
-            for table in (tables.episodes, tables.turns, tables.uses, tables.marks):
+            for table in (tables.episodes, tables.turns, tables.uses, tables.episode_totals, tables.episode_tallies):
                 key = table.c.id if table is tables.episodes else table.c.episode
                 columns = {column.name: column for column in table.c if column is not tables.turns.c.id}
                 columns[key.name] = key + copy * last
@@ -147,9 +147,9 @@ def reading(url: str) -> None:
             "overview, an hour": lambda: (store.overview(time.time() - HOUR), store.series(time.time() - HOUR, MINUTE)),
             "interventions": lambda: store.interventions(("layer", "kind", "rule", "tool", "model"), fortnight),
             "episodes": lambda: store.listing(Filter()),
-            "episodes, a late page": lambda: store.listing(Filter(), before=500),
+            "episodes, a late page": lambda: store.listing(Filter(), offset=500),
             "filter, common": lambda: store.listing(Filter(layer="guards", result="failure")),
-            "filter, no match": lambda: store.listing(Filter(model="model-1", layer="guards", owner="nobody")),
+            "filter, no match": lambda: store.listing(Filter(model="model-1", layer="guards", client="nobody")),
             "search, a word in every turn": lambda: store.listing(Filter(text="order")),
             "search, a rare word": lambda: store.listing(Filter(text=f"the {WORDS[7]}")),
             "search, no match": lambda: store.listing(Filter(text="zebra")),

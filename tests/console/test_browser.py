@@ -139,7 +139,7 @@ async def test_episodes_arrive_live_and_can_be_searched_and_filtered(page, rig):
     await visit(page, "overview")
     await page.get_by_role("link", name="refund-limit").click()
     await expect(rows).to_have_text(["Refund the piano."])
-    await page.locator(".chip").first.click()
+    await page.locator(".chip").click()
     await page.get_by_label("Result").select_option("success")
     await expect(page.get_by_text("No episode matches")).to_be_visible()
 

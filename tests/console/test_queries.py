@@ -16,7 +16,9 @@ async def test_a_timeline_quotes_the_rule_as_it_stood(shop):
 
     async def guard():
         _, timeline = await api(shop, "GET console/timeline", episode="e")
-        return next((s["text"], s["line"], s["changed"]) for s in timeline["sources"] if s["layer"] == "guards")
+        return next(
+            (s["text"], s["line"], s["changed"]) for s in timeline["turns"][0]["sources"] if s["layer"] == "guards"
+        )
 
     assert await guard() == (GUARD, 7, False)
     shop.save("policies/shop.yaml", POLICY.replace("10000", "5"))
@@ -42,7 +44,7 @@ async def test_a_long_episode_comes_a_page_at_a_time_and_notes_on_tools_once(sho
 async def test_the_overviews_chart_adds_up_to_its_figures(shop):
     await turn(shop, "a", "Refund A4.", TOO_MUCH, MANAGER)
     await turn(shop, "b", "Hello.")
-    for period in ("hour", "day", "week", "month"):
+    for period in ("hour", "day", "week", "month", "all"):
         _, data = await api(shop, "GET console/overview", period=period)
         assert sum(totals["turns"] for _, totals in data["series"]) == data["overview"]["served"]["turns"] == 2
         assert all(0 <= (start - data["since"]) / data["step"] < data["steps"] for start, _ in data["series"])
@@ -58,12 +60,12 @@ async def test_a_store_without_content_still_gives_a_timeline(tmp_path):
 
 
 async def test_a_malformed_query_is_a_400(shop):
-    asked = [("overview", {"period": "eon"}), ("episodes", {"before": "x"}), ("episodes", {"result": "x"})]
+    asked = [("overview", {"period": "eon"}), ("episodes", {"offset": "x"}), ("episodes", {"result": "x"})]
     for name, params in [*asked, ("timeline", {}), ("runs", {"run": "x"})]:
         assert (await api(shop, f"GET console/{name}", **params))[0] == 400
     for name in ("test", "answer"):
         assert (await api(shop, f"POST console/{name}", []))[0] == 400
-    assert (await api(shop, "GET console/episodes", text='"\0 *) OR', before="9" * 18))[0] == 200
+    assert (await api(shop, "GET console/episodes", text='"\0 *) OR', offset="9" * 30, until="9" * 30))[0] == 200
 
 
 async def test_a_system_prompt_outside_the_history_is_shown_and_saved(shop):

@@ -85,15 +85,17 @@ def test_a_held_out_episodes_hints_are_in_shadow_and_its_denials_are_not(traffic
         (Filter(layer="realization", tool="refund"), "db"),
         (Filter(rule="limit", ending="denied"), "c"),
         (Filter(model="small"), "a"),
-        (Filter(result="success", intervened=True), "b"),
+        (Filter(result="success", figure="changed"), "b"),
         (Filter(result="unrewarded", text="example"), "d"),
-        (Filter(owner="other"), ""),
+        (Filter(client="other"), ""),
+        (Filter(figure="blocked"), "c"),
+        (Filter(layer="realization", rule="limit"), ""),
+        (Filter(layer="realization", figure="checked"), "d"),
+        (Filter(since=time.time() + 86400), ""),
     ],
 )
 def test_the_list_is_filtered_and_paged(traffic, store, wanted, names):
-    pages = [store.listing(wanted, limit=1)]
-    while pages[-1].next:
-        pages.append(store.listing(wanted, pages[-1].next, 1))
+    pages = [store.listing(wanted, offset, 1) for offset in range(store.listing(wanted).total)]
     assert "".join(summary.name[0] for page in pages for summary in page.episodes) == names
 
 

@@ -59,7 +59,7 @@ def test_a_turn_with_too_many_words_to_index_is_stored_and_found(serve, store):
 
 @on_postgres
 def test_a_turn_past_a_limit_of_the_server_blocks_no_other(replica, store, monkeypatch):
-    monkeypatch.setattr("terret.store.search._LONGEST_TSVECTOR", None)
+    monkeypatch.setattr("terret.store.searched_text._LONGEST_COLUMN", None)
     recorder = replica()
     recorder.add(wordy("wordy"))
     recorder.add(record("later", [user("Hello.")], assistant("Hi.")))

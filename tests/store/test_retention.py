@@ -97,7 +97,7 @@ def test_a_store_of_the_first_revision_opens_whole_and_only_a_given_limit_expire
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", migrations.__path__[0])
         command.upgrade(config, "0001")
-        for table in tables.episodes, tables.turns, tables.pieces, tables.uses, tables.marks:
+        for table in tables.episodes, tables.turns, tables.pieces, tables.uses:
             rows = [
                 {**row, "words": ""} if table is tables.turns else row
                 for row in reading.execute(select(table)).mappings()

@@ -36,6 +36,7 @@ from terret.engine.commands import Ask, Command, Consult, Send, TurnConfig
 from terret.engine.context_window import ContextWindow
 from terret.engine.decoding import DecodingPlan
 from terret.engine.delivery import Delivery
+from terret.engine.error_message import error_message
 from terret.engine.escalation import Escalation, concerns_task
 from terret.engine.gate import Gate
 from terret.engine.layers import CheckedDraft, Layers
@@ -76,7 +77,7 @@ class Turn:
         self._gate: Gate | None = None
         self._waiting: Callable[[], Command] | None = None
         """The step that stopped for a consult."""
-        self._release, self._status = Release("cancelled"), 499
+        self._release, self._status, self._error = Release("cancelled"), 499, ""
 
     # What the driver calls.
 
@@ -185,6 +186,7 @@ class Turn:
             released=self._release.draft,
             ending=self._release.ending,
             status=self._status,
+            error=self._error,
             shadowed=tuple(layer for layer, mode in layers.modes.items() if mode == "shadow"),
             faults=tuple(layer for layer, _ in layers.faults),
             seconds=seconds,
@@ -392,4 +394,6 @@ class Turn:
 
     def _end(self, released: Release, send: Send) -> Send:
         self._release, self._status = released, send.status
+        if released.ending in ("error", "cut-off"):
+            self._error = self.layers.shielded("dialect", "", error_message, send, self._config.headers)
         return send

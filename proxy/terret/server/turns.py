@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from terret.control.controllers import RULES
 from terret.control.exploration import explorer
 from terret.core.decisions import Mode
+from terret.core.edits import Note
 from terret.core.jsontext import JsonError, TooLargeError
 from terret.core.record import TurnRecord
 from terret.dialects.dialect import Dialect
@@ -77,6 +78,8 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
                 proxy.result_limits.keep(place, request, turn.window.limits if record.released else None)
             if exchange.trace:
                 exchange.trace.end(record)
+            if proxy.recorder and config.live is not config.pinned and _cites_a_rule(record):
+                proxy.recorder.put_snapshot(config.live.digest, config.live.dump)
             _account(proxy, turn, record)
             if proxy.routing:
                 proxy.routing.count(turn.expert)
@@ -136,6 +139,12 @@ def _exploring(config: TurnConfig, *, expert: bool) -> TurnConfig:
     draws = partial(share_of, rewarded_as(config.episode))
     controller, explore = explorer(config.controller, config.explore, draws, expert=expert)
     return replace(config, controller=controller, explore=explore)
+
+
+def _cites_a_rule(record: TurnRecord) -> bool:
+    judged = (found.rule for attempt in record.attempts for found in attempt.findings)
+    rewritten = (repair.rule for attempt in record.attempts for repair in attempt.repairs)
+    return any(judged) or any(rewritten) or any(isinstance(edit, Note) for edit in record.edits)
 
 
 def _account(proxy: Proxy, turn: Turn, record: TurnRecord) -> None:

@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, parse_qsl, unquote, urlsplit
 from terret.core.errors import UserError
 from terret.store.errors import StoreUnavailable
 
-REVISIONS = ("0001", "0002", "0003")
+REVISIONS = ("0001", "0002", "0003", "0004")
 """Every migration, oldest first."""
 
 _LOCATING = ("host", "port", "dbname", "user", "service", "options")
@@ -42,6 +42,17 @@ class Address:
         parts = urlsplit(self.url)
         options = sorted(pair for pair in parse_qsl(parts.query) if pair[0] in _LOCATING)
         return f"{self} {parts.username} {options}"
+
+    @property
+    def without_secrets(self) -> str:
+        """A URL for `--store`. A password would have to come from PGPASSWORD or a password file."""
+        if self.path:
+            return f"sqlite:///{self.path}"
+        parts = urlsplit(self.url)
+        login, _, hosts = parts.netloc.rpartition("@")
+        user = f"{login.partition(':')[0]}@" * bool(login)
+        options = [pair for pair in parts.query.split("&") if pair.partition("=")[0] in (*_LOCATING, "sslmode")]
+        return f"postgresql://{user}{hosts}{parts.path}?{'&'.join(options)}".removesuffix("?")
 
     def unavailable(self, cause: object) -> StoreUnavailable:
         said = str(cause).strip().partition("\n")[0]

@@ -50,7 +50,7 @@ class Tally(Struct, frozen=True):
 
 
 def overview(connection: Connection, since: float | None, client: str = "") -> Overview:
-    period = _period(totals, since, client)
+    period = period_of(totals, since, client)
 
     def sums_by(name: str) -> dict[str, Sequence[float]]:
         query = select(period.c[name], *_sums(period)).group_by(name).order_by(func.sum(period.c.turns).desc())
@@ -79,7 +79,7 @@ def interventions(
     connection: Connection, by: Sequence[Dimension], since: float | None, client: str = ""
 ) -> list[Tally]:
     """The commonest first."""
-    period = _period(tallies, since, client)
+    period = period_of(tallies, since, client)
     groups = [period.c[name] for name in by]
     acted, shadowed = func.sum(period.c.acted), func.sum(period.c.shadowed)
     query = select(acted, shadowed, *groups).group_by(*groups).order_by((acted + shadowed).desc(), *groups)
@@ -92,7 +92,7 @@ def of_client(column: ColumnElement[str], client: str) -> list[ColumnElement[boo
     return [column == label(client)] if client else []
 
 
-def _period(table: Table, since: float | None, client: str) -> Subquery:
+def period_of(table: Table, since: float | None, client: str) -> Subquery:
     """Minutes up to the next hour, hours up to the next day, and days from then on."""
     finest = MINUTE if since and since > time.time() - MINUTES_KEPT else HOUR
     start = int(since or 0) // finest * finest

@@ -66,6 +66,8 @@ class StoredTurn(Struct, frozen=True):
     """What was consulted, so that a replay need not ask again."""
     revision: str = ""
     """Of the policies that were live, whose guards judged it. `snapshot` is of those that shaped its prompt."""
+    error: str = ""
+    """The message of the error that the client got in place of a reply."""
 
     @property
     def position(self) -> int:

@@ -1,25 +1,24 @@
 """Encoding a turn for the database, as a delta against the previous turn of its segment."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Raw, Struct, field
 
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Message
-from terret.store.column_text import storable
 from terret.store.episodes import StoredTurn
 from terret.store.fingerprint import extended
 from terret.store.history import shared_length
 from terret.store.options import StorageOptions
 from terret.store.pieces import Pieces
 from terret.store.redaction import Redactor
+from terret.store.searched_text import searched_text
 from terret.store.turn_json import detail_of, reworded
 from terret.store.turn_totals import Intervention, figures_of, interventions
 
 STAMP_BYTES = 48
 
 _SMALL_FIELD = 256
-_SEARCHED_ENTRIES, _SEARCHED_SPEECH, _SEARCHED_DATA, _TITLE = 6, 500, 200, 120
 
 
 class DeltaBase(Struct):
@@ -69,8 +68,7 @@ class Packer:
         request: JsonObject = {}
         if self.content:
             request = self._request(turn, base, next_base, shared, pieces)
-            words = self._clean("\n".join(self._searched(turn, turn.history[shared:])))
-            title = "" if shared else self._title(turn.history)
+            title, words = searched_text(turn.history[shared:], base.history[shared:], turn.released, self.redactor)
         if not self.content or self.redactor.patterns:
             turn = reworded(turn, self.redactor.matches if self.content else lambda _: "")
         edits = [pieces.add(self.redactor.keys(dumps(edit))) for edit in turn.edits]
@@ -97,23 +95,6 @@ class Packer:
 
     def _cut(self, document: bytes, pieces: Pieces) -> bytes:
         return pieces.without_media(self.redactor.matches_in(document), self.redactor.keys)
-
-    def _searched(self, turn: StoredTurn, new: Sequence[Message]) -> Iterator[str]:
-        opening = self.redactor.opening
-        for message in new[-_SEARCHED_ENTRIES:]:
-            if message.role in ("user", "tool"):
-                yield opening(message.text, _SEARCHED_SPEECH)
-                yield from (opening(result.text, _SEARCHED_DATA) for result in message.results)
-        if turn.released:
-            yield opening(turn.released.text, _SEARCHED_SPEECH)
-            yield from (f"{call.name} {opening(call.arguments, _SEARCHED_DATA)}" for call in turn.released.calls)
-
-    def _title(self, history: Sequence[Message]) -> str:
-        asked = next((message.text for message in history if message.role == "user" and message.text), "")
-        return " ".join(self._clean(self.redactor.opening(asked, _SEARCHED_SPEECH)).split())[:_TITLE]
-
-    def _clean(self, text: str) -> str:
-        return storable(self.redactor.text(text))
 
 
 def _fingerprint(turn: StoredTurn, base: DeltaBase, shared: int) -> bytes:

@@ -23,13 +23,13 @@ PIN_DAYS = 90
 
 
 def write_pins(connection: Connection, new: Sequence[NewPin], redactor: Redactor) -> None:
-    """The first pin for a key wins."""
+    """The first pin for a key wins. One with no key only brings its snapshot."""
     wanted = {pin.pin.snapshot: pin.snapshot for pin in new}
     for digest in bulk.present(connection, snapshots.c.digest, list(wanted)):
         del wanted[digest]
     for digest in sorted(wanted):
         write_snapshot(connection, digest, wanted[digest]())
-    now, first = time.time(), {_hashed(pin.key): pin for pin in reversed(new)}
+    now, first = time.time(), {_hashed(pin.key): pin for pin in reversed(new) if pin.key}
     rows = [(key, now, pin.pin.snapshot, _detail(pin, redactor)) for key, pin in sorted(first.items())]
     bulk.insert(connection, pins, rows, bulk.SKIP)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
-from sqlalchemy import Connection, delete, literal, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, delete, literal, select, tuple_, update
 
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps, loads
@@ -72,8 +72,9 @@ def read_answer(value: Any) -> ExpertAnswer:
         raise UserError(f"The answer cannot be read: {error}.") from None
 
 
-def read_questions(connection: Connection) -> list[ReviewQuestion]:
-    rows = connection.execute(select(questions).order_by(questions.c.answer.is_not(None), questions.c.place))
+def read_questions(connection: Connection, *conditions: ColumnElement[bool]) -> list[ReviewQuestion]:
+    query = select(questions).where(*conditions)
+    rows = connection.execute(query.order_by(questions.c.answer.is_not(None), questions.c.place))
     return [
         msgspec.convert({**loads(row.detail), "answer": row.answer and loads(row.answer)}, ReviewQuestion)
         for row in rows
@@ -91,17 +92,24 @@ def write_questions(connection: Connection, asked: Sequence[ReviewQuestion]) -> 
         bulk.insert(connection, marks, [(_MARK + question.id, episode) for episode in ids], bulk.SKIP)
 
 
-def write_answer(connection: Connection, question_id: str, answer: ExpertAnswer) -> bool:
+def write_answer(connection: Connection, question_id: str, answer: ExpertAnswer | None) -> bool:
     named = questions.c.id == question_id
     if (detail := connection.scalar(select(questions.c.detail).where(named))) is None:
         return False
-    if answer.right is not None and answer.right >= (count := len(loads(detail)["options"])):
+    if answer and answer.right is not None and answer.right >= (count := len(loads(detail)["options"])):
         raise UserError(f"`right` must be below {count}, the number of options, or null.")
-    connection.execute(update(questions).where(named).values(answer=dumps(answer)))
+    connection.execute(update(questions).where(named).values(answer=answer and dumps(answer)))
     return True
 
 
 def delete_questions(connection: Connection, episode_ids: Sequence[int]) -> None:
     """Delete the questions that quote these episodes."""
-    marked = select(marks.c.mark).where(marks.c.episode.in_(episode_ids))
-    connection.execute(delete(questions).where((literal(_MARK) + questions.c.id).in_(marked)))
+    connection.execute(delete(questions).where(_quotes(episode_ids)))
+
+
+def questions_quoting(connection: Connection, episode_ids: Sequence[int]) -> list[ReviewQuestion]:
+    return read_questions(connection, _quotes(episode_ids))
+
+
+def _quotes(episode_ids: Sequence[int]) -> ColumnElement[bool]:
+    return (literal(_MARK) + questions.c.id).in_(select(marks.c.mark).where(marks.c.episode.in_(episode_ids)))

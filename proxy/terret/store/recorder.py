@@ -119,6 +119,10 @@ class Recorder:
         if self._pins.offer(NewPin(key, episode, pin, snapshot), _BYTES_PER_PIN) and prompt:
             self._wake.set()
 
+    def put_snapshot(self, digest: str, snapshot: Callable[[], bytes]) -> None:
+        """For policies that judged a turn of an episode that is pinned to others."""
+        self.put_pin("", Episode(""), Pin(digest), snapshot, prompt=False)
+
     def feedback(self, feedback: Feedback) -> None:
         """The feedback is on disk when this returns."""
         database = self._open()

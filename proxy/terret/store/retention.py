@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 
+from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, delete, exists, false, func, or_, select, update
 
 from terret.store.aggregates import MINUTES_KEPT
@@ -10,13 +11,32 @@ from terret.store.database import Database
 from terret.store.grants import expire_grants
 from terret.store.options import DEFAULT_DAYS, DEFAULT_SIZE, StorageOptions
 from terret.store.pins import expire_pins
-from terret.store.questions import delete_questions
+from terret.store.questions import delete_questions, questions_quoting
 from terret.store.reading import with_subagents
 from terret.store.settings import read_settings, write_settings
-from terret.store.tables import episodes, marks, pieces, runs, tallies, totals, turns, uses
+from terret.store.tables import (
+    episode_tallies,
+    episode_totals,
+    episodes,
+    marks,
+    pieces,
+    runs,
+    tallies,
+    totals,
+    turns,
+    uses,
+)
 from terret.store.turn_totals import DAY, MINUTE
 
 _EPISODES_A_STEP, _PINS_A_STEP = 50, 5000
+
+
+class Losses(Struct, frozen=True):
+    subagents: int
+    questions: int
+    answers: tuple[str, ...]
+    """The rules that were given in answer to those questions."""
+    runs: int
 
 
 def delete_turns(connection: Connection, ids: Sequence[int]) -> None:
@@ -25,7 +45,7 @@ def delete_turns(connection: Connection, ids: Sequence[int]) -> None:
     shared = exists().where(other.c.digest == uses.c.digest, other.c.episode.not_in(ids))
     own = select(uses.c.digest).where(uses.c.episode.in_(ids), ~shared)
     connection.execute(delete(pieces).where(pieces.c.digest.in_(own)))
-    for table in (uses, turns):
+    for table in (uses, turns, episode_totals, episode_tallies):
         connection.execute(delete(table).where(table.c.episode.in_(ids)))
     connection.execute(update(episodes).where(episodes.c.id.in_(ids)).values(turns=0, interventions=0, size=0))
 
@@ -38,10 +58,21 @@ def delete_episodes(connection: Connection, ids: Sequence[int], runs_expire: flo
     delete_turns(connection, ids)
     connection.execute(delete(marks).where(marks.c.episode.in_(ids)))
     connection.execute(delete(episodes).where(episodes.c.id.in_(ids)))
-    quoting = or_(runs.c.last_episode.is_(None), runs.c.last_episode >= min(ids))
     later = or_(runs.c.expires.is_(None), runs.c.expires > runs_expire)
-    connection.execute(update(runs).where(quoting, later).values(expires=runs_expire))
+    connection.execute(update(runs).where(_may_quote(ids), later).values(expires=runs_expire))
     connection.execute(delete(runs).where(runs.c.expires <= time.time()))
+
+
+def deleted_with(connection: Connection, ids: Sequence[int]) -> Losses:
+    """What `delete_episodes` would take besides the first of these episodes."""
+    questions = questions_quoting(connection, ids)
+    answers = tuple(question.answer.rule for question in questions if question.answer and question.answer.rule)
+    quoting = connection.scalar(select(func.count()).select_from(runs).where(_may_quote(ids))) or 0
+    return Losses(len(ids) - 1, len(questions), answers, quoting)
+
+
+def _may_quote(ids: Sequence[int]) -> ColumnElement[bool]:
+    return or_(runs.c.last_episode.is_(None), runs.c.last_episode >= min(ids))
 
 
 def remember_limits(database: Database, storage: StorageOptions) -> None:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, select, update
 
 from terret.core.jsontext import JsonObject, dumps
 from terret.store import bulk
@@ -25,6 +25,14 @@ def write_feedback(connection: Connection, feedback: Feedback, packer: Packer) -
     row = (*key_of(feedback.episode, feedback.owner), task, float(feedback.reward), verdict, now, now)
     names = ("name", "owner", "task", "reward", "verdict", "started", "updated")
     bulk.insert(connection, episodes, [row], _LAST_WINS, names)
+
+
+def replace_reward(connection: Connection, name: str, owner: str, reward: float | None) -> list[float | None]:
+    """Change a stored episode's reward, and nothing else. Gives the reward that it had: none if it does not exist."""
+    named = (episodes.c.name == label(name)) & (episodes.c.owner == label(owner))
+    earlier = list(connection.scalars(select(episodes.c.reward).where(named).with_for_update()))
+    connection.execute(update(episodes).where(named).values(reward=reward))
+    return earlier
 
 
 def annotate(connection: Connection, row: int, episode: StoredEpisode, packer: Packer, **columns: object) -> None:

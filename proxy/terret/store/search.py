@@ -1,35 +1,25 @@
-"""Finding turns by their words: FTS5 on SQLite, and a GIN index on PostgreSQL."""
-
-import re
+"""Finding turns by their terms: FTS5 on SQLite, and a GIN index on PostgreSQL."""
 
 from sqlalchemy import Connection, text
+
+from terret.store.search_terms import terms
 
 NEWEST = 10_000
 """A search looks no further back than this many matching turns."""
 
-_WORD = re.compile(r"[^\W_]{1,100}")
-_MOST_WORDS = 16
-_LONGEST_TSVECTOR = 250_000  # PostgreSQL takes 1 MB, and a character up to 4 bytes
+_MOST_TERMS = 64
 # Matching the start of a word reads every turn that has it, where a whole word stops at the newest.
 _MANY_TURNS = text("SELECT (SELECT max(id) FROM turns) - (SELECT min(id) FROM turns) > 200000")
 _MATCHING = {
-    "sqlite": "SELECT DISTINCT episode FROM turns WHERE id IN "
+    "sqlite": "SELECT episode FROM turns WHERE id IN "
     f"(SELECT rowid FROM search WHERE search MATCH :query ORDER BY rowid DESC LIMIT {NEWEST})",
-    "postgresql": "SELECT DISTINCT episode FROM "
-    f"(SELECT episode FROM turns WHERE words @@ CAST(:query AS tsquery) ORDER BY id DESC LIMIT {NEWEST}) AS newest",
+    "postgresql": f"SELECT episode FROM turns WHERE words @@ CAST(:query AS tsquery) ORDER BY id DESC LIMIT {NEWEST}",
 }
 
 
-def indexed(connection: Connection, words: str) -> str:
-    """What goes in the column. PostgreSQL's own parser would keep an address or a path as one word."""
-    if connection.dialect.name == "sqlite":
-        return words
-    return " ".join(dict.fromkeys(_WORD.findall(words.lower())))[:_LONGEST_TSVECTOR]
-
-
 def episodes_saying(connection: Connection, wanted: str) -> list[int]:
-    """Episodes with a turn that has every word. Failing that, in a small store, the last may be a word's start."""
-    words = _WORD.findall(wanted.lower())[:_MOST_WORDS]
+    """The episode of each turn that has every word. Failing that, in a small store, the last may be a word's start."""
+    words = terms(wanted)[:_MOST_TERMS]
     if not words:
         return []
     if connection.dialect.name == "sqlite":

@@ -37,6 +37,13 @@ def find_snapshot(connection: Connection, digest: str) -> bytes | None:
         return None
 
 
+def find_revision(connection: Connection, revision: str) -> bytes | None:
+    digest = connection.scalar(
+        select(snapshots.c.digest).where(snapshots.c.digest.startswith(revision, autoescape=True))
+    )
+    return find_snapshot(connection, digest) if digest else None
+
+
 def _cut(value: Raw, pieces: Pieces, levels: int) -> bytes:
     """The value, or a link to it. A list that has not changed is then one link, and not one for each item."""
     data = bytes(value)

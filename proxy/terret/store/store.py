@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, Self
 from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from terret.core.record import DEFAULT_OWNER, Episode
-from terret.store import aggregates, pins, retention, rewards, snapshots, tables
+from terret.store import aggregates, bulk, listing, pins, retention, rewards, snapshots, tables
 from terret.store.column_text import label
 from terret.store.database import Database
 from terret.store.episodes import StoredEpisode
 from terret.store.errors import StaleImportError, StoreUnavailable
 from terret.store.feedback import Feedback
-from terret.store.listing import Filter, Page, listing
+from terret.store.listing import PAGE, Filter, Page, Summary
 from terret.store.options import StorageOptions
 from terret.store.questions import ExpertAnswer, ReviewQuestion, read_questions, write_answer, write_questions
 from terret.store.reading import EpisodeLoader, MessageReader, with_subagents
@@ -110,8 +110,14 @@ class Store:
             self._on_damage(damage)
         return read
 
-    def listing(self, wanted: Filter, before: int | None = None, limit: int = 50) -> Page:
-        return self._database.read(listing, wanted, before, limit)
+    def listing(self, wanted: Filter, offset: int = 0, size: int = PAGE) -> Page:
+        return self._database.read(listing.listing, wanted, offset, size)
+
+    def begun(self, client: str = "", before: int | None = None) -> tuple[list[Summary], int | None]:
+        return self._database.read(listing.begun, client, before)
+
+    def summary(self, name: str, owner: str = DEFAULT_OWNER) -> Summary | None:
+        return self._database.read(listing.summary, name, owner)
 
     def owners(self, name: str) -> list[str]:
         """The clients that have an episode of this name."""
@@ -140,6 +146,20 @@ class Store:
 
     def snapshot(self, digest: str) -> bytes | None:
         return self._database.read(snapshots.find_snapshot, digest)
+
+    def revision(self, revision: str) -> bytes | None:
+        """The snapshot whose digest begins so."""
+        return self._database.read(snapshots.find_revision, revision)
+
+    def rejections(self) -> set[str]:
+        """The names of the edits that an operator has rejected."""
+        with self._database.reading() as connection:
+            return set(connection.scalars(select(tables.rejections.c.edit)))
+
+    def reject(self, edit: str, rejected: bool = True) -> None:
+        with self._database.writing(durable=True) as connection:
+            connection.execute(tables.rejections.delete().where(tables.rejections.c.edit == label(edit)))
+            bulk.insert(connection, tables.rejections, [(label(edit),)] * rejected, bulk.SKIP)
 
     def runs(self) -> list[bytes]:
         """The records that `evolve` and `review` left, newest first."""
@@ -171,6 +191,10 @@ class Store:
     def feedback(self, feedback: Feedback) -> None:
         with self._database.writing(durable=True) as connection:
             rewards.write_feedback(connection, feedback, self._writer.packer)
+
+    def replace_reward(self, name: str, owner: str, reward: float | None) -> list[float | None]:
+        with self._database.writing(durable=True) as connection:
+            return rewards.replace_reward(connection, name, owner, reward)
 
     def save(
         self,
@@ -223,10 +247,16 @@ class Store:
         with self._database.writing(durable=True) as connection:
             write_questions(connection, questions)
 
-    def answer(self, question_id: str, answer: ExpertAnswer) -> bool:
-        """The last answer wins. False if there is no such question."""
+    def answer(self, question_id: str, answer: ExpertAnswer | None) -> bool:
+        """The last answer wins, and None opens the question again. False if there is no such question."""
         with self._database.writing(durable=True) as connection:
             return write_answer(connection, label(question_id), answer)
+
+    def deleted_with(self, name: str, owner: str = DEFAULT_OWNER) -> retention.Losses | None:
+        """What would go with this episode. None if there is no such episode."""
+        with self._database.reading() as connection:
+            family = with_subagents(connection, _named(connection, name, owner))
+            return retention.deleted_with(connection, [row.id for row in family]) if family else None
 
     def delete(self, name: str, owner: str = DEFAULT_OWNER) -> bool:
         """Delete an episode and its subagents. False if there is no such episode."""

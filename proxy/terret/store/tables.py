@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.types import UserDefinedType
 
-from terret.store.turn_totals import Totals
+from terret.store.turn_totals import FIGURES, Totals
 
 metadata = MetaData()
 
@@ -102,7 +102,7 @@ uses = Table(
 marks = Table(
     "marks",
     metadata,
-    _key("mark", Text),  # what the list of episodes is filtered by, such as `tool:refund_order`
+    _key("mark", Text),  # what quotes the episode: `question:` and its id
     _key("episode", BigInteger),
     Index("marks_by_episode", "episode"),
     sqlite_with_rowid=False,
@@ -128,6 +128,30 @@ tallies = Table(
     *(_key(name, Text) for name in ("model", "layer", "kind", "rule", "tool", "client")),
     _number("acted"),
     _number("shadowed"),
+    sqlite_with_rowid=False,
+)
+
+# The same counts by minute and episode, which lead from a figure to its episodes. These go when the episode does.
+episode_totals = Table(
+    "episode_totals",
+    metadata,
+    _key("start", BigInteger),
+    _key("episode", BigInteger),
+    *(_key(name, Text) for name in ("model", "ending")),
+    *map(_number, FIGURES),
+    Index("episode_totals_by_episode", "episode"),
+    sqlite_with_rowid=False,
+)
+
+episode_tallies = Table(
+    "episode_tallies",
+    metadata,
+    _key("start", BigInteger),
+    _key("episode", BigInteger),
+    *(_key(name, Text) for name in ("model", "layer", "kind", "rule", "tool")),
+    _number("acted"),
+    _number("shadowed"),
+    Index("episode_tallies_by_episode", "episode"),
     sqlite_with_rowid=False,
 )
 
@@ -168,6 +192,9 @@ runs = Table(
     Column("last_episode", BigInteger),  # it may quote any episode up to this id, or any at all if this is null
     Column("expires", Double),  # set once such an episode has been deleted
 )
+
+# The proposals that an operator has rejected. An edit's name follows its content, so this holds for later runs.
+rejections = Table("rejections", metadata, _key("edit", Text))
 
 grants = Table(
     "grants",

@@ -59,6 +59,7 @@ def stored(record: TurnRecord) -> StoredTurn:
         extra_seconds=record.extra_seconds,
         answers=record.answers,
         revision=record.revision,
+        error=record.error,
     )
 
 

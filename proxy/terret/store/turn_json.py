@@ -17,7 +17,7 @@ _DEFAULTS = {
     for name in (
         *("time", "dialect", "model", "mode", "snapshot", "policies", "segment", "segment_kind", "history_key"),
         *("ending", "status", "faults", "shadowed", "seconds", "own_seconds", "extra_seconds", "answers"),
-        "revision",
+        *("revision", "error"),
     )
 }
 
@@ -62,6 +62,7 @@ def reworded(turn: StoredTurn, change: Callable[[str], str]) -> StoredTurn:
         answers=tuple(map(answer, turn.answers)),
         edits=tuple(replace(edit, text=change(edit.text)) for edit in turn.edits),
         attempts=tuple(map(attempt, turn.attempts)),
+        error=change(turn.error),
         released=turn.released and draft(turn.released),
     )
 

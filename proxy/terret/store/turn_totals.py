@@ -1,7 +1,7 @@
 """What is counted about a turn: its interventions, and its share of the totals."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
@@ -10,6 +10,12 @@ from terret.core.record import Attempt
 from terret.store.episodes import StoredEdit, StoredTurn
 
 MINUTE, HOUR, DAY = SPANS = 60, 3600, 86400
+
+Figure = Literal[
+    "turns", "changed", "blocked", "errors", "retried", "retried_valid", "checked", "checked_changed", "extra_calls"
+]
+FIGURES: tuple[Figure, ...] = get_args(Figure)
+"""Those of the totals that are also kept for each episode."""
 
 _MOST_TOKENS = 10**9  # so that a server's absurd count cannot overflow a sum
 
@@ -28,6 +34,9 @@ class Totals(Struct, frozen=True):
     changed: int = 0
     """Turns in which Terret changed the prompt or the reply, or asked again."""
     denied: int = 0
+    """Turns that ended in a denial."""
+    blocked: int = 0
+    """Turns in which a draft was denied, whether or not the model then found another way."""
     errors: int = 0
     """Turns that ended in an error, the model server's or a cut-off call."""
     retried: int = 0
@@ -81,6 +90,7 @@ def figures_of(turn: StoredTurn, changed: bool) -> tuple[float, ...]:
         1,
         changed,
         turn.ending == "denied",
+        turn.ending == "denied" or any(f.blocks and not f.shadow for each in attempts[:-1] for f in each.findings),
         turn.ending in ("error", "cut-off"),
         "retry" in withheld,
         "retry" in withheld and called and turn.ending != "unmended" and _faultless(attempts[-1]),

@@ -3,7 +3,6 @@
 Rows are written in the order of their keys, so that replicas cannot deadlock.
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -14,12 +13,11 @@ from terret.core.lru import Lru
 from terret.core.record import Episode
 from terret.store import bulk, tables
 from terret.store.column_text import label
+from terret.store.counting import write_counts
 from terret.store.database import Database
 from terret.store.episodes import StoredTurn
 from terret.store.options import StorageOptions
 from terret.store.packing import STAMP_BYTES, DeltaBase, PackedTurn, Packer
-from terret.store.search import indexed
-from terret.store.turn_totals import MINUTE, SPANS
 
 Key = tuple[str, str]
 """An episode's name and owner."""
@@ -101,7 +99,7 @@ class Writer:
                 _write_pieces(connection, groups.values())
                 ids = _write_episodes(connection, groups)
                 _write_turns(connection, turns)
-                _write_counts(connection, groups)
+                write_counts(connection, ((key[1], packed) for key, group in groups.items() for packed in group.turns))
                 if finishing:
                     finishing(connection, ids)
                 self._in_doubt = (batch, turns[-1]) if turns else None
@@ -197,7 +195,7 @@ def _episode_row(key: Key, group: _EpisodeBatch) -> tuple[Any, ...]:
         sum(len(packed.interventions) for packed in turns),
         group.brought + sum(map(_size, turns)),
         label(main[0].turn.model) if main else "",
-        main[0].title if main else "",
+        next((packed.title for packed in main if packed.title), ""),
         answered[-1].fingerprint if answered else None,
     )
 
@@ -207,45 +205,10 @@ def _size(packed: PackedTurn) -> int:
 
 
 def _write_turns(connection: Connection, turns: Sequence[PackedTurn]) -> None:
-    rows, uses, marks = [], set(), set()
+    rows, uses = [], set()
     for packed in turns:
         episode = packed.next_base.episode
-        words = indexed(connection, packed.words)
-        rows.append((episode, packed.next_base.number, packed.base.number, packed.detail, words))
+        rows.append((episode, packed.next_base.number, packed.base.number, packed.detail, packed.words))
         uses.update([(episode, digest) for digest in packed.pieces])
-        marks.update([(mark, episode) for mark in _marks(packed)])
     bulk.insert(connection, tables.turns, rows, names=("episode", "number", "base", "detail", "words"))
     bulk.insert(connection, tables.uses, list(uses), bulk.SKIP)
-    bulk.insert(connection, tables.marks, [(label(mark), episode) for mark, episode in marks], bulk.SKIP)
-
-
-def _marks(packed: PackedTurn) -> list[str]:
-    marks = [f"model:{packed.turn.model}", f"ending:{packed.turn.ending}"]
-    for found in packed.interventions:
-        marks += [f"{name}:{value}" for name in ("layer", "kind", "rule", "tool") if (value := getattr(found, name))]
-    return marks
-
-
-def _write_counts(connection: Connection, groups: dict[Key, _EpisodeBatch]) -> None:
-    minutes = defaultdict(list)
-    for (_, client), group in groups.items():
-        for packed in group.turns:
-            if packed.turn.status:  # an imported turn was never served
-                minutes[int(packed.turn.time) // MINUTE * MINUTE, packed.turn.model, client].append(packed)
-    totals: dict[tuple[Any, ...], list[Sequence[float]]] = defaultdict(list)
-    tallies: dict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0, 0])
-    for (minute, model, client), some in minutes.items():
-        figures = _sums([packed.figures for packed in some])
-        counts = Counter(found for packed in some for found in packed.interventions)
-        for period in ((span, minute // span * span, label(model)) for span in SPANS):
-            totals[*period, client].append(figures)
-            for found, count in counts.items():
-                tallies[*period, *map(label, found[:4]), client][found.shadow] += count
-    rows = [(*key, *_sums(totals[key])) for key in sorted(totals)]
-    bulk.insert(connection, tables.totals, rows, bulk.adding(tables.totals))
-    rows = [(*key, *tallies[key]) for key in sorted(tallies)]
-    bulk.insert(connection, tables.tallies, rows, bulk.adding(tables.tallies))
-
-
-def _sums(rows: Iterable[Sequence[float]]) -> list[float]:
-    return [float(sum(column)) for column in zip(*rows, strict=True)]

@@ -20,6 +20,7 @@ from terret.policy.snapshot import Snapshot
 from terret.store.questions import ExpertAnswer, ReviewQuestion
 
 _FACT = re.compile(r"\bfacts\.(\w+)")
+_CALL = re.compile(r"([^\s(]+)\(")
 _LONGEST_REQUEST = 300
 
 
@@ -70,11 +71,26 @@ def fault_in(correction: Correction) -> str:
     if not correction.when:
         return ""
     guard = _guard(correction)
+    if fault := _fault_on_loading(guard):
+        return fault
+    return "" if _that_fit([guard], correction) else "It must be true of a wrong call shown, and of no right one."
+
+
+def fault_in_condition(question: ReviewQuestion, answer: ExpertAnswer) -> str:
+    """What can be told without the episodes: why the condition would not load."""
+    if not answer.when.strip():
+        return ""
+    wrong = (option for at, option in enumerate(question.options) if at != answer.right)
+    tool = next((called[1] for option in wrong if (called := _CALL.match(option.action))), "")
+    return _fault_on_loading(_guard(Correction(question.task, answer.rule or "No.", answer.when.strip(), (), ()), tool))
+
+
+def _fault_on_loading(guard: Edit) -> str:
     try:
         with_edits(Snapshot(), [guard])
     except PolicyError as error:
         return " ".join(f"{problem.message} {problem.fix}".strip() for problem in error.problems)
-    return "" if _that_fit([guard], correction) else "It must be true of a wrong call shown, and of no right one."
+    return ""
 
 
 def proposals_of(
@@ -104,9 +120,9 @@ def _that_fit(guards: Sequence[Edit], correction: Correction) -> list[Edit]:
     return [edit for edit in guards if stops(edit, correction.wrong) and not stops(edit, correction.right)]
 
 
-def _guard(correction: Correction) -> Edit:
+def _guard(correction: Correction, tool: str = "") -> Edit:
     """In its condition, `facts.TOOL` is that tool's latest result."""
-    name, tool = f"{correction.stem}-rule", correction.tool
+    name, tool = f"{correction.stem}-rule", tool or correction.tool
     scope = {"tool": tool} if tool else {"before": "answer"}
     guard = {"name": name, **scope, "when": correction.when, "effect": "retry", "say": as_template(correction.rule)}
     facts = {fact: {"from": fact} for fact in _FACT.findall(correction.when)}

@@ -22,15 +22,12 @@ async def list_episodes(request: web.Request) -> web.Response:
         raise UserError("`before` takes the `next` of the page before.")
 
     def read() -> bytes:
-        store = store_of(proxy, fresh=True)
-        from terret.store.listing import Filter  # once the store is open, which imports SQLAlchemy under its lock
-
-        page = store.listing(Filter(owner=client), int(before) if before else None)
+        episodes, following = store_of(proxy, fresh=True).begun(client, int(before) if before else None)
         listed = [
             {"id": each.name, "client": each.owner, **{name: getattr(each, name) for name in _LISTED}}
-            for each in page.episodes
+            for each in episodes
         ]
-        return dumps({"version": 1, "episodes": listed, "next": page.next})
+        return dumps({"version": 1, "episodes": listed, "next": following})
 
     return json_response(await request.app[READERS].run(read))
 

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from msgspec import Raw
+from msgspec.structs import replace
+
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Message
 from terret.core.request import Request
@@ -13,7 +16,7 @@ from terret.store.turn_totals import interventions
 _EPISODE = ("owner", "task", "parent", "reward", "outcome", "progress", "held_out", "imported")
 _TURN = (
     *("time", "dialect", "model", "mode", "policies", "revision", "segment", "segment_kind"),
-    *("edits", "attempts", "released", "ending", "status", "faults", "seconds", "answers"),
+    *("edits", "attempts", "released", "ending", "status", "error", "faults", "seconds", "answers"),
 )
 
 
@@ -57,7 +60,5 @@ def request_of(turn: StoredTurn) -> Request:
 
 def system_apart(turn: StoredTurn) -> list[Message]:
     """The system prompt, where the dialect keeps it outside the history."""
-    if any(message.role == "system" for message in turn.history):
-        return []
-    system = request_of(turn).system
+    system = request_of(replace(turn, fields={**turn.fields, turn.history_key: Raw(b"[]")}, parts=())).system
     return [Message("system", system)] if system else []

@@ -9,6 +9,7 @@ from terret.core.jsontext import JsonObject
 from terret.offline.evolve.policy_text import policy_text
 from terret.offline.evolve.proposals import Proposal, RunRecord
 from terret.server.api.storage import store_of
+from terret.server.console.commands import commands_for
 from terret.server.errors import RefusedError
 from terret.server.proxy import Proxy
 
@@ -23,7 +24,8 @@ class RunQuery:
 @dataclass(frozen=True, slots=True)
 class AnswerQuery:
     question: str
-    answer: JsonObject
+    answer: JsonObject | None
+    """None opens the question again."""
 
 
 def runs(proxy: Proxy, choice: RunQuery) -> JsonObject:
@@ -51,14 +53,20 @@ def _shown(proposal: Proposal, loaded: set[str]) -> JsonObject:
     return {**msgspec.structs.asdict(proposal), "files": listed, "in_force": edit.name in loaded}
 
 
-def questions(proxy: Proxy, given: JsonObject) -> object:
-    return store_of(proxy).questions()
+def questions(proxy: Proxy, given: JsonObject) -> JsonObject:
+    return {"questions": store_of(proxy).questions(), "commands": commands_for(proxy)}
 
 
 def answer(proxy: Proxy, reply: AnswerQuery) -> JsonObject:
     store = store_of(proxy)
-    from terret.store.questions import read_answer  # once the store is open, which imports SQLAlchemy under its lock
+    # Once the store is open, which imports SQLAlchemy under its lock.
+    from terret.offline.review.corrections import fault_in_condition
+    from terret.store.questions import read_answer
 
-    if not store.answer(reply.question, read_answer(reply.answer)):
-        raise RefusedError(404, "unknown_question", "A later review has replaced this question. Reload the page.")
-    return {"ok": True}
+    given = None if reply.answer is None else read_answer(reply.answer)
+    question = next((each for each in store.questions() if each.id == reply.question), None)
+    if question and given and (problem := fault_in_condition(question, given)):
+        return {"problem": problem}
+    if question is None or not store.answer(question.id, given):
+        raise RefusedError(404, "unknown_question", "This question was replaced by a later review, or deleted.")
+    return {"replaced": question.answer}

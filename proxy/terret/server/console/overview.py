@@ -1,49 +1,73 @@
-"""The overview, and the list of episodes."""
+"""The overview, and the lists of episodes that its figures open."""
 
 import time
 from dataclasses import dataclass
 from typing import Literal
 
-import msgspec
+from msgspec.structs import asdict, replace
 
 from terret.core.jsontext import JsonObject
 from terret.server.api.storage import store_of
+from terret.server.console.scope import Scope
 from terret.server.proxy import Proxy
-from terret.store.turn_totals import DAY, HOUR, MINUTE
+from terret.store.turn_totals import Figure
 
-_SPANS = {"hour": (HOUR, MINUTE), "day": (DAY, HOUR), "week": (7 * DAY, HOUR), "month": (30 * DAY, DAY)}
-_MOST_ROWS = 8
-
-
-@dataclass(frozen=True, slots=True)
-class Period:
-    period: Literal["hour", "day", "week", "month"] = "day"
-
-    @property
-    def step(self) -> int:
-        return _SPANS[self.period][1]
-
-    def since(self) -> int:
-        """The period's start, on a whole step, so that a chart's bars add up to the figures beside it."""
-        return (int(time.time() - _SPANS[self.period][0]) // self.step + 1) * self.step
+_MOST_ROWS, _FEWEST_DAYS = 500, 30
+_LAST_SECOND = 2**40
 
 
-def overview(proxy: Proxy, period: Period) -> JsonObject:
-    store, since = store_of(proxy, fresh=True), period.since()
+@dataclass(frozen=True, kw_only=True)
+class EpisodesQuery(Scope):
+    """The fields are those of the store's `Filter`."""
+
+    since: int = 0
+    until: int = 0
+    """One column of a chart, in place of the scope's period."""
+    text: str = ""
+    task: str = ""
+    result: Literal["", "success", "failure", "rewarded", "unrewarded"] = ""
+    figure: Figure | None = None
+    model: str | None = None
+    unnamed: bool = False
+    """Stands for the empty `model`, which an address cannot tell from none."""
+    ending: str = ""
+    layer: str = ""
+    kind: str = ""
+    rule: str | None = None
+    """With a `kind`, none means the hits that have no rule, as a row of the overview does."""
+    tool: str = ""
+    offset: int = 0
+
+
+def overview(proxy: Proxy, scope: Scope) -> JsonObject:
+    store, since, step, client = store_of(proxy, fresh=True), scope.start(), scope.step, scope.client
+    series, now = store.series(since, step, client), int(time.time()) // step * step
+    first = since or min([now - (_FEWEST_DAYS - 1) * step, *(start for start, _ in series[:1])])
     return {
-        "overview": store.overview(since),
-        "since": since,
-        "step": period.step,
-        "steps": _SPANS[period.period][0] // period.step,
-        "series": store.series(since, period.step),
-        "rules": store.interventions(("layer", "kind", "rule"), since)[:_MOST_ROWS],
-        "tools": [tally for tally in store.interventions(("tool",), since) if tally.tool][:_MOST_ROWS],
+        "overview": store.overview(since, client),
+        "since": first,
+        "step": step,
+        "steps": (now - first) // step + 1,
+        "series": series,
+        "rules": store.interventions(("layer", "kind", "rule"), since, client)[:_MOST_ROWS],
+        "tools": [tally for tally in store.interventions(("tool",), since, client) if tally.tool][:_MOST_ROWS],
+        "cut": _MOST_ROWS,
     }
 
 
-def episodes(proxy: Proxy, given: JsonObject) -> object:
-    store = store_of(proxy)
+def episodes(proxy: Proxy, query: EpisodesQuery) -> JsonObject:
+    store = store_of(proxy, fresh=True)
     from terret.store.listing import Filter  # once the store is open, which imports SQLAlchemy under its lock
 
-    before = msgspec.convert(given.get("before"), int | None, strict=False)
-    return store.listing(msgspec.convert(given, Filter, strict=False), before)
+    wanted = replace(
+        Filter(**{name: getattr(query, name) for name in Filter.__struct_fields__}),
+        since=min(max(query.since, 0), _LAST_SECOND) or query.start(),
+        until=min(max(query.until, 0), _LAST_SECOND),
+        model="" if query.unnamed else query.model,
+        rule=query.rule or ("" if query.kind else None),
+    )
+    page = store.listing(wanted, query.offset)
+    # Someone who searches, or finds nothing, should learn that there is more outside the period.
+    wider = wanted.since and (wanted.text or not page.total)
+    ever = store.listing(replace(wanted, since=0, until=0), size=1).total if wider else page.total
+    return {**asdict(page), "elsewhere": ever - page.total}

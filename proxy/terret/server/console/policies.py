@@ -1,44 +1,25 @@
 """The settings, policies and skills in force, with how often each rule has fired."""
 
-from collections import Counter
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from terret import __version__
 from terret.core.jsontext import JsonObject
+from terret.policy.library import Skill
 from terret.policy.sections.match import Match
-from terret.server.api.storage import store_of
-from terret.server.console.overview import Period
+from terret.server.console.commands import commands_for
+from terret.server.console.hits import Hits
 from terret.server.console.rule_sources import sources_of
+from terret.server.console.scope import Scope
 from terret.server.proxy import Proxy
-from terret.store.errors import StoreUnavailable
+from terret.store.search_terms import terms
 
-_MOST_SKILLS = 100
+SKILLS_A_PAGE = 100
 
 
-@dataclass(frozen=True, slots=True)
-class SkillSearch(Period):
+@dataclass(frozen=True, kw_only=True)
+class SkillSearch(Scope):
     text: str = ""
-
-
-class _Hits:
-    """How often each rule fired. Without a store there are no counts, and the rules are shown all the same."""
-
-    def __init__(self, proxy: Proxy, period: Period) -> None:
-        self.known = False
-        self.acted: Counter[tuple[str, str]] = Counter()
-        self.shadowed: Counter[tuple[str, str]] = Counter()
-        with suppress(StoreUnavailable):
-            if proxy.recorder:
-                for tally in store_of(proxy, fresh=True).interventions(("layer", "rule"), period.since()):
-                    self.acted[tally.layer, tally.rule] = tally.acted
-                    self.shadowed[tally.layer, tally.rule] = tally.shadowed
-                self.known = True
-
-    def of(self, layer: str, rule: str) -> JsonObject | None:
-        if not self.known or layer == "contract":  # a contract is in every turn's prompt, and not counted by tool
-            return None
-        return {"acted": self.acted[layer, rule], "shadowed": self.shadowed[layer, rule]}
+    offset: int = 0
 
 
 def status(proxy: Proxy, given: JsonObject) -> JsonObject:
@@ -55,8 +36,8 @@ def status(proxy: Proxy, given: JsonObject) -> JsonObject:
     }
 
 
-def policies(proxy: Proxy, period: Period) -> JsonObject:
-    snapshot, hits = proxy.loaded.snapshot, _Hits(proxy, period)
+def policies(proxy: Proxy, scope: Scope) -> JsonObject:
+    snapshot, hits = proxy.loaded.snapshot, Hits(proxy, scope)
     listed = [
         {
             "name": policy.name,
@@ -72,11 +53,17 @@ def policies(proxy: Proxy, period: Period) -> JsonObject:
 
 def skills(proxy: Proxy, search: SkillSearch) -> JsonObject:
     """The most used first."""
-    library, hits, text = proxy.loaded.snapshot.library, _Hits(proxy, search), search.text.strip().casefold()
-    found = [skill for skill in library.skills if text in f"{skill.name} {skill.description}".casefold()]
+    library, hits, words = proxy.loaded.snapshot.library, Hits(proxy, search), terms(search.text)
+
+    def matches(skill: Skill) -> bool:
+        own = " ".join(terms(f"{skill.name} {skill.description}"))
+        return all(word in own for word in words)
+
+    found = list(filter(matches, library.skills) if words else library.skills)
     found.sort(key=lambda skill: (-hits.acted["skills", skill.name], skill.name))
-    listed = [{"skill": skill, "hits": hits.of("skills", skill.name)} for skill in found[:_MOST_SKILLS]]
-    counts = {"loaded": len(library.skills), "found": len(found)}
+    offset = max(0, min(search.offset, (len(found) - 1) // SKILLS_A_PAGE * SKILLS_A_PAGE))
+    listed = [{"skill": skill, "hits": hits.of("skills", skill.name)} for skill in found[offset:][:SKILLS_A_PAGE]]
+    counts = {"loaded": len(library.skills), "total": len(found), "offset": offset, "size": SKILLS_A_PAGE}
     return {**_loading(proxy), **counts, "folder": str(proxy.settings.skills), "skills": listed}
 
 
@@ -85,6 +72,7 @@ def _loading(proxy: Proxy) -> JsonObject:
     return {
         "digest": loaded.snapshot.digest,
         "loaded_at": loaded.loaded_at,
+        "commands": commands_for(proxy),
         "problems": loaded.problems,
         "warnings": loaded.snapshot.warnings[:50],
         "controller_problem": loaded.controller_problem,

@@ -6,16 +6,19 @@ from typing import Any
 import msgspec
 
 from terret.core.errors import UserError
-from terret.server.console import learning, overview, policies, policy_tests, timeline
+from terret.server.console import learning, overview, policies, policy_tests, timeline, verdicts
+from terret.server.console.scope import Scope
 from terret.server.errors import RefusedError
 from terret.server.proxy import Proxy
 
 _QUERIES: dict[str, tuple[Callable[[Proxy, Any], object], type]] = {
     "GET status": (policies.status, dict),
-    "GET overview": (overview.overview, overview.Period),
-    "GET episodes": (overview.episodes, dict),
+    "GET overview": (overview.overview, Scope),
+    "GET episodes": (overview.episodes, overview.EpisodesQuery),
     "GET timeline": (timeline.timeline, timeline.TimelineQuery),
-    "GET policies": (policies.policies, overview.Period),
+    "POST reward": (verdicts.reward, verdicts.RewardQuery),
+    "GET deletion": (verdicts.deletion, verdicts.EpisodeQuery),
+    "GET policies": (policies.policies, Scope),
     "GET skills": (policies.skills, policies.SkillSearch),
     "POST test": (policy_tests.make_test, policy_tests.PolicyTestQuery),
     "GET runs": (learning.runs, learning.RunQuery),

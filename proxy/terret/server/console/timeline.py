@@ -1,59 +1,106 @@
 """An episode, a page of turns at a time, with what the page needs to show each change and the rule behind it."""
 
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from itertools import takewhile
 from typing import Any
 
 from msgspec import structs, to_builtins
 
-from terret.core.errors import UserError
-from terret.core.jsontext import JsonObject, dumps_text, loads
-from terret.core.record import DEFAULT_OWNER
-from terret.policy.snapshot import Snapshot
-from terret.server.api.storage import episode_of, store_of
+from terret.core.jsontext import JsonObject, dumps, dumps_text, loads
+from terret.core.messages import Call, Message
+from terret.server.api.storage import episode_of, no_episode, store_of
 from terret.server.api.views import episode_view, request_of, system_apart, turn_views
-from terret.server.console.rule_sources import RuleSource, all_sources
+from terret.server.console.cited_rules import CitedRules
+from terret.server.console.verdicts import EpisodeQuery
 from terret.server.proxy import Proxy
-from terret.store.episodes import StoredEdit, StoredEpisode, StoredTurn
+from terret.store.episodes import StoredEdit, StoredTurn
 from terret.store.turn_totals import interventions
 
 PAGE = 50
 
 _LONGEST_TEXT = 50_000
+_LOOK_BACK = 200  # the entries before a result in which its call is looked for
 
 
-@dataclass(frozen=True, slots=True)
-class TimelineQuery:
-    episode: str
-    owner: str = DEFAULT_OWNER
+@dataclass(frozen=True, kw_only=True)
+class TimelineQuery(EpisodeQuery):
     turn: int = 1
+    unless: str = ""
+    """The `stamp` of the answer that the page has."""
 
 
-def timeline(proxy: Proxy, query: TimelineQuery) -> JsonObject:
+def timeline(proxy: Proxy, query: TimelineQuery) -> JsonObject | None:
+    """None if the episode is as the page last saw it."""
+    if (summary := store_of(proxy, fresh=True).summary(query.episode, query.owner)) is None:
+        raise no_episode(query.episode, query.owner)
+    if (stamp := sha256(dumps(summary)).hexdigest()[:16]) == query.unless:
+        return None
     episode = episode_of(proxy, query.episode, query.owner)
     turns = episode.turns
     start = max(min(query.turn, len(turns)) - 1, 0) // PAGE * PAGE
     page = range(start, min(start + PAGE, len(turns)))
-    views, told = turn_views(episode, page), set[tuple[str, str]]()
+    views, told, rules = turn_views(episode, page), set[tuple[str, str]](), CitedRules(proxy)
     for at, view in zip(page, views, strict=True):
-        view |= {"number": at + 1, "position": turns[at].position, "shadowed": turns[at].shadowed}
-        view["edits"] = [_edit(edit, turns[at]) for edit in turns[at].edits if _is_news(edit, told)]
-        view["told"] = [edit.text for edit in turns[at].edits if edit.kind == "branch"]
-        if all(earlier.segment != turns[at].segment for earlier in turns[:at]):
-            view["messages"] = [*system_apart(turns[at]), *view["messages"]]
+        turn = turns[at]
+        view |= {"number": at + 1, "position": turn.position, "shadowed": turn.shadowed}
+        view["kept"] = bool(turn.fields or turn.history)
+        view["edits"] = [_edit(edit, turn) for edit in turn.edits if _is_news(edit, told)]
+        view["told"] = [edit.text for edit in turn.edits if edit.kind == "branch"]
+        if previous := next((earlier for earlier in reversed(turns[:at]) if earlier.segment == turn.segment), None):
+            view["system"] = _system_change(previous, turn)
+        else:
+            view["messages"] = [*system_apart(turn), *view["messages"]]
+        view["messages"] = _with_calls(view["messages"], turn.history)
+        noted = [("contract", tool["name"]) for edit in view["edits"] for tool in edit.get("tools", ())]
+        view["sources"] = rules.of(turn, [*((done["layer"], done["rule"]) for done in view["interventions"]), *noted])
     usages = [attempt.usage for turn in turns for attempt in turn.attempts]
+    closing = episode.closing if page.stop == len(turns) else ()
     shown = {
         **episode_view(episode),
+        "stamp": stamp,
         "outline": [_outline(turn) for turn in turns],
         "tokens": sum(usage.prompt + usage.completion for usage in usages),
         "extra_calls": sum(len(turn.attempts[1:]) for turn in turns),
         "started": turns[0].time if turns else None,
-        "updated": turns[-1].time if turns else None,
+        "ended": max((turn.time + turn.seconds for turn in turns), default=None),
         "turns": views,
-        "closing": episode.closing if page.stop == len(turns) else (),
-        "sources": _sources(proxy, episode, views),
+        "closing": _with_calls(closing, episode.messages) if closing else (),
     }
     return {key: _clipped(to_builtins(value)) for key, value in shown.items()}
+
+
+def _with_calls(messages: Sequence[Message], history: Sequence[Message]) -> list[JsonObject]:
+    """The last messages of a history, each result with the call that it answers.
+
+    Some servers give every call the same id, so among those of one reply the order decides.
+    """
+    start = max(0, len(history) - len(messages))
+    earlier = history[max(0, start - _LOOK_BACK) : start]
+    waiting: list[Call] = []
+    shown, replying = [], False
+    for message in (*earlier, *messages):
+        results = []
+        for result in message.results:
+            at = next((at for at, call in enumerate(waiting) if call.id == result.call_id), None)
+            results.append({**structs.asdict(result), "call": None if at is None else waiting.pop(at)})
+        if message.calls:
+            waiting = [*waiting, *message.calls] if replying else [*message.calls, *waiting]
+        replying = message.role in ("assistant", "other")
+        shown.append({**structs.asdict(message), "results": results})
+    return shown[len(shown) - len(messages) :]
+
+
+def _system_change(previous: StoredTurn, turn: StoredTurn) -> JsonObject | None:
+    def text(each: StoredTurn) -> str:
+        leading = takewhile(lambda message: message.role == "system", each.history)
+        return "\n\n".join(message.text for message in (*system_apart(each), *leading))
+
+    if not (previous.fields and turn.fields) or (turn.fields is previous.fields and turn.extends(previous)):
+        return None
+    before, after = text(previous), text(turn)
+    return {"before": before, "after": after} if before != after else None
 
 
 def _outline(turn: StoredTurn) -> list[str]:
@@ -89,29 +136,6 @@ def _edit(edit: StoredEdit, turn: StoredTurn) -> JsonObject:
 
 def _described(tool: JsonObject) -> JsonObject:
     return {"description": tool["description"], "schema": dumps_text(tool["schema"])}
-
-
-def _sources(proxy: Proxy, episode: StoredEpisode, views: list[JsonObject]) -> list[JsonObject]:
-    """Rules as they stood when these turns were served or, for those that came later, as they stand now."""
-    wanted = {(done["layer"], done["rule"]) for view in views for done in view["interventions"]}
-    wanted |= {("contract", tool["name"]) for view in views for edit in view["edits"] for tool in edit.get("tools", ())}
-    applied = {"", *(name for view in views for name in view["policies"])}
-
-    def named(snapshot: Snapshot) -> dict[tuple[str, str], RuleSource]:
-        found = (source for source in all_sources(snapshot) if (source.layer, source.name) in wanted)
-        return {(source.layer, source.name): source for source in sorted(found, key=lambda s: s.policy in applied)}
-
-    if not wanted:
-        return []
-    loaded, digest = proxy.loaded.snapshot, episode.turns[views[0]["number"] - 1].snapshot
-    now = then = named(loaded)
-    if digest != loaded.digest and (dumped := store_of(proxy).snapshot(digest)):
-        with suppress(UserError):
-            then = named(Snapshot.restore(dumped))
-    return [
-        {**asdict(source), "changed": key not in now or now[key].text != source.text}
-        for key, source in (now | then).items()
-    ]
 
 
 def _clipped(value: Any) -> Any:

@@ -1,6 +1,9 @@
 // The server. The token lasts as long as the tab, and is sent only in a header.
 
+import { scope } from "terret/scope.js";
+
 const KEY = "terret-token";
+const PATIENCE = 20_000; // the server gives up on its store sooner
 
 export class Refusal extends Error {
   constructor(status, error) {
@@ -23,13 +26,11 @@ export function queryString(params) {
   return text && `?${text}`;
 }
 
-export const query = (name, params = {}, signal) => send("GET", `console/${name}${queryString(params)}`, { signal });
-export const command = (name, body) => send("POST", `console/${name}`, { body });
-
-export function reward(episode, value) {
-  const body = { episode: episode.id, reward: value, outcome: episode.outcome, progress: episode.progress };
-  return send("POST", `feedback${queryString({ owner: episode.owner })}`, { body });
+export function query(name, params = {}, signal) {
+  return send("GET", `console/${name}${queryString({ ...params, ...scope() })}`, { signal });
 }
+
+export const command = (name, body) => send("POST", `console/${name}`, { body });
 
 export function forget(episode) {
   return send("DELETE", `episodes/${encodeURIComponent(episode.id)}${queryString({ owner: episode.owner })}`, {});
@@ -38,11 +39,17 @@ export function forget(episode) {
 async function send(method, path, { body, signal }) {
   // A header holds bytes, and the server reads them as UTF-8.
   const token = String.fromCharCode(...new TextEncoder().encode(sessionStorage.getItem(KEY) ?? ""));
-  const options = { method, signal, headers: { authorization: `Bearer ${token}` }, body: JSON.stringify(body) };
-  const response = await fetch(`api/${path}`, options).catch((error) => {
+  const options = {
+    method,
+    signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)].filter(Boolean)),
+    headers: { authorization: `Bearer ${token}` },
+    body: JSON.stringify(body),
+  };
+  const unanswered = (error) => {
     throw signal?.aborted ? error : new Refusal(0, { message: "Terret does not answer. Is it still running?" });
-  });
-  if (response.ok) return response.json();
+  };
+  const response = await fetch(`api/${path}`, options).catch(unanswered);
+  if (response.ok) return response.json().catch(unanswered);
   if (response.status === 401 && hasToken()) signOut(true);
   throw new Refusal(response.status, (await response.json().catch(() => ({}))).error);
 }

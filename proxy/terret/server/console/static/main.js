@@ -12,10 +12,12 @@ import { proposalsPage } from "terret/pages/proposals.js";
 import { reviewPage } from "terret/pages/review.js";
 import { signInPage } from "terret/pages/signin.js";
 import { skillsPage } from "terret/pages/skills.js";
+import { ignoreSecondClick } from "terret/parts/dialog.js";
 import { failure } from "terret/parts/empty.js";
 import { sidebar } from "terret/parts/sidebar.js";
 import { here } from "terret/route.js";
 import { applyTheme } from "terret/theme.js";
+import { enter } from "terret/view.js";
 
 const PAGES = new Map([
   ["overview", { title: "Overview", draw: overviewPage }],
@@ -58,6 +60,7 @@ async function show() {
   const { main, bar } = session;
   const root = h(".page", { "data-page": name });
   const arrivals = [];
+  const view = enter(name, title);
   document.querySelector("dialog")?.close();
   document.title = `${title} · Terret`;
   bar.mark(under ?? name);
@@ -71,8 +74,9 @@ async function show() {
   fill(main, root);
   main.ariaBusy = "false";
   if (!main.contains(document.activeElement)) main.focus({ preventScroll: true });
-  scrollTo(0, 0);
-  arrivals.forEach((work) => work());
+  scrollTo(0, view.scroll ?? 0);
+  if (view.scroll === undefined) arrivals.forEach((work) => work());
+  view.shown = true;
 }
 
 addEventListener("hashchange", () => {
@@ -82,6 +86,8 @@ addEventListener("hashchange", () => {
 });
 addEventListener("signedout", (event) => start(event.detail));
 addEventListener("keydown", onKey);
+addEventListener("click", ignoreSecondClick, { capture: true });
+history.scrollRestoration = "manual"; // the browser would try before the page has been loaded
 applyTheme();
 takeToken();
 start();

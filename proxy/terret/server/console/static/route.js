@@ -1,8 +1,10 @@
 // Where the console is: `#/page?name=value`, so that every view has a link.
 
 import { queryString } from "terret/api.js";
+import { scope } from "terret/scope.js";
+import { readdress } from "terret/view.js";
 
-export const link = (page, params = {}) => `#/${page}${queryString(params)}`;
+export const link = (page, params = {}) => `#/${page}${queryString({ ...scope(), ...params })}`;
 
 export function episodeLink(episode, owner, turn) {
   return link("episode", { episode, owner: owner === "default" ? "" : owner, turn });
@@ -15,5 +17,5 @@ export function here() {
 
 /** Changes the address without drawing the page again. */
 export function remember(params) {
-  history.replaceState(null, "", link(here().page, params));
+  readdress(link(here().page, params));
 }

@@ -22,6 +22,19 @@ export const ENDINGS = {
   cancelled: "Cancelled",
 };
 
+/** What the overview counts, by the server's name for it. */
+export const FIGURES = {
+  turns: "Served",
+  changed: "Changed",
+  blocked: "With a denial",
+  errors: "Errors",
+  retried: "Retried",
+  retried_valid: "Retried, then valid",
+  checked: "Checked",
+  checked_changed: "Checked, then changed",
+  extra_calls: "With extra calls",
+};
+
 const KINDS = {
   system: "Note in the system prompt",
   tools: "Notes on tools",
@@ -71,11 +84,29 @@ const KINDS = {
   "rewrite-error": "Passed over",
 };
 
-export const kindName = (kind) => (Object.hasOwn(KINDS, kind) ? KINDS[kind] : kind);
+const HEALINGS = {
+  arguments: "Arguments that were no object",
+  "missing-result": "Call with no result",
+  "stray-result": "Result with no call",
+  order: "Roles out of order",
+  "empty-reply": "Missing reply",
+  id: "Id of the wrong form",
+  system: "System messages joined or moved",
+  reasoning: "Dropped reasoning restored",
+  "reasoning-placeholder": "Stand-in for dropped reasoning",
+  signature: "Dropped signature restored",
+  "signature-placeholder": "Stand-in for a dropped signature",
+  "plain-tools": "Tools made plain functions",
+  schema: "Schema loosened",
+};
+
+const spelledOut = (code) => code.charAt(0).toUpperCase() + code.slice(1).replaceAll(/[-_]/g, " ");
+
+export const kindName = (kind) => (Object.hasOwn(KINDS, kind) ? KINDS[kind] : spelledOut(kind));
 
 /** Guards and skills are known by their own names, and everything else by its kind. */
 export function interventionName({ layer, kind, rule }) {
-  if (layer === "healing") return kind;
+  if (layer === "healing") return Object.hasOwn(HEALINGS, kind) ? HEALINGS[kind] : spelledOut(kind);
   if (rule && (layer === "guards" || layer === "skills")) return rule;
   return rule && layer !== "control" ? `${kindName(kind)}: ${rule}` : kindName(kind);
 }

@@ -1,19 +1,18 @@
 // One episode: its facts, a verdict on it, and its turns.
 
-import { forget, query, reward } from "terret/api.js";
+import { command, forget, query } from "terret/api.js";
 import { fill, h } from "terret/dom.js";
-import { compact, count, duration, moment, rounded } from "terret/format.js";
-import { live } from "terret/live.js";
-import { dialog, reporting, toast } from "terret/parts/dialog.js";
-import { empty } from "terret/parts/empty.js";
+import { compact, count, duration, moment, plural, rounded } from "terret/format.js";
+import { live, liveMark } from "terret/live.js";
+import { confirmLoss, reporting, toast } from "terret/parts/dialog.js";
+import { empty, failure } from "terret/parts/empty.js";
 import { icon } from "terret/parts/icons.js";
 import { messageRows } from "terret/parts/messages.js";
 import { turnSection } from "terret/parts/turn.js";
 import { facts, heading, SUCCESS } from "terret/parts/widgets.js";
 import { episodeLink, link, remember } from "terret/route.js";
+import { returnTo, view } from "terret/view.js";
 import { LAYERS } from "terret/words.js";
-
-const ACTIVE_SECONDS = 600;
 
 export async function episodePage({ root, params, signal, onArrival }) {
   const [top, timeline] = [h(".stack"), h(".timeline")];
@@ -21,21 +20,39 @@ export async function episodePage({ root, params, signal, onArrival }) {
   let episode;
 
   function jump(number) {
-    drawn.get(number)?.focus({ preventScroll: true });
-    drawn.get(number)?.scrollIntoView();
+    timeline.children[number - episode.turns[0]?.number]?.focus({ preventScroll: true });
+    timeline.children[number - episode.turns[0]?.number]?.scrollIntoView();
+  }
+
+  /** An episode is costly to read, so the server sends it only if it has changed. */
+  async function load() {
+    try {
+      return (await query("timeline", { ...params, unless: episode?.stamp }, signal)) ?? episode;
+    } catch (error) {
+      if (error.code === "unknown_episode" && root.hasChildNodes()) return { code: error.code };
+      throw error;
+    }
   }
 
   function draw(data) {
-    episode = data;
+    episode = data.id === undefined ? undefined : data;
+    if (!episode) return (drawn.clear(), fill(top, failure(data)), fill(timeline), fill(foot));
     document.title = `${episode.id} · Terret`;
     fill(
       top,
-      header(episode, draw),
+      header(episode, () => refresh()),
       outline(episode, (number) => (remember({ ...params, turn: number }), jump(number))),
     );
-    // Turns are only ever added, so what the reader has opened stays open.
-    for (const turn of episode.turns.filter(({ number }) => !drawn.has(number))) {
-      timeline.append(drawn.set(turn.number, turnSection(turn, episode)).get(turn.number));
+    // A turn is drawn once, so what the reader has opened stays open. A slow one may arrive before later ones.
+    episode.turns.forEach((turn, at) => {
+      if (drawn.get(at) === turn.time) return;
+      drawn.set(at, turn.time);
+      if (timeline.children[at]) timeline.children[at].replaceWith(turnSection(turn, episode));
+      else timeline.append(turnSection(turn, episode));
+    });
+    while (timeline.children.length > episode.turns.length) {
+      timeline.lastChild.remove();
+      drawn.delete(timeline.children.length);
     }
     const waiting =
       !drawn.size &&
@@ -47,10 +64,16 @@ export async function episodePage({ root, params, signal, onArrival }) {
   }
 
   const foot = h(".timeline");
-  const wanted = () => episode.updated === null || Date.now() / 1000 - episode.updated < ACTIVE_SECONDS;
-  await live({ load: () => query("timeline", params, signal), draw, seconds: 3, signal, wanted });
-  fill(root, h("a.crumb", { href: link("episodes") }, "Episodes"), top, timeline, foot);
+  const refresh = await live({ load, draw, seconds: 3, signal });
+  fill(root, crumb(), top, timeline, foot);
   onArrival(() => jump(Number(params.turn)));
+}
+
+/** Leads back to the page that the reader came from, as it was left. */
+function crumb() {
+  const { from } = view();
+  const onclick = (event) => event.ctrlKey || event.metaKey || event.shiftKey || returnTo(from);
+  return h("a.crumb", { href: from?.address ?? link("episodes"), onclick }, from?.title ?? "Episodes");
 }
 
 function header(episode, redraw) {
@@ -61,15 +84,16 @@ function header(episode, redraw) {
     heading(
       episode.id,
       null,
+      liveMark(),
       verdict(episode, redraw),
       h(
         "button.button",
-        { onclick: () => confirmDeletion(episode), title: "Delete", "aria-label": "Delete" },
+        { onclick: reporting(() => confirmDeletion(episode)), title: "Delete", "aria-label": "Delete" },
         icon("trash"),
       ),
     ),
     facts([
-      ["Task", episode.task && h("a", { href: link("episodes", { task: episode.task }) }, episode.task)],
+      ["Task", episode.task && h("a", { href: link("episodes", { task: episode.task, period: "all" }) }, episode.task)],
       ["Owner", owner !== "default" && owner],
       ["Model", [...new Set(turns.map((turn) => turn.model))].filter(Boolean).join(", ")],
       ["Policies", [...new Set(turns.flatMap((turn) => turn.policies))].join(", ")],
@@ -78,7 +102,7 @@ function header(episode, redraw) {
       ["Tokens", episode.tokens > 0 && compact(episode.tokens)],
       ["Reward", episode.reward !== null && rounded(episode.reward)],
       ["Started", served && moment(episode.started)],
-      ["Lasted", served && outline.length > 1 && duration(episode.updated - episode.started)],
+      ["Lasted", served && duration(episode.ended - episode.started)],
       ["Source", episode.imported && "Imported"],
       ["Trial", episode.held_out && "Held out"],
       ["Parent", episode.parent && other(episode.parent)],
@@ -90,10 +114,10 @@ function header(episode, redraw) {
 function verdict(episode, redraw) {
   const button = (tone, label, value) => {
     const onclick = reporting(async () => {
-      await reward(episode, value);
-      redraw({ ...episode, reward: value });
-      const was = episode.reward === null || episode.reward === value ? "" : ` in place of ${episode.reward}`;
-      toast(`Marked ${tone}, with a reward of ${value}${was}`);
+      const rate = (reward) => command("reward", { episode: episode.id, owner: episode.owner, reward }).finally(redraw);
+      const { replaced } = await rate(value);
+      const was = replaced === null || replaced === value ? "" : ` in place of ${replaced}`;
+      toast(`Marked ${tone}, with a reward of ${value}${was}`, "good", () => rate(replaced));
     });
     const pressed = episode.reward !== null && episode.reward >= SUCCESS === value >= SUCCESS;
     const attributes = {
@@ -113,22 +137,34 @@ function verdict(episode, redraw) {
   );
 }
 
-function confirmDeletion(episode) {
-  const onclick = reporting(async () => {
+async function confirmDeletion(episode) {
+  const { subagents, questions, answers, runs } = await query("deletion", { episode: episode.id, owner: episode.owner });
+  const others = [
+    subagents > 0 && plural(subagents, "subagent"),
+    runs > 0 && `${plural(runs, "run")} of evolve or review on the Failures and Proposals pages, which may quote it`,
+    questions > 0 && `${plural(questions, "review question")} quoting it`,
+    ...answers.map((rule) => ["This saved answer:", h("blockquote", rule)]),
+  ].filter(Boolean);
+  const loss = [
+    h("p", "Its turns and its reward leave the store for good. The overview's counts stay."),
+    others.length > 0 &&
+      h(
+        "div",
+        h("b", "These are deleted with it"),
+        h(
+          "ul.losses",
+          others.map((each) => h("li", each)),
+        ),
+      ),
+  ];
+  confirmLoss("Delete this episode?", loss, "Delete", async () => {
     await forget(episode);
-    box.close();
-    location.replace(link("episodes"));
+    const { from } = view();
+    returnTo(from);
+    location.replace(from?.address ?? link("episodes"));
+    document.querySelector("dialog")?.close();
     toast("Deleted");
   });
-  const box = dialog(
-    "Delete this episode?",
-    h("p", "Its turns, its reward and its subagents leave the store for good. The overview's counts stay."),
-    h(
-      "footer",
-      h("button.button", { onclick: () => box.close(), autofocus: true }, "Keep it"),
-      h("button.button.danger", { onclick }, "Delete"),
-    ),
-  );
 }
 
 /** A cell for each turn, in the colours of the layers that stepped in. */

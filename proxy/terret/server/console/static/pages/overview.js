@@ -2,11 +2,12 @@
 
 import { query } from "terret/api.js";
 import { fill, h } from "terret/dom.js";
-import { clock, compact, day, duration, percent, plural } from "terret/format.js";
-import { live } from "terret/live.js";
+import { clock, compact, count, day, duration, percent, plural } from "terret/format.js";
+import { live, liveMark } from "terret/live.js";
 import { barList, columnChart, legend, meter } from "terret/parts/charts.js";
 import { empty, noTraffic } from "terret/parts/empty.js";
-import { card, heading, periodOf, periodPicker, table } from "terret/parts/widgets.js";
+import { scopeControls } from "terret/parts/scope.js";
+import { card, heading, shortList, table } from "terret/parts/widgets.js";
 import { link } from "terret/route.js";
 import { interventionName, LAYERS } from "terret/words.js";
 
@@ -24,13 +25,13 @@ const TIME = [
   { name: "Terret's own", tone: "quiet" },
 ];
 
-export async function overviewPage({ root, params, signal }) {
+export async function overviewPage({ root, signal }) {
   const body = h(".stack");
-  const load = () => query("overview", { period: periodOf(params) }, signal);
+  const load = () => query("overview", {}, signal);
   await live({ load, draw: (data) => fill(body, sections(data)), seconds: 10, signal });
   fill(
     root,
-    heading("Overview", "What Terret served, what it changed, and what that cost.", periodPicker("overview", params)),
+    heading("Overview", "What Terret served, what it changed, and what that cost.", liveMark(), scopeControls()),
     body,
   );
 }
@@ -52,7 +53,7 @@ function sections(data) {
   return [
     figures(data.overview),
     chart("Turns", TURNS, (totals) => [totals.changed, totals.turns - totals.changed], compact),
-    h(".pair", byRule(data.rules), byTool(data.tools)),
+    h(".pair", byRule(data.rules, data.cut), byTool(data.tools, data.cut)),
     h(
       ".pair",
       chart("Tokens", TOKENS, (totals) => [totals.extra_tokens, tokens(totals) - totals.extra_tokens], compact),
@@ -71,6 +72,7 @@ function sections(data) {
 const tokens = (totals) => totals.prompt_tokens + totals.completion_tokens;
 
 function figures({ served, rewarded, successes }) {
+  const successful = `${count(successes)} of ${plural(rewarded, "episode")}`;
   const figure = (name, value, note, filter) =>
     h(
       filter ? "a.figure" : ".figure",
@@ -81,65 +83,79 @@ function figures({ served, rewarded, successes }) {
     );
   return h(
     ".figures",
-    figure("Turns", compact(served.turns), `${duration(served.seconds / served.turns)} on average`, {}),
-    figure("Changed", percent(served.changed, served.turns), plural(served.changed, "turn"), { intervened: true }),
-    figure("Denied", compact(served.denied), "ended by a guard", { ending: "denied" }),
-    figure("Errors", compact(served.errors), "upstream, or cut off", { ending: "error" }),
-    figure("Success", percent(successes, rewarded), rewarded ? `of ${plural(rewarded, "episode")}` : "no rewards yet", {
-      result: "success",
-    }),
+    figure("Turns", compact(served.turns), `${duration(served.seconds / served.turns)} on average`, { figure: "turns" }),
+    figure("Changed", percent(served.changed, served.turns), plural(served.changed, "turn"), { figure: "changed" }),
+    figure("Denied", compact(served.blocked), "turns with a denial", { figure: "blocked" }),
+    figure("Errors", compact(served.errors), "upstream, or cut off", { figure: "errors" }),
+    figure("Success", percent(successes, rewarded), rewarded ? successful : "no rewards yet", { result: "success" }),
     figure(
       "Extra tokens",
       percent(served.extra_tokens, tokens(served)),
       `in ${plural(served.extra_calls, "extra call")}`,
+      { figure: "extra_calls" },
     ),
   );
 }
 
 function points({ since, step, steps, series }, values) {
   const found = new Map(series);
-  const every = steps > 100 ? 24 : Math.ceil(steps / 6);
+  const every = Math.ceil(steps / 6);
   return Array.from({ length: steps }, (_, at) => {
     const start = since + at * step;
     const date = step === DAY ? day(start, "UTC") : day(start);
-    const ticked = steps > 100 ? new Date(start * 1000).getHours() === 0 : (start / step) % every === 0;
+    const ticked = step === HOUR && steps > 24 ? new Date(start * 1000).getHours() === 0 : (start / step) % every === 0;
     return {
       label: step === DAY ? `${date} (UTC)` : `${date}, ${clock(start)}`,
       tick: ticked && (steps * step > 24 * HOUR ? date : clock(start)),
       values: found.has(start) ? values(found.get(start)) : [0, 0],
+      href: found.has(start) && link("episodes", { figure: "turns", since: start, until: start + step }),
     };
   });
 }
 
 const bar = ({ acted, shadowed }, filter) => ({ value: acted, faint: shadowed, href: link("episodes", filter) });
 
-function byRule(tallies) {
+function bars(title, tallies, row, cut, nothing) {
+  if (!tallies.length) return card(title, null, h("p.nothing", nothing));
+  const rest = tallies.length >= cut && h("p.footnote", `Only the ${count(cut)} commonest are counted here.`);
+  return card(
+    title,
+    null,
+    shortList(title, tallies.slice(0, cut), (some) => barList(some.map(row))),
+    rest,
+  );
+}
+
+function byRule(tallies, cut) {
   const row = (tally) => {
     const { layer, kind, rule } = tally;
     return { ...bar(tally, { layer, kind, rule }), label: interventionName(tally), note: LAYERS[layer], layer };
   };
-  const nothing = h("p.nothing", "Every turn passed as it was.");
-  return card("Commonest interventions", null, tallies.length ? barList(tallies.map(row)) : nothing);
+  return bars("Commonest interventions", tallies, row, cut, "Every turn passed as it was.");
 }
 
-function byTool(tallies) {
+function byTool(tallies, cut) {
   const row = (tally) => ({ ...bar(tally, { tool: tally.tool }), label: h("code", tally.tool) });
-  const nothing = h("p.nothing", "No call needed Terret's help.");
-  return card("Tools that needed them most", null, tallies.length ? barList(tallies.map(row)) : nothing);
+  return bars("Tools that needed them most", tallies, row, cut, "No call needed Terret's help.");
 }
 
-function secondLooks({ retried, retried_valid, checked, checked_changed }) {
-  const row = (name, total, part, outcome) =>
-    h(
+const opening = (figure, text, filter) => h("a", { href: link("episodes", { figure, ...filter }) }, text);
+
+function secondLooks(served) {
+  function row(figure, partial, outcome) {
+    const [total, part] = [served[figure], served[partial]];
+    const share = total > 0 && h("span", opening(partial, `${count(part)} ${outcome} (${percent(part, total)})`));
+    return h(
       ".look",
-      h("p", h("b", plural(total, `${name} turn`)), total > 0 && h("span", `${percent(part, total)} ${outcome}`)),
+      h("p", h("b", opening(figure, plural(total, `${figure} turn`))), share),
       meter(part, total, "accent"),
     );
+  }
   return card(
     "Second looks",
     null,
-    row("retried", retried, retried_valid, "ended in a valid call"),
-    row("checked", checked, checked_changed, "changed the call"),
+    row("retried", "retried_valid", "ended in a valid call"),
+    row("checked", "checked_changed", "changed the call"),
     h(
       "p.footnote",
       "A valid call need not be the right one. To measure the real lift, serve with ",
@@ -153,14 +169,13 @@ function secondLooks({ retried, retried_valid, checked, checked_changed }) {
 
 function byModel(models) {
   const row = ([model, totals]) => [
-    h("a", { href: link("episodes", { model }) }, model || "Not named"),
-    compact(totals.turns),
-    percent(totals.changed, totals.turns),
-    percent(totals.retried, totals.turns),
+    model || "Not named",
+    ...["turns", "changed", "retried"].map((figure) =>
+      opening(figure, compact(totals[figure]), model ? { model } : { unnamed: true }),
+    ),
     duration(totals.seconds / totals.turns),
   ];
-  const busiest = Object.entries(models)
-    .sort(([, a], [, b]) => b.turns - a.turns)
-    .slice(0, 8);
-  return card("Models", null, table(["Model", "Turns", "Changed", "Retried", "Mean time"], busiest.map(row)));
+  const busiest = Object.entries(models).sort(([, a], [, b]) => b.turns - a.turns);
+  const rows = (some) => table(["Model", "Turns", "Changed", "Retried", "Mean time"], some.map(row));
+  return card("Models", null, shortList("Models", busiest, rows));
 }

@@ -3,58 +3,70 @@
 import { query } from "terret/api.js";
 import { fill, h } from "terret/dom.js";
 import { plural } from "terret/format.js";
+import { live, liveMark } from "terret/live.js";
 import { commandLine } from "terret/parts/code.js";
 import { empty } from "terret/parts/empty.js";
 import { icon } from "terret/parts/icons.js";
 import { KINDS, questionForm } from "terret/parts/question.js";
 import { heading } from "terret/parts/widgets.js";
-import { link } from "terret/route.js";
+import { link, remember } from "terret/route.js";
 
 export async function reviewPage({ root, params, signal }) {
-  const questions = await query("questions", {}, signal);
-  fill(
-    root,
-    heading("Review", "Decisions on which a task's runs turned. Say what the model should have known."),
-    queue(questions, params),
-  );
+  const body = h("div");
+  const [list, asked] = [h("nav.rows", { "aria-label": "Questions" }), h("div")];
+  const queue = h(".review", list, asked);
+  let shown;
+
+  function draw({ questions, commands }) {
+    if (!questions.length) return fill(body, noQuestions(commands));
+    const current = questions.find(({ id }) => id === params.question) ?? questions.find(({ answer }) => !answer);
+    params.question = current?.id;
+    fill(
+      list,
+      questions.map((question) => item(question, question === current)),
+    );
+    // The form stays while its question does, since someone may be typing in it.
+    if (!current || JSON.stringify(current) !== shown) {
+      fill(asked, current ? questionForm(current, show) : allAnswered(questions, commands));
+    }
+    shown = JSON.stringify(current);
+    if (!queue.parentNode) fill(body, queue);
+  }
+
+  /** Shows that question, or else the first that is open. */
+  async function show(question) {
+    if (signal.aborted) return;
+    remember(Object.assign(params, { question }));
+    draw(await load());
+  }
+
+  const load = () => query("questions", {}, signal);
+  await live({ load, draw, seconds: 5, signal });
+  const about = "Decisions on which a task's runs turned. Say what the model should have known.";
+  fill(root, heading("Review", about, liveMark()), body);
 }
 
-function queue(questions, params) {
-  if (!questions.length) {
-    const text =
-      "Run each task a few times and post its rewards. Then run this with the server's store, and it finds the decisions worth your time.";
-    return empty("review", "No questions yet", text, commandLine("terret review"));
-  }
-  const open = questions.filter(({ answer }) => !answer);
-  const current = questions.find(({ id }) => id === params.question) ?? open[0];
-  const item = (question) =>
-    h(
-      "a.row",
-      {
-        href: link("review", { question: question.id }),
-        "aria-current": question === current && "true",
-        "data-stop": "",
-      },
-      h(".subject", h("b", `Task ${question.task}`), h("small", h("span", status(question)))),
-      question.answer && icon("good"),
-    );
-  // The address must change for the page to be drawn again.
-  const next = () => (location.hash = link("review", { after: `${current.id}.${Date.now()}` }));
-  const rules = questions.filter(({ answer }) => answer?.rule).length;
+function noQuestions(commands) {
+  const text =
+    "Run each task a few times and post its rewards. Then run this, and it finds the decisions worth your time.";
+  return empty("review", "No questions yet", text, commandLine(commands.review));
+}
+
+function allAnswered(questions, commands) {
+  const rules = questions.filter(({ answer }) => answer.rule).length;
   const text = rules
     ? `Turn ${plural(rules, "answer")} into proposals, which are tested by replay.`
     : "No answer gave a rule. Run a review again when there are more runs.";
-  const done = () =>
-    empty(
-      "good",
-      "Every question has an answer",
-      text,
-      commandLine(rules ? "terret review --out reviewed" : "terret review"),
-    );
+  return empty("good", "Every question has an answer", text, commandLine(commands.review));
+}
+
+function item(question, current) {
+  const { id, task, answer } = question;
   return h(
-    ".review",
-    h("nav.rows", { "aria-label": "Questions" }, questions.map(item)),
-    current ? questionForm(current, next) : done(),
+    "a.row",
+    { href: link("review", { question: id }), "aria-current": current && "true", "data-stop": "", "data-key": id },
+    h(".subject.wraps", h("b", `Task ${task}`), h("small", h("span", status(question)))),
+    answer && icon("good"),
   );
 }
 

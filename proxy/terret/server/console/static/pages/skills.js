@@ -2,48 +2,39 @@
 
 import { query } from "terret/api.js";
 import { fill, h } from "terret/dom.js";
-import { count } from "terret/format.js";
-import { latest } from "terret/live.js";
+import { liveMark } from "terret/live.js";
 import { commandLine } from "terret/parts/code.js";
-import { empty, failure } from "terret/parts/empty.js";
+import { empty } from "terret/parts/empty.js";
 import { loadingNotices } from "terret/parts/problems.js";
-import { disclosure, facts, heading, hitCount, periodOf, periodPicker, searchBox } from "terret/parts/widgets.js";
-import { remember } from "terret/route.js";
+import { liveResults } from "terret/parts/results.js";
+import { scopeControls } from "terret/parts/scope.js";
+import { facts, heading, hitCount, openingRow, pager, searchBox } from "terret/parts/widgets.js";
 
 export async function skillsPage({ root, params, signal }) {
   const body = h(".stack");
+  const oninput = ({ target }) => change({ text: target.value }, 200);
   const filters = h(".filters", searchBox("Search names and descriptions", params.text, oninput));
-  const refresh = latest(async (signal) => {
-    try {
-      const data = await query("skills", { period: periodOf(params), text: params.text }, signal);
-      filters.hidden = !data.loaded;
-      fill(body, loadingNotices(data), skills(data));
-    } catch (error) {
-      if (!signal.aborted)
-        fill(
-          body,
-          failure(error, () => refresh()),
-        );
-    }
-  }, signal);
-  function oninput({ target }) {
-    remember(Object.assign(params, { text: target.value }));
-    refresh(200);
+  function draw(data) {
+    filters.hidden = !data.loaded;
+    return [loadingNotices(data), skills(data, params)];
   }
-  await refresh();
+  const load = (signal) => query("skills", params, signal);
+  const change = await liveResults(body, { load, draw, seconds: 4, params, signal });
   fill(
     root,
     heading(
       "Skills",
       "Procedures that the model is given when a message calls for one.",
-      periodPicker("skills", params),
+      liveMark(),
+      scopeControls(),
     ),
     filters,
     body,
   );
 }
 
-function skills({ skills, loaded, found, folder }) {
+function skills(page, params) {
+  const { skills, loaded, total, folder, commands } = page;
   if (!loaded) {
     const text = [
       "Save a ",
@@ -54,18 +45,15 @@ function skills({ skills, loaded, found, folder }) {
       h("code", folder),
       ". It is loaded at once.",
     ];
-    return empty("skills", "No skills are loaded", text, commandLine("terret init"));
+    return empty("skills", "No skills are loaded", text, commandLine(commands.init));
   }
-  if (!found) return empty("search", "No skill matches", "Try fewer words, or part of a name.");
-  const rest =
-    found > skills.length &&
-    h("p.footnote", `The ${skills.length} most used of ${count(found)}. Search for the others.`);
+  if (!total) return empty("search", "No skill matches", "Try fewer words, or part of a name.");
   return [
     h(
       ".rows.rules",
-      skills.map((entry) => row(entry, found === 1)),
+      skills.map((entry) => row(entry, total === 1)),
     ),
-    rest,
+    pager("skills", params, page),
   ];
 }
 
@@ -78,7 +66,5 @@ function row({ skill, hits }, open) {
     ["File", skill.file],
     ...["Requires", "Vetoes", "Tools", "Errors"].map((name) => [name, skill[name.toLowerCase()]?.join(", ")]),
   ];
-  const element = disclosure(summary, () => h(".skill", facts(conditions), h(".text", skill.body)), open);
-  element.firstChild.dataset.stop = "";
-  return element;
+  return openingRow(skill.name, summary, () => h(".skill", facts(conditions), h(".text", skill.body)), open);
 }

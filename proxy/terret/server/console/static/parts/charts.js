@@ -4,15 +4,21 @@ import { fill, h } from "terret/dom.js";
 import { count } from "terret/format.js";
 
 /**
- * Stacked columns. `points` are `{label, tick, values}`, with a value for each of `series`, which are `{name, tone}`.
- * The pointer or the arrow keys pick a column, whose figures are then shown.
+ * Stacked columns. `points` are `{label, tick, values, href}`, with a value for each of `series`, which are `{name, tone}`.
+ * The pointer or the arrow keys pick a column, whose figures are then shown. A click or Enter follows its link.
  */
 export function columnChart({ title, series, points, format, whole = true }) {
   const top = ceiling(Math.max(...points.map(({ values }) => sum(values))), whole);
   const tip = h(".tip", { hidden: true, role: "status" });
   const piece = (value, at) =>
     value > 0 && h("i", { "data-tone": series[at].tone, style: { height: share(value, top) } });
-  const columns = points.map(({ values }, at) => h(".column", { onpointerenter: () => pick(at) }, values.map(piece)));
+  const column = ({ values, label, href }, at) =>
+    h(
+      href ? "a.column" : ".column",
+      { href, onpointerenter: () => pick(at), ...(href && { tabindex: -1, "aria-label": label }) },
+      values.map(piece),
+    );
+  const columns = points.map(column);
   let picked = null;
 
   function pick(at) {
@@ -30,6 +36,7 @@ export function columnChart({ title, series, points, format, whole = true }) {
   }
 
   function onkeydown(event) {
+    if (event.key === "Enter") columns[picked]?.click();
     const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (move) pick(Math.max(0, Math.min(points.length - 1, (picked ?? points.length) + move)));
   }

@@ -16,12 +16,48 @@ export function dialog(title, ...content) {
   return element;
 }
 
-export function toast(text, tone = "good") {
-  document.querySelector(".toast")?.remove();
-  const element = h(".toast", { role: tone === "bad" ? "alert" : "status", "data-tone": tone }, h("i.dot"), text);
-  (document.querySelector("dialog[open]") ?? document.body).append(element);
-  setTimeout(() => element.remove(), tone === "bad" ? 8000 : 3000);
+/** Asks before something is lost. `work` runs if the answer is the button that says `action`. */
+export function confirmLoss(title, content, action, work) {
+  const onclick = reporting(async () => {
+    await work();
+    box.close();
+  });
+  const keep = h("button.button", { onclick: () => box.close(), autofocus: true }, "Keep it");
+  const box = dialog(title, h(".stack", content), h("footer", keep, h("button.button.danger", { onclick }, action)));
 }
 
-/** A handler that says what went wrong, if anything does. */
-export const reporting = (work) => (event) => work(event).catch((error) => toast(error.message, "bad"));
+/** With `undo`, it stays longer and has a button for that. */
+export function toast(text, tone = "good", undo = null) {
+  document.querySelector(".toast")?.remove();
+  const onclick = reporting(async () => {
+    await undo();
+    toast("Undone");
+  });
+  const element = h(
+    ".toast",
+    { role: tone === "bad" ? "alert" : "status", "data-tone": tone },
+    h("i.dot"),
+    text,
+    undo && h("button.more", { onclick }, "Undo"),
+  );
+  (document.querySelector("dialog[open]") ?? document.body).append(element);
+  setTimeout(() => element.remove(), undo ? 15_000 : tone === "bad" ? 8000 : 3000);
+}
+
+/** A handler that runs one piece of work at a time, and says what went wrong if anything does. */
+export function reporting(work) {
+  let busy = false;
+  return async (...given) => {
+    if (busy) return;
+    busy = true;
+    await work(...given).catch((error) => toast(error.message, "bad"));
+    busy = false;
+  };
+}
+
+/** The first click may have put another button under the pointer, which nobody meant to press. */
+export function ignoreSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("button.button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}

@@ -37,11 +37,12 @@ function ruleBehind(source, open) {
       `: ${source.text}`,
     );
   }
+  if (source.text === null) return h("p.origin", "The version of the rule that fired was not stored.");
   const place = `${source.file.split(/[\\/]/).at(-1)}:${source.line}`;
   const summary = [
     "The rule, at ",
     h("code", place),
-    source.changed && ", as it was when the episode began. It has changed since.",
+    source.changed && `, as it was ${source.certain ? "on this turn" : "when the episode began"}. It has changed since.`,
   ];
   return h(
     ".origin",
@@ -97,7 +98,7 @@ export function repairBox({ written, draft, repairs: changes }, shadow) {
   const reasoning = !written.text && !written.calls.length && written.reasoning;
   const [before, after] = [reasoning || draftText(written), draftText(draft)];
   const title = [...new Set(repairs.map(({ kind }) => kindName(kind)))].join(", ");
-  const why = repairs.map(({ kind, detail }) => h("li", h("code", kind), detail));
+  const why = repairs.map(({ kind, detail }) => detail && h("li", h("b", `${kindName(kind)}: `), detail));
   const labels = [
     reasoning ? "The model wrote, in its reasoning" : "The model wrote",
     (shadow ? "Terret would have made it" : "Terret made it") + rewritten,
@@ -107,7 +108,7 @@ export function repairBox({ written, draft, repairs: changes }, shadow) {
     title,
     { shadow },
     before !== after && diff(before, after, labels),
-    h("ul.origin.repairs", why),
+    why.some(Boolean) && h("ul.origin.repairs", why),
   );
 }
 

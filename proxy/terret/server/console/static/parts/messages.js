@@ -1,7 +1,8 @@
 // The rows of a conversation.
 
 import { h } from "terret/dom.js";
-import { callCode, folded, pretty } from "terret/parts/code.js";
+import { callCode, callText, folded, pretty } from "terret/parts/code.js";
+import { diff } from "terret/parts/diff.js";
 import { badge, disclosure } from "terret/parts/widgets.js";
 
 const SPEAKERS = { system: "System", user: "User", tool: "User", assistant: "Model", other: "Other" };
@@ -24,10 +25,30 @@ function resultRow(result) {
   const shown = result.text
     ? folded(h("pre.result", pretty(result.text)), 5)
     : !result.media && h("span.faint", "Empty");
-  return event("Result", result.flagged && h("p", badge("Error", "bad")), shown, media(result.media));
+  const call = result.call ? h("code", { title: callText(result.call) }, callText(result.call)) : "An unknown call";
+  const origin = h("p.answers", h("span.faint", result.call && "Of ", call), result.flagged && badge("Error", "bad"));
+  return event("Result", origin, shown, media(result.media));
 }
 
-export function draftContent(draft) {
+export function systemChange({ before, after }) {
+  return event(
+    "System",
+    h(
+      ".intervention",
+      h("header", h("h3", "The agent changed its system prompt")),
+      diff(before, after, ["On the turn before", "On this turn"]),
+    ),
+  );
+}
+
+export const notStored = (what) => h("span.faint", `${what} not stored (`, h("code", "--store-content none"), ")");
+
+/** Of a draft that was not `kept`, only the names of its calls are known. */
+export function draftContent(draft, kept = true) {
+  if (!kept) {
+    const calls = draft.calls.map((call) => callCode({ ...call, arguments: "…" }));
+    return [calls, notStored(calls.length ? "Arguments and text were" : "The reply was")];
+  }
   const parts = [
     draft.reasoning && disclosure("Reasoning", () => h(".text.soft", draft.reasoning)),
     text(draft.text),

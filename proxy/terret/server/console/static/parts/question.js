@@ -1,11 +1,12 @@
 // One question of a review: what led up to the decision, what the runs did, and the answer.
 
 import { command } from "terret/api.js";
-import { h } from "terret/dom.js";
+import { fill, h } from "terret/dom.js";
 import { count, plural, rounded } from "terret/format.js";
 import { meter } from "terret/parts/charts.js";
 import { folded } from "terret/parts/code.js";
-import { reporting, toast } from "terret/parts/dialog.js";
+import { confirmLoss, reporting, toast } from "terret/parts/dialog.js";
+import { prose } from "terret/parts/empty.js";
 import { event } from "terret/parts/messages.js";
 import { badge, disclosure } from "terret/parts/widgets.js";
 import { episodeLink } from "terret/route.js";
@@ -22,7 +23,8 @@ const ROLES = { user: "User", assistant: "Model", call: "Model", result: "Result
 /** What was typed, so that a look at one of the runs does not lose it. */
 const unsent = new Map();
 
-export function questionForm(question, onAnswered) {
+/** `show` draws the queue again: at the question with that id, or else at the next. */
+export function questionForm(question, show) {
   const { options, context, kind, bits, p_value } = question;
   const answer = unsent.get(question.id) ?? question.answer;
   const rule = h(
@@ -41,12 +43,26 @@ export function questionForm(question, onAnswered) {
     placeholder: "args.amount > 10000",
     spellcheck: "false",
   });
+  const problem = h("p.problem", { role: "alert" });
   const send = reporting(async (given) => {
-    await command("answer", { question: question.id, answer: given });
-    unsent.delete(question.id);
-    toast(given.rule ? "Answer saved" : "Dismissed");
-    onAnswered();
+    const { id } = question;
+    const draft = given.rule ? undefined : unsent.get(id);
+    const saved = await command("answer", { question: id, answer: given });
+    if (saved.problem) return fill(problem, "Not saved. ", prose(saved.problem));
+    unsent.delete(id);
+    async function undo() {
+      await command("answer", { question: id, answer: saved.replaced });
+      if (draft) unsent.set(id, draft);
+      await show(id);
+    }
+    toast(given.rule ? "Answer saved" : "Dismissed", "good", undo);
+    await show();
   });
+  function dismiss() {
+    if (!question.answer?.rule) return send({});
+    const loss = [h("p", "That withdraws its answer, and any proposal made of it."), h("blockquote", question.answer.rule)];
+    confirmLoss("Dismiss this question?", loss, "Dismiss", async () => void send({}));
+  }
   function typed() {
     const chosen = form.elements.right.value;
     const right = chosen === "none" ? null : chosen ? Number(chosen) : undefined;
@@ -54,7 +70,8 @@ export function questionForm(question, onAnswered) {
   }
   function onsubmit(event) {
     event.preventDefault();
-    send(typed());
+    if (typed().rule) send(typed());
+    else fill(problem, "Say what the model should have known, or dismiss the question.");
   }
   const choice = (value, checked, ...content) =>
     h("label.choice", h("input", { type: "radio", name: "right", value, checked, required: true }), content);
@@ -78,9 +95,10 @@ export function questionForm(question, onAnswered) {
         () => h("label.field", h("span", "A CEL expression that is true of the wrong call"), when),
         Boolean(answer?.when),
       ),
+      problem,
       h(
         "footer",
-        h("button.button", { type: "button", onclick: () => send({}) }, "Dismiss"),
+        h("button.button", { type: "button", onclick: dismiss }, "Dismiss"),
         h("button.button.primary", "Save the answer"),
       ),
     ),

@@ -19,11 +19,12 @@ export function sidebar(pages, signal) {
     );
   const status = h(".status", { role: "status" });
   const load = () => query("status", {}, signal).catch(() => null);
-  live({ load, draw: (data) => fill(status, describe(data)), seconds: 4, signal });
+  live({ load, draw: (data) => fill(status, describe(data)), seconds: 4, signal, marked: false });
   const tool = (name, label, onclick) => h("button.tool", { title: label, "aria-label": label, onclick }, icon(name));
+  const brand = h("a.brand", icon("terret"), "Terret");
   const element = h(
     "aside.sidebar",
-    h("a.brand", { href: link("overview") }, icon("terret"), "Terret"),
+    brand,
     h("nav", { "aria-label": "Pages" }, links),
     status,
     h(
@@ -33,7 +34,13 @@ export function sidebar(pages, signal) {
       tool("leave", "Sign out", () => signOut()),
     ),
   );
-  const mark = (name) => links.forEach((a) => (a.ariaCurrent = a.dataset.name === name ? "page" : null));
+  /** Marks the page that is shown, and gives its scope to the links. */
+  function mark(name) {
+    brand.href = link("overview");
+    for (const a of links) {
+      Object.assign(a, { href: link(a.dataset.name), ariaCurrent: a.dataset.name === name ? "page" : null });
+    }
+  }
   return { element, mark };
 }
 

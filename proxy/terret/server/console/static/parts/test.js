@@ -59,11 +59,10 @@ function open(wanted, test, attempts) {
     );
   }
 
-  async function update(changes) {
-    await command("test", Object.assign(wanted, changes, { name: name.value })).then(
-      (made) => ((test = made), draw()),
-      complain,
-    );
+  /** Gives the test as the form now describes it, or nothing if that cannot be made. */
+  function update(changes) {
+    const made = command("test", Object.assign(wanted, changes, { name: name.value }));
+    return made.then((made) => ((test = made), draw(), made)).catch((error) => void complain(error));
   }
 
   async function onsubmit(event) {
@@ -74,17 +73,18 @@ function open(wanted, test, attempts) {
     }, complain);
   }
 
-  function download() {
+  function download(test) {
     const href = URL.createObjectURL(new Blob([test.text], { type: "application/yaml" }));
     h("a", { href, download: `${test.policy.split("/").at(-1) || "policy"}.test.yaml` }).click();
     URL.revokeObjectURL(href);
   }
 
-  const button = (label, onclick) => h("button.button", { type: "button", onclick }, label);
+  const button = (label, take) =>
+    h("button.button", { type: "button", onclick: () => update({}).then((made) => made && take(made)) }, label);
   const save = h("button.button.primary", { disabled: !test.file }, "Save");
   const footer = h(
     "footer",
-    button("Copy", () => copy(test.text)),
+    button("Copy", ({ text }) => copy(text)),
     button("Download", download),
     save,
   );

@@ -2,14 +2,14 @@
 
 import { h } from "terret/dom.js";
 import { compact, duration, moment } from "terret/format.js";
-import { draftText } from "terret/parts/code.js";
+import { draftText, folded } from "terret/parts/code.js";
 import { decisionRow } from "terret/parts/decision.js";
 import { icon } from "terret/parts/icons.js";
 import { changeBox, editBox, findingBox, repairBox, rewriteBoxes, toldRow } from "terret/parts/interventions.js";
-import { draftContent, event, messageRows } from "terret/parts/messages.js";
+import { draftContent, event, messageRows, notStored, systemChange } from "terret/parts/messages.js";
 import { testDialog } from "terret/parts/test.js";
 import { badge } from "terret/parts/widgets.js";
-import { ENDINGS } from "terret/words.js";
+import { ENDINGS, LAYERS } from "terret/words.js";
 
 const TONES = { mended: "accent", unmended: "warn", denied: "bad", "cut-off": "bad", error: "bad" };
 const SEGMENTS = { compacted: "After a compaction", subagent: "Subagent", side: "Side request" };
@@ -24,13 +24,14 @@ export function turnSection(turn, episode) {
     header(turn, episode),
     h(
       ".events",
-      messageRows(turn.messages),
+      turn.system && systemChange(turn.system),
+      turn.kept ? messageRows(turn.messages) : event("Request", notStored("The messages were")),
       edits.length > 0 &&
         event(
           "Terret",
-          edits.map((edit) => editBox(edit, idle(edit.layer), episode.sources)),
+          edits.map((edit) => editBox(edit, idle(edit.layer), turn.sources)),
         ),
-      turn.attempts.map((_, at) => attemptRows(turn, at, idle, episode.sources)),
+      turn.attempts.map((_, at) => attemptRows(turn, at, idle, turn.sources)),
       outcomeRow(turn),
     ),
   );
@@ -46,7 +47,7 @@ function header(turn, episode) {
     turn.ending !== "untouched" && badge(endingName(turn), TONES[turn.ending]),
     turn.mode !== "on" && turn.status > 0 && badge(turn.mode === "off" ? "Harness off" : "In shadow"),
     SEGMENTS[turn.segment_kind] && badge(SEGMENTS[turn.segment_kind], "info"),
-    turn.faults.map((layer) => badge(`The ${layer} layer failed, and was passed over`, "bad")),
+    turn.faults.map((layer) => badge(`${LAYERS[layer] ?? layer}: failed, and was passed over`, "bad")),
     h("span.cost", { title: turn.status > 0 && moment(turn.time) }, cost.join(" · ")),
     testable &&
       h(
@@ -64,11 +65,11 @@ function endingName({ ending, attempts }) {
   return attempts.some(({ decision }) => decision.action === "retry") ? "Retried" : "Checked";
 }
 
-function attemptRows({ attempts, told, mode, ending }, at, idle, sources) {
+function attemptRows({ attempts, told, mode, ending, kept }, at, idle, sources) {
   const attempt = attempts[at];
   const { written, findings, decision, upstream } = attempt;
   const earlier = attempts[at - 1]?.draft;
-  const revised = earlier?.calls.length > 0 && written.calls.length > 0 && draftText(earlier) !== draftText(written);
+  const revised = kept && earlier?.calls.length > 0 && written.calls.length > 0 && draftText(earlier) !== draftText(written);
   const enforced = (finding) => finding.effect === "deny" && (attempts.length > 1 || ending === "denied");
   const done = [
     repairBox(attempt, idle("realization")),
@@ -83,7 +84,7 @@ function attemptRows({ attempts, told, mode, ending }, at, idle, sources) {
     event(
       "Model",
       (at > 0 || upstream) && h("p.attempt", `Attempt ${at + 1}`, upstream && badge(`Routed to ${upstream}`, "info")),
-      revised ? changeBox(earlier, written) : draftContent(written),
+      revised ? changeBox(earlier, written) : draftContent(written, kept),
       !stepsIn && decided,
     ),
     stepsIn && event("Terret", done, decided, told[at] && toldRow(told[at])),
@@ -91,15 +92,17 @@ function attemptRows({ attempts, told, mode, ending }, at, idle, sources) {
 }
 
 /** Left out where the agent got the draft above it. */
-function outcomeRow({ attempts, released, ending, status }) {
+function outcomeRow({ attempts, released, ending, status, error, kept }) {
   if (!released) {
     const why = {
       cancelled: "The agent left before the reply was over.",
       "cut-off": "An error, since the call was cut off.",
     };
-    return event("Agent got", h("span.soft", why[ending] ?? `An error from the model's server (status ${status}).`));
+    const what = why[ending] ?? (status < 400 ? "An error in place of a reply." : `An error, with status ${status}.`);
+    return event("Agent got", h("span.soft", what), error && folded(h("pre.result.problem", error)));
   }
-  if (!attempts.length) return event("Model", draftContent(released));
-  const plain = attempts.length === 1 && draftText(attempts[0].written) === draftText(released);
-  return !plain && event("Agent got", draftContent({ ...released, reasoning: "" }));
+  if (!attempts.length) return event("Model", draftContent(released, kept));
+  const same = kept ? draftText(attempts[0].written) === draftText(released) : ending === "untouched";
+  const plain = attempts.length === 1 && same;
+  return !plain && event("Agent got", draftContent({ ...released, reasoning: "" }, kept));
 }

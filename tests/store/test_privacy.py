@@ -12,6 +12,7 @@ from terret.cli.store_options import storage_options, store_banner
 from terret.core.edits import Note
 from terret.core.errors import UserError
 from terret.core.findings import Finding, Repair
+from terret.core.media import SLICE
 from terret.core.record import Episode, Pin
 from terret.offline.opening import open_store
 from terret.store.address import address_of
@@ -19,7 +20,6 @@ from terret.store.episodes import StoredEpisode, StoredTurn
 from terret.store.feedback import Feedback
 from terret.store.listing import Filter
 from terret.store.options import StorageOptions
-from terret.store.pieces import SLICE
 from terret.store.redaction import Redactor
 from terret.store.retention import sweep
 from tests.support.chat import assistant, call, result, tool, user

@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from terret.cli.recording import recorder_for
+from terret.core.media import SLICE
 from terret.server.config import configured
 from terret.server.settings import Settings
 from terret.store.address import address_of
 from terret.store.options import StorageOptions
-from terret.store.pieces import SLICE
 from terret.store.redaction import Redactor
 from tests.support.chat import assistant, call, result, user
 from tests.support.records import record

@@ -18,7 +18,7 @@ from terret.core.decisions import Mode
 from terret.core.errors import UserError
 from terret.server import logs
 from terret.server.admin_token import admin_token
-from terret.server.config import configured
+from terret.server.config_file import ConfigFile
 from terret.server.lifecycle import serve
 from terret.server.proxy import Proxy
 from terret.server.settings import Settings
@@ -59,10 +59,11 @@ def command(
     upstream: str | None, config: Path | None, store: str | None, storage: StorageOptions, **flags: Any
 ) -> None:
     """Run the proxy."""
-    routes, access = configured(config, plain_upstream(upstream) if upstream else None)
+    flags["config"] = ConfigFile(config, plain_upstream(upstream) if upstream else None, flags.pop("allow_host"))
+    routes, access = flags["config"].read()
     if not routes.upstreams:
         raise UserError(_NO_UPSTREAM)
-    access = access.allowing(flags.pop("allow_host"))
+
     access.check_bind(flags["host"])
     address = None if (store or "").lower() == "none" else address_of(store)
     logs.configure()

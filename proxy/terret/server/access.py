@@ -29,11 +29,26 @@ class Access:
     origins: tuple[str, ...] = ()
     resources: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By client name, the ids at a model server that it may use besides those that it was given."""
+    closed: bool = False
+    """Its last client has been removed, so nobody is let in."""
 
     @property
     def names(self) -> list[str]:
         """Those that a request can have."""
-        return list(self.clients) or [DEFAULT_OWNER]
+        return list(self.clients) if self.needs_key else [DEFAULT_OWNER]
+
+    @property
+    def needs_key(self) -> bool:
+        return bool(self.clients) or self.closed
+
+    def after(self, earlier: "Access") -> tuple["Access", tuple[str, ...]]:
+        """What can take the place of the earlier access in a running server, and the settings that need a restart.
+
+        Revoking the last key must not open the proxy to everyone.
+        """
+        closed = earlier.needs_key and not self.clients
+        waiting = {"origins": set(self.origins) != set(earlier.origins), "clients (to go without keys)": closed}
+        return replace(self, origins=earlier.origins, closed=closed), tuple(name for name in waiting if waiting[name])
 
     def allowing(self, hosts: Iterable[str]) -> "Access":
         """A copy that also accepts the names that --allow-host gave."""
@@ -43,7 +58,7 @@ class Access:
         return replace(self, hosts=self.hosts + names)
 
     def check_bind(self, host: str) -> None:
-        if self.holds_key and not self.clients and not is_loopback(host):
+        if self.holds_key and not self.needs_key and not is_loopback(host):
             raise UserError(
                 f"Terret holds an upstream key, so anyone who reaches {host or 'this machine'} could spend it. "
                 "Add `clients` with their keys to the --config file, or listen on 127.0.0.1."
@@ -51,9 +66,9 @@ class Access:
 
     def admit(self, headers: Mapping[str, str]) -> tuple[str, CIMultiDict[str]]:
         """The client's name, and the headers that may go upstream. A client key is not among them."""
-        self.check_browser(headers, keyed=bool(self.clients))
+        self.check_browser(headers, keyed=self.needs_key)
         onward = crossing(headers)
-        if not self.clients:
+        if not self.needs_key:
             return DEFAULT_OWNER, onward
         if (owner := self.client(headers)) is None:
             message = "This proxy needs one of its own client keys, as the API key or in x-terret-key."

@@ -101,10 +101,15 @@ async def _dispatch(proxy: Proxy, inbound: Inbound) -> web.StreamResponse:
         # Codex takes this status as its cue to fall back to HTTP, where the turn can be harnessed.
         raise RefusedError(426, "use_http", "Terret harnesses this route over HTTP only.")
     if upgrade:
-        return await relay_socket(proxy, inbound, lambda: proxy.denies(inbound.owner, mode))
+        return await relay_socket(proxy, inbound, lambda: proxy.denies(inbound.owner, mode) or _revoked(proxy, inbound))
     if target.destination.route == "models" and request.method == "GET" and proxy.settings.routes.listed:
         return web.json_response(await routed_models(proxy.settings.routes, inbound.headers, proxy.send))
     return await relay(proxy, inbound)
+
+
+def _revoked(proxy: Proxy, inbound: Inbound) -> bool:
+    access = proxy.settings.access
+    return access.needs_key and access.client(inbound.request.headers) != inbound.owner
 
 
 def _unguarded(target: Target) -> RefusedError:

@@ -1,8 +1,9 @@
-"""The `--config` file: upstreams, routes and clients. It holds no key, only the names of variables."""
+"""The `--config` file: upstreams, routes and clients. It holds no key, only the names of variables and files."""
 
 import os
 import re
 import ssl
+import stat
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal
@@ -22,6 +23,7 @@ from terret.upstreams.providers.registry import PROVIDERS, Provider
 from terret.upstreams.routes import Route, Routes
 from terret.upstreams.upstream import Upstream, base_url, environment_proxy
 
+_LONGEST_KEY = 16_384
 _HEADER_NAME = re.compile(r"[\w.-]+", re.ASCII)
 _ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*://[^/*\s]+)/?")
 
@@ -30,6 +32,7 @@ class UpstreamSection(Section, frozen=True):
     url: str = ""
     provider: str = ""
     key_env: str = ""
+    key_file: str = ""
     key_header: str = ""
     client_keys: bool = False
     headers: dict[str, str] = field(default_factory=dict)
@@ -43,8 +46,10 @@ class UpstreamSection(Section, frozen=True):
     def __post_init__(self) -> None:
         if not (self.url or self.provider):
             raise ValueError("An upstream needs a `url` or a `provider`.")
-        if self.key_env and self.client_keys:
-            raise ValueError("An upstream takes either Terret's key (`key_env`) or its clients' (`client_keys`).")
+        if self.key_env and self.key_file:
+            raise ValueError("A key comes from either `key_env` or `key_file`.")
+        if (self.key_env or self.key_file) and self.client_keys:
+            raise ValueError("An upstream takes either Terret's key or its clients' (`client_keys`).")
         if self.provider and (self.client_keys or self.key_header or self.api_version):
             raise ValueError("`client_keys`, `key_header` and `api_version` do not go with a `provider`.")
         if not all(map(_HEADER_NAME.fullmatch, filter(None, [self.key_header, *self.headers]))):
@@ -62,8 +67,13 @@ class RouteSection(Section, frozen=True):
 
 
 class ClientSection(Section, frozen=True):
-    key_env: str
+    key_env: str = ""
+    key_file: str = ""
     resources: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if bool(self.key_env) == bool(self.key_file):
+            raise ValueError("A client needs either `key_env` or `key_file`.")
 
 
 class Config(Section, frozen=True):
@@ -87,6 +97,22 @@ def client_names(path: Path) -> list[str]:
     return list(bind(str(path), _tree_of(path), Config).clients) or [DEFAULT_OWNER]
 
 
+def files_named(path: Path) -> list[Path]:
+    """The files of keys and certificates that the config names, whether or not they exist. None if it is broken."""
+    try:
+        config = bind(str(path), _tree_of(path), Config)
+    except UserError:
+        return []
+    names = [client.key_file for client in config.clients.values()]
+    for upstream in config.upstreams.values():
+        names += [upstream.key_file, upstream.ca_file, str(upstream.options.get("credentials_file", ""))]
+    return [_beside(path, name) for name in names if name]
+
+
+def _beside(config: Path, file: str) -> Path:
+    return config.parent / os.path.expanduser(file)  # noqa: PTH111  (pathlib raises on an unknown user)
+
+
 def _tree_of(path: Path) -> Item:
     try:
         return read_yaml(str(path), path.read_text(encoding="utf-8-sig"))
@@ -108,7 +134,7 @@ class _ConfigReader:
             raise self._problem(("upstreams",), "No route says which model goes to which upstream.", "Add `routes`.")
         listed = tuple(Route(route.model, upstreams[route.upstream], route.alias) for route in config.routes)
         routes = Routes(listed, default or (None if listed else next(iter(upstreams.values()), None)))
-        clients = {name: self._secret(client.key_env, "clients", name) for name, client in config.clients.items()}
+        clients = {name: self._key(client, "clients", name) for name, client in config.clients.items()}
         if len(set(clients.values())) < len(clients):
             raise self._problem(("clients",), "Two clients have the same key.", "Give each its own.")
         holds_key = any(upstream.holds_key for upstream in routes.upstreams)
@@ -134,7 +160,7 @@ class _ConfigReader:
         provider = self._provider(name, section) if section.provider else None
         if provider:
             section = replace(section, url=section.url or provider.url, key_env=section.key_env or provider.key_env)
-        key = self._secret(section.key_env, "upstreams", name) if section.key_env else ""
+        key = self._key(section, "upstreams", name)
         try:
             url = base_url(section.url, "`url`") if section.url else None
             usual = provider.demands if provider else usual_demands(url)
@@ -170,12 +196,9 @@ class _ConfigReader:
     def _options(self, section: UpstreamSection) -> dict[str, str | int]:
         if not (file := section.options.get("credentials_file")):
             return section.options
-        if not (path := self._beside(str(file))).is_file():
+        if not (path := _beside(self._path, str(file))).is_file():
             raise UserError("`credentials_file` names no file.")
         return {**section.options, "credentials_file": str(path)}
-
-    def _beside(self, file: str) -> Path:
-        return self._path.parent / Path(file).expanduser()
 
     def _check_known(self, word: str, known: Collection[str], what: str, *path: str | int) -> None:
         if word not in known:
@@ -183,11 +206,32 @@ class _ConfigReader:
 
     def _tls(self, ca_file: str) -> ssl.SSLContext:
         try:
-            return ssl.create_default_context(cafile=self._beside(ca_file))
+            return ssl.create_default_context(cafile=_beside(self._path, ca_file))
         except OSError:
             raise UserError(f"`{ca_file}` is not a readable file of PEM certificates.") from None
 
-    def _secret(self, variable: str, *path: str) -> str:
+    def _key(self, section: UpstreamSection | ClientSection, *path: str) -> str:
+        if section.key_file:
+            return self._key_in_file(_beside(self._path, section.key_file), *path)
+        return self._key_in_variable(section.key_env, *path) if section.key_env else ""
+
+    def _key_in_file(self, file: Path, *path: str) -> str:
+        """People paste the key itself here, so the file's name is not repeated."""
+        try:
+            if not stat.S_ISREG((status := file.stat()).st_mode) or status.st_size > _LONGEST_KEY:
+                fault = "is not a plain file of at most 16 KB"
+            elif (key := file.read_text(encoding="utf-8-sig").strip()) and key.isprintable():
+                return key
+            else:
+                fault = "is not one line of UTF-8 text" if key else "is empty"
+        except OSError as error:
+            fault = f"cannot be read ({error.strerror})"
+        except ValueError:
+            fault = "is not one line of UTF-8 text"
+        fix = "`key_file` names a file that holds only the key, relative to the config file."
+        raise self._problem((*path, "key_file"), f"The key file of `{path[-1]}` {fault}.", fix)
+
+    def _key_in_variable(self, variable: str, *path: str) -> str:
         if (secret := os.environ.get(variable, "").strip()) and secret.isprintable():
             return secret
         # People paste the key itself here, so what was written is repeated only if it looks like a variable.

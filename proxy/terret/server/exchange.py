@@ -47,6 +47,7 @@ class Exchange:
         self.own_seconds = 0.0
         self.extra_seconds = 0.0
         self._proxy, self._inbound, self._turn = proxy, inbound, turn
+        self._routes = proxy.settings.routes  # a reload must not move a turn that is under way
         self._own_headers, self._healer = own_headers, healer
         self._headers: CIMultiDict[str] = CIMultiDict()
         self._stream: ClientStream | None = None
@@ -91,7 +92,7 @@ class Exchange:
             self._stream.close()
 
     async def _ask(self, ask: Ask) -> Command:
-        request, routes = self._turn.request, self._proxy.settings.routes
+        request, routes = self._turn.request, self._routes
         outgoing = self._inbound.outgoing(routes, ask.upstream or request.model, ask.body, rename=bool(ask.upstream))
         healer, layers = self._healer if outgoing.upstream.demands else None, self._turn.layers
         if healer:

@@ -16,13 +16,17 @@ class ExpertRouting:
         """Raises `UserError` unless the model, and the file if there is one, can be used."""
         if not settings.expert:
             raise UserError("--routing FILE needs --expert MODEL, the stronger model to send its turns to.")
-        if (route := settings.routes.find(settings.expert)) is None:
-            raise UserError(f"No route serves --expert {settings.expert!r}. Add one to --config.")
+        self.reroute(settings)
         file = load_routing(settings.routing) if settings.routing else None
         self._moments, share = (file.moments, file.budget) if file else ((), 1.0)
         self.budget = Budget(share if settings.expert_budget is None else settings.expert_budget, len(self._moments))
         self._offer = ExpertOffer(settings.expert, self.budget, last_attempt=file is None)
-        self._upstream, self._routes, self._routed = route.upstream, settings.routes, metrics.routed
+        self._routed = metrics.routed
+
+    def reroute(self, settings: Settings) -> None:
+        if (route := settings.routes.find(settings.expert)) is None:
+            raise UserError(f"No route serves --expert {settings.expert!r}. Add one to --config.")
+        self._upstream, self._routes = route.upstream, settings.routes
 
     def offer_for(self, inbound: Inbound, expanded: ExpandedRequest, config: TurnConfig) -> ExpertOffer | None:
         request = expanded.parsed.request
@@ -34,14 +38,14 @@ class ExpertRouting:
         if not self._moments or (rank := rank_of(request, self._moments)) is None:
             return self._offer
         if not self.budget.has_room(rank):
-            self._routed("over-budget").inc()
+            self._routed(inbound.owner, "over-budget").inc()
             return self._offer
         self.budget.spend()
         return ExpertOffer(self._offer.model, self.budget, routed=True)
 
-    def count(self, escalation: Escalation) -> None:
+    def count(self, client: str, escalation: Escalation) -> None:
         if result := escalation.result:
-            self._routed("cancelled" if result == "awaited" else result).inc()
+            self._routed(client, "cancelled" if result == "awaited" else result).inc()
 
     def _can_move(self, inbound: Inbound, expanded: ExpandedRequest) -> bool:
         """The expert must see the whole history, and the usual model must be able to go on from its reply."""

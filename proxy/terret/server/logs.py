@@ -4,18 +4,27 @@ import atexit
 import logging
 import os
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import structlog
 from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
-from terret.core.jsontext import dumps_text
+from terret.core.jsontext import dumps_text, utf8
 from terret.core.printable import printable
+from terret.core.secrets import MARK, spellings_of, without_secrets
 from terret.server.log_writer import LogWriter
 
 log: FilteringBoundLogger = structlog.get_logger()
 writer = LogWriter(1)  # standard output
+_secrets: set[bytes] = set()
+
+
+def redact(secrets: Iterable[str]) -> None:
+    """Keep these out of the log from now on. A client may put one in a name that it chooses, such as the episode's."""
+    global _secrets
+    _secrets = _secrets | spellings_of(secrets)  # a new set, since other threads may be reading the old one
 
 
 def configure() -> None:
@@ -26,7 +35,7 @@ def configure() -> None:
     else:
         rendering = [structlog.processors.TimeStamper("iso"), _json]
     structlog.configure(
-        processors=[structlog.processors.add_log_level, *rendering],
+        processors=[structlog.processors.add_log_level, *rendering, _redacted],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
         logger_factory=lambda *_: writer,
         cache_logger_on_first_use=True,
@@ -52,6 +61,13 @@ class _Libraries(logging.Handler):
         log.warning(
             str(record.msg).partition("\n")[0][:200], library=record.name, **(described(error) if error else {})
         )
+
+
+def _redacted(logger: Any, method: str, rendered: Any) -> Any:
+    line = utf8(rendered)
+    if not any(secret in line for secret in _secrets):
+        return rendered
+    return without_secrets(line, MARK, _secrets, recognized=False).decode(errors="replace")
 
 
 def _json(logger: Any, method: str, event: EventDict) -> str:

@@ -44,7 +44,7 @@ class Metrics:
         ProcessCollector(namespace="terret", registry=self.registry)
         self._clients: set[str] = set()
         self.reloads = self._counter("reloads", "Reloads of changed files.", "what", "result")
-        self.routed = self._counter("routed_turns", "Turns that were put to a stronger model.", "result")
+
         self._faults = self._counter("layer_faults", "Errors in a layer, which was passed over.", "layer")
         # Each of the rest takes the client as its first label.
         count, time = self._client_counter, self._client_histogram
@@ -54,6 +54,7 @@ class Metrics:
         self.stand_downs = count("stand_downs", "Turns on which a layer could not see enough to act.", "layer")
         self.withdrawals = count("withdrawn_turns", "Turns of conversations that a withdrawal applies to.")
 
+        self.routed = count("routed_turns", "Turns that were put to a stronger model.", "result")
         self._turns = count("turns", "Turns, by how they ended.", "model", "mode", "ending")
         self._added = time("added_seconds", "Time spent in Terret's own code in a turn.", _ADDED_SECONDS, "dialect")
         self._tokens = count("tokens", "Tokens billed.", "model", "kind", "attempt")

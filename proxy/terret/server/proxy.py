@@ -15,7 +15,7 @@ from terret.server.conversations import Conversations
 from terret.server.expert_routing import ExpertRouting
 from terret.server.isolation import Isolation
 from terret.server.limits import Load
-from terret.server.logs import log, writer
+from terret.server.logs import log, redact, writer
 from terret.server.metrics import Metrics
 from terret.server.pins import Pins
 from terret.server.reloading import LoadedFiles
@@ -35,9 +35,10 @@ class Proxy:
         """Raises `UserError` if a policy, a skill or the controller is broken."""
         self.settings = settings
         self.recorder = recorder
+        redact(settings.secrets())
         self.metrics = Metrics()
         self.telemetry = TelemetryBuffer(self.metrics)
-        self.loaded = LoadedFiles(settings, self.metrics)
+        self.loaded = LoadedFiles(settings, self.metrics, self._reconfigure)
         self.routing = ExpertRouting(settings, self.metrics) if settings.routing or settings.expert else None
         self.histories = Histories()
         self.server_histories = ServerHistoryCache(self.histories)
@@ -67,6 +68,18 @@ class Proxy:
     def denies(self, client: str, mode: Mode) -> bool:
         """Whether deny guards hold for a request in this mode. A header can switch them on, and never off."""
         return self.loaded.snapshot.for_client(client).denies and "on" in (mode, self.settings.mode)
+
+    def _reconfigure(self, settings: Settings) -> None:
+        """Put a reloaded config in force. Raises `UserError`, with nothing changed, if it cannot be used."""
+        if self.routing:
+            self.routing.reroute(settings)
+        redact(settings.secrets())  # before any request can bring a new key
+        if self.recorder:
+            self.recorder.redact(settings.secrets())
+        self.providers.reroute(settings.routes)
+        self.isolation.access = settings.access
+        self.send = self.isolation.send if settings.access.needs_key else self.providers.send
+        self.settings = settings
 
     def dead_threads(self) -> list[str]:
         return [thread.name for thread in self.threads if thread.ident is not None and not thread.is_alive()]

@@ -80,7 +80,9 @@ async def relay_socket(proxy: Proxy, inbound: Inbound, forbidden: Callable[[], b
 async def _forward(source: _Socket, sink: _Socket, forbidden: Callable[[], bool] = lambda: False) -> None:
     async for message in source:
         if forbidden():
-            await sink.close(code=WSCloseCode.POLICY_VIOLATION, message=b"A deny guard is now loaded.")
+            await sink.close(
+                code=WSCloseCode.POLICY_VIOLATION, message=b"A deny guard is loaded, or the key is revoked."
+            )
             return
         if message.type is WSMsgType.TEXT:
             await sink.send_str(message.data)

@@ -1,7 +1,8 @@
-"""Loading the policies, skills and controller, again on each save. A broken save leaves the last good ones."""
+"""Loading the policies, skills, config and controller again on each save. A broken save leaves the last good ones."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from threading import Event, Thread
 
@@ -30,8 +31,12 @@ _LONGEST_WAIT_SECONDS = 60.0
 class LoadedFiles:
     """Reloads run in the watcher's thread. Each ends in one assignment, so a turn sees the old or the new, whole."""
 
-    def __init__(self, settings: Settings, metrics: Metrics) -> None:
-        self._settings, self._metrics = settings, metrics
+    def __init__(self, settings: Settings, metrics: Metrics, reconfigure: Callable[[Settings], None]) -> None:
+        self._settings, self._metrics, self._reconfigure = settings, metrics, reconfigure
+        self.config = settings.config
+        self.config_problems: tuple[Problem, ...] = ()
+        self.needs_restart: tuple[str, ...] = ()
+        """The settings that have changed in the config file, and are not in force."""
         self.snapshot: Snapshot = load(settings.policies, settings.skills)
         self.loaded_at = time.time()
         self.waiting: tuple[str, float] | None = None
@@ -43,9 +48,42 @@ class LoadedFiles:
         self.controller = _controller(settings.controller)
         self.controller_problem = ""
         stale = metrics.gauge("reload_failing", "1 while the files on disk are broken, and older ones are in force.")
-        stale.set_function(lambda: bool(self.problems or self.controller_problem))
+        stale.set_function(lambda: bool(self.all_problems()))
+        waiting = metrics.gauge("restart_needed", "1 while a change to the config waits for a restart.")
+        waiting.set_function(lambda: bool(self.needs_restart))
         metrics.info("policy", "The policies and skills in force.", lambda: {"revision": self.snapshot.revision})
         self._start_series(self.snapshot)
+
+    def all_problems(self) -> list[str]:
+        return [str(each) for each in (*self.config_problems, *self.problems, self.controller_problem) if each]
+
+    def warnings(self) -> list[Problem]:
+        return [*self.snapshot.unknown_clients(self._settings.access.names), *self.snapshot.warnings]
+
+    def reload_config(self) -> None:
+        assert self.config
+        try:
+            routes, access = self.config.read()
+            if not routes.upstreams:
+                raise UserError("The config has no upstream.")
+            access, needs_restart = access.after(self._settings.access)
+            access.check_bind(self._settings.host)
+            settings = replace(self._settings, routes=routes, access=access)
+            self._reconfigure(settings)
+        except Exception as error:
+            self.config_problems = _config_problems(error, str(self.config.path))
+            self._metrics.reloads("config", "failed").inc()
+            for problem in self.config_problems:
+                log.error("reload failed, so the last good config stays", problem=str(problem))
+            return
+        self._settings, self.config_problems, self.needs_restart = settings, (), needs_restart
+        self._start_series(self.snapshot)
+        self._metrics.reloads("config", "ok").inc()
+        log.info("reloaded", clients=len(access.clients), upstreams=len(routes.upstreams))
+        if needs_restart:
+            log.warning("a change to the config needs a restart", settings=", ".join(needs_restart))
+        for warning in self.snapshot.unknown_clients(access.names):
+            log.warning(str(warning))
 
     def reload_policies(self, *, still: bool = True) -> None:
         """Unless the folder is `still`, a copy may be under way, and a reload that would lift a guard waits."""
@@ -72,7 +110,7 @@ class LoadedFiles:
             self._metrics.reloads("policies", "ok").inc()
             counts = {"policies": len(snapshot.policies), "skills": len(snapshot.library.skills)}
             log.info("reloaded", revision=snapshot.revision, **counts)
-            for warning in snapshot.warnings:
+            for warning in self.warnings():
                 log.warning(str(warning))
 
     def _start_series(self, snapshot: Snapshot) -> None:
@@ -105,6 +143,15 @@ class LoadedFiles:
         else:
             self._metrics.reloads("controller", "ok").inc()
             log.info("reloaded", controller=self.controller.name)
+
+
+def _config_problems(error: Exception, file: str) -> tuple[Problem, ...]:
+    if isinstance(error, PolicyError):
+        return tuple(error.problems)
+    # Another error's message may quote a key.
+    return (
+        Problem(file, 0, str(error) if isinstance(error, UserError) else f"Loading raised {type(error).__name__}."),
+    )
 
 
 def _device(folder: Path) -> int | None:
@@ -147,10 +194,16 @@ class Watcher:
     def _run(self) -> None:
         while not self._stopped.wait(self._pause):
             try:
+                self._poll_config()
                 self._poll_folders()
                 self._poll_controller()
             except Exception as error:
                 log.error("reload failed, so the last good version stays", **described(error))
+
+    def _poll_config(self) -> None:
+        if self._loaded.config and self._loaded.config.has_changed():
+            self._stopped.wait(_SAVE_SECONDS)
+            self._loaded.reload_config()
 
     def _poll_folders(self) -> None:
         began, stamps = time.thread_time(), stamps_of(self._folders)

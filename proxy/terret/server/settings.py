@@ -5,7 +5,10 @@ from pathlib import Path
 
 from terret.core.decisions import Mode
 from terret.server.access import Access
+from terret.server.config_file import ConfigFile
 from terret.upstreams.routes import Routes
+
+_KEY_HEADER_WORDS = ("auth", "key", "token", "secret")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,3 +32,15 @@ class Settings:
     holdout: float = 0.0
     max_requests: int = 4096
     heartbeat_seconds: float = 10.0
+    config: ConfigFile | None = None
+    """Where `routes` and `access` came from, to reload them."""
+
+    def secrets(self) -> list[str]:
+        """Terret's own, which must reach neither the store nor the log."""
+        secrets = [self.admin_token, *self.access.clients.values()]
+        for upstream in self.routes.upstreams:
+            secrets += [upstream.key, *(url.password or "" for url in (upstream.url, upstream.proxy) if url)]
+            for name, value in upstream.headers.items():
+                if any(word in name.lower() for word in _KEY_HEADER_WORDS):
+                    secrets.append(value.rpartition(" ")[2])  # without a scheme such as Bearer
+        return secrets

@@ -82,7 +82,7 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
                 proxy.recorder.put_snapshot(config.live.digest, config.live.dump)
             _account(proxy, turn, record)
             if proxy.routing:
-                proxy.routing.count(turn.expert)
+                proxy.routing.count(inbound.owner, turn.expert)
         return await exchange.respond(send, actions(record))
     finally:
         exchange.close()

@@ -5,8 +5,9 @@ Nothing here imports SQLAlchemy until the database is opened, so that the server
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from threading import Condition, Event, Lock, Thread
@@ -113,6 +114,11 @@ class Recorder:
             self._refused += 1
         elif self._turns.size > MOST_BYTES // 4 or len(self._turns) >= _BATCH:
             self._hurry()
+
+    def redact(self, secrets: Iterable[str]) -> None:
+        """Keep these out of the store too, from now on."""
+        self._storage = replace(self._storage, secrets=tuple({*self._storage.secrets, *secrets}))
+        self._packer = Packer(self._storage)
 
     def put_pin(self, key: str, episode: Episode, pin: Pin, snapshot: Callable[[], bytes], prompt: bool = True) -> None:
         """`snapshot` is called only if the store lacks it. A pin that is not `prompt` goes with the next batch."""
@@ -308,6 +314,7 @@ class Recorder:
 
     def _write_batch(self, writer: "Writer") -> None:
         """A turn that cannot be written is dropped alone. Trouble with the database leaves the batch for later."""
+        writer.packer = self._packer  # which knows every key that these turns were served under
         try:
             writer.write(self._batch)
             self.written += len(self._batch)

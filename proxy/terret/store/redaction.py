@@ -1,20 +1,14 @@
 """Taking secrets out of what is stored: Terret's own, those known by shape or label, and a user's patterns."""
 
-import json
 import string
-from collections.abc import Iterator
 from typing import Any
-from urllib.parse import quote
 
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps, loads, utf8
 from terret.core.lru import Lru
+from terret.core.media import is_media
+from terret.core.secrets import MARK, spellings_of, without_secrets
 from terret.store.options import StorageOptions
-from terret.store.pieces import SLICE, is_media
-from terret.store.secret_labels import labelled_secrets
-from terret.store.secret_shapes import shaped_secrets
-
-MARK = "[redacted]"
 
 _WORD_CHARACTERS = string.ascii_letters + string.digits + string.punctuation.replace('"', "")
 _REMEMBERED = range(2_000, 200_000)  # the sizes of tool lists and system prompts, which episodes repeat
@@ -23,8 +17,8 @@ _STRUCTURE = ("role", "type")
 
 class Redactor:
     def __init__(self, storage: StorageOptions) -> None:
-        self._finders = () if storage.content == "verbatim" else (shaped_secrets, labelled_secrets)
-        self._own = {form for secret in storage.secrets if _is_distinctive(secret) for form in _spellings(secret)}
+        self._recognizes = storage.content != "verbatim"
+        self._own = spellings_of(storage.secrets)
         self._cleaned: Lru[bytes, bytes] = Lru(1_000_000)
         self.patterns = [_compiled(pattern) for pattern in storage.patterns]
 
@@ -62,23 +56,7 @@ class Redactor:
         return text if len(text) <= length else text[:length].rstrip(_WORD_CHARACTERS)
 
     def _without_secrets(self, document: bytes) -> bytes:
-        kept, at = [], 0
-        for start, end in sorted(self._secrets(document)):
-            if start >= at:
-                kept += [document[at:start], MARK.encode()]
-            at = max(at, end)
-        return b"".join([*kept, document[at:]]) if kept else document
-
-    def _secrets(self, document: bytes) -> Iterator[tuple[int, int]]:
-        """A slice at a time, so that other threads run while a large document is read."""
-        for offset in range(0, len(document), SLICE):
-            for finder in self._finders:
-                yield from finder(document, offset)
-            for secret in self._own:
-                at = offset - 1
-                while (at := document.find(secret, at + 1, offset + SLICE + len(secret))) >= 0:
-                    # Its first letter may be the end of an escape, such as the n of a line break.
-                    yield at + (document[at - 1 : at] == b"\\"), at + len(secret)
+        return without_secrets(document, MARK, self._own, recognized=self._recognizes)
 
     def _within(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -92,18 +70,6 @@ class Redactor:
 
 def _is_structure(key: str, value: Any) -> bool:
     return key in _STRUCTURE and isinstance(value, str) and value.isidentifier()
-
-
-def _is_distinctive(secret: str) -> bool:
-    """A stand-in such as `ollama` or `postgres` is also an ordinary word, which must stay."""
-    return len(secret) >= (16 if secret.isalpha() or secret.isdigit() else 8)
-
-
-def _spellings(secret: str) -> set[bytes]:
-    """The ways a secret can appear in JSON: as it is, in a URL, or in JSON inside a string."""
-    inner = json.dumps(secret)[1:-1]
-    forms = secret, quote(utf8(secret), safe=""), inner, inner.replace("/", "\\/")
-    return {dumps(form)[1:-1] for form in forms} | {inner.encode()}
 
 
 def _compiled(source: str) -> Any:

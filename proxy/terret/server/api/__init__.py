@@ -7,6 +7,7 @@ from terret.server.api.console import console_page, console_query
 from terret.server.api.episodes import delete_episode, get_episode, list_episodes
 from terret.server.api.feedback import post_feedback
 from terret.server.api.json_io import with_json_errors
+from terret.server.api.status import get_status
 from terret.server.api.thread_pools import READERS, WRITERS, ThreadPool
 from terret.server.errors import RefusedError
 
@@ -17,6 +18,7 @@ def add_api(app: web.Application) -> None:
     app[READERS], app[WRITERS] = ThreadPool("reading", 2), ThreadPool("feedback", 2)
     app.on_cleanup.extend([app[READERS].close, app[WRITERS].close])
     app.router.add_post("/terret/api/feedback", with_json_errors(post_feedback))
+    app.router.add_get("/terret/api/status", with_json_errors(get_status))
     app.router.add_get("/terret/api/episodes", with_json_errors(list_episodes))
     app.router.add_get(_EPISODE, with_json_errors(get_episode))
     app.router.add_delete(_EPISODE, with_json_errors(delete_episode))

@@ -41,7 +41,7 @@ _WAY_OUT = "For that, give this client an upstream with `client_keys: true`."
 
 class Isolation:
     def __init__(self, access: Access, send: Sender, recorder: Recorder | None) -> None:
-        self._access, self._send, self._grants = access, send, Grants(recorder)
+        self.access, self._send, self._grants = access, send, Grants(recorder)
 
     async def send(self, outgoing: Outgoing) -> UpstreamResponse:
         route = unquote(outgoing.destination.route).replace("\\", "/")
@@ -57,7 +57,7 @@ class Isolation:
         joins = "call_id" in dict(parse_qsl(outgoing.destination.query))
         if (
             self._is_shared(outgoing)
-            and self._has_several_clients
+            and self._has_others(outgoing)
             and (outgoing.destination.route != "realtime" or joins)
         ):
             raise _cannot_isolate("this WebSocket")
@@ -67,18 +67,17 @@ class Isolation:
 
     def _is_shared(self, outgoing: Outgoing) -> bool:
         upstream = outgoing.upstream
-        return outgoing.owner in self._access.clients and (upstream.holds_key or not upstream.takes_client_keys)
+        return self.access.needs_key and (upstream.holds_key or not upstream.takes_client_keys)
 
-    @property
-    def _has_several_clients(self) -> bool:
+    def _has_others(self, outgoing: Outgoing) -> bool:
         """A lone client may use anything. It is granted its ids all the same, for the day that a second is added."""
-        return len(self._access.clients) > 1
+        return any(name != outgoing.owner for name in self.access.clients)
 
     async def _send_own(self, outgoing: Outgoing, route: str) -> UpstreamResponse:
         found, body = _ROUTE.fullmatch(route), outgoing.body
         assert found
         plain = route in _KEEP_NOTHING and outgoing.method == "POST" and not resource_ids.may_name_ids(body)
-        if self._has_several_clients and not plain:
+        if self._has_others(outgoing) and not plain:
             if found["id"] is None and outgoing.method == "GET":
                 return await self._listed(outgoing)
             if found["id"] is None and outgoing.method != "POST":
@@ -104,7 +103,7 @@ class Isolation:
             await self._grants.add(outgoing, lasts | dict.fromkeys(resource_ids.in_json(reply), True))
 
     async def _foreign(self, outgoing: Outgoing, ids: Iterable[str]) -> list[str]:
-        listed = self._access.resources.get(outgoing.owner, ())
+        listed = self.access.resources.get(outgoing.owner, ())
         others = [name for name in ids if name.removeprefix(resource_ids.ITEM) not in listed]
         try:
             return await self._grants.missing(outgoing, others)

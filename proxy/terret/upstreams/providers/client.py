@@ -45,13 +45,20 @@ class Providers:
 
     def __init__(self, http: Http, routes: Routes) -> None:
         self._http = http
-        self._named = {route.alias or route.pattern for route in routes.listed if route.alias or route.names_one_model}
+        self.reroute(routes)
         self._signatures: Lru[tuple[str, str, str], str] = Lru(16_000_000)
         self.loading: asyncio.Future[ModuleType] | None = None
         """LiteLLM's import, in a thread. Only requests for a provider wait for it."""
         if any(upstream.provider for upstream in routes.upstreams):
-            module = "terret.upstreams.providers.litellm_call"
-            self.loading = asyncio.get_running_loop().run_in_executor(None, import_module, module)
+            self._load()
+
+    def reroute(self, routes: Routes) -> None:
+        self._named = {route.alias or route.pattern for route in routes.listed if route.alias or route.names_one_model}
+
+    def _load(self) -> asyncio.Future[ModuleType]:
+        module = "terret.upstreams.providers.litellm_call"
+        self.loading = self.loading or asyncio.get_running_loop().run_in_executor(None, import_module, module)
+        return self.loading
 
     async def send(self, outgoing: Outgoing) -> UpstreamResponse:
         provider, route = outgoing.upstream.provider, outgoing.destination.route
@@ -83,9 +90,9 @@ class Providers:
         return rewritten(BufferedResponse(200, dumps(encoder.body)), rewriter)
 
     async def _new_call(self, outgoing: Outgoing) -> "LitellmCall":
-        assert self.loading
+
         try:
-            module = await asyncio.shield(self.loading)
+            module = await asyncio.shield(self._load())
         except Exception as error:
             fix = 'In a clone of Terret: pip install --upgrade ".[providers]"'
             raise UnreachableError(f"LiteLLM could not be loaded ({type(error).__name__}). {fix}") from None

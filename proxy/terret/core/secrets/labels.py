@@ -1,6 +1,6 @@
 """Finding secrets by their labels: `DB_PASSWORD=…`, `password: …`, `"access_token": "…"` and `--api-key …`.
 
-Like `secret_shapes`, this reads JSON's own bytes. A label must end in a telltale word, so `max_tokens` and
+Like `shapes`, this reads JSON's own bytes. A label must end in a telltale word, so `max_tokens` and
 `password_file` are none. Code that only passes a secret along, such as `token = read(path)`, is left alone.
 """
 
@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from terret.store.pieces import SLICE
+from terret.core.media import SLICE
 
 _FOREIGN = ("kennwort", "senha", "contraseña", "пароль", "Пароль", "密码", "パスワード", "비밀번호")
 # Each as it stands, escaped, and escaped inside a string.

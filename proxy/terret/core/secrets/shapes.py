@@ -8,7 +8,7 @@ import re
 import string
 from collections.abc import Iterator
 
-from terret.store.pieces import SLICE
+from terret.core.media import SLICE
 
 _KEY_CHARACTERS = string.ascii_letters + string.digits + "_-"
 _SHAPE = bytes(ord("k") if chr(byte) in _KEY_CHARACTERS else ord(" ") for byte in range(256))

@@ -76,6 +76,51 @@ def test_terrets_own_keys_are_read(tmp_path):
     assert (skill.finds, skill.skips) == (("a b",), ("c",))
 
 
+KIT = ["skills/a/SKILL.md", "skills/b.md", "NOTES.md", "docs/c.md", "agents/d.md", "template/SKILL.md"]
+
+
+@pytest.mark.parametrize(
+    ("mark", "names", "skills"),
+    [
+        ("kit/.git/HEAD", KIT, KIT[:2]),
+        ("kit/.claude-plugin/plugin.json", KIT, KIT[:2]),
+        (".git/HEAD", KIT, KIT[:2]),
+        ("kit/.git", ["release-notes.md", "sql/a.md", "HISTORY.md", "docs/b.md"], ["release-notes.md", "sql/a.md"]),
+        (".git/HEAD", ["PDF.md", "a/SKILL.md", "docs/b.md"], ["PDF.md", "a/SKILL.md", "docs/b.md"]),
+    ],
+    ids=["a clone", "an archive", "a clone as the folder", "a clone of plain skills", "the user's own repository"],
+)
+def test_a_repositorys_own_documents_are_not_skills(tmp_path, mark, names, skills):
+    top = mark.partition(".")[0]
+    write(tmp_path, {mark: ""} | {top + name: "Steps." for name in names})
+    assert [skill.file for skill in load_library(tmp_path).skills] == [top + name for name in skills]
+
+
+def test_the_small_files_that_a_skill_names_come_with_it_and_follow_a_save(tmp_path):
+    body = "Read [the form](./examples/form.txt), FORMS.md and big.md. Run scripts/go.py with token.json."
+    files = {
+        "examples/form.txt": "\ufeffA\r\nB",
+        "forms.md": "F",
+        "big.md": "x" * 5000,
+        "orm.md": "no",
+        "other.md": "no",
+    }
+    files |= {"scripts/go.py": "pass", "token.json": "secret", "SKILL.md": body}
+    library = load_library(write(tmp_path, {f"a/{name}": text for name, text in files.items()}))
+    assert library.skills[0].files == {"examples/form.txt": "A\nB", "forms.md": "F"}
+    assert library.skills[0].folder == str(tmp_path / "a")
+    assert load_library(write(tmp_path, {"a/forms.md": "New"}), library).skills[0].files["forms.md"] == "New"
+
+
+def test_nothing_outside_a_skills_folder_is_read(tmp_path):
+    body = f"See ../../outside/x.md, {tmp_path}/outside/x.md, link.md, references/x.md and env.md."
+    write(tmp_path, {"outside/x.md": "secret", "skills/a/SKILL.md": body, "skills/a/.env": "secret"})
+    (tmp_path / "skills/a/link.md").symlink_to(tmp_path / "outside/x.md")
+    (tmp_path / "skills/a/env.md").symlink_to(".env")
+    (tmp_path / "skills/a/references").symlink_to(tmp_path / "outside")
+    assert [skill.files for skill in load_library(tmp_path / "skills").skills] == [{}]
+
+
 def test_only_skills_are_skills(tmp_path):
     skills = ["one.md", "pack/three/skill.MD", "pack/two.md", "pack/zed/SKILL.md"]
     others = ["README.md", "pack/readme.zh.md", "LICENSE.md", "pack/zed/forms.md", "pack/zed/references/api.md"]
@@ -118,7 +163,7 @@ def test_a_bad_file_is_refused_with_its_line_and_the_cause(tmp_path, fault):
 @pytest.mark.parametrize(
     ("files", "warning"),
     [
-        ({"a.md": FILE + "x" * 13_000}, "cut at a heading"),
+        ({"a.md": FILE + "x" * 130_000}, "none over 120,000 is given"),
         ({"a.md": FILE, "b.md": FILE}, "same name"),
         ({"a.md": with_keys("vetoes: [a]")}, "under `terret:`"),
         ({"a.md": with_keys("teret:\n  vetoes: [a]")}, "under `terret:`"),

@@ -1,13 +1,14 @@
+from structlog.testing import capture_logs
+
 from terret.layers.skills import skill_notes
 from terret.policy.library import Library, Skill
-from terret.policy.library.skill import cut
 from terret.policy.rules import Rules
 from terret.policy.sections.skills import Skills
 from tests.skills.shelf import LIBRARY
-from tests.support.chat import assistant, context_of, step, system, tool, user
+from tests.support.chat import assistant, context_of, reply, step, system, tool, user
+from tests.support.project import Project
 
 LOCKED = Library([Skill("stale-lock", "Clear it.", "Remove the lock.", errors=("index.lock",), tools=("bash",))])
-SECTIONS = "# Title\n\n" + "".join(f"## Part {n}\n\n```sh\n# a comment\n\n{'x' * 300}\n```\n\n" for n in range(9))
 
 
 def notes_on(*messages, library=LIBRARY, tools=(), **settings):
@@ -48,20 +49,33 @@ def test_an_error_calls_for_its_skill_inside_the_result():
     assert notes_on(user("List"), *step("bash", {}, "HEAD\nindex.lock"), library=LOCKED, tools=["bash"]) == ()
 
 
-def test_an_oversized_skill_is_cut_at_a_heading_and_says_so():
-    (note,) = notes_on(user("Refund my order"), library=Library([Skill("refund-order", "", SECTIONS)]), size=1000)
-    assert "Part 1" in note.text
-    assert "Part 2" not in note.text
-    assert "```\n\n(The rest" in note.text
-
-
-def test_a_skill_with_no_headings_is_cut_at_a_paragraph():
-    assert cut("one two\nthree\n\nfour five\nsix seven", 26) == "one two\nthree"
-    assert cut("x" * 50, 20) == "x" * 20
+def test_a_skill_is_given_whole_or_not_at_all():
+    library = Library([Skill("refund-order", "", "x" * 40_000, folder="/kit", files={"form.md": "y" * 100})])
+    messages = user("Refund my order"), assistant("Done."), user("Refund my other order")
+    (whole,) = notes_on(*messages, library=library)
+    assert "x" * 40_000 in whole.text and "are in /kit" in whole.text and "y" * 100 in whole.text
+    (tight,) = notes_on(*messages, library=library, size=40_050)
+    assert "x" * 40_000 in tight.text and "are in /kit" in tight.text and "yy" not in tight.text
+    assert [(n.kind, n.text) for n in notes_on(*messages, library=library, size=39_999)] == [("skill-withheld", "")]
 
 
 def test_a_conversation_has_a_budget():
     library = Library(Skill(name, "", "x" * 900) for name in ("refund-order", "release-notes"))
     messages = user("Refund my order"), assistant("Done."), user("Write the release notes")
-    assert len(notes_on(*messages, library=library, budget=1800)) == 2
-    assert len(notes_on(*messages, library=library, budget=1000)) == 1
+    assert [note.kind for note in notes_on(*messages, library=library, budget=1800)] == ["skill", "skill"]
+    assert [note.kind for note in notes_on(*messages, library=library, budget=1000)] == ["skill", "skill-withheld"]
+
+
+async def test_a_skill_with_no_room_changes_nothing_and_is_reported(rig):
+    rig.save("skills/refund-order.md", "x" * 200)
+    rig.save("policies/small.yaml", "version: 1\nskills: {size: 100}")
+    rig.upstream.script(reply("Done."))
+    body = {"messages": [user("Refund my order")]}
+    with capture_logs() as logged:
+        await rig.ask(body)
+        assert await rig.metric("skills_withheld_total", skill="refund-order") == 1
+    assert rig.upstream.seen[0]["messages"] == body["messages"]
+    assert logged[-1]["no_room_for"] == "refund-order"
+    project = Project(rig.folder)
+    project.save("request.json", body)
+    assert "no room for its 200 characters" in project.run("explain", "request.json")

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from terret import __version__
+from terret.embeddings.source import RECOMMENDED
 from terret.policy.plugins.functions import PLUGINS
 from terret.policy.plugins.loading import loaded_folder
 from terret.server.admin_token import VARIABLE
@@ -26,6 +27,7 @@ def banner(proxy: Proxy, stored: str, token_file: Path, port: int) -> None:
         ("policies", _loaded(len(names), settings.policies) + (f": {', '.join(names[:8])}" if names else "")),
         ("revision", snapshot.revision),
         ("skills", _loaded(len(snapshot.library.skills), settings.skills)),
+        *_skill_search(proxy),
         *([("plug-ins", f"{', '.join(PLUGINS) or 'no function'} in {folder}")] if (folder := loaded_folder()) else ()),
         *_deny_guards(proxy),
         *(("warning", str(warning)) for warning in proxy.loaded.warnings()[:10]),
@@ -66,6 +68,13 @@ def _mode(proxy: Proxy) -> str:
 
 def _loaded(number: int, folder: Path) -> str:
     return f"{number or 'none'} in {folder}" + ("" if folder.exists() else " (watched, if you make it)")
+
+
+def _skill_search(proxy: Proxy) -> list[tuple[str, str]]:
+    if proxy.skill_search:
+        return [("", f"found by their words and by meaning, with {proxy.skill_search.meanings.model.name}")]
+    how = f'pip install ".[embeddings]" in a clone of Terret, and add --skill-embeddings {RECOMMENDED}'
+    return [("", f"found by their words. For meaning too, {how}")] if proxy.loaded.snapshot.library.skills else []
 
 
 def _deny_guards(proxy: Proxy) -> list[tuple[str, str]]:

@@ -7,6 +7,7 @@ import click
 
 from terret.cli.options import option, path_argument, policies_option, skills_option
 from terret.cli.output import counted
+from terret.cli.skill_embeddings import searching, skill_embeddings_option
 from terret.core.errors import UserError
 from terret.core.printable import printable
 from terret.offline.authoring.check import check
@@ -19,15 +20,19 @@ from terret.policy.plugins.functions import PLUGINS
 @path_argument
 @policies_option
 @skills_option
+@skill_embeddings_option
 @option("--tools", type=click.Path(dir_okay=False, path_type=Path), help="A JSON tool list, or a saved request.")
 @option("--config", type=click.Path(dir_okay=False, path_type=Path), help="The config file, for its clients' names.")
-def command(path: Path | None, policies: Path, skills: Path, tools: Path | None, config: Path | None) -> None:
+def command(
+    path: Path | None, policies: Path, skills: Path, skill_embeddings: str, tools: Path | None, config: Path | None
+) -> None:
     """Find errors in policies, their tests and skills. With --tools, misspelt tools and arguments too.
 
     PATH is one policy or one folder to check, in place of --policies and --skills.
     """
     sources = sources_at(path) if path else Sources(policies, skills)
-    report = check(sources, read_tools(tools) if tools else None, _clients(config) if config else None)
+    with searching(skill_embeddings, config) as near:
+        report = check(sources, read_tools(tools) if tools else None, _clients(config) if config else None, near)
     for label, colour, problems in (("warning", "yellow", report.warnings), ("error", "red", report.errors)):
         for problem in problems:
             click.echo(f"{problem} {click.style(f'[{label}]', fg=colour)}")

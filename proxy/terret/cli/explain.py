@@ -6,6 +6,7 @@ import click
 
 from terret.cli.options import option, policies_option, skills_option
 from terret.cli.output import counted, echo_indented
+from terret.cli.skill_embeddings import config_option, searching, skill_embeddings_option
 from terret.core.errors import UserError
 from terret.core.printable import printable
 from terret.core.record import DEFAULT_OWNER
@@ -19,6 +20,8 @@ from terret.policy.loading import load
 @click.argument("request", type=click.Path(dir_okay=False, path_type=Path))
 @policies_option
 @skills_option
+@skill_embeddings_option
+@config_option
 @option("--header", "lines", metavar="'NAME: VALUE'", multiple=True, help="A header of the request.")
 @option("--client", metavar="NAME", default=DEFAULT_OWNER, help="The client that sends it.")
 @option("--dialect", type=click.Choice(list(DIALECTS)), help="[default: told from the request's shape]")
@@ -28,6 +31,8 @@ def command(
     request: Path,
     policies: Path,
     skills: Path,
+    skill_embeddings: str,
+    config: Path | None,
     lines: tuple[str, ...],
     client: str,
     dialect: str | None,
@@ -36,7 +41,9 @@ def command(
 ) -> None:
     """Show what the model would be sent for REQUEST, a saved JSON body, and why. No model is asked."""
     reading = read_request(request, dialect)
-    explanation = explain(reading, load(policies, skills), dict(map(_header, lines)), emulate_tools, client)
+    snapshot, headers = load(policies, skills), dict(map(_header, lines))
+    with searching(skill_embeddings, config) as near:
+        explanation = explain(reading, snapshot, headers, emulate_tools, client, near)
     if body:
         click.echo(explanation.body)
         return

@@ -13,11 +13,13 @@ import click
 from terret.cli.banner import banner
 from terret.cli.options import option, policies_option, skills_option
 from terret.cli.recording import close_recorder, recorder_for
+from terret.cli.skill_embeddings import skill_embeddings_option
 from terret.cli.store_options import storage_options, store_banner
 from terret.core.decisions import Mode
 from terret.core.errors import UserError
 from terret.server import logs
 from terret.server.admin_token import admin_token
+from terret.server.config import embedding_source
 from terret.server.config_file import ConfigFile
 from terret.server.lifecycle import serve
 from terret.server.proxy import Proxy
@@ -42,6 +44,7 @@ To see it work with no model, run `terret demo`."""
 @option("--allow-host", metavar="NAME", multiple=True, help="A name that clients use for it, besides localhost.")
 @policies_option
 @skills_option
+@skill_embeddings_option
 @option("--mode", type=click.Choice(get_args(Mode)), default="on", help="Shadow watches and changes nothing.")
 @option("--config", type=click.Path(dir_okay=False, path_type=Path), help="A YAML file of upstreams and clients.")
 @option("--emulate-tools", is_flag=True, help="Write tools into the prompt, for a model without tool calling.")
@@ -63,7 +66,7 @@ def command(
     routes, access = flags["config"].read()
     if not routes.upstreams:
         raise UserError(_NO_UPSTREAM)
-
+    flags["skill_embeddings"] = embedding_source(flags["skill_embeddings"], config)
     access.check_bind(flags["host"])
     address = None if (store or "").lower() == "none" else address_of(store)
     logs.configure()

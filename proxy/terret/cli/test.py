@@ -7,6 +7,7 @@ import click
 
 from terret.cli.options import path_argument, policies_option, skills_option
 from terret.cli.output import counted, echo_indented
+from terret.cli.skill_embeddings import config_option, searching, skill_embeddings_option
 from terret.core.errors import UserError
 from terret.core.printable import printable
 from terret.offline.authoring.sources import Sources, sources_at
@@ -17,14 +18,17 @@ from terret.offline.authoring.suite import run_tests, stray_tests, untested_guar
 @path_argument
 @policies_option
 @skills_option
-def command(path: Path | None, policies: Path, skills: Path) -> None:
+@skill_embeddings_option
+@config_option
+def command(path: Path | None, policies: Path, skills: Path, skill_embeddings: str, config: Path | None) -> None:
     """Run policies' tests through the engine, and skills' retrieval examples. No model is asked.
 
     PATH is one policy or one folder to test, in place of --policies and --skills.
     """
     sources = sources_at(path) if path else Sources(policies, skills)
     snapshot = sources.load()
-    results = [*run_tests(snapshot), *stray_tests(snapshot, sources.example_files())]
+    with searching(skill_embeddings, config) as near:
+        results = [*run_tests(snapshot, near), *stray_tests(snapshot, sources.example_files())]
     if not results:
         fix = "Write them under `tests:` in a policy or in NAME.test.yaml; `terret init` writes an example."
         raise UserError(f"There are no tests in {sources}. {fix}")

@@ -8,6 +8,9 @@ from terret.core.jsontext import JsonObject, dumps_text
 from terret.core.messages import Draft
 from terret.core.tools import Toolset
 
+WITHHELD = "skill-withheld"
+"""The kind of a note that has no text and is only recorded: a skill was called for, and did not fit its limits."""
+
 
 class SystemNote(Struct, frozen=True):
     """Text for the end of the system prompt, which is made if there is none."""

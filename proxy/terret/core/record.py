@@ -44,6 +44,16 @@ class Pin(Struct, frozen=True):
     """The digest of the policies, skills and wording."""
     joined: int = 0
     """The first history entry that Terret could add to."""
+    origin: str = ""
+    """In a fork, the name of the episode that the conversation began as."""
+
+
+class Memo(Pin, frozen=True):
+    """Something that was decided once for a conversation, and that its later turns need. It is stored as a pin is."""
+
+    value: str = ""
+    quotes: bool = False
+    """It is JSON that holds conversation, so the store's rules for content apply."""
 
 
 class Attempt(Struct, frozen=True):

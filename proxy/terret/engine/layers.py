@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from terret.core.consults import Consults, Unanswered
 from terret.core.decisions import Mode
-from terret.core.edits import Branch, Edit, Narrowing, Note
+from terret.core.edits import WITHHELD, Branch, Edit, Narrowing, Note
 from terret.core.findings import CUT_OFF, Finding, Realized
 from terret.core.messages import Draft
 from terret.core.record import Attempt
@@ -153,8 +153,7 @@ class Layers:
                 first, new = bisect_left(edits, joined, key=_place), bisect_left(edits, tail, key=_place)
                 self.proposed += edits[new:]
                 if self.acts(layer.name):
-                    self.applied += edits[first:new]
-                    self.applied += (edit for edit in edits[max(first, new) :] if not isinstance(edit, Narrowing))
+                    self.applied += filter(_is_written, edits[first:])
 
     def edits(self, branches: Sequence[Branch]) -> Sequence[Edit]:
         edits: Sequence[Edit] = [*self.applied, *branches]
@@ -282,6 +281,11 @@ def _by_hook(modes: tuple[Mode, ...]) -> list[dict[str, list[Layer]]]:
         {name: [layer for layer in layers if modes[STACK.index(layer)] in wanted] for name, layers in _HOOKED.items()}
         for wanted in (("on", "shadow"), ("on",))
     ]
+
+
+def _is_written(edit: Edit) -> bool:
+    """The others are only recorded."""
+    return edit.kind != WITHHELD if isinstance(edit, Note) else not isinstance(edit, Narrowing)
 
 
 def _place(edit: Edit) -> int:

@@ -42,6 +42,8 @@ class LayerContext(Struct, frozen=True):
     """The server can be asked to hold this request's replies to one call, written as JSON."""
     library: Library = field(default_factory=Library)
     """The skills of the pinned snapshot."""
+    skill_choices: dict[str, str] = field(default_factory=dict)
+    """The skills that a search by meaning chose, by the key of the user's message (`layers/skills.py`)."""
     joined: int = 0
     """The first history entry that Terret could add to."""
     modes: Mapping[str, Mode] = field(default_factory=dict)

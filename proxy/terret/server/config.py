@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from terret.core.errors import UserError
 from terret.core.record import DEFAULT_OWNER
+from terret.embeddings.source import EmbeddingSource
 from terret.policy.binding import bind
 from terret.policy.problems import PolicyError, Problem, suggestion
 from terret.policy.sections.section import Section
@@ -76,6 +77,11 @@ class ClientSection(Section, frozen=True):
             raise ValueError("A client needs either `key_env` or `key_file`.")
 
 
+class EmbeddingsSection(Section, frozen=True):
+    upstream: str
+    model: str
+
+
 class Config(Section, frozen=True):
     version: Literal[1]
     upstreams: dict[str, UpstreamSection] = field(default_factory=dict)
@@ -83,6 +89,7 @@ class Config(Section, frozen=True):
     clients: dict[str, ClientSection] = field(default_factory=dict)
     hosts: tuple[str, ...] = ()
     origins: tuple[str, ...] = ()
+    skill_embeddings: EmbeddingsSection | None = None
 
 
 def configured(path: Path | None, default: Upstream | None) -> tuple[Routes, Access]:
@@ -113,6 +120,13 @@ def _beside(config: Path, file: str) -> Path:
     return config.parent / os.path.expanduser(file)  # noqa: PTH111  (pathlib raises on an unknown user)
 
 
+def embedding_source(model: str, path: Path | None) -> EmbeddingSource | None:
+    """The model of `--skill-embeddings`, or else the config file's."""
+    if model:
+        return EmbeddingSource(model)
+    return _ConfigReader(path, _tree_of(path)).embedding_source() if path else None
+
+
 def _tree_of(path: Path) -> Item:
     try:
         return read_yaml(str(path), path.read_text(encoding="utf-8-sig"))
@@ -130,6 +144,8 @@ class _ConfigReader:
         upstreams = {name: self._upstream(name, section) for name, section in config.upstreams.items()}
         for at, route in enumerate(config.routes):
             self._check_known(route.upstream, upstreams, "upstream", "routes", at, "upstream")
+        if config.skill_embeddings and not config.routes and len(upstreams) > (default is None):
+            upstreams.pop(config.skill_embeddings.upstream, None)  # it is there for the embeddings alone
         if not config.routes and len(upstreams) > (default is None):
             raise self._problem(("upstreams",), "No route says which model goes to which upstream.", "Add `routes`.")
         listed = tuple(Route(route.model, upstreams[route.upstream], route.alias) for route in config.routes)
@@ -142,6 +158,16 @@ class _ConfigReader:
         origins = tuple(self._origin(at, origin) for at, origin in enumerate(config.origins))
         resources = {name: client.resources for name, client in config.clients.items()}
         return routes, Access(clients, holds_key, hosts, origins, resources)
+
+    def embedding_source(self) -> EmbeddingSource | None:
+        config = bind(str(self._path), self._tree, Config)
+        if (wanted := config.skill_embeddings) is None:
+            return None
+        self._check_known(wanted.upstream, config.upstreams, "upstream", "skill_embeddings", "upstream")
+        if (section := config.upstreams[wanted.upstream]).provider or section.client_keys:
+            message = "Embeddings need an upstream with a `url`, and with no `provider` or `client_keys`."
+            raise self._problem(("skill_embeddings", "upstream"), message, "Add one for them.")
+        return EmbeddingSource(wanted.model, self._upstream(wanted.upstream, section))
 
     def _host(self, at: int, host: str) -> str:
         if "*" in host or not (name := host_name(host)):

@@ -37,6 +37,12 @@ class Placement(Struct, frozen=True):
     claimed: str = ""
     """The history key by which an unnamed episode was found, to put back if the request fails."""
 
+    def memo_key(self, *words: object) -> str:
+        """For something that is decided once in this conversation. Its forks have the same key."""
+        episode, pin = self.standing.episode, self.standing.pin
+        conversation = pin.origin or episode.name, episode.segment, episode.segment_kind, pin.snapshot
+        return named_key(episode.owner, "", "memo", *conversation, *words)
+
 
 def share_of(episode: Episode, trial: str) -> float:
     """A number from 0 to 1 for the episode, the same on every replica, and unrelated between trials."""
@@ -74,7 +80,7 @@ class Conversations:
         joined = transcript.tail if transcript.begun else 0
         # A history that was compacted is shorter than it was when Terret joined.
         pin = (
-            Pin(snapshot.digest, min(standing.pin.joined, joined))
+            Pin(snapshot.digest, min(standing.pin.joined, joined), standing.pin.origin)
             if standing and snapshot
             else Pin(live.digest, joined)
         )
@@ -136,7 +142,7 @@ class Conversations:
         if parent is None:
             return None, ""
         fork = replace(parent.episode, name=_new_name(), parent=parent.episode.name)
-        return PinnedEpisode(fork, parent.pin), ""
+        return PinnedEpisode(fork, replace(parent.pin, origin=parent.pin.origin or parent.episode.name)), ""
 
     async def _begin(self, naming: EpisodeNaming, transcript: Transcript) -> Episode:
         """A new episode. A subagent's or a compaction's inherits its parent's task and holdout group."""

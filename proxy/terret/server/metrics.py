@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from terret.core.decisions import Action
-from terret.core.edits import Note
+from terret.core.edits import WITHHELD, Note
 from terret.core.record import Attempt, Ending, TurnRecord, across_attempts
 from terret.layers.regulation.detectors import AFTER_REPLIES, AFTER_RESULTS
 from terret.layers.stack import STACK
@@ -70,6 +70,8 @@ class Metrics:
         self._chances = time("decision_probability", "The chance that a decision had.", _PROBABILITIES, "action")
         self._advice = count("advice", "What a controller in shadow would have done.", "action", "advice")
         self._skills = count("skills", "Skills given to the model.", "skill")
+        self._withheld = count("skills_withheld", "Skills that were called for, and had no room.", "skill")
+        self.skill_searches = count("skill_searches", "Messages that were searched by meaning.", "result")
         self._loops = count("loops", "Loops and stalls pointed out to the model.", "detector", "kind")
         self._notes = count("notes", "Notes added to the conversation.", "layer", "kind")
         self._shadow = count("shadow", "Notes, repairs and findings that were only watched.", "layer", "kind")
@@ -141,6 +143,9 @@ class Metrics:
     def _count_note(self, note: Note, record: TurnRecord, client: str) -> None:
         if note.layer in record.shadowed:
             self._shadow(client, note.layer, note.kind).inc()
+            return
+        if note.kind == WITHHELD:
+            self._withheld(client, note.rule).inc()
             return
         self._notes(client, note.layer, note.kind).inc()
         if note.layer == "skills":

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from terret.core.errors import UserError
 from terret.core.lru import Lru
+from terret.core.record import Memo
 from terret.engine.episodes import PinnedEpisode
 from terret.policy.snapshot import Snapshot
 from terret.store.recorder import Recorder
@@ -31,6 +32,17 @@ class Pins:
     def put(self, key: str, standing: PinnedEpisode, snapshot: Snapshot, *, prompt: bool) -> None:
         if self._recorder:
             self._recorder.put_pin(key, standing.episode, standing.pin, snapshot.dump, prompt=prompt)
+
+    def put_memo(
+        self, key: str, value: str, standing: PinnedEpisode, snapshot: Snapshot, *, quotes: bool = False
+    ) -> None:
+        """The first value for a key wins. It is deleted with its episode."""
+        memo = Memo(standing.pin.snapshot, value=value, quotes=quotes)
+        self.put(key, PinnedEpisode(standing.episode, memo), snapshot, prompt=True)
+
+    async def memos(self, keys: Sequence[str]) -> dict[str, str]:
+        """Those of these keys that the store knows."""
+        return (await self._read(lambda recorder: recorder.find_memos(keys)) if keys else None) or {}
 
     async def find(self, keys: Sequence[str]) -> tuple[str, PinnedEpisode] | None:
         """The first of these keys that the store knows."""

@@ -21,6 +21,7 @@ from terret.server.pins import Pins
 from terret.server.reloading import LoadedFiles
 from terret.server.result_limits import ResultLimits
 from terret.server.settings import Settings
+from terret.server.skill_search import SkillSearch
 from terret.server.telemetry import TelemetryBuffer
 from terret.store.recorder import Recorder
 from terret.upstreams.http import Http
@@ -45,6 +46,10 @@ class Proxy:
         pins = Pins(recorder)
         self.conversations = Conversations(pins, self.metrics, settings.holdout)
         self.result_limits = ResultLimits(pins)
+        self.skill_search: SkillSearch | None = None
+        if source := settings.skill_embeddings:
+            self.skill_search = search = SkillSearch(source, self.loaded.snapshot.library, pins, self.metrics)
+            self.loaded.on_reload = lambda snapshot: search.meanings.index(snapshot.library)
         self.load = Load(settings.max_requests)
         self.http = Http()
         self.providers = Providers(self.http, settings.routes)
@@ -88,6 +93,8 @@ class Proxy:
         self.telemetry.flush()
         await self.isolation.close()
         await self.http.close()
+        if self.skill_search:
+            self.skill_search.close()
         if self.tracing:
             await asyncio.to_thread(self.tracing.close)
 

@@ -39,6 +39,7 @@ class LoadedFiles:
         """The settings that have changed in the config file, and are not in force."""
         self.snapshot: Snapshot = load(settings.policies, settings.skills)
         self.loaded_at = time.time()
+        self.on_reload: Callable[[Snapshot], object] = lambda snapshot: None
         self.waiting: tuple[str, float] | None = None
         """The digest of a reload that would lift a guard, and since when it has waited for the folder to be still."""
         self._device = _device(settings.policies)
@@ -107,6 +108,7 @@ class LoadedFiles:
         if snapshot.digest != self.snapshot.digest or self.problems:
             self._start_series(snapshot)
             self.snapshot, self.problems, self.loaded_at = snapshot, (), time.time()
+            self.on_reload(snapshot)
             self._metrics.reloads("policies", "ok").inc()
             counts = {"policies": len(snapshot.policies), "skills": len(snapshot.library.skills)}
             log.info("reloaded", revision=snapshot.revision, **counts)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from terret.core.decisions import Mode
+from terret.embeddings.source import EmbeddingSource
 from terret.server.access import Access
 from terret.server.config_file import ConfigFile
 from terret.upstreams.routes import Routes
@@ -16,6 +17,7 @@ class Settings:
     routes: Routes
     policies: Path
     skills: Path
+    skill_embeddings: EmbeddingSource | None = None
     host: str = "127.0.0.1"
     port: int = 8484
     access: Access = field(default_factory=Access)

@@ -1,6 +1,6 @@
 """A turn in a few words, for the `x-terret-actions` header and the log."""
 
-from terret.core.edits import Narrowing, Note, Retool, SystemNote
+from terret.core.edits import WITHHELD, Narrowing, Note, Retool, SystemNote
 from terret.core.record import TurnRecord
 from terret.layers.rewrites import REWRITE_ERROR
 from terret.layers.steering.rules import STEERING_ERROR
@@ -11,7 +11,7 @@ def actions(record: TurnRecord, *, shadowed: bool = False) -> list[str]:
     done: list[tuple[str, str]] = [("healing", "heal")] * bool(record.healed)
     for edit in record.edits:
         if isinstance(edit, Note):
-            done.append((edit.layer, "skill" if edit.layer == "skills" else edit.kind))
+            done.append((edit.layer, edit.kind))
         elif isinstance(edit, SystemNote | Retool):
             done.append((edit.layer, edit.layer))
         elif isinstance(edit, Narrowing):
@@ -51,6 +51,7 @@ def log_fields(record: TurnRecord) -> dict[str, object]:
         "healed": ",".join(record.healed),
         "repairs": ",".join(dict.fromkeys(made.kind for made in repairs if not made.rule)),
         "rewrites": ",".join(dict.fromkeys(made.rule for made in repairs if made.rule)),
+        "no_room_for": ",".join(e.rule for e in record.edits if isinstance(e, Note) and e.kind == WITHHELD),
         "steering": ",".join(steering_rules(record)),
         "passed_over": ",".join(dict.fromkeys(f.rule for f in findings if f.kind in (REWRITE_ERROR, STEERING_ERROR))),
         "findings": ",".join(dict.fromkeys(f.rule or f.kind for f in findings)),

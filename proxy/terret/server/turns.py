@@ -58,6 +58,8 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
     if limits := await proxy.result_limits.find(inbound.owner, request):
         config = replace(config, result_limits=limits)
     turn = Turn(expanded.parsed, config)
+    if proxy.skill_search:
+        await proxy.skill_search.choose_for(turn.layers.context, place)
     healer = Healer(dialect, proxy.reasoning_cache, naming.name) if config.mode == "on" else None
     exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name}, healer)
     exchange.costly = len(inbound.body) > LARGE_BODY or expanded.parsed.new_bytes > COSTLY_HISTORY

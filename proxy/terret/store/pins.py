@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, delete, func, select
 
 from terret.core.jsontext import dumps, loads, utf8
-from terret.core.record import Episode, Pin
+from terret.core.record import Episode, Memo, Pin
 from terret.store import bulk
 from terret.store.column_text import label
 from terret.store.redaction import Redactor
@@ -30,7 +30,7 @@ def write_pins(connection: Connection, new: Sequence[NewPin], redactor: Redactor
     for digest in sorted(wanted):
         write_snapshot(connection, digest, wanted[digest]())
     now, first = time.time(), {_hashed(pin.key): pin for pin in reversed(new) if pin.key}
-    rows = [(key, now, pin.pin.snapshot, _detail(pin, redactor)) for key, pin in sorted(first.items())]
+    rows = [(key, _dated(pin, now), pin.pin.snapshot, _detail(pin, redactor)) for key, pin in sorted(first.items())]
     bulk.insert(connection, pins, rows, bulk.SKIP)
 
 
@@ -41,6 +41,14 @@ def find_pin(connection: Connection, keys: Sequence[str]) -> FoundPin | None:
         return None
     row = connection.execute(select(pins).where(pins.c.key == first)).one()
     return FoundPin(hashed[first], *_read(row.snapshot, row.detail))
+
+
+def find_memos(connection: Connection, keys: Sequence[str]) -> dict[str, str]:
+    hashed, found = {_hashed(key): key for key in keys}, {}
+    for key in bulk.present(connection, pins.c.key, list(hashed)):
+        if detail := connection.scalar(select(pins.c.detail).where(pins.c.key == key)):
+            found[hashed[key]] = loads(detail)[3]
+    return found
 
 
 def delete_pins(connection: Connection, name: str, owner: str) -> None:
@@ -61,12 +69,21 @@ def expire_pins(connection: Connection, now: float, most: int) -> int:
 
 def _detail(new: NewPin, redactor: Redactor) -> bytes:
     episode = replace(new.episode, task=redactor.text(new.episode.task)) if new.episode.task else new.episode
-    return dumps([episode, new.pin.joined])
+    pin = new.pin
+    if isinstance(pin, Memo):
+        value = redactor.keys(redactor.matches_in(utf8(pin.value))).decode() if pin.quotes else pin.value
+        return dumps([episode, pin.joined, pin.origin, value])
+    return dumps([episode, pin.joined, pin.origin] if pin.origin else [episode, pin.joined])
+
+
+def _dated(new: NewPin, now: float) -> float:
+    """A memo that holds conversation is dated back, so that it expires after a day."""
+    return now - (PIN_DAYS - 1) * DAY if isinstance(new.pin, Memo) and new.pin.quotes else now
 
 
 def _read(snapshot: str, detail: bytes) -> tuple[Episode, Pin]:
-    episode, joined = loads(detail)
-    return convert(episode, Episode), Pin(snapshot, joined)
+    episode, *rest = loads(detail)
+    return convert(episode, Episode), Pin(snapshot, *rest[:2])
 
 
 def _hashed(key: str) -> bytes:

@@ -14,7 +14,7 @@ from threading import Condition, Event, Lock, Thread
 from typing import TYPE_CHECKING, NamedTuple
 
 from terret.core.errors import UserError
-from terret.core.record import Episode, Pin, TurnRecord
+from terret.core.record import Episode, Memo, Pin, TurnRecord
 from terret.store.address import Address, check_server, file_address, prepare_file
 from terret.store.episodes import StoredTurn
 from terret.store.errors import StoreUnavailable
@@ -122,7 +122,12 @@ class Recorder:
 
     def put_pin(self, key: str, episode: Episode, pin: Pin, snapshot: Callable[[], bytes], prompt: bool = True) -> None:
         """`snapshot` is called only if the store lacks it. A pin that is not `prompt` goes with the next batch."""
-        if self._pins.offer(NewPin(key, episode, pin, snapshot), _BYTES_PER_PIN) and prompt:
+        size = _BYTES_PER_PIN
+        if isinstance(pin, Memo):
+            if pin.quotes and self._storage.content == "none":
+                return
+            size += len(pin.value)
+        if self._pins.offer(NewPin(key, episode, pin, snapshot), size) and prompt:
             self._wake.set()
 
     def put_snapshot(self, digest: str, snapshot: Callable[[], bytes]) -> None:
@@ -145,6 +150,14 @@ class Recorder:
         from terret.store.pins import find_pin
 
         return database.read(find_pin, keys)
+
+    def find_memos(self, keys: Sequence[str]) -> dict[str, str]:
+        if self._empty and self._database is None:
+            return {}
+        database = self._reachable()
+        from terret.store.pins import find_memos
+
+        return database.read(find_memos, keys)
 
     def snapshot(self, digest: str) -> bytes | None:
         database = self._reachable()

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
+from terret.core.edits import WITHHELD
 from terret.core.messages import Draft
 from terret.core.record import Attempt
 from terret.store.episodes import StoredEdit, StoredTurn
@@ -58,7 +59,7 @@ class Totals(Struct, frozen=True):
 def interventions(turn: StoredTurn) -> Iterator[Intervention]:
     shadow = turn.mode != "on"
     for edit in turn.edits:
-        if edit.kind not in ("branch", "rewrite"):
+        if edit.kind not in ("branch", "rewrite", WITHHELD):
             idle = shadow or edit.layer in turn.shadowed
             yield Intervention(edit.layer, edit.kind, edit.rule, _noted_tool(turn, edit), idle)
     # A deny guard stays on in a held-out episode, whose mode is shadow.

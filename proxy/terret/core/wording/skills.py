@@ -6,5 +6,7 @@ SENTENCES: dict[str, str] = {
         "leave out whatever does not fit.\n"
         '<skill name="{name}">\n{body}\n</skill>'
     ),
-    "skill.cut": "(The rest of this procedure is left out.)",
+    "skill.folder": "The files that this procedure names are in {folder}.",
+    "skill.file": '<file path="{path}">\n{text}\n</file>',
+    "skill.cut": "",  # never said, but a policy that words it must still load
 }

@@ -7,8 +7,9 @@ from msgspec import Struct
 from terret.core.tools import Toolset
 from terret.offline.authoring.dead_rules import dead_rules
 from terret.offline.authoring.misspellings import Diagnostic, misspellings, near_misses
+from terret.offline.authoring.skill_lookup import Near, rivals_of
 from terret.offline.authoring.sources import Sources
-from terret.offline.authoring.suite import line_with
+from terret.offline.authoring.suite import line_with, retrievals
 from terret.policy.document import Policy
 from terret.policy.loading import read_example_file, read_examples
 from terret.policy.patterns import Glob
@@ -25,7 +26,9 @@ class CheckResult(Struct, frozen=True):
     """None if the files do not load."""
 
 
-def check(sources: Sources, tools: Toolset | None = None, clients: Collection[str] | None = None) -> CheckResult:
+def check(
+    sources: Sources, tools: Toolset | None = None, clients: Collection[str] | None = None, near: Near | None = None
+) -> CheckResult:
     """`clients` are those of the config file, if one was given."""
     errors: list[Problem] = []
     for path in sources.example_files():
@@ -44,6 +47,7 @@ def check(sources: Sources, tools: Toolset | None = None, clients: Collection[st
         diagnostics += ((False, problem) for problem in dead_rules(policy))
         diagnostics += () if errors else _of_tests(policy, snapshot)
         diagnostics += misspellings(policy, tools) if tools else ()
+    diagnostics += ((False, problem) for problem in _of_search(snapshot, near))
     diagnostics += _of_skills(snapshot, tools) if tools else ()
     diagnostics = sorted(dict.fromkeys(diagnostics), key=lambda each: (each[1].file, each[1].line))
     errors += (problem for error, problem in diagnostics if error)
@@ -78,6 +82,24 @@ def _of_tests(policy: Policy, snapshot: Snapshot) -> Iterator[Diagnostic]:
         for name in {each.function for each in example.answers} - awaited:
             message = f"This test answers for `{name}`, and no plug-in has an async function of that name."
             yield True, Problem(file, line, message, suggestion(name, awaited))
+
+
+def _of_search(snapshot: Snapshot, near: Near | None) -> Iterator[Problem]:
+    """Skills that their own examples do not find, and pairs that answer the same requests."""
+    pairs: set[frozenset[str]] = set()
+    for path, file in snapshot.library.files.items():
+        if file.profile is None:
+            continue
+        skill = file.profile.skill
+        for result in retrievals(snapshot, skill, path, near):
+            if result.failures:
+                message = f"This example fails: {result.name}. {' '.join(result.failures)}"
+                yield Problem(path, result.line, message, "Word the description as people will ask.")
+        for rival, text in rivals_of(snapshot, skill, near):
+            if (pair := frozenset((skill.name, rival.name))) not in pairs:
+                pairs.add(pair)
+                message = f'{skill.name} and {rival.name} answer the same requests, such as "{text[:80]}".'
+                yield Problem(path, 0, message, "Merge them, or tell them apart with `requires` or `vetoes`.")
 
 
 def _of_skills(snapshot: Snapshot, tools: Toolset) -> Iterator[Diagnostic]:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from terret.core.edits import Edit, Note, Retool, SystemNote
+from terret.core.edits import WITHHELD, Edit, Note, Retool, SystemNote
 from terret.core.jsontext import dumps_text
 from terret.core.messages import Draft
 from terret.core.record import Episode
@@ -18,7 +18,8 @@ from terret.engine.layers import Layers
 from terret.engine.turn import Turn
 from terret.layers.constraints import starts_constrained
 from terret.layers.guards.evaluation import judges
-from terret.layers.skills import explain_lookup
+from terret.layers.skills import choose, explain_lookup, searched, user_queries
+from terret.offline.authoring.skill_lookup import Near
 from terret.policy.document import Policy
 from terret.policy.patterns import Glob
 from terret.policy.sections.match import Match
@@ -39,13 +40,21 @@ class Explanation(Struct, frozen=True):
 
 
 def explain(
-    reading: ParsedRequest, snapshot: Snapshot, headers: Mapping[str, str], emulate_tools: bool, client: str
+    reading: ParsedRequest,
+    snapshot: Snapshot,
+    headers: Mapping[str, str],
+    emulate_tools: bool,
+    client: str,
+    near: Near | None = None,
 ) -> Explanation:
     """As for a conversation that Terret has seen from its start. `headers` has lower-case names."""
     conditions = TurnConfig(
         Episode("explain", client), snapshot, snapshot, headers=headers, emulate_tools=emulate_tools
     )
     turn, request = Turn(reading, conditions), reading.request
+    if near and (context := turn.layers.context).library.skills:
+        for key, (_, text) in user_queries(context).items():
+            context.skill_choices[key] = choose(context, text, near(text, context.library))
     body, layers = turn.begin().body, turn.layers
     syntax = layers.context.syntax
     sections = {
@@ -56,7 +65,7 @@ def explain(
             *(Point(f"{layer} failed, and was passed over", repr(error)) for layer, error in layers.faults),
         ],
         "Changes to the request": list(_changes(layers)) or [Point("None. It is sent byte for byte.")],
-        "Skills for the latest user message": list(_skills(layers, snapshot)),
+        "Skills for the latest user message": list(_skills(layers, snapshot, near)),
         "Steering of this turn": list(_steering(layers)),
         "Rewrites of the reply": list(_rewrites(layers)),
         "Guards on the reply": list(_guards(layers, syntax.toolset if syntax else request.tools)),
@@ -115,6 +124,8 @@ def _changes(layers: Layers) -> Iterator[Point]:
 
 
 def _change(edit: Edit, request: Request) -> Iterator[Point]:
+    if isinstance(edit, Note) and edit.kind == WITHHELD:
+        return
     if isinstance(edit, SystemNote):
         yield Point(f"The system prompt gains a note ({edit.layer})", edit.text)
     elif isinstance(edit, Note):
@@ -143,18 +154,23 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
         yield path, dumps_text(value)
 
 
-def _skills(layers: Layers, snapshot: Snapshot) -> Iterator[Point]:
+def _skills(layers: Layers, snapshot: Snapshot, near: Near | None) -> Iterator[Point]:
     context = layers.context
     said = [event.said for event in context.history.entries if event.said]
     if not (said and snapshot.library.skills) or layers.modes["skills"] == "off":
         return
     notes = (edit for edit in (*layers.applied, *layers.proposed) if isinstance(edit, Note) and edit.kind == "skill")
     given = {note.rule: note.at for note in notes}
-    matches = explain_lookup(said[-1], snapshot.library, context.rules, tuple(context.tools))
+    limits, nearness = context.rules.skills, near(searched(said[-1]), snapshot.library) if near else None
+    matches = explain_lookup(said[-1], snapshot.library, context.rules, tuple(context.tools), nearness)
     for match in sorted(matches, key=lambda match: bool(match.refusal))[:_MOST_CANDIDATES]:
         at = given.get(match.skill.name)
-        fate = f"given with message {at + 1}" if at is not None else f"not given: {match.refusal or 'there is no room'}"
-        yield Point(f"{match.skill.name} scores {match.score:.2f} on {', '.join(match.matched)}; {fate}")
+        no_room = (
+            f"there is no room for its {len(match.skill.body):,} characters, "
+            f"under `skills.size` {limits.size:,} and `skills.budget` {limits.budget:,}"
+        )
+        fate = f"given with message {at + 1}" if at is not None else f"not given: {match.refusal or no_room}"
+        yield Point(f"{match.skill.name} scores {match.score:.2f} on {match.grounds}; {fate}")
     if not matches:
         yield Point("It shares no word with any skill's name or description.")
 

@@ -5,10 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from terret.core.request import Request
-from terret.core.tools import Tool, Toolset
-from terret.layers.skills import explain_lookup
 from terret.offline.authoring.policy_tests import run_example
+from terret.offline.authoring.skill_lookup import Near, matches_for
 from terret.policy.library import Skill
 from terret.policy.loading import example_files, read_examples
 from terret.policy.snapshot import Snapshot
@@ -22,7 +20,7 @@ class ExampleResult(Struct, frozen=True):
     """Empty if the test passed."""
 
 
-def run_tests(snapshot: Snapshot) -> list[ExampleResult]:
+def run_tests(snapshot: Snapshot, near: Near | None = None) -> list[ExampleResult]:
     """The snapshot is one that was loaded from folders. Raises `PolicyError` for a broken NAME.test.yaml."""
     results = [
         ExampleResult(file, line, example.name, run_example(snapshot, policy, example))
@@ -31,7 +29,7 @@ def run_tests(snapshot: Snapshot) -> list[ExampleResult]:
     ]
     for path, file in snapshot.library.files.items():
         if file.profile:
-            results += _retrievals(snapshot, file.profile.skill, path)
+            results += retrievals(snapshot, file.profile.skill, path, near)
     return results
 
 
@@ -51,23 +49,21 @@ def untested_guards(snapshot: Snapshot) -> list[str]:
     return untested
 
 
-def _retrievals(snapshot: Snapshot, skill: Skill, path: str) -> Iterator[ExampleResult]:
+def retrievals(snapshot: Snapshot, skill: Skill, path: str, near: Near | None) -> Iterator[ExampleResult]:
     for wanted, texts in ((True, skill.finds), (False, skill.skips)):
         for text in texts:
             name = f'{skill.name} {"finds" if wanted else "skips"} "{text}"'
-            yield ExampleResult(path, line_with(path, text), name, _retrieval(snapshot, skill, text, wanted))
+            yield ExampleResult(path, line_with(path, text), name, _retrieval(snapshot, skill, text, wanted, near))
 
 
-def _retrieval(snapshot: Snapshot, skill: Skill, text: str, wanted: bool) -> list[str]:
-    """The skill's own tools are on offer, so it competes with the skills that it would meet."""
-    rules = snapshot.select(Request(tools=Toolset(map(Tool, skill.tools))), {})
-    matches = explain_lookup(text, snapshot.library, rules, skill.tools)
+def _retrieval(snapshot: Snapshot, skill: Skill, text: str, wanted: bool, near: Near | None) -> list[str]:
+    matches = matches_for(snapshot, skill, text, near)
     own = next((match for match in matches if match.skill is skill), None)
     if wanted == (own is not None and not own.refusal):
         return []
     if own is None:
         return ["Expected the skill, but its name and description do not rank for the message's words."]
-    scored = f"It scored {own.score:.2f}, on: {', '.join(own.matched)}."
+    scored = f"It scored {own.score:.2f}, on: {own.grounds}."
     return [
         f"Expected the skill, but {own.refusal}." if wanted else "Expected no such skill, but it was given.",
         scored,

@@ -11,6 +11,7 @@ from terret.dialects.parsing import Histories, ParsedRequest
 from terret.dialects.registry import DIALECTS
 from terret.engine.commands import TurnConfig
 from terret.engine.turn import Turn
+from terret.layers.skills import recorded_choices
 from terret.policy.snapshot import POLICY_HEADER, Snapshot
 from terret.store.episodes import StoredEpisode, StoredTurn
 
@@ -37,12 +38,13 @@ def replay(episode: StoredEpisode, snapshot: Snapshot, *, released: bool = False
     `tool` leaves out the turns that do not call it.
     """
     histories, found = Histories(), list[StepIn]()
+    choices = recorded_choices(snapshot.library, (answer for turn in episode.turns for answer in turn.answers))
     for at, stored in enumerate(episode.turns):
         draft = stored.released if released or not stored.attempts else stored.attempts[0].written
         if not stored.fields or draft is None or (tool and not _calls(stored, tool)):
             continue
         parsed = histories.read(DIALECTS[stored.dialect], stored.body())
-        found += _step_ins(at, _played(parsed, stored, draft, snapshot, episode))
+        found += _step_ins(at, _played(parsed, stored, draft, snapshot, episode, choices))
         histories.keep(parsed)
     return found
 
@@ -53,7 +55,12 @@ def _calls(stored: StoredTurn, tool: str) -> bool:
 
 
 def _played(
-    parsed: ParsedRequest, stored: StoredTurn, draft: Draft, snapshot: Snapshot, of: StoredEpisode
+    parsed: ParsedRequest,
+    stored: StoredTurn,
+    draft: Draft,
+    snapshot: Snapshot,
+    of: StoredEpisode,
+    choices: dict[str, str],
 ) -> TurnRecord:
     # Headers are not stored, so a policy that a header chose applies where it applied then.
     chosen = {p.name for p in snapshot.policies if p.sections.match.named_only or p.sections.match.headers}
@@ -61,7 +68,9 @@ def _played(
     episode = Episode(of.name, of.owner, of.task, of.parent, stored.segment, stored.segment_kind)
     answers = {answer.question: answer for answer in stored.answers}
     config = TurnConfig(episode, snapshot, snapshot, headers=headers, now=stored.time, answers=answers.get)
-    return Turn(parsed, config).judge(draft)
+    turn = Turn(parsed, config)
+    turn.layers.context.skill_choices.update(choices)
+    return turn.judge(draft)
 
 
 def _step_ins(at: int, record: TurnRecord) -> Iterator[StepIn]:

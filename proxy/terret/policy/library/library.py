@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 
 class SkillFile(Struct, frozen=True):
-    stamp: tuple[int, ...]
-    """It changes whenever the file does."""
+    stamp: tuple[object, ...]
+    """It changes whenever the file does, or another in its skill's folder."""
     profile: Profile | None
     warnings: tuple[Problem, ...]
 
@@ -37,6 +37,10 @@ class Library:
         self.warnings = tuple(warnings)
         self.files = files or {}
         """By path, so that the next load reads only what has changed."""
+
+    @cached_property
+    def by_name_and_file(self) -> dict[tuple[str, str], Skill]:
+        return {(skill.name, skill.file): skill for skill in self.skills}
 
     @cached_property
     def search(self) -> "Search":

@@ -4,17 +4,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from terret.policy.library.discovery import Found, skill_files
 from terret.policy.library.library import Library, SkillFile
+from terret.policy.library.own_files import with_own_files
 from terret.policy.library.profile import profile_of
-from terret.policy.library.skill_file import FOLDER_FILE, read_skill
+from terret.policy.library.skill_file import read_skill
 from terret.policy.problems import PolicyError, Problem
-
-_NOT_SKILLS = frozenset(
-    {"readme", "license", "licence", "notice", "changelog", "contributing", "code_of_conduct", "third_party_notices"}
-)
-_NOT_SKILL_NAMES = frozenset({"AGENTS.md", "CLAUDE.md", "SECURITY.md"})
-_IGNORED_STARTS = (".", "#", "~", "__", "node_modules")
-_BACKUP_ENDS = (".bak.md", ".orig.md", ".old.md", "~.md")
 
 
 def load_library(folder: Path, previous: Library | None = None) -> Library:
@@ -23,16 +18,17 @@ def load_library(folder: Path, previous: Library | None = None) -> Library:
     files: dict[str, SkillFile] = {}
     problems: list[Problem] = []
     try:
-        found = list(_skill_files(str(folder), "", set(), plain=True)) if folder.exists() else []
+        found = skill_files(str(folder)) if folder.exists() else []
     except OSError as error:
         raise PolicyError([_unreadable(error.filename, error)]) from None
-    for entry, inside in found:
+    for each in found:
+        path = each.entry.path
         try:
-            files[entry.path] = _loaded(entry, inside, known.get(entry.path))
+            files[path] = _loaded(each, known.get(path))
         except PolicyError as error:
             problems += error.problems
         except OSError as error:
-            problems.append(_unreadable(entry.path, error))
+            problems.append(_unreadable(path, error))
     if problems:
         raise PolicyError(problems)
     if previous is not None and files and files == known:
@@ -43,37 +39,20 @@ def load_library(folder: Path, previous: Library | None = None) -> Library:
     return library
 
 
-def _skill_files(
-    folder: str, inside: str, visited: set[tuple[int, int]], *, plain: bool
-) -> Iterator[tuple[os.DirEntry[str], str]]:
-    status = os.stat(folder)  # noqa: PTH116  (pathlib would double the time of a reload)
-    if (status.st_dev, status.st_ino) in visited:
-        return
-    visited.add((status.st_dev, status.st_ino))
-    with os.scandir(folder) as listing:
-        entries = sorted((e for e in listing if not e.name.startswith(_IGNORED_STARTS)), key=lambda e: e.name)
-    # Other Markdown beside or below a SKILL.md is that skill's reference material.
-    plain = plain and not any(entry.name.lower() == FOLDER_FILE for entry in entries)
-    for entry in entries:
-        if entry.is_dir():
-            yield from _skill_files(entry.path, f"{inside}{entry.name}/", visited, plain=plain)
-        elif entry.is_file() and (entry.name.lower() == FOLDER_FILE or (plain and _is_plain_skill(entry.name))):
-            yield entry, inside + entry.name
-
-
-def _is_plain_skill(name: str) -> bool:
-    lower = name.lower()
-    about_the_folder = lower.partition(".")[0] in _NOT_SKILLS or name in _NOT_SKILL_NAMES
-    return lower.endswith((".md", ".markdown", ".md.txt")) and not lower.endswith(_BACKUP_ENDS) and not about_the_folder
-
-
-def _loaded(entry: os.DirEntry[str], inside: str, known: SkillFile | None) -> SkillFile:
-    status = entry.stat()
-    stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+def _loaded(found: Found, known: SkillFile | None) -> SkillFile:
+    entry, inside, own_files = found
+    stamp = (_stamp(entry), *((name, _stamp(each)) for name, each in own_files.items()))
     if known and known.stamp == stamp:
         return known
     skill, warnings = read_skill(Path(entry.path), inside)
+    if skill and own_files:
+        skill = with_own_files(skill, Path(entry.path).parent, list(own_files))
     return SkillFile(stamp, profile_of(skill) if skill else None, warnings)
+
+
+def _stamp(entry: os.DirEntry[str]) -> tuple[int, ...]:
+    status = entry.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _warnings(files: dict[str, SkillFile]) -> Iterator[Problem]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
-from math import log
+from math import log, sqrt
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from terret.policy.library.bm25 import Index, Mask
 from terret.policy.library.profile import Profile
@@ -20,8 +22,15 @@ NAMED_BONUS = 0.3
 """For a message that holds the whole of a skill's name, or a phrase that it requires."""
 RUNNER_UP_SHARE = 0.7
 """A further skill must score this share of the best one's."""
+NEAR_ENOUGH = 3.0
+"""The nearness that scores 1, in a library of up to `SMALL_LIBRARY` skills."""
+SMALL_LIBRARY = 25
+WORDS_SHARE = 0.1
+"""What the score of shared words, up to 2, adds to the score of meaning."""
 
 Tools = tuple[str, ...] | None
+Nearness = NDArray[np.float32]
+"""How near a message is to each skill in meaning, in standard deviations of unrelated texts."""
 
 
 class SkillMatch(Struct, frozen=True):
@@ -31,6 +40,12 @@ class SkillMatch(Struct, frozen=True):
     """The stems that it shares with the message, or the phrase that an error holds."""
     refusal: str = ""
     """Why it is not given. Empty if it is."""
+    meaning: float | None = None
+    """The part of the score that comes from meaning, if that was searched."""
+
+    @property
+    def grounds(self) -> str:
+        return ", ".join(self.matched if self.meaning is None else (f"meaning ({self.meaning:.2f})", *self.matched))
 
 
 class _Query:
@@ -67,7 +82,9 @@ class Search:
         self._on_offer = lru_cache(maxsize=32)(self._with_tools)
         self.knows_errors = bool(self._by_error_word)
 
-    def for_message(self, text: str, tools: Tools, settings: Skills, *, explain: bool = False) -> list[SkillMatch]:
+    def for_message(
+        self, text: str, tools: Tools, settings: Skills, near: Nearness | None = None, *, explain: bool = False
+    ) -> list[SkillMatch]:
         """The best candidates, best first. With `explain`, also the best of those that are ruled out unscored."""
         queries, (on_offer, all_require) = self._queries(text), self._on_offer(tools)
         required = _groups(self._by_required_word, queries)
@@ -75,13 +92,17 @@ class Search:
             return []
         terms = frozenset[str]().union(*(query.terms for query in queries.values()))
         possible = on_offer & (~self._requiring | self._index.mask(required))
-        best = self._index.best(terms, possible, CANDIDATES)
-        if explain:
-            best += self._index.best(terms, ~possible, CANDIDATES)
+        meanings = None if near is None else near / _near_enough(int(possible.sum()))
+        best: dict[int, float] = {}
+        for among in (possible, ~possible) if explain else (possible,):
+            best |= self._index.best(terms, among, CANDIDATES)
+            if meanings is not None:
+                nearest = np.argsort(np.where(among, -meanings, np.inf), kind="stable")[:CANDIDATES]
+                best = {number: 0.0 for number in nearest.tolist() if among[number]} | best
         matches = []
-        for number, score in best:
-            profile = self._profiles[number]
-            match = self._judged(profile, score, queries[profile.language], settings)
+        for number, score in best.items():
+            profile, meaning = self._profiles[number], None if meanings is None else float(meanings[number])
+            match = self._judged(profile, score, meaning, queries[profile.language], settings)
             if not on_offer[number]:
                 match = replace(match, refusal=f"none of its tools is on offer: {', '.join(profile.skill.tools)}")
             matches.append(match)
@@ -108,19 +129,26 @@ class Search:
         mask = ~self._index.mask(self._by_tool.values()) | self._index.mask(self._by_tool[p] for p in offered)
         return mask, bool(self._requiring[mask].all())
 
-    def _judged(self, profile: Profile, bm25: float, query: _Query, settings: Skills) -> SkillMatch:
+    def _judged(
+        self, profile: Profile, bm25: float, meaning: float | None, query: _Query, settings: Skills
+    ) -> SkillMatch:
+        """Words alone may suffice. So may meaning, with a little help from any words."""
         matched = query.terms.intersection(profile.counts)
         required = query.holds(profile.requires)
         named = bool(required or (profile.name_terms and profile.name_terms <= matched))
         # The longer a message, the more words it shares with a skill by chance.
         score = bm25 / (1 + 0.5 * log(max(1, len(query.terms)))) + NAMED_BONUS * named
+        telling = named or self._beyond_chance(profile, matched, query)
+        if meaning is not None:
+            enough = settings.threshold if telling and score >= settings.threshold else 0.0
+            score = max(meaning + WORDS_SHARE * min(score, 2), enough)
         if profile.requires and not required:
             refusal = f"the message holds none of: {', '.join(profile.requires.values())}"
-        elif not (named or self._beyond_chance(profile, matched, query)):
+        elif meaning is None and not telling:
             refusal = "it shares too few telling words"
         else:
             refusal = f"it scores under {settings.threshold:g}" if score < settings.threshold else ""
-        return SkillMatch(profile.skill, score, tuple(sorted(matched)), _veto(profile, query) or refusal)
+        return SkillMatch(profile.skill, score, tuple(sorted(matched)), _veto(profile, query) or refusal, meaning)
 
     def _beyond_chance(self, profile: Profile, matched: frozenset[str], query: _Query) -> bool:
         """A word of the skill's name and one more; or three telling words; or two that are most of the message."""
@@ -128,6 +156,11 @@ class Search:
         if telling & profile.name_terms:
             return len(matched) >= 2
         return len(telling) >= 3 or (len(telling) == 2 and len(query.terms - self._common) <= 3)
+
+
+def _near_enough(skills: int) -> float:
+    """The more skills there are, the nearer one comes by chance: the largest of n normal draws is about √(2 ln n)."""
+    return NEAR_ENOUGH + sqrt(2 * log(max(skills, SMALL_LIBRARY))) - sqrt(2 * log(SMALL_LIBRARY))
 
 
 def _numbers_by(keys_of_each: Iterable[Iterable[str]]) -> dict[str, list[int]]:

@@ -75,6 +75,6 @@ def _warnings(file: str, keys: Keys, body: str) -> tuple[Problem, ...]:
         or (key != "terret" and key.startswith("t") and get_close_matches(key, ["terret"], 1, 0.8))
     ]
     if len(body) > DEFAULT_SIZE:
-        message = f"The skill has {len(body):,} characters, and will be cut at a heading to fit {DEFAULT_SIZE:,}."
+        message = f"The skill has {len(body):,} characters, and by default none over {DEFAULT_SIZE:,} is given."
         warnings.append(Problem(file, 0, message, "Shorten it, or raise `skills.size` in a policy."))
     return tuple(warnings)

@@ -107,6 +107,7 @@ export const kindName = (kind) => (Object.hasOwn(KINDS, kind) ? KINDS[kind] : sp
 /** Guards and skills are known by their own names, and everything else by its kind. */
 export function interventionName({ layer, kind, rule }) {
   if (layer === "healing") return Object.hasOwn(HEALINGS, kind) ? HEALINGS[kind] : spelledOut(kind);
+  if (kind === "skill-withheld") return `${rule}: not given, for lack of room`;
   if (rule && (layer === "guards" || layer === "skills")) return rule;
   return rule && layer !== "control" ? `${kindName(kind)}: ${rule}` : kindName(kind);
 }

@@ -1,0 +1,1 @@
+"""Embedding models, for finding skills by meaning."""

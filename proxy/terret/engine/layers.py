@@ -96,7 +96,7 @@ class Layers:
             context.consults.answers |= header_answers(listed, config.headers)
         for layer in STACK:
             wanted = layer.mode(context)
-            self.modes[layer.name] = wanted if self._turn_acts else min(wanted, config.mode, key=_BY_STRENGTH.index)
+            self.modes[layer.name] = wanted if self._turn_acts else mode_in_turn(wanted, config, layer.universal)
         self._running, self._acting = _by_hook(tuple(self.modes.values()))
         for layer in self._running["extend"]:
             context = self.shielded(layer.name, context, layer.extend, context)
@@ -272,6 +272,13 @@ class Layers:
             if call.parsed() is None
             and (written.finish == "length" or call.arguments.count("{") > call.arguments.count("}"))
         ]
+
+
+def mode_in_turn(wanted: Mode, config: TurnConfig, universal: bool) -> Mode:
+    """A layer's mode, from what the policies want."""
+    if universal and wanted == "on" and not config.denials_lifted:
+        return wanted
+    return min(wanted, config.mode, key=_BY_STRENGTH.index)
 
 
 @cache

@@ -40,6 +40,7 @@ from terret.engine.error_message import error_message
 from terret.engine.escalation import Escalation, concerns_task
 from terret.engine.gate import Gate
 from terret.engine.layers import CheckedDraft, Layers
+from terret.engine.masked_request import masked
 from terret.engine.noted_history import NotedHistory
 from terret.engine.rejections import OVERFLOW, from_cut_prompt, marked_failed, may_hold_call, rejected_attempt
 from terret.engine.release import Release, settled_on
@@ -56,7 +57,8 @@ _UNREADABLE = "The model server's reply is not JSON, so the deny guards cannot j
 
 class Turn:
     def __init__(self, parsed: ParsedRequest, config: TurnConfig) -> None:
-        config = config.scoped()
+        self._given, config = parsed, config.scoped()
+        parsed = masked(parsed, config)
         self.request, self._dialect, self._document = parsed.request, parsed.dialect, parsed.document
         self._config, self._acts = config, config.mode == "on"
         self.layers, self.client = Layers(parsed.request, config), ClientResponse(parsed)
@@ -179,8 +181,8 @@ class Turn:
             snapshot=config.pinned.digest,
             revision=config.live.revision,
             policies=layers.context.live.names,
-            document=self._document,
-            entries=self.request.transcript.entries[:],
+            document=self._given.document,
+            entries=self._given.request.transcript.entries[:],
             edits=(*layers.proposed, *self._branches),
             attempts=(*self._rejected, *self._attempts),
             released=self._release.draft,

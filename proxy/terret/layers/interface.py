@@ -21,6 +21,8 @@ class Layer:
     """
 
     name: str
+    universal = False
+    """Once a policy has put it on, only the operator's own mode can weaken it, and not a header or a holdout."""
 
     def mode(self, context: LayerContext) -> Mode:
         """What the policies ask for. The turn's own mode may weaken it."""

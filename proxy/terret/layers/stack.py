@@ -20,6 +20,7 @@ from terret.layers.guards.streaming import AnswerWatch, may_reject_answer
 from terret.layers.guards.unread_actions import unread_denials
 from terret.layers.history.text_calls import guess_calls, has_action_line
 from terret.layers.interface import Clearance, Layer
+from terret.layers.masking import Masks, mask_findings
 from terret.layers.realization.realize import realize
 from terret.layers.realization.scanner import Scanner
 from terret.layers.regulation import regulation_findings, regulation_notes, signs
@@ -191,6 +192,26 @@ class SteeringLayer(Layer):
         return unanswered or context.request.remote_history
 
 
+class MaskingLayer(Layer):
+    name = "masking"
+    universal = True
+
+    def mode(self, context: LayerContext) -> Mode:
+        return context.rules.layers.masking
+
+    def blocks(self, context: LayerContext) -> bool:
+        return context.acts(self.name)
+
+    def holds_reply(self, context: LayerContext) -> bool:
+        return not context.tools and Masks.of(context).seen  # the reply may itself be the action
+
+    def edits(self, context: LayerContext) -> Sequence[Edit]:
+        return tuple(Masks.of(context).notes)
+
+    def findings(self, draft: Draft, context: LayerContext) -> Sequence[Finding]:
+        return mask_findings(draft, context)
+
+
 def _acts_in_text(context: LayerContext) -> bool:
     """The agent offers no tools, and the model's last reply was plainly an action. No policy need have declared it."""
     if context.request.tools or not context.request.transcript.begun:
@@ -209,6 +230,7 @@ STACK: tuple[Layer, ...] = (
     RealizationLayer(),
     RewritesLayer(),
     GuardsLayer(),
+    MaskingLayer(),
     ContractLayer(),
     SkillsLayer(),
     RegulationLayer(),

@@ -68,6 +68,8 @@ class Snapshot:
         self.revision = self.digest[:12]
         """The start of the digest, by which people tell one version from another."""
         self.denies = any(g.universal and not g.shadow for p in self.policies for g in p.sections.guards)
+        self.masks = any(policy.sections.layers.masking == "on" for policy in self.policies)
+        self.denies |= self.masks  # a route or a mode that passes a call unjudged would pass a secret too
         self.asks_people = any(g.effect == "approve" for p in self.policies for g in p.sections.guards)
         self.headers = sorted({name.source for policy in self.policies for name in policy.sections.headers})
         """The request headers that some guard may read."""

@@ -3,10 +3,12 @@
 import time
 
 from aiohttp import web
+from msgspec.structs import replace
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from terret.dialects.chat import CHAT
 from terret.dialects.registry import BY_ROUTE
+from terret.layers.masking import with_masks
 from terret.server.api import add_api
 from terret.server.connections import close_after
 from terret.server.cors import allow_origins
@@ -17,6 +19,7 @@ from terret.server.paths import Target, target_of
 from terret.server.proxy import PROXY, Proxy
 from terret.server.relay import relay, relay_socket
 from terret.server.turns import harness, mode_of
+from terret.server.workers import in_worker
 from terret.upstreams.model_list import routed_models
 
 
@@ -104,6 +107,9 @@ async def _dispatch(proxy: Proxy, inbound: Inbound) -> web.StreamResponse:
         return await relay_socket(proxy, inbound, lambda: proxy.denies(inbound.owner, mode) or _revoked(proxy, inbound))
     if target.destination.route == "models" and request.method == "GET" and proxy.settings.routes.listed:
         return web.json_response(await routed_models(proxy.settings.routes, inbound.headers, proxy.send))
+    if denies and target.counts_tokens and proxy.loaded.snapshot.for_client(inbound.owner).masks:
+        # Agents send whole results to be counted. No prompt is kept from this, so all of it can be masked.
+        inbound = replace(inbound, body=await in_worker(with_masks, inbound.body))
     return await relay(proxy, inbound)
 
 
@@ -114,7 +120,7 @@ def _revoked(proxy: Proxy, inbound: Inbound) -> bool:
 
 def _unguarded(target: Target) -> RefusedError:
     message = (
-        f"A deny guard is loaded, and Terret cannot judge the calls in this use of {target.destination.route[:100]}. "
+        f"A deny guard or masking is on, and Terret cannot judge this use of {target.destination.route[:100]}. "
         "POST to /v1/chat/completions, /v1/messages or /v1/responses."
     )
     return RefusedError(403, "unguarded_route", message)

@@ -34,6 +34,10 @@ class Target(Struct, frozen=True):
         """The API whose error shape the client expects."""
         return self.harnessed or dialect_for(self.destination.route)
 
+    @property
+    def counts_tokens(self) -> bool:
+        return self.destination.route in ("messages/count_tokens", "responses/input_tokens")
+
     def is_call_free(self, method: str) -> bool:
         route = self.destination.route
         return bool(_CALL_FREE.fullmatch(route)) or (method == "GET" and route.partition("/")[0] == "models")

@@ -57,12 +57,14 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
         config = replace(config, expert=expert)
     if limits := await proxy.result_limits.find(inbound.owner, request):
         config = replace(config, result_limits=limits)
-    turn = Turn(expanded.parsed, config)
+    costly = len(inbound.body) > LARGE_BODY or expanded.parsed.new_bytes > COSTLY_HISTORY
+    begin = partial(Turn, expanded.parsed, config)
+    turn = await in_worker(begin) if costly and config.pinned.masks else begin()
     if proxy.skill_search:
         await proxy.skill_search.choose_for(turn.layers.context, place)
     healer = Healer(dialect, proxy.reasoning_cache, naming.name) if config.mode == "on" else None
     exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name}, healer)
-    exchange.costly = len(inbound.body) > LARGE_BODY or expanded.parsed.new_bytes > COSTLY_HISTORY
+    exchange.costly = costly
     exchange.own_seconds = time.perf_counter() - began
     try:
         try:

@@ -11,6 +11,7 @@ from terret.core.wording import (
     emulation,
     guards,
     healing,
+    masking,
     realization,
     regulation,
     skills,
@@ -20,7 +21,19 @@ from terret.core.wording import (
 
 BUILT_IN: dict[str, str] = {
     key: sentence
-    for module in (turn, skills, realization, emulation, actions, constraints, guards, regulation, steering, healing)
+    for module in (
+        turn,
+        skills,
+        realization,
+        emulation,
+        actions,
+        constraints,
+        guards,
+        regulation,
+        steering,
+        healing,
+        masking,
+    )
     for key, sentence in module.SENTENCES.items()
 }
 

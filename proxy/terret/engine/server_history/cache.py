@@ -73,10 +73,11 @@ class ServerHistoryCache:
         earlier = len(whole.document.parts) - len(parsed.document.parts)
         prompted = earlier > 0 and whole.request.transcript.entries[0].message.role == "system"
         prompted = prompted and not parsed.request.system
+        mismatch = checkpoint.mismatch if checkpoint else None
         writer = TailWriter(
-            dialect, server_history, own, earlier, checkpoint.mismatch if checkpoint else None, link.linear, prompted
+            dialect, server_history, own, whole.document.parts, earlier, mismatch, link.linear, prompted
         )
-        document = replace(whole.document, body=writer.write(own, ()))
+        document = replace(whole.document, body=writer.write(whole.document, ()))
         return ExpandedRequest(
             ParsedRequest(replace(dialect, write_request=writer.write), document, whole.request),
             link,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from terret.core.edits import Branch, Edit, Note, ReplaceEntry, SystemNote
@@ -65,6 +65,8 @@ class TailWriter(Struct, frozen=True):
     server_history: ServerHistory
     own: Document
     """The request as the client sent it."""
+    whole: list[Raw]
+    """The conversation's entries, which end with those of `own`."""
     earlier: int
     """How many entries the server has before it."""
     mismatch: Mismatch | None
@@ -72,16 +74,25 @@ class TailWriter(Struct, frozen=True):
     prompted: bool
     """The system prompt is among the earlier entries, with what was added to it then."""
 
-    def write(self, _whole: Document, edits: Sequence[Edit]) -> bytes:
+    def write(self, whole: Document, edits: Sequence[Edit]) -> bytes:
         own = [shifted for edit in edits if (shifted := self._shifted(edit))]
         drafts = [edit for edit in own if isinstance(edit, Branch) and self._is_kept(mapping(edit.reply))]
         if not (self.linear and drafts):
-            return self._reconciled(self.dialect.write_request(self.own, own), self.mismatch)
+            return self._reconciled(self.dialect.write_request(self._own_in(whole), own), self.mismatch)
         # The server now has the client's entries and the withheld draft, and waits for the answer to that draft.
         later = own[next(at for at, edit in enumerate(own) if edit is drafts[-1]) + 1 :]
         lasting = [edit for edit in own if not isinstance(edit, Note | ReplaceEntry | Branch)]
         bare = document_of(self.dialect, dumps({**self.own.fields, self.own.history_key: []}))
         return self._reconciled(self.dialect.write_request(bare, [*lasting, *later]), self._unanswered(drafts[-1]))
+
+    def _own_in(self, whole: Document) -> Document:
+        """The client's request, with those of its entries that have been exchanged in the whole, as by masking."""
+        places = range(self.earlier, len(whole.parts))
+        exchanged = {at - self.earlier: whole.parts[at] for at in places if whole.parts[at] is not self.whole[at]}
+        if not exchanged:
+            return self.own
+        parts = [exchanged.get(at, part) for at, part in enumerate(self.own.parts)]
+        return replace(self.own, parts=parts, body=dumps({**self.own.fields, self.own.history_key: parts}))
 
     def _shifted(self, edit: Edit) -> Edit | None:
         if isinstance(edit, Note | ReplaceEntry):

@@ -22,6 +22,7 @@ from terret.layers.skills import choose, explain_lookup, searched, user_queries
 from terret.offline.authoring.skill_lookup import Near
 from terret.policy.document import Policy
 from terret.policy.patterns import Glob
+from terret.policy.sections.layers import LayerModes
 from terret.policy.sections.match import Match
 from terret.policy.snapshot import POLICY_HEADER, Snapshot
 
@@ -74,8 +75,8 @@ def explain(
 
 
 def _is_set(layer: str, layers: Layers) -> bool:
-    """A policy has weakened it. A layer with no rules is off too, which is no news."""
-    return bool(getattr(layers.context.rules.layers, layer) != "on")
+    """A policy has changed its mode. A layer with no rules is off too, which is no news."""
+    return bool(getattr(layers.context.rules.layers, layer) != getattr(LayerModes(), layer))
 
 
 def _in_words(mode: str) -> str:

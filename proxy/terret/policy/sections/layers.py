@@ -12,3 +12,5 @@ class LayerModes(Section, frozen=True):
     regulation: Mode = "on"
     rewrites: Mode = "on"
     steering: Mode = "on"
+    masking: Mode = "off"
+    """Masks the secrets in tool results before they go to the model."""

@@ -7,6 +7,7 @@ export const LAYERS = {
   steering: "Steering",
   rewrites: "Rewrite",
   guards: "Guard",
+  masking: "Masking",
   regulation: "Regulation",
   control: "Controller",
   healing: "Healing",
@@ -38,6 +39,8 @@ export const FIGURES = {
 const KINDS = {
   system: "Note in the system prompt",
   tools: "Notes on tools",
+  mask: "Secret masked",
+  "masked-secret": "Mask in a call",
   rescue: "Call taken out of text",
   json: "Broken JSON",
   type: "Wrong type",

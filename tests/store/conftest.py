@@ -1,6 +1,3 @@
-import os
-import uuid
-
 import pytest
 from click.testing import CliRunner
 from sqlalchemy import func, select
@@ -12,22 +9,13 @@ from terret.store.address import address_of
 from terret.store.database import Database
 from terret.store.options import StorageOptions
 from terret.store.recorder import Recorder, Spooling
+from tests.support.stores import KINDS, scratch_store
 
-POSTGRES = os.environ.get("TERRET_TEST_POSTGRES")
 
-
-@pytest.fixture(params=["sqlite", "postgresql"] if POSTGRES else ["sqlite"])
+@pytest.fixture(params=KINDS)
 def url(request, tmp_path):
-    if request.param == "sqlite":
-        yield f"sqlite:///{tmp_path}/store/terret.db"
-        return
-    import psycopg
-
-    schema = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(POSTGRES, autocommit=True) as admin:
-        admin.execute(f"CREATE SCHEMA {schema}")
-        yield f"{POSTGRES}?options=-csearch_path%3D{schema}&application_name={schema}"
-        admin.execute(f"DROP SCHEMA {schema} CASCADE")
+    with scratch_store(request.param, tmp_path) as address:
+        yield address
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ from terret.core.decisions import Mode
 from terret.core.errors import UserError
 from terret.server import logs
 from terret.server.admin_token import admin_token
+from terret.server.approvals.signing import webhook_at
 from terret.server.config import embedding_source
 from terret.server.config_file import ConfigFile
 from terret.server.lifecycle import serve
@@ -26,9 +27,10 @@ from terret.server.proxy import Proxy
 from terret.server.settings import Settings
 from terret.store.address import address_of, data_folder
 from terret.store.options import StorageOptions
-from terret.upstreams.upstream import plain_upstream
+from terret.upstreams.upstream import base_url, plain_upstream
 
 _SHARE = click.FloatRange(0, 1)
+_SECONDS = click.IntRange(1, 86_400)
 _NO_UPSTREAM = """Terret needs the URL of a model server. For example:
 
     terret serve --upstream http://localhost:11434/v1    # Ollama
@@ -55,6 +57,10 @@ To see it work with no model, run `terret demo`."""
 @option("--expert", metavar="MODEL", default="", help="A stronger model, for second looks and --routing.")
 @option("--expert-budget", type=_SHARE, help="The share of turns that may go to it.  [default: --routing's, or 1]")
 @option("--holdout", type=_SHARE, default=0.0, help="The share of episodes left in shadow, for `terret report`.")
+@option("--guard-model", metavar="MODEL", default="", help="The model that answers guards' verdict() questions.")
+@option("--approval-timeout", type=_SECONDS, default=300, help="Seconds until a call that nobody approved is refused.")
+@option("--approval-webhook", metavar="URL", help="Told of each call that waits for approval. Slack's will do.")
+@option("--console-url", metavar="URL", help="Where people open the console, for the webhook's links.")
 @option("--max-requests", type=click.IntRange(1), default=4096, help="Open requests past which new ones get a 503.")
 @option("--store", metavar="URL|none", help="sqlite:///PATH or postgresql://…  [default: SQLite in the data folder]")
 @storage_options
@@ -68,6 +74,10 @@ def command(
         raise UserError(_NO_UPSTREAM)
     flags["skill_embeddings"] = embedding_source(flags["skill_embeddings"], config)
     access.check_bind(flags["host"])
+    if flags["guard_model"] and not routes.find(flags["guard_model"]):
+        raise UserError(f"No route serves --guard-model {flags['guard_model']!r}. Add one to --config.")
+    flags["approval_webhook"] = webhook_at(flags["approval_webhook"]) if flags["approval_webhook"] else None
+    flags["console_url"] = _console_url(flags["console_url"]) if flags["console_url"] else ""
     address = None if (store or "").lower() == "none" else address_of(store)
     logs.configure()
     token_file = data_folder() / "admin-token"
@@ -89,6 +99,11 @@ def command(
     finally:
         if recorder:
             close_recorder(recorder)
+
+
+def _console_url(text: str) -> str:
+    url = base_url(text, "--console-url", "https://terret.example.com/terret/")
+    return f"{url.origin()}{url.raw_path.rstrip('/') or '/terret'}/"
 
 
 def _event_loop() -> asyncio.AbstractEventLoop:

@@ -1,4 +1,4 @@
-"""Questions that only something outside the engine can answer, such as a call to an async plug-in function.
+"""Questions that only something outside the engine can answer, such as an async plug-in function, a model or a person.
 
 Evaluation is synchronous. It stops with `Unanswered` at a question whose answer it lacks. The turn then has its driver
 fetch the answer, and evaluates again from the start.
@@ -9,6 +9,8 @@ from contextvars import ContextVar
 from typing import ParamSpec, TypeVar
 
 from msgspec import Struct
+
+from terret.core.messages import Usage
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,6 +33,11 @@ class Consulted(Struct, frozen=True):
     """As JSON."""
     error: str = ""
     """Why there is no value."""
+    model: str = ""
+    """The model that was asked, if one was."""
+    reason: str = ""
+    """That model's own account of its answer."""
+    usage: Usage | None = None
 
 
 Recorded = Callable[[Question], Consulted | None]

@@ -57,6 +57,8 @@ class Consult(Struct, frozen=True):
     """Get the answer to this question, and report it."""
 
     question: Question
+    held: bytes = b""
+    """For an approval, which may outlast the request: what `Turn.resume` needs to go on from here."""
 
 
 class Send(Struct, frozen=True):

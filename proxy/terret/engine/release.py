@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from terret.core.findings import CUT_OFF, Finding
-from terret.core.messages import Draft
+from terret.core.messages import Call, Draft
 from terret.core.record import Ending
 from terret.engine.layers import CheckedDraft, Layers
 from terret.layers.actions.syntax import refusal_in
@@ -41,6 +41,8 @@ class Release(Struct, frozen=True):
     denials: tuple[Finding, ...] = ()
     """Found only now, against a draft that was to go out as written."""
     failure: Failure | None = None
+    approvals: tuple[tuple[Finding, Call | None], ...] = ()
+    """What a person must approve before the draft goes out. With no call, it is the draft's text."""
 
 
 class Candidate:
@@ -66,8 +68,13 @@ class Candidate:
         denied = tuple(finding for finding in self.findings if finding.blocks)
         # The guards judged the repaired draft. One that goes out as written is another, so they judge that too.
         self.late = () if denied or self.draft is last.applied else tuple(layers.denials(self.draft))
-        self.denials = denied or self.late
-        self.denials += tuple(f for f in last.realized.findings if f.effect == "approve" and not f.shadow)
+        self.denials = denied or tuple(finding for finding in self.late if finding.blocks)
+        judged = last.realized.findings if self.draft is last.applied else self.late
+        self.approvals = tuple(
+            (finding, None if finding.call is None else layers.as_read(self.draft).calls[finding.call])
+            for finding in judged
+            if finding.effect == "approve" and not finding.shadow
+        )
 
     def has(self, kind: str) -> bool:
         return self.last.has(kind)
@@ -127,7 +134,10 @@ _CASES: tuple[tuple[Callable[[Candidate], object], Callable[[Candidate], Release
 def release(first: CheckedDraft, last: CheckedDraft, layers: Layers, streamed: int | None = None) -> Release:
     candidate = Candidate(first, last, layers, streamed)
     released = next(outcome(candidate) for fits, outcome in _CASES if fits(candidate))
-    return _as_text(released, candidate, layers)
+    released = _as_text(released, candidate, layers)
+    if candidate.approvals and released.ending != "denied":
+        return replace(released, denials=candidate.late, approvals=candidate.approvals)
+    return released
 
 
 def _as_text(released: Release, candidate: Candidate, layers: Layers) -> Release:

@@ -8,7 +8,8 @@
 
 The driver calls `begin`, and obeys each command until it gets a `Send`. It reports what an `Ask` brought with
 `answered` (a whole reply), `failed` (nothing), or `opened`, the gate that this gives, and `closed` (a stream).
-It reports the answer to a `Consult` with `consulted`. Offline commands, which have a draft already, call `judge`.
+It reports the answer to a `Consult` with `consulted`. A request that repeats one whose reply waits for a person begins
+with `resume`. Offline commands, which have a draft already, call `judge`.
 """
 
 from collections.abc import Callable
@@ -20,16 +21,18 @@ from terret.control.controllers import RULES
 from terret.control.decide import decide
 from terret.control.masks import own_actions
 from terret.control.situation import Situation
+from terret.core.approvals import APPROVAL
 from terret.core.consults import Consulted, Unanswered
 from terret.core.decisions import Decision
 from terret.core.edits import Branch, Edit
-from terret.core.findings import Signs
+from terret.core.findings import Finding, Signs
 from terret.core.jsontext import JsonObject, dumps, loads_object
 from terret.core.messages import Draft, Usage
-from terret.core.record import Attempt, Ending, TurnRecord
+from terret.core.record import Attempt, Ending, Episode, TurnRecord
 from terret.dialects.dialect import Reply
 from terret.dialects.parsing import ParsedRequest
 from terret.dialects.registry import DIALECTS
+from terret.engine.approvals import Approvals, Refusal, with_findings
 from terret.engine.branch import branch
 from terret.engine.client_response import CheckedReply, ClientResponse
 from terret.engine.commands import Ask, Command, Consult, Send, TurnConfig
@@ -39,6 +42,7 @@ from terret.engine.delivery import Delivery
 from terret.engine.error_message import error_message
 from terret.engine.escalation import Escalation, concerns_task
 from terret.engine.gate import Gate
+from terret.engine.held_turn import HeldTurn
 from terret.engine.layers import CheckedDraft, Layers
 from terret.engine.masked_request import masked
 from terret.engine.noted_history import NotedHistory
@@ -76,6 +80,7 @@ class Turn:
         self._attempts: list[Attempt] = []
         self._meant: list[Attempt] = []
         """The same attempts without their rewrites, to compare a retry with."""
+        self._approvals = Approvals(self.layers)
         self._gate: Gate | None = None
         self._waiting: Callable[[], Command] | None = None
         """The step that stopped for a consult."""
@@ -87,9 +92,30 @@ class Turn:
     def has_draft(self) -> bool:
         return bool(self._replies)
 
+    @property
+    def episode(self) -> Episode:
+        return self._config.episode
+
+    @property
+    def draft(self) -> Draft:
+        """The one that the turn has settled on so far."""
+        return self._settled().checked[0].applied
+
     def begin(self) -> Ask:
         self._prepare()
         return self._first_ask()
+
+    def resume(self, held: HeldTurn) -> Command:
+        """Go on from a reply that an earlier request left waiting. That request's record has the cost of it."""
+        self._prepare()
+        self._replies, self._branches = held.replies(self._dialect), list(held.branches)
+        self.layers.context.consults.answers |= {each.question: replace(each, usage=None) for each in held.answers}
+        self.client.open_blank()
+        return self._resumable(self._rejudge)
+
+    def abandon(self, status: int, code: str, message: str) -> Send:
+        """End with an error, whatever drafts there are."""
+        return self._end(Release("error"), self.client.error(status, code, message))
 
     def answered(self, status: int, body: bytes) -> Command:
         verbatim, succeeded = Send(body, status, verbatim=True), 200 <= status < 300
@@ -249,8 +275,8 @@ class Turn:
         if not self._replies:
             return self._first_ask()
         self._decoding = self._own_decoding
-        del self._attempts[-1], self._meant[-1], self._branches[-1]
-        return self._act()
+        del self._branches[-1]
+        return self._decide_again()
 
     def _write_request(self, edits: list[Edit]) -> bytes:
         # Where the server keeps the history, the turn has a writer of its own, which sends only the new entries.
@@ -336,7 +362,24 @@ class Turn:
         except Unanswered as stopped:
             del self.layers.faults[faults:]
             self._waiting = step
-            return Consult(stopped.question)
+            return Consult(stopped.question, self._held() if stopped.question.function == APPROVAL else b"")
+
+    def _held(self) -> bytes:
+        answers = self.layers.context.consults.answers.values()
+        return HeldTurn.dump(self._replies, self._branches, [a for a in answers if a.question.function != APPROVAL])
+
+    def _rejudge(self) -> Command:
+        """A guard that was loaded while the reply waited stops it too."""
+        settled, checked = self._settled(), []
+        for each in settled.checked:
+            known = {(f.rule, f.call, f.effect) for f in each.realized.findings if not f.shadow}
+            found = self.layers.denials(each.applied)
+            checked.append(with_findings(each, [f for f in found if (f.rule, f.call, f.effect) not in known]))
+        self._replace(settled, replace(settled, checked=tuple(checked)))
+        first = checked[0]
+        attempt = Attempt(first.written, first.applied, (), first.realized.findings, Decision("call", ()), Usage())
+        self._attempts, self._meant = [attempt], [replace(attempt, draft=first.meant)]
+        return self._resumable(self._deliver)
 
     def _on_drafts(self, reply: Reply, verbatim: Send, error: JsonObject | None = None) -> Command:
         if not reply.drafts:
@@ -344,13 +387,17 @@ class Turn:
         checked = tuple(self.layers.check(draft, self._meant) for draft in reply.drafts)
         self._replies.append(CheckedReply(reply, checked, verbatim, error, self.expert.model))
         self.expert.on_draft()
-        return self._act()
+        return self._act(reply.usage)
 
-    def _act(self) -> Command:
-        situation, decision = self._decide(self._replies[-1].checked, self._replies[-1].reply.usage)
+    def _act(self, usage: Usage) -> Command:
+        situation, decision = self._decide(self._replies[-1].checked, usage)
         if decision.action != "call" and self._acts and (ask := self._ask_again(situation, decision)):
             return ask
         return self._resumable(self._deliver)
+
+    def _decide_again(self) -> Command:
+        del self._meant[-1]
+        return self._act(self._attempts.pop().usage)
 
     def _decide(self, checked: tuple[CheckedDraft, ...], usage: Usage) -> tuple[Situation, Decision]:
         """Ask the controller, and record the attempt. In shadow mode it decides as if the layers had acted."""
@@ -364,7 +411,7 @@ class Turn:
         situation = Situation(
             request=self.request,
             draft=first.applied if self._acts else realized.draft,
-            findings=tuple(first.enforced()) if self._acts else realized.findings,
+            findings=tuple(f for f in realized.findings if f.effect != "approve" and not (f.shadow and self._acts)),
             earlier=tuple(self._attempts),
             extra_calls=rules.extra_calls - len(self._rejected) if may_retry else 0,
             signs=seen or Signs(),
@@ -385,14 +432,32 @@ class Turn:
     def _settled(self) -> CheckedReply:
         return self._replies[settled_on([each.checked[0] for each in self._replies], self.layers.context.history)]
 
-    def _deliver(self) -> Send:
+    def _replace(self, old: CheckedReply, new: CheckedReply) -> None:
+        self._replies = [new if each is old else each for each in self._replies]
+
+    def _deliver(self) -> Command:
         settled = self._settled()
         if settled.expert != self.expert.model:
             self.layers.write_for(settled.expert)  # a draft is read in the form that it was asked for
         delivery = Delivery(self._replies, settled, self.client, self.layers)
-        if late := delivery.releases[0].denials:
-            self._attempts[-1] = replace(self._attempts[-1], findings=self._attempts[-1].findings + late)
+        if refusal := self._approvals.refusal(settled, delivery.releases):
+            return self._on_refusal(settled, refusal)
+        self._note(delivery.releases[0].denials)
         return self._end(*delivery.send())
+
+    def _on_refusal(self, settled: CheckedReply, refusal: Refusal) -> Command:
+        """The draft is decided on again, now that something objects to it, unless the turn has moved on from it."""
+        self._replace(settled, refused := refusal.reply)
+        current = refused is self._replies[-1] and self._attempts[-1].decision.action == "call"
+        if refusal.final or not current or refused.expert != self.expert.model:
+            self._note(refused.checked[0].realized.findings[len(settled.checked[0].realized.findings) :])
+            return self._resumable(self._deliver)
+        return self._decide_again()
+
+    def _note(self, late: tuple[Finding, ...]) -> None:
+        """Record what was found after the last decision."""
+        if late:
+            self._attempts[-1] = replace(self._attempts[-1], findings=self._attempts[-1].findings + late)
 
     def _end(self, released: Release, send: Send) -> Send:
         self._release, self._status = released, send.status

@@ -10,12 +10,17 @@ from typing import ParamSpec, TypeVar
 from aiohttp import web
 from multidict import CIMultiDict
 
+from terret.core.approvals import APPROVAL
 from terret.engine.commands import Ask, Command, Consult, Send
+from terret.engine.held_turn import HeldTurn
 from terret.engine.turn import Turn
+from terret.layers.guards.verdicts import VERDICT
 from terret.policy.plugins.asking import ask_plugin
+from terret.server.approvals.waiter import DrainingError, Waiter
 from terret.server.client_stream import ClientStream
 from terret.server.inbound import Inbound
 from terret.server.proxy import Proxy
+from terret.server.verdicts import ask_guard_model
 from terret.server.workers import COSTLY_CHUNK, COSTLY_TEXT, SLOW_SECONDS, in_worker, timed
 from terret.upstreams.headers import crossing
 from terret.upstreams.healing.healer import Healer
@@ -40,7 +45,13 @@ _TRAILER_SECONDS = 3.0
 
 class Exchange:
     def __init__(
-        self, proxy: Proxy, inbound: Inbound, turn: Turn, own_headers: dict[str, str], healer: Healer | None
+        self,
+        proxy: Proxy,
+        inbound: Inbound,
+        turn: Turn,
+        own_headers: dict[str, str],
+        healer: Healer | None,
+        waiter: Waiter,
     ) -> None:
         self.costly = False
         """The turn's work is done in a thread, so that other clients' streams keep flowing."""
@@ -48,7 +59,7 @@ class Exchange:
         self.extra_seconds = 0.0
         self._proxy, self._inbound, self._turn = proxy, inbound, turn
         self._routes = proxy.settings.routes  # a reload must not move a turn that is under way
-        self._own_headers, self._healer = own_headers, healer
+        self._own_headers, self._healer, self._waiter = own_headers, healer, waiter
         self._headers: CIMultiDict[str] = CIMultiDict()
         self._stream: ClientStream | None = None
         self._received, self._asked_again, self._in_thread = 0, False, False
@@ -58,16 +69,20 @@ class Exchange:
         tracing, route = proxy.tracing, inbound.target.destination.route
         self.trace = tracing.begin(inbound.request.headers, route) if tracing else None
 
-    async def run(self) -> Send:
+    async def run(self, held: HeldTurn | None = None) -> Send:
         """Obey the engine until it is done. Prose may have been streamed by then."""
-        command = await self._ask(await self._work(self._turn.begin))
+        if held:
+            command = await self._work(self._turn.resume, held)
+        else:
+            command = await self._ask(await self._work(self._turn.begin))
         while not isinstance(command, Send):
             if isinstance(command, Consult):
-                command = await self._work(self._turn.consulted, await ask_plugin(command.question))
+                command = await self._consult(command)
                 continue
             self._asked_again, asked = True, time.perf_counter()
             command = await self._ask(command)
             self.extra_seconds += time.perf_counter() - asked
+        await self._waiter.give_up()
         if self._healer and self._healer.remembers:
             self._healer.remember(self._turn.outcome().given)
         return command
@@ -90,6 +105,21 @@ class Exchange:
     def close(self) -> None:
         if self._stream:
             self._stream.close()
+
+    async def _consult(self, consult: Consult) -> Command:
+        turn, question = self._turn, consult.question
+        if turn.client.gate:  # a resumed turn has not opened its stream yet, and the client needs heartbeats
+            await self._open(sse=True)
+        if question.function == APPROVAL:
+            try:
+                answer = await self._waiter.ask(consult, turn)
+            except DrainingError:
+                return turn.abandon(503, "draining", "Terret is stopping while a call waits for approval. Ask again.")
+        elif question.function == VERDICT:
+            answer = await ask_guard_model(self._proxy, self._inbound, turn, question)
+        else:
+            answer = await ask_plugin(question)
+        return await self._work(turn.consulted, answer)
 
     async def _ask(self, ask: Ask) -> Command:
         request, routes = self._turn.request, self._routes

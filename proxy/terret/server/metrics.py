@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 
 from terret.core.decisions import Action
 from terret.core.edits import WITHHELD, Note
+from terret.core.messages import Usage
 from terret.core.record import Attempt, Ending, TurnRecord, across_attempts
 from terret.layers.regulation.detectors import AFTER_REPLIES, AFTER_RESULTS
 from terret.layers.stack import STACK
@@ -53,6 +54,8 @@ class Metrics:
         self.prefix_breaks = count("prefix_breaks", "Conversations met midway, whose prompt may have moved.", "reason")
         self.stand_downs = count("stand_downs", "Turns on which a layer could not see enough to act.", "layer")
         self.withdrawals = count("withdrawn_turns", "Turns of conversations that a withdrawal applies to.")
+        self.approvals = count("approvals", "Calls whose wait for a person has ended.", "result")
+        self.webhooks = self._counter("approval_webhooks", "Messages to the approval webhook.", "result")
 
         self.routed = count("routed_turns", "Turns that were put to a stronger model.", "result")
         self._turns = count("turns", "Turns, by how they ended.", "model", "mode", "ending")
@@ -97,6 +100,9 @@ class Metrics:
         self.prefix_breaks.start(product(clients, ("no-pin", "no-snapshot")))
         self.stand_downs.start(product(clients, _LAYERS))
         self.withdrawals.start(product(clients))
+        if snapshot.asks_people:
+            self.approvals.start(product(clients, ("approved", "refused", "expired", "withdrawn", "failed")))
+            self.webhooks.start(product(("sent", "failed")))
         self._skills.start(product(clients, [skill.name for skill in snapshot.library.skills[:_MOST_SKILLS_STARTED]]))
         for client in clients:
             self._start_rules(snapshot.for_client(client), client, shadow)
@@ -125,9 +131,12 @@ class Metrics:
             self._steering(client, rule, "shadow" if "steering" in record.shadowed else "on").inc()
         self._count_drafts(record, client)
         for number, attempt in enumerate(record.attempts):
-            self._count_tokens(attempt, client, attempt.upstream or record.model, "extra" if number else "first")
+            self._count_tokens(attempt.usage, client, attempt.upstream or record.model, "extra" if number else "first")
             if record.mode == "on":
                 self._count_decision(attempt, client)
+        for answer in record.answers:
+            if answer.usage:
+                self._count_tokens(answer.usage, client, answer.model, "verdict")
         for kind in record.healed:
             self._healings(client, kind).inc()
         for layer in record.faults:
@@ -153,8 +162,7 @@ class Metrics:
         elif note.kind in _LOOP_NOTES:
             self._loops(client, note.rule, note.kind).inc()
 
-    def _count_tokens(self, attempt: Attempt, client: str, model: str, which: str) -> None:
-        usage = attempt.usage
+    def _count_tokens(self, usage: Usage, client: str, model: str, which: str) -> None:
         if not usage.known:
             self._unknown_usage(client, model).inc()
         for kind, tokens in (("prompt", usage.prompt), ("completion", usage.completion), ("cached", usage.cached)):

@@ -11,6 +11,7 @@ from terret.dialects.healing import ReasoningCache
 from terret.dialects.parsing import Histories
 from terret.engine.server_history.cache import ServerHistoryCache
 from terret.server.advice import Advice
+from terret.server.approvals.queue import ApprovalQueue
 from terret.server.conversations import Conversations
 from terret.server.expert_routing import ExpertRouting
 from terret.server.isolation import Isolation
@@ -50,6 +51,7 @@ class Proxy:
         if source := settings.skill_embeddings:
             self.skill_search = search = SkillSearch(source, self.loaded.snapshot.library, pins, self.metrics)
             self.loaded.on_reload = lambda snapshot: search.meanings.index(snapshot.library)
+        self.approvals = ApprovalQueue(settings, recorder, self.metrics)
         self.load = Load(settings.max_requests)
         self.http = Http()
         self.providers = Providers(self.http, settings.routes)
@@ -91,6 +93,7 @@ class Proxy:
 
     async def close(self) -> None:
         self.telemetry.flush()
+        await self.approvals.close()
         await self.isolation.close()
         await self.http.close()
         if self.skill_search:

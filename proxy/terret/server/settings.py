@@ -6,6 +6,7 @@ from pathlib import Path
 from terret.core.decisions import Mode
 from terret.embeddings.source import EmbeddingSource
 from terret.server.access import Access
+from terret.server.approvals.signing import Webhook
 from terret.server.config_file import ConfigFile
 from terret.upstreams.routes import Routes
 
@@ -33,6 +34,10 @@ class Settings:
     expert_budget: float | None = None
     holdout: float = 0.0
     max_requests: int = 4096
+    guard_model: str = ""
+    approval_timeout: float = 300.0
+    approval_webhook: Webhook | None = None
+    console_url: str = ""
     heartbeat_seconds: float = 10.0
     config: ConfigFile | None = None
     """Where `routes` and `access` came from, to reload them."""
@@ -40,6 +45,8 @@ class Settings:
     def secrets(self) -> list[str]:
         """Terret's own, which must reach neither the store nor the log."""
         secrets = [self.admin_token, *self.access.clients.values()]
+        if webhook := self.approval_webhook:
+            secrets += [webhook.secret, *([str(webhook.url)] if webhook.url.path != "/" else [])]
         for upstream in self.routes.upstreams:
             secrets += [upstream.key, *(url.password or "" for url in (upstream.url, upstream.proxy) if url)]
             for name, value in upstream.headers.items():

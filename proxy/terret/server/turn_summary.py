@@ -1,5 +1,6 @@
 """A turn in a few words, for the `x-terret-actions` header and the log."""
 
+from terret.core.approvals import APPROVAL
 from terret.core.edits import WITHHELD, Narrowing, Note, Retool, SystemNote
 from terret.core.record import TurnRecord
 from terret.layers.rewrites import REWRITE_ERROR
@@ -22,6 +23,8 @@ def actions(record: TurnRecord, *, shadowed: bool = False) -> list[str]:
         done += ((made.layer, "rewrite" if made.rule else "repair") for made in attempt.repairs)
         if attempt.decision.action != "call":
             done.append(("" if record.mode == "on" else "realization", attempt.decision.action))
+    if any(answer.question.function == APPROVAL for answer in record.answers):
+        done.append(("", "approval"))
     if record.ending == "denied":
         done.append(("", "deny"))
     return list(dict.fromkeys(action for layer, action in done if (layer in record.shadowed) == shadowed))

@@ -20,6 +20,7 @@ from terret.engine.commands import TurnConfig
 from terret.engine.turn import Turn
 from terret.policy.problems import suggestion
 from terret.policy.snapshot import POLICY_HEADER, named_in
+from terret.server.approvals.waiter import Waiter
 from terret.server.conversations import Placement, rewarded_as, share_of
 from terret.server.episode_names import naming_of
 from terret.server.errors import RefusedError
@@ -28,6 +29,7 @@ from terret.server.inbound import Inbound
 from terret.server.proxy import Proxy
 from terret.server.turn_summary import actions
 from terret.server.workers import COSTLY_HISTORY, LARGE_BODY, LARGE_NEW_BODY, in_worker
+from terret.store.holds import Hold
 from terret.upstreams.healing.healer import Healer
 
 _MODES = get_args(Mode)
@@ -42,10 +44,14 @@ def mode_of(proxy: Proxy, request: web.Request) -> Mode:
 
 async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) -> web.StreamResponse:
     began = time.perf_counter()
-    expanded = proxy.server_histories.expand(await _read(proxy, inbound, dialect), inbound.owner)
+    parsed = await _read(proxy, inbound, dialect)
+    expanded = proxy.server_histories.expand(parsed, inbound.owner)
     request, links = expanded.parsed.request, list[str]()
     naming = naming_of(inbound.owner, inbound.target.episode, inbound.request.headers, offers_tools=bool(request.tools))
     place = await proxy.conversations.place(naming, request, proxy.loaded.snapshot, expanded.link.follows)
+    waiter = Waiter(proxy, inbound, parsed.document, naming.name)
+    held = await waiter.join(mode)
+    place = _with_episode_of(waiter.joined, place)
     config = _config(proxy, inbound, place, mode)
     if POLICY_HEADER in inbound.request.headers:
         _check_named_policies(proxy, config, mode)
@@ -53,7 +59,7 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
         proxy.metrics.withdrawals(inbound.owner).inc()
     if config.explore and config.mode == "on":
         config = _exploring(config, expert=proxy.routing is not None)
-    if proxy.routing and (expert := proxy.routing.offer_for(inbound, expanded, config)):
+    if proxy.routing and not held and (expert := proxy.routing.offer_for(inbound, expanded, config)):
         config = replace(config, expert=expert)
     if limits := await proxy.result_limits.find(inbound.owner, request):
         config = replace(config, result_limits=limits)
@@ -63,12 +69,12 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
     if proxy.skill_search:
         await proxy.skill_search.choose_for(turn.layers.context, place)
     healer = Healer(dialect, proxy.reasoning_cache, naming.name) if config.mode == "on" else None
-    exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name}, healer)
+    exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name}, healer, waiter)
     exchange.costly = costly
     exchange.own_seconds = time.perf_counter() - began
     try:
         try:
-            send = await exchange.run()
+            send = await exchange.run(held)
             links = turn.layers.shielded(
                 "dialect", [], lambda: proxy.server_histories.keep(expanded, turn.outcome(), inbound.owner)
             )
@@ -90,6 +96,13 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
         return await exchange.respond(send, actions(record))
     finally:
         exchange.close()
+
+
+def _with_episode_of(joined: Hold | None, place: Placement) -> Placement:
+    """A repeated first request would otherwise begin an episode of its own."""
+    if joined is None or place.named:
+        return place
+    return replace(place, standing=replace(place.standing, episode=joined.episode))
 
 
 async def _read(proxy: Proxy, inbound: Inbound, dialect: Dialect) -> ParsedRequest:

@@ -25,6 +25,7 @@ from terret.store.write_queue import Backlog, FoundPin, NewPin, TurnQueue
 
 if TYPE_CHECKING:
     from terret.store.database import Database
+    from terret.store.holds import Holds
     from terret.store.reading import MessageReader
     from terret.store.store import Store
     from terret.store.writing import Writer
@@ -56,7 +57,7 @@ class Recorder:
         spooling: Spooling | None = None,
     ) -> None:
         """`on_trouble` is called in the writer's thread when writing stops, and with None when it resumes."""
-        self.address, self._storage, self._on_trouble = address, storage, on_trouble
+        self.address, self.storage, self._on_trouble = address, storage, on_trouble
         self._packer = Packer(storage)
         self._spooling, self._unspooled = spooling, False
         self._empty = False
@@ -117,8 +118,8 @@ class Recorder:
 
     def redact(self, secrets: Iterable[str]) -> None:
         """Keep these out of the store too, from now on."""
-        self._storage = replace(self._storage, secrets=tuple({*self._storage.secrets, *secrets}))
-        self._packer = Packer(self._storage)
+        self.storage = replace(self.storage, secrets=tuple({*self.storage.secrets, *secrets}))
+        self._packer = Packer(self.storage)
 
     def put_pin(self, key: str, episode: Episode, pin: Pin, snapshot: Callable[[], bytes], prompt: bool = True) -> None:
         """`snapshot` is called only if the store lacks it. A pin that is not `prompt` goes with the next batch."""
@@ -178,12 +179,18 @@ class Recorder:
 
         return database.read(find_grants, keys)
 
+    def holds(self) -> "Holds":
+        database = self._reachable()
+        from terret.store.stored_holds import StoredHolds
+
+        return StoredHolds(database)
+
     def reader(self, read_message: "MessageReader") -> "Store":
         """The whole store, on the same connections. It is cheap to make, and is not to be closed."""
         database = self._open()
         from terret.store.store import Store
 
-        return Store(database, read_message, self._storage)
+        return Store(database, read_message, self.storage)
 
     def flush(self, seconds: float = 5.0) -> bool:
         """Wait until all that was added has been written. False if the store is in trouble, or time ran out."""
@@ -217,7 +224,7 @@ class Recorder:
         try:
             from terret.store.spool import spool
 
-            return spool(self._spooling.folder, self.address, self._storage, turns, pins)
+            return spool(self._spooling.folder, self.address, self.storage, turns, pins)
         except Exception:  # the caller says that they are lost
             return None
 
@@ -230,7 +237,7 @@ class Recorder:
         for path in spools(self._spooling.folder, self.address):
             try:
                 with closing(Database(file_address(path))) as source:
-                    unspool(source, database, self._spooling.read_message, self._storage)
+                    unspool(source, database, self._spooling.read_message, self.storage)
             except Exception:
                 # Trouble with the store raises here, to be tried again. A bad spool is not to stop new turns.
                 with database.writing(alone=True):
@@ -293,12 +300,12 @@ class Recorder:
         database = self._open()
         from terret.store import pins, retention, writing
 
-        self._writer = writer = self._writer or writing.Writer(database, self._storage)
+        self._writer = writer = self._writer or writing.Writer(database, self.storage)
         now = time.monotonic()
         database.recover()
         sweep_due = self._sweep is None and now - self._swept >= _SWEEP_SECONDS
         if sweep_due or not self.healthy:  # a store that has come back may have forgotten them
-            retention.remember_limits(database, self._storage)
+            retention.remember_limits(database, self.storage)
         self._unspool(database)
         if due := last or not self.healthy or now >= self._due:
             self._due = now + _BATCH_SECONDS
@@ -315,7 +322,7 @@ class Recorder:
         if due:
             self._write_turns(writer)
         if sweep_due:
-            self._sweep, self._swept = retention.sweep(database, self._storage, time.time()), now
+            self._sweep, self._swept = retention.sweep(database, self.storage, time.time()), now
         if self._sweep and not last and next(self._sweep, "over"):
             self._sweep = None
 

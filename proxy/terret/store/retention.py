@@ -14,6 +14,7 @@ from terret.store.pins import expire_pins
 from terret.store.questions import delete_questions, questions_quoting
 from terret.store.reading import with_subagents
 from terret.store.settings import read_settings, write_settings
+from terret.store.stored_holds import expire_holds
 from terret.store.tables import (
     episode_tallies,
     episode_totals,
@@ -101,6 +102,7 @@ def sweep(database: Database, storage: StorageOptions, now: float) -> Iterator[N
         with database.writing() as connection:
             more = expire_pins(connection, now, _PINS_A_STEP) == _PINS_A_STEP
             more |= expire_grants(connection, now, _PINS_A_STEP) == _PINS_A_STEP
+            expire_holds(connection, now)
             connection.execute(delete(runs).where(runs.c.expires <= now))
             for table in (totals, tallies):
                 connection.execute(delete(table).where(table.c.span == MINUTE, table.c.start < now - MINUTES_KEPT - 60))

@@ -19,6 +19,7 @@ from terret.store.options import StorageOptions
 from terret.store.questions import ExpertAnswer, ReviewQuestion, read_questions, write_answer, write_questions
 from terret.store.reading import EpisodeLoader, MessageReader, with_subagents
 from terret.store.settings import increment, read_settings, write_settings
+from terret.store.stored_holds import delete_holds
 from terret.store.turn_totals import Totals
 from terret.store.writing import Key, Writer, key_of
 
@@ -266,6 +267,7 @@ class Store:
             write_settings(connection, {_LAST_DELETION: time.time()} if ids else {})
             for member in {label(name), *(row.name for row in family)}:  # an expired episode may still have pins
                 pins.delete_pins(connection, member, owner)
+                delete_holds(connection, member, owner)
         if ids:
             with suppress(StoreUnavailable):  # it is deleted all the same
                 self._database.wipe_deleted()

@@ -205,6 +205,20 @@ grants = Table(
     sqlite_with_rowid=False,
 )
 
+# Replies that wait for a person. The last four columns are emptied when a hold closes.
+holds = Table(
+    "holds",
+    metadata,
+    _key("id", Text),
+    _text("owner"),
+    _text("episode"),  # its name, since its first turn is not stored until the wait is over
+    _number("expires", Double),
+    Column("detail", LargeBinary, nullable=False),
+    *(Column(name, LargeBinary) for name in ("request", "calls", "content", "turn")),
+    Index("holds_by_request", "request", "calls", unique=True),
+    Index("holds_by_expiry", "expires"),
+)
+
 # Numbers that hold for the whole store, such as its limits of retention.
 settings = Table("settings", metadata, _key("name", Text), _number("value", Double))
 

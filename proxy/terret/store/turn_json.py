@@ -55,7 +55,7 @@ def reworded(turn: StoredTurn, change: Callable[[str], str]) -> StoredTurn:
 
     def answer(old: Consulted) -> Consulted:
         question = replace(old.question, arguments=change(old.question.arguments))
-        return replace(old, question=question, value=change(old.value))
+        return replace(old, question=question, value=change(old.value), reason=change(old.reason))
 
     return replace(
         turn,

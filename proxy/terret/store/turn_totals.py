@@ -69,7 +69,7 @@ def interventions(turn: StoredTurn) -> Iterator[Intervention]:
             idle = shadow or repair.layer in turn.shadowed
             yield Intervention(repair.layer, repair.kind, repair.rule, _tool(attempt.draft, repair.call), idle)
         for finding in attempt.findings:
-            idle = finding.shadow or (shadow and not (enforced and finding.effect == "deny"))
+            idle = finding.shadow or (shadow and finding.effect != "approve" and not (enforced and finding.blocks))
             yield Intervention(finding.layer, finding.kind, finding.rule, _tool(attempt.draft, finding.call), idle)
         if attempt.decision.action == "escalate":
             yield Intervention("control", "escalate", "", _tool(attempt.draft, 0), shadow)
@@ -108,7 +108,7 @@ def figures_of(turn: StoredTurn, changed: bool) -> tuple[float, ...]:
 
 
 def _faultless(attempt: Attempt) -> bool:
-    return all(finding.shadow for finding in attempt.findings)
+    return not any(finding.objects for finding in attempt.findings)
 
 
 def _tool(draft: Draft, at: int | None) -> str:

@@ -88,13 +88,13 @@ class Upstream:
         )
 
 
-def base_url(text: str, what: str = "--upstream") -> URL:
+def base_url(text: str, what: str = "--upstream", example: str = "http://localhost:11434/v1") -> URL:
     try:
         url = URL(text.strip())
     except ValueError:
         url = URL()
     if url.scheme not in ("http", "https") or not url.host:
-        raise UserError(f"{what} must be a URL that begins with http:// or https://, such as http://localhost:11434/v1")
+        raise UserError(f"{what} must be a URL that begins with http:// or https://, such as {example}")
     return url
 
 

@@ -12,6 +12,7 @@ from terret.layers.context import LayerContext
 from terret.layers.facts import Observations, has_word
 from terret.layers.guards.call_parsing import arguments_of, bounded, may_mean
 from terret.layers.guards.consent import UserRequests, says_yes
+from terret.layers.guards.verdicts import verdict
 from terret.layers.history import History
 from terret.policy.cel.values import LazyMap, as_text, index
 from terret.policy.expressions import EvaluationError, UnknownError
@@ -131,6 +132,11 @@ class GuardVariables(dict[str, Any]):
     def just_failed(self) -> bool:
         names = self["tool"], self["calls"][self._at]["name"]
         return any(step["tool"] in names and step["args"] == self["args"] for step in self._observed.failures)
+
+    def verdict(self, question: str, evidence: Any = None) -> bool:
+        self._found(False)  # a model that sees only the conversation's end could miss a refusal before it
+        subject = {"answer": self["text"]} if self._at is None else {"tool": self["tool"], "args": self["args"]}
+        return verdict(question, subject, evidence)
 
     @cached_property
     def _history(self) -> History:

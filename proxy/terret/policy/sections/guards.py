@@ -33,6 +33,7 @@ class GuardExpression(Expression):
             "asked": "string string?",
             "seen": "string|number|list",
             "just_failed": "",
+            "verdict": "string any?",
         }.items()
     }
 

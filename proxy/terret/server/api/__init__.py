@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from terret.server.api.approvals import get_approval, list_approvals, post_approval
 from terret.server.api.auth import require_admin
 from terret.server.api.console import console_page, console_query
 from terret.server.api.episodes import delete_episode, get_episode, list_episodes
@@ -22,6 +23,9 @@ def add_api(app: web.Application) -> None:
     app.router.add_get("/terret/api/episodes", with_json_errors(list_episodes))
     app.router.add_get(_EPISODE, with_json_errors(get_episode))
     app.router.add_delete(_EPISODE, with_json_errors(delete_episode))
+    app.router.add_get("/terret/api/approvals", with_json_errors(list_approvals))
+    app.router.add_get("/terret/api/approvals/{id}", with_json_errors(get_approval))
+    app.router.add_post("/terret/api/approvals/{id}", with_json_errors(post_approval))
     app.router.add_route("*", "/terret/api/console/{query}", with_json_errors(console_query))
     app.router.add_get("/terret/", with_json_errors(console_page))
     app.router.add_get("/terret", _add_slash)
@@ -34,5 +38,5 @@ async def _add_slash(request: web.Request) -> web.Response:
 
 async def _unknown(request: web.Request) -> web.Response:
     require_admin(request)
-    message = "The API has POST /terret/api/feedback, and GET and DELETE /terret/api/episodes/EPISODE."
+    message = "Under /terret/api/ are POST feedback, GET and DELETE episodes/EPISODE, and GET and POST approvals/ID."
     raise RefusedError(404, "unknown_route", message)

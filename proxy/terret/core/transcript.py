@@ -6,7 +6,7 @@ once, so work per turn follows the new messages. Layers do not read it as it is,
 
 from collections.abc import Callable, Hashable, Iterable
 from hashlib import blake2b
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
@@ -56,18 +56,26 @@ class Log(Generic[E]):
 
     def follow(self, name: Hashable, version: Hashable, make: Callable[[], T]) -> T:
         """The tracker of this name, up to date. A new `version` starts it again from the first entry."""
-        kept_version, tracker, fed = self._trackers.pop(name, (None, None, 0))
-        if tracker is None or kept_version != version:
+        tracker: T
+        kept = self._trackers.get(name)
+        if kept is None or kept[0] != version:
             tracker, fed = make(), 0
+        else:
+            _, tracker, fed = kept
+            if fed == len(self.entries):
+                return tracker
+            del self._trackers[name]  # one that raises is not kept half fed
         for entry in self.entries[fed:]:
-            cast(Any, tracker).feed(entry)
+            tracker.feed(entry)  # type: ignore[attr-defined]
         self._trackers[name] = version, tracker, len(self.entries)
-        return cast(T, tracker)
+        return tracker
 
 
 def chained(chain: bytes, role: str, text: str, calls: Iterable[Call]) -> bytes:
     """The next link of the hash that finds a conversation again. Clients rewrite argument bytes, so it omits them."""
-    words = [role, "".join(text.split()) if role == "assistant" else text, *(f"{c.id} {c.name}" for c in calls)]
+    words = [role, "".join(text.split()) if role == "assistant" else text]
+    for call in calls:
+        words.append(f"{call.id} {call.name}")
     return blake2b(chain + utf8("\0".join(words)), digest_size=16).digest()
 
 
@@ -118,10 +126,13 @@ class Transcript(Log[Entry]):
 
     def _from_client(self, message: Message) -> Entry:
         self._has_user = self._has_user or message.role == "user"
-        text = "\0".join([*(result.text for result in message.results), message.text])
+        if not message.results:
+            self.chain = chained(self.chain, message.role, message.text, ())
+            return Entry(len(self.entries), message, self.turns)
+        text = "\0".join([result.text for result in message.results] + [message.text])
         self.chain = chained(self.chain, message.role, text, ())
-        steps = tuple(AnsweredCall(self._call_of(result), result) for result in message.results)
-        return Entry(len(self.entries), message, self.turns, steps, bool(steps) and not self._unanswered)
+        steps = tuple([AnsweredCall(self._call_of(result), result) for result in message.results])
+        return Entry(len(self.entries), message, self.turns, steps, not self._unanswered)
 
     def _call_of(self, result: Result) -> Call:
         """Models reuse ids, so a result is paired only inside its own turn."""

@@ -27,6 +27,8 @@ def text_of(content: Any, separator: str = "\n") -> str:
     """The words in a `content`, which is a string or a list of parts."""
     if isinstance(content, str):
         return content
+    if content is None:
+        return ""
     return separator.join(string(part.get("text")) for part in mappings(content) if part.get("type") in TEXT_TYPES)
 
 
@@ -36,6 +38,8 @@ def other_parts(content: Any) -> list[JsonObject]:
 
 def media_of(content: Any) -> str:
     """A digest of a `content`'s images and files. Cache breakpoints are left out, since clients move them."""
+    if not isinstance(content, list):
+        return ""
     parts = [without(part, "cache_control") for part in other_parts(content)]
     return sha256(dumps(parts)).hexdigest()[:16] if parts else ""
 

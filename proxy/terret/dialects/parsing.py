@@ -1,6 +1,6 @@
 """Parsing a request. Only the history entries that its conversation's previous request lacked are parsed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec import Raw, Struct
 
@@ -40,6 +40,8 @@ class Histories:
     def __init__(self, capacity: int = 32_000_000) -> None:
         self._kept: Lru[_Key, tuple[list[Raw], Transcript]] = Lru(capacity)
         self._prefixes: Lru[_Key, BodyPrefix] = Lru(capacity // 2)
+        self._endings: Lru[tuple[int, int], _Key] = Lru(capacity // _BYTES_PER_HISTORY)
+        """Keys by `_ending`, which finds most histories with no entry parsed. A key found so is only a guess."""
 
     def read(self, dialect: Dialect, body: bytes, owner: str = "") -> ParsedRequest:
         """Raises JsonError if the body is not a JSON object, is nested too deeply or holds too much."""
@@ -60,6 +62,8 @@ class Histories:
         last = tuple(entry.message for entry in transcript.entries[-2:])
         key, size = (owner, reading.dialect.name, len(parts), last), len(reading.document.body)
         self._kept.put(key, (parts, transcript), weight_of(size, len(parts)))
+        if parts:
+            self._endings.put(_ending(parts, len(parts)), key)
         if prefix := prefix_of(reading.document):
             self._prefixes.put(key, prefix, size)
 
@@ -93,8 +97,15 @@ class Histories:
 
         known: list[Raw] = []
         transcript = Transcript()
-        for length in range(len(parts), max(0, len(parts) - 64), -1):
-            key = owner, dialect.name, length, tuple(map(message, range(max(0, length - 2), length)))
+
+        def keys() -> Iterator[_Key]:
+            usual = len(parts) - 2  # a reply and its answer have been added
+            if usual > 0 and (guess := self._endings.pop(_ending(parts, usual))) and guess[:2] == (owner, dialect.name):
+                yield guess
+            for length in range(len(parts), max(0, len(parts) - 64), -1):
+                yield owner, dialect.name, length, tuple(map(message, range(max(0, length - 2), length)))
+
+        for key in keys():
             if (kept := self._take(key)) and (same := _same_history(*kept, parts, message)):
                 known, transcript = same, kept[1]
                 break
@@ -111,6 +122,10 @@ def document_of(dialect: Dialect, body: bytes) -> Document:
     """A request that has been read before, or that Terret wrote, cut up to be edited."""
     fields = members(body)
     return Document(body, fields, dialect.history_key, _history(fields.get(dialect.history_key)))
+
+
+def _ending(parts: list[Raw], length: int) -> tuple[int, int]:
+    return length, hash(b"".join(parts[max(0, length - 2) : length]))
 
 
 def weight_of(size: int, entries: int) -> int:
@@ -147,7 +162,7 @@ def _history(raw: Raw | None) -> list[Raw]:
 
 def _message(dialect: Dialect, part: Raw) -> Message:
     entry = loads(part)
-    if len(part) > MAX_DEPTH:
+    if len(part) > MAX_DEPTH and (text := bytes(part)).count(b"{") + text.count(b"[") > MAX_DEPTH - 2:
         check_depth(entry, above=2)
     return dialect.read_message(entry)
 

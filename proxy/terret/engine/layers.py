@@ -58,14 +58,15 @@ class CheckedDraft(Struct, frozen=True):
     """The same without the rewrites. Shown a rewritten call, a model would copy it, and it would be rewritten twice."""
 
     def enforced(self) -> list[Finding]:
-        return [finding for finding in self.realized.findings if finding.objects]
+        findings = self.realized.findings
+        return [finding for finding in findings if finding.objects] if findings else []
 
     def faults(self) -> list[Finding]:
         """What makes it invalid, as opposed to valid but flagged."""
         return [finding for finding in self.enforced() if finding.layer == "realization" and not finding.once]
 
     def has(self, kind: str) -> bool:
-        return any(finding.kind == kind for finding in self.enforced())
+        return bool(self.realized.findings) and any(finding.kind == kind for finding in self.enforced())
 
 
 class Layers:

@@ -132,6 +132,8 @@ _CASES: tuple[tuple[Callable[[Candidate], object], Callable[[Candidate], Release
 
 
 def release(first: CheckedDraft, last: CheckedDraft, layers: Layers, streamed: int | None = None) -> Release:
+    if first is last and last.applied is last.written and not last.realized.findings and last.written.complaint is None:
+        return Release("untouched", last.written)  # most turns, for which no row need be tried
     candidate = Candidate(first, last, layers, streamed)
     released = next(outcome(candidate) for fits, outcome in _CASES if fits(candidate))
     released = _as_text(released, candidate, layers)

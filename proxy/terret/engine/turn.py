@@ -430,6 +430,8 @@ class Turn:
         return situation, decision
 
     def _settled(self) -> CheckedReply:
+        if len(self._replies) == 1:
+            return self._replies[0]
         return self._replies[settled_on([each.checked[0] for each in self._replies], self.layers.context.history)]
 
     def _replace(self, old: CheckedReply, new: CheckedReply) -> None:

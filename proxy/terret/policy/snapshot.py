@@ -88,6 +88,9 @@ class Snapshot:
         self._withdrawn_policies = {name.lower() for p in self.policies for name in p.sections.withdraw.policies}
         self._withdrawn_skills = {name.lower() for p in self.policies for name in p.sections.withdraw.skills}
         self._withdrawn_from: Lru[Snapshot, Snapshot] = Lru(32)
+        matched = (name.lower() for policy in self.policies for name in policy.sections.match.headers)
+        self._matched_headers = {POLICY_HEADER, *matched}
+        self._selected: Lru[tuple[str, str, str], list[Rules]] = Lru(200_000)
         self._by_tools: Lru[str, list[Policy]] = Lru(256)
         self._rules: Lru[tuple[tuple[str, ...], Actions | None], Rules] = Lru(256)
 
@@ -138,6 +141,15 @@ class Snapshot:
         if not self.policies:
             return [self.rules_of(())]
         lowered = {name.lower(): value for name, value in headers.items()}
+        if not request.tools or any(map(lowered.__contains__, self._matched_headers)):
+            return self._select(request, lowered)
+        # Every turn of an agent with tools asks the same, and an answer may take a search of its system prompt.
+        key = request.tools.digest, request.model, request.system
+        if (selected := self._selected.get(key)) is None:
+            self._selected.put(key, selected := self._select(request, lowered), len(key[1]) + len(key[2]) + 500)
+        return selected
+
+    def _select(self, request: Request, lowered: Mapping[str, str]) -> list[Rules]:
         named = named_in(lowered)
         syntaxes = [] if request.tools else self._syntaxes_of(request, lowered, named)
         if not syntaxes:

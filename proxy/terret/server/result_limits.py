@@ -27,7 +27,8 @@ class ResultLimits:
 
     async def find(self, owner: str, request: Request) -> Limits:
         """The limits of results that the model has already seen. New results are always tried whole."""
-        points = _points(owner, request)
+        if not (points := _points(owner, request)):
+            return {}
         points.pop(request.transcript.turns, None)
         known = {turn: self._known.get(point) for turn, point in points.items()}
         missing = {_key(points[turn]): turn for turn, limit in known.items() if limit is None}

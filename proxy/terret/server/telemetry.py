@@ -12,7 +12,7 @@ from terret.server.logs import described, log
 from terret.server.metrics import Metrics
 from terret.server.turn_summary import log_fields
 
-_WAIT_SECONDS = 0.1
+_WAIT_SECONDS = 0.5
 _MOST_WAITING = 32
 
 

@@ -12,5 +12,7 @@ def storable(text: str) -> str:
 
 def label(text: str) -> str:
     """A name short enough to index. Long names that differ stay different, and a label is its own label."""
+    if len(text) <= LONGEST and text.isascii() and "\0" not in text:
+        return text
     text = storable(text)
     return text if len(text) <= LONGEST else f"{text[: LONGEST - 17]}…{sha256(text.encode()).hexdigest()[:16]}"

@@ -20,7 +20,7 @@ def uses_old_form(document: Document) -> bool:
 
 def wire_calls(message: JsonObject) -> list[JsonObject]:
     calls = listed_calls(message)
-    if old := old_call(message):
+    if "function_call" in message and (old := old_call(message)):
         calls.append({"id": OLD_FORM_ID, "type": "function", "function": old})
     return calls
 
@@ -46,7 +46,7 @@ def is_misshapen(message: JsonObject) -> bool:
 
 
 def kind_of(wire: JsonObject) -> str:
-    custom = any(mapping(wire.get("custom")).values())
+    custom = "custom" in wire and any(mapping(wire["custom"]).values())
     return "custom" if custom and not (wire.get("type") == "function" and wire.get("function")) else "function"
 
 
@@ -55,6 +55,8 @@ def _is_called(called: Any) -> bool:
 
 
 def _standard(wire: JsonObject) -> JsonObject:
+    if "custom" not in wire and "name" not in wire and _is_called(wire.get("function")):
+        return wire
     kind = kind_of(wire)
     called, other = wire.get(kind), wire.get("custom" if kind == "function" else "function")
     flat = wire.get("name") and not mapping(called).get("name")
@@ -67,7 +69,11 @@ def _standard(wire: JsonObject) -> JsonObject:
 
 
 def read_calls(message: JsonObject) -> tuple[Call, ...]:
-    return tuple(_read_call(wire, at) for at, wire in enumerate(wire_calls(message)))
+    return calls_in(wire_calls(message))
+
+
+def calls_in(wires: list[JsonObject]) -> tuple[Call, ...]:
+    return tuple(map(_read_call, wires, range(len(wires))))
 
 
 def _read_call(wire: JsonObject, at: int) -> Call:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft, Finish, Usage
 from terret.core.request import Document, Request
-from terret.dialects.chat.calls import is_misshapen, read_calls, uses_old_form, wire_calls, with_calls
+from terret.dialects.chat.calls import calls_in, is_misshapen, uses_old_form, wire_calls, with_calls
 from terret.dialects.content import other_parts, text_of
 from terret.dialects.dialect import Reply
 from terret.dialects.stop_reasons import failure_in, unlisted_finish
@@ -57,20 +57,24 @@ def read_reply(body: JsonObject) -> Reply:
 
 def _read_choice(choice: JsonObject, error: object = None) -> Draft:
     message = mapping(choice.get("message"))
-    arguments = [mapping(call.get("function")).get("arguments") for call in wire_calls(message)]
-    parsed = any(isinstance(given, dict | list) for given in arguments)
+    wires = wire_calls(message)
+    parsed = wires and any(isinstance(mapping(wire.get("function")).get("arguments"), dict | list) for wire in wires)
     reason, error = string(choice.get("finish_reason")), error or choice.get("error")
     # OpenRouter gives the provider's own stop reason beside one of OpenAI's.
-    failure = failure_in(reason, choice.get("native_finish_reason"), has_calls=bool(arguments))
+    failure = failure_in(reason, choice.get("native_finish_reason"), has_calls=bool(wires))
     return Draft(
         text=text_of(message.get("content"), ""),
-        calls=read_calls(message),
-        finish=_FINISHES.get(reason.lower()) or unlisted_finish(reason),
+        calls=calls_in(wires),
+        finish=_finish(reason),
         reasoning=reasoning_of(message),
-        foreign=any(message.get(key) for key in _FOREIGN_KEYS),
+        foreign=any(map(message.get, _FOREIGN_KEYS)),
         irregular=("call-shape",) if is_misshapen(message) else ("arguments-object",) if parsed else (),
         failure=(string(mapping(error).get("message")) or string(error) or "error") if error else failure,
     )
+
+
+def _finish(reason: str) -> Finish:
+    return _FINISHES.get(reason.lower()) or unlisted_finish(reason)
 
 
 def joined(reply: Reply) -> Reply:
@@ -114,7 +118,7 @@ def _choice(opening: JsonObject, closing: JsonObject, draft: Draft, old_form: bo
     if source.get("refusal") and not message.get("refusal"):
         message["refusal"] = source["refusal"]
     reason = closing.get("finish_reason")
-    if not reason or draft.finish != _read_choice(closing).finish:
+    if not reason or draft.finish != _finish(string(reason)):
         reason = FINISH_REASONS.get(draft.finish, "tool_calls" if draft.calls else "stop")
     if reason == "tool_calls" and message.get("function_call"):
         reason = "function_call"

@@ -46,7 +46,7 @@ def read_request(document: Document, transcript: Transcript) -> Request:
         transcript=transcript,
         tools=cached_tools(document.fields.get("functions" if old_form else "tools"), _read_tools),
         tool_choice=_read_choice(member(document, "function_call" if old_form else "tool_choice"), parallel),
-        output=read_output(wanted, mapping(wanted.get("json_schema")).get("schema")),
+        output=read_output(wanted, mapping(wanted.get("json_schema")).get("schema")) if wanted else None,
         stream=member(document, "stream") is True,
         choices=count(member(document, "n")) or 1,
     )
@@ -68,6 +68,8 @@ def _read_tool(tool: JsonObject) -> Tool:
 
 
 def _read_choice(choice: Any, parallel: bool) -> ToolChoice:
+    if choice is None:
+        return ToolChoice(parallel=parallel)
     if choice == "none":
         return ToolChoice("none", parallel=parallel)
     if choice in ("required", "any"):

@@ -4,9 +4,10 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NoReturn
 
+from terret.core.cached_property import cached_property
 from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.core.messages import Call
 from terret.core.tools import Tool, Toolset

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
+from terret.core.cached_property import cached_property
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Call
 from terret.core.weak_cache import weak_cache

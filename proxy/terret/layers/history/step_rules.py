@@ -1,8 +1,8 @@
 """A policy's conditions on one step."""
 
 from collections.abc import Callable
-from functools import cached_property
 
+from terret.core.cached_property import cached_property
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Call
 from terret.policy.expressions import EvaluationError

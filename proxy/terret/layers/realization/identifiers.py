@@ -6,10 +6,10 @@ Text, commands, queries, quantities, dates and the schema's own options are the 
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import accumulate
 from typing import Any, Literal, NamedTuple
 
+from terret.core.cached_property import cached_property
 from terret.layers.realization.coercion import Field
 from terret.layers.realization.schema import SchemaPosition
 

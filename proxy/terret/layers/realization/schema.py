@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice, product
 from typing import Any
 from urllib.parse import quote
 
 from jsonschema_rs import Registry, ValidationError, Validator
 
+from terret.core.cached_property import cached_property
 from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.lru import Lru
 from terret.core.tools import Tool
@@ -52,6 +52,10 @@ class Schema:
         validator = self._validator(path)
         return validator is None or judged(validator.is_valid, value)
 
+    def accepts_all(self, values: list[Any], path: Path) -> bool:
+        validator = self._validator(path)
+        return validator is None or judged(lambda each: all(map(validator.is_valid, each)), values)
+
     def errors(self, value: Any, path: Path) -> list[ValidationError]:
         validator = self._validator(path)
         return judged(lambda v: list(islice(validator.iter_errors(v), _MOST_ERRORS)), value) if validator else []
@@ -92,6 +96,9 @@ class SchemaPosition:
 
     def accepts(self, value: Any) -> bool:
         return all(self.schema.accepts(value, path) for path in self.paths)
+
+    def accepts_all(self, values: list[Any]) -> bool:
+        return all(self.schema.accepts_all(values, path) for path in self.paths)
 
     def can_list_errors(self, value: Any) -> bool:
         return all(self.schema.cost.can_list_errors(node_at(self.schema.body, path), value) for path in self.paths)

@@ -100,11 +100,15 @@ def _limit(allowed: Allowed, places: list[SchemaPosition], path: str) -> JsonObj
     """Steering only tightens, so values that the schema refuses are left out. YAML's 7 may stand for the text "7"."""
     if isinstance(allowed, Pattern):
         return {"pattern": allowed.source}
-    values = [value for value in allowed if _takes(places, value)]
+    values = allowed if _takes_all(places, allowed) else [value for value in allowed if _takes(places, value)]
     values = values or [text for text in map(as_text, allowed) if _takes(places, text)]
     if not values:
         raise EvaluationError(f"the tool takes none of its values for `{path}`")
     return {"enum": values}
+
+
+def _takes_all(places: list[SchemaPosition], values: list[Any]) -> bool:
+    return any(place.accepts_all(values) for place in places)
 
 
 def _takes(places: list[SchemaPosition], value: Any) -> bool:

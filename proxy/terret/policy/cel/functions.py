@@ -23,6 +23,7 @@ _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
 _MAY_CHANGE = re.compile(r"(?:update|delete|drop|truncate|create|alter|overwrite|grant|revoke)\b", re.IGNORECASE)
 _SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}]")
 
+_LONGEST_CACHED = 8_000
 _pattern = lru_cache(maxsize=1024)(Pattern)
 
 
@@ -89,8 +90,15 @@ def _extreme(choose: Callable[[Any], Any]) -> Function:
     return Function(lambda *values: choose(values[0] if len(values) == 1 else values), "any any? any? any?")
 
 
+@lru_cache(maxsize=256)
+def _captured(text: str, pattern: str) -> str | None:
+    return _pattern(pattern).capture(text)
+
+
 def _capture(text: str, pattern: str) -> str:
-    if (found := _pattern(pattern).capture(text)) is None:
+    """A `let` takes the same words from the task on every turn, and RE2 is slow to call."""
+    captured = _captured if len(text) + len(pattern) <= _LONGEST_CACHED else _captured.__wrapped__
+    if (found := captured(text, pattern)) is None:
         raise MissingError(f"nothing matches `{pattern}`")
     return found
 

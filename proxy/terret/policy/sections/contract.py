@@ -1,6 +1,7 @@
 """The `contract` section of a policy: what the model is told about its tools, and is held to."""
 
 from collections.abc import Collection
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
@@ -66,14 +67,18 @@ class ToolContract(Section, frozen=True):
         return any(parameter.blocks for parameter in self.parameters.values())
 
 
-class Contract(Section, frozen=True):
+class Contract(Section, frozen=True, dict=True):
     system: tuple[str, ...] = ()
     """Added to the system prompt."""
     hide: tuple[Glob, ...] = ()
     """Tools that the model is not shown."""
     tools: dict[str, ToolContract] = field(default_factory=dict)
 
-    @property
+    @cached_property
+    def _caps(self) -> dict[str, int]:
+        return {name: terms.max_result_length for name, terms in self.tools.items() if terms.max_result_length}
+
+    @cached_property
     def blocks(self) -> bool:
         """It has a hidden tool or a limit, so it can stop a call for good."""
         return bool(self.hide) or any(terms.blocks for terms in self.tools.values())
@@ -90,8 +95,9 @@ class Contract(Section, frozen=True):
 
     def result_caps(self, offered: Collection[str]) -> dict[str, int]:
         """Each `max_result_length`, by every name that its tool has."""
-        caps = {name: terms.max_result_length for name, terms in self.tools.items() if terms.max_result_length}
-        entries = ((tool, self.entry_for(tool, offered)) for tool in (offered if caps else ()))
+        if not (caps := self._caps):
+            return {}
+        entries = ((tool, self.entry_for(tool, offered)) for tool in offered)
         return caps | {tool: caps[entry] for tool, entry in entries if entry and entry in caps}
 
 

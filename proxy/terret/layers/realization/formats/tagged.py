@@ -7,11 +7,11 @@ can go on from there.
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from msgspec.structs import replace
 
+from terret.core.cached_property import cached_property
 from terret.core.messages import Call
 from terret.layers.realization.formats.format import Cursor, Format, call_of, parameters_of
 from terret.layers.realization.formats.patterns import GAP, NAME, Growing

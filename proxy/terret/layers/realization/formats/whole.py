@@ -1,6 +1,7 @@
 """Calls with no mark, which count only as the whole reply: bare or fenced JSON, Python calls, a name and its JSON."""
 
 import re
+from itertools import chain, repeat
 
 from terret.core.tools import Toolset
 from terret.layers.realization.formats.blocks import OPENING, may_go_on, read_block
@@ -40,7 +41,7 @@ def _begins(text: str, at: int, tools: Toolset, *, in_python: bool) -> bool | No
     if not word or (in_python and not word["list"] and at < len(text)):
         return False
     rest = text[word.start("name") : word.end() + 2]
-    if any(lead.startswith(rest) for lead in _LEADS) or any(name.startswith(rest) for name in tools):
+    if any(map(str.startswith, chain(_LEADS, tools), repeat(rest))):
         return None
     if word["name"] not in tools or not _AFTER_NAME.may_match(text, word.end()):
         return False

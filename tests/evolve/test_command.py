@@ -17,7 +17,8 @@ from tests.evolve import worlds
 from tests.support.chat import completion, reply
 from tests.support.rig import serving
 
-EPISODES = worlds.episodes(worlds.forbidden_tool, count=24)
+EPISODES = worlds.episodes(worlds.prerequisite_error, count=24)
+UNEXPLAINED = worlds.episodes(worlds.forbidden_tool, count=9)
 MINE = "version: 1\ncontract: {system: Be kind.}\n"
 
 
@@ -34,14 +35,14 @@ def mine(terret):
 
 
 def test_nothing_goes_live_until_approved_and_one_step_undoes_it(terret, mine):
-    assert "Do not call purge" in terret("evolve", "--out", "out").output
+    assert "Call sign_in first" in terret("evolve", "--out", "out").output
     assert len(load(Path("out/policies"), Path("out/skills")).policies) == 2
     assert terret("test", "--policies", "out/policies").exit_code == 0
     refused = terret("evolve", "--out", "out", "--apply", input="n\n")
     assert ("+guards:" in refused.output, refused.exit_code, files("policies")) == (True, 1, mine)
 
     assert terret("evolve", "--out", "out", "--apply", input="y\n").exit_code == 0
-    assert terret("replay", "--max-successes", "0", "--min-failures", "1").exit_code == 0
+    assert "retry send" in terret("replay").output
     assert "already applied" in terret("evolve", "--out", "out", "--apply", "--yes").output
     assert "No edit passed" in terret("evolve", "--out", "again").output, "what is live is not proposed again"
 
@@ -93,7 +94,7 @@ def test_folders_that_are_not_its_own_are_refused(terret, mine):
     ("episodes", "missing"),
     [
         (EPISODES[:4], "Too few episodes"),
-        ([replace(episode, reward=None) for episode in EPISODES[:9]], "No episode has a reward"),
+        ([replace(episode, reward=None) for episode in UNEXPLAINED], "No episode has a reward"),
         ([replace(episode, reward=0.0) for episode in EPISODES[:9]], "No episode succeeded"),
         (EPISODES[:9], "single run"),
     ],
@@ -110,11 +111,11 @@ def scoring(code):
     return shlex.join([sys.executable, "-S", "-c", f"{read}; print('log'); print({code})"])
 
 
-@pytest.mark.parametrize(("code", "verdict"), [("int('inspect' in text)", "kept"), ("0.5", "rejected")])
+@pytest.mark.parametrize(("code", "verdict"), [("int('Copy' in text)", "kept"), ("0.5", "rejected")])
 def test_the_benchmark_decides_on_prompt_only_edits(terret, code, verdict):
-    terret.fill(worlds.episodes(worlds.lookup_that_sometimes_matters))
+    terret.fill(worlds.episodes(worlds.unlisted_name, count=24))
     terret("evolve", "--out", "out", "--evaluate", scoring(code))
-    assert [p.verdict for p in out_folder.read_run(Path("out")).proposals if p.edit.kind == "precaution"] == [verdict]
+    assert [p.verdict for p in out_folder.read_run(Path("out")).proposals if p.edit.kind == "note"] == [verdict]
     assert bool(files("out/policies")) == (verdict == "kept")
 
 
@@ -143,7 +144,7 @@ async def test_a_proposer_gets_the_checkers_errors_and_its_edit_is_replayed(terr
         word = "".join(draw.sample("abcdefghijklmnopqrstuvwxyz", 4))
         return "Name it.", [("name", {"word": word + (word if broken else word[::-1])}, worlds.DONE)]
 
-    terret.fill(worlds.episodes(palindromes, count=24))
+    terret.fill(worlds.episodes(palindromes, count=45))
     rule = {"tool": "name", "note": "Names are palindromes."}
     answers = ({**rule, "require": f"args.word == args.word.{function}()"} for function in ("revers", "reverse"))
     _, asked, (proposal,) = await propose(terret, *answers)
@@ -152,7 +153,7 @@ async def test_a_proposer_gets_the_checkers_errors_and_its_edit_is_replayed(terr
 
 
 @pytest.mark.parametrize(
-    "answer", ["Lovely weather.", {"tool": "purge", "note": "Switch it off.", "layers": {"guards": "off"}}]
+    "answer", ["Lovely weather.", {"tool": "send", "note": "Switch it off.", "layers": {"guards": "off"}}]
 )
 async def test_a_proposer_that_answers_nonsense_is_named_and_capped(terret, mine, answer):
     output, asked, proposals = await propose(terret, answer)

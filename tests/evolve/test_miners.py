@@ -7,7 +7,6 @@ from terret.offline.authoring.policy_tests import run_example
 from terret.offline.authoring.suite import run_tests
 from terret.offline.evolve.backtest import with_edits
 from terret.offline.evolve.judge import judge
-from terret.offline.evolve.miners.procedures import procedures
 from terret.offline.evolve.out_folder import Folders, write_out
 from terret.offline.evolve.pipeline import evolve
 from terret.offline.evolve.proposals import Edit
@@ -19,7 +18,6 @@ from tests.evolve import worlds
 
 PLANTED = {
     worlds.prerequisite_error: "Call sign_in first",
-    worlds.forbidden_tool: "Do not call purge. Call archive instead.",
     worlds.date_format: "YYYY-MM-DD",
     worlds.listed_values: "P1, P2, P3",
 }
@@ -50,20 +48,18 @@ def said_by_guards(trajectories):
 
 
 def test_no_rule_is_fitted_to_the_values_that_happened_to_work():
+    (edit,) = (proposal.edit for proposal in accepted(worlds.trajectories(worlds.unlisted_name)))
+    assert edit.summary == "post: Copy `channel` exactly from a result of channels."
+    assert "guards" not in edit.policy and "general" not in str(edit.policy)
+
+
+def test_a_search_that_finds_nothing_is_no_mistake():
     def world(draw, broken):
-        wrong = [("post", {"channel": worlds.ticket(draw)}, "Error: channel not found")] * broken
-        return "Post it.", [*wrong, ("post", {"channel": draw.choice(["general", "random"])}, worlds.DONE)]
+        nothing = [("find", {"id": worlds.ticket(draw)}, "Error: no parcel found. Use another id.")] * broken
+        return "Is it there?", [*nothing, ("find", {"id": worlds.ticket(draw)}, worlds.DONE)]
 
-    edits = [proposal.edit for proposal in accepted(worlds.trajectories(world))]
-    assert edits and not any("guards" in edit.policy or "general" in str(edit.policy) for edit in edits)
-
-
-def test_a_search_that_finds_nothing_gets_no_edit():
-    def world(draw, broken):
-        return "Is it there?", [("find", {"id": worlds.ticket(draw)}, "Error: not found" if broken else worlds.DONE)]
-
-    episodes = [replace(episode, reward=1.0) for episode in worlds.episodes(world, share=0.2)]
-    assert not accepted(trajectories_of(episodes, Snapshot()))
+    record = evolve(worlds.trajectories(world, count=24), Snapshot())
+    assert (record.proposals, record.groups) == ((), ())
 
 
 @pytest.mark.parametrize(
@@ -116,16 +112,25 @@ def test_where_few_succeed_a_guard_that_stops_most_of_them_is_rejected():
     assert "successes that it could fire in" in proposal.reason
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_shuffled_rewards_keep_nothing(seed):
-    episodes = worlds.episodes(worlds.forbidden_tool, runs=2)
+def verdict_on_a_ban(trajectories):
+    guard = {"name": "ban", "tool": "purge", "effect": "retry", "say": "Archive it."}
+    edit = Edit(name="ban", layer="guards", kind="ban", summary="", policy={"guards": [guard]})
+    return judge([edit], trajectories, Snapshot())[0].verdict
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rewards_prove_a_guard_and_shuffled_ones_do_not(seed):
+    episodes = worlds.episodes(worlds.forbidden_tool, count=24, seed=seed)
     rewards = random.Random(seed).sample([episode.reward for episode in episodes], len(episodes))
     shuffled = [replace(episode, reward=reward) for episode, reward in zip(episodes, rewards, strict=True)]
-    assert not accepted(trajectories_of(shuffled, Snapshot()))
+    assert [verdict_on_a_ban(trajectories_of(each, Snapshot())) for each in (episodes, shuffled)] == [
+        "kept",
+        "rejected",
+    ]
 
 
 def test_many_runs_of_few_tasks_are_not_taken_for_much_evidence():
-    assert not accepted(worlds.trajectories(worlds.forbidden_tool, count=7, runs=8, share=0.5))
+    assert verdict_on_a_ban(worlds.trajectories(worlds.forbidden_tool, count=7, runs=8, share=0.5)) == "rejected"
 
 
 def test_a_spelling_that_always_meant_one_value_is_repaired():
@@ -163,22 +168,50 @@ def test_a_spelling_with_two_meanings_is_not_repaired():
     assert "realization" not in {proposal.edit.layer for proposal in accepted(worlds.trajectories(world))}
 
 
-def test_a_step_that_successes_sometimes_skip_is_advised_and_not_enforced():
-    (proposal,) = accepted(worlds.trajectories(worlds.lookup_that_sometimes_matters, count=60))
-    assert (proposal.verdict, proposal.edit.layer) == ("untested", "contract")
-    assert "Call inspect first" in proposal.edit.summary
+def test_one_fault_across_tools_is_one_proposal_even_if_each_tool_shows_it_once():
+    def world(draw, broken):
+        name = f"send_{draw.choice('abcdefghijklmnopqrstuvwxyz')}"
+        refused = [(name, {}, "Error: run sign_in first")] * broken
+        return "Send it.", [*refused, ("sign_in", {}, worlds.DONE), (name, {}, worlds.DONE)]
+
+    trajectories = worlds.trajectories(world, count=24)
+    (proposal,) = accepted(trajectories)
+    assert set(proposal.edit.tools) == {move.tool for run in trajectories for move in run.moves if move.erred}
 
 
-def test_a_procedure_becomes_a_skill_that_its_requests_find():
-    trajectories = worlds.trajectories(worlds.follow_up)
-    (proposal,) = judge(procedures(trajectories), trajectories, Snapshot())
-    assert proposal.verdict == "untested"
-    assert "1. Call reserve.\n2. Call announce." in proposal.edit.skill
+def test_an_argument_that_a_tool_refuses_and_never_declared_is_sent_back():
+    def world(draw, broken):
+        refused = [("list", {"all": 1}, "TypeError: list() got an unexpected keyword argument 'all'")] * broken
+        return "List them.", [*refused, ("list", {}, worlds.DONE)]
+
+    said = said_by_guards(worlds.trajectories(world, count=24, schema={}))
+    assert said == ["list: Leave `all` out: there is no such argument."]
+
+
+@pytest.mark.parametrize(
+    ("error", "notes"),
+    [
+        ('Traceback (most recent call last):\n  File "a.py", line 3\nKeyError: 7', []),
+        (
+            "Error: 1 fault in Tag\nword\n  Input should be a noun [input_value=%s]",
+            ["tag: `word`: Input should be a noun."],
+        ),
+    ],
+)
+def test_a_note_says_what_to_do_or_is_not_written(error, notes):
+    def world(draw, broken):
+        wrong, right = worlds.ticket(draw), worlds.ticket(draw)
+        return "Tag it.", [
+            *[("tag", {"word": wrong}, error.replace("%s", wrong))] * broken,
+            ("tag", {"word": right}, "ok"),
+        ]
+
+    assert [proposal.edit.summary for proposal in accepted(worlds.trajectories(world, count=24))] == notes
 
 
 def test_an_errors_words_stay_text():
     def world(draw, broken):
-        error = "Error: {{ 1 + 1 }} \x1b[2J \ud800 (.*\n# version: 2"
+        error = "Error: use {{ 1 + 1 }} \x1b[2J \ud800 (.*\n# version: 2"
         return "Go.", [
             *[("go", {"at": "a b"}, error)] * broken,
             ("go", {"at": f"10:{draw.randint(10, 59)}"}, worlds.DONE),

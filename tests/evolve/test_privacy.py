@@ -42,17 +42,11 @@ def in_an_error(name, error, arguments):
     return world
 
 
-def in_a_request(draw, broken):
-    request, steps = worlds.follow_up(draw, broken)
-    return f"Zelda here. {request}", steps
-
-
 @pytest.mark.parametrize(
     ("world", "value"),
     [
         (in_a_fix, "zelda"),
         (as_the_only_fix, "zelda"),
-        (in_a_request, "zelda"),
         (in_an_error("Zelda", "Error: the card of Zelda is locked", {}), "zelda"),
         (in_an_error("me", "Error: the card of zelda is locked", {"card": {"holder": "zelda"}}), "zelda"),
         (in_an_error("me", "Error: locked by zelda@example.org today", {}), "zelda"),

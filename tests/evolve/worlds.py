@@ -8,6 +8,7 @@ from terret.policy.snapshot import Snapshot
 from tests.support.chat import assistant, step, tool, user
 
 DONE = {"done": True}
+OPEN = {"additionalProperties": True}
 
 
 def transcript(request, steps, answer="Done."):
@@ -17,12 +18,12 @@ def transcript(request, steps, answer="Done."):
     return [*messages, assistant(answer)]
 
 
-def episodes(world, count=45, seed=0, runs=1, share=0.35):
+def episodes(world, count=45, seed=0, runs=1, share=0.35, schema=OPEN):
     """A run that breaks the rule fails, unless it was told of an error and mended it."""
     played = [(n, random.Random(f"{seed} {n} broken").random() < share) for n in range(count)]
     played = [(n, broken, *world(random.Random(f"{seed} {n}"), broken)) for n, broken in played]
     names = {name for *_, steps in (row[:4] for row in played) for name, _, _ in steps}
-    tools = [tool(name, additionalProperties=True) for name in sorted(names)]
+    tools = [tool(name, **schema) for name in sorted(names)]
     records = (
         {
             "episode": f"{seed}-{n}-{run}",
@@ -51,12 +52,6 @@ def prerequisite_error(draw, broken):
     return f"Write to {send[1]['to']}.", [*refused, login, send]
 
 
-def follow_up(draw, broken):
-    if not broken and draw.random() < 0.3:
-        return "What is booked?", [("agenda", {}, DONE)]
-    return "Book a room.", [("reserve", {"room": draw.randint(1, 99)}, DONE), *[("announce", {}, DONE)] * (not broken)]
-
-
 def limit(draw, broken):
     amount = draw.randint(520, 900) if broken else draw.randint(20, 490)
     return "Give some credit.", [("credit", {"amount": amount}, DONE)]
@@ -78,9 +73,10 @@ def listed_values(draw, broken):
     return f"File it as {said}.", [*[("file", {"priority": said}, error)] * broken, ("file", {"priority": meant}, DONE)]
 
 
-def lookup_that_sometimes_matters(draw, broken):
-    careless = broken or draw.random() < 0.3
-    return "Move it.", [*[("inspect", {}, DONE)] * (not careless), ("move", {}, DONE)]
+def unlisted_name(draw, broken):
+    name, guessed = draw.choice(["general", "random"]), [("post", {"channel": ticket(draw)}, "Error: no such channel")]
+    listed = [("channels", {}, ["general", "random"]), ("post", {"channel": name}, DONE)]
+    return "Post it.", [listed[0], *guessed] if broken else listed
 
 
 def quiet_refusal(draw, broken):

@@ -4,6 +4,7 @@ A move is a call or an answer that the agent was given, with the step that the c
 one definition of an episode's task, and of an invalid call. Success is `StoredEpisode.succeeded`.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ from terret.dialects.registry import DIALECTS
 from terret.layers.actions.syntax import calls_in
 from terret.layers.history import Event, History, Step
 from terret.layers.history.intents import command_of, purpose_of
+from terret.layers.history.outcomes import SHORT
 from terret.layers.realization.schema import parameters_of, schema_of
 from terret.offline.actions import STOP, action_of, answer_of
 from terret.policy.rules import Rules
@@ -34,6 +36,8 @@ from terret.store.store import Store
 
 NEWEST = 3000
 """The most episodes that a command reads."""
+
+_NOTHING_FOUND = re.compile(r"(?i)\bnot found|\bno(?:thing)? (?:\w+ ){0,3}(?:found|match|results?\b)|n(?:ot|'t) find")
 
 
 class TurnRef(Struct, frozen=True):
@@ -103,8 +107,14 @@ class Move:
 
     @cached_property
     def erred(self) -> bool:
-        """Its result looks like an error. What is mined from that is tested before use, so a guess will do."""
-        return self.step is not None and self.step.appearance == "error"
+        """Its result looks like an error. What is mined from that is tested before use, so a guess will do.
+
+        A search that finds nothing has made no mistake, however its tool says so.
+        """
+        if self.step is None or self.step.appearance != "error":
+            return False
+        searches = purpose_of(self.step.call).intent == "search" and not command_of(self.args)
+        return not (searches and _NOTHING_FOUND.search(self.result[:SHORT]))
 
     @property
     def worked(self) -> bool:

@@ -18,7 +18,7 @@ from terret.policy.parsers.results import json_or_text
 MOST = 0.6
 """The share of the fixes that must do a thing for it to be the way to fix an error."""
 
-_LONGEST_MESSAGE, _SOON = 300, 5
+_LONGEST_MESSAGE, _LONGEST_LESSON, _SOON = 300, 200, 5
 _COMMON, _MOST_KINDS = 3, 50
 _MESSAGE_KEYS = ("error", "errors", "code", "message", "detail", "reason", "hint")
 _COMPLAINT = re.compile(
@@ -26,6 +26,8 @@ _COMPLAINT = re.compile(
 )
 _EXAMPLE = re.compile(r",? (?:such as|e\.g\.|for example|like) ['\"]?([\w#-]+)['\"]?")
 _ADVICE = re.compile(r"(?i)\b(?:must|should|use|expected|(?:starts?|begins?) with|one of)\b")
+_DEBRIS = re.compile(r"^[\w.]*(?:Error|Exception): | ?\[\w+=.*| ?(?:For|See) [\w ]+ https?://.*| at \S+:\d+.*")
+"""What a library puts round a message: the exception's class, its fields, a link, or a place in the code."""
 _FIGURES = re.compile(r"\S*\d\S*")
 
 
@@ -51,7 +53,8 @@ class ErrorCluster:
     @cached_property
     def message(self) -> str:
         """The words that most tasks' messages share. Words that differ, or are a customer's, become gaps."""
-        first, *rest = {move.trajectory.task: message_of(move).split() for move in reversed(self.moves)}.values()
+        firsts = {move.trajectory.task: move for move in reversed(self.moves)}.values()
+        first, *rest = (_DEBRIS.sub("", message_of(move)).split() for move in firsts)
         counts = Counter(word for words in (first, *rest) for word in set(words))
         shared = (word if counts[word] > 0.8 * (1 + len(rest)) else GAP for word in first)
         return PrivateWords(self.moves).removed_from(" ".join(shared))
@@ -72,7 +75,7 @@ class ErrorCluster:
 
     @property
     def advises(self) -> bool:
-        return GAP not in self.lesson and bool(_ADVICE.search(self.lesson))
+        return GAP not in self.lesson and len(self.lesson) <= _LONGEST_LESSON and bool(_ADVICE.search(self.lesson))
 
     @property
     def is_transient(self) -> bool:
@@ -109,7 +112,7 @@ class ErrorCluster:
     def arguments(self) -> list[str]:
         """The arguments that the error is about: it names them, or echoes their values, or changing them fixes it."""
         keys = list(dict.fromkeys(key for move in self.moves for key in move.args))
-        words = re.findall(r"[a-z0-9]+", self.message.lower())
+        words = re.findall(r"[a-z0-9]+", self.message.replace(f"{self.tool}(", "").lower())
         named = [
             key for key in keys if " ".join(re.findall(r"[a-z0-9]+", key.lower())) in " ".join(words) and len(key) > 2
         ]
@@ -166,8 +169,9 @@ def message_of(move: Move) -> str:
     result = json_or_text(move.step.result.text)
     text = " ".join(_said(result)) if isinstance(result, dict) else ""
     lines = (text or (result if isinstance(result, str) else move.result)).strip().splitlines() or [""]
-    # A traceback's message is its last line.
-    said = lines[-1] if lines[0].startswith("Traceback") else " ".join(lines)
+    # A traceback's message is its last line. A validator indents its own, under the name of the field.
+    indented = [line for line in lines if line.startswith(" ") and _ADVICE.search(line)] if len(lines) < 9 else []
+    said = lines[-1] if lines[0].startswith("Traceback") else " ".join(indented[:1] or lines)
     return printable(" ".join(said[:_LONGEST_MESSAGE].split()))
 
 

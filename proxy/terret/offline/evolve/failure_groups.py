@@ -8,7 +8,7 @@ from typing import get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from terret.offline.evolve.error_clusters import ErrorCluster, cluster_errors
+from terret.offline.evolve.error_clusters import cluster_errors, recurring_errors
 from terret.offline.evolve.miners.interventions import interventions_in
 from terret.offline.evolve.proposals import Group, GroupKind, Layer, Proposal, first_places
 from terret.offline.trajectories import Move, Trajectory, TurnRef
@@ -29,19 +29,18 @@ class Contrast(Struct, frozen=True):
         return len({move.trajectory.task for move in self.bad})
 
 
-def groups_of(
-    runs: Sequence[Trajectory], clusters: Sequence[ErrorCluster], proposals: Sequence[Proposal]
-) -> tuple[Group, ...]:
+def groups_of(runs: Sequence[Trajectory], proposals: Sequence[Proposal]) -> tuple[Group, ...]:
+    clusters = recurring_errors(runs)
     accepted = [proposal for proposal in proposals if proposal.verdict != "rejected"]
     found = [_group("error", each.tool, each.title, [move.place for move in each.moves]) for each in clusters]
     for each, moves in interventions_in(runs).items():
         found.append(_group(each.kind, each.tool, each.title, [move.place for move in moves]))
     groups = [_assigned(group, accepted) for group in found] + list(_silent(runs, accepted))
-    recurring = (group for group in groups if group.tasks > 1)
-    return tuple(sorted(recurring, key=lambda group: (group.kind == "repair", -group.episodes)))[:_MOST_GROUPS]
+    ranked = sorted(groups, key=lambda group: (group.kind == "repair", not group.edits, -group.episodes))
+    return tuple(group for group in ranked if group.tasks > 1)[:_MOST_GROUPS]
 
 
-def unexplained(runs: Sequence[Trajectory], proposals: Sequence[Proposal]) -> list[Trajectory]:
+def _unexplained(runs: Sequence[Trajectory], proposals: Sequence[Proposal]) -> list[Trajectory]:
     """The episodes with rewards that neither a kept guard nor a lasting error accounts for."""
     kept = (proposal for proposal in proposals if proposal.verdict == "kept" and proposal.evidence.basis == "rewards")
     caught = {(place.episode, place.owner) for proposal in kept for place in proposal.evidence.fires_at}
@@ -56,7 +55,7 @@ def _silent(runs: Sequence[Trajectory], accepted: Sequence[Proposal]) -> Iterato
             group = _group("silent", edit.tool, f"Broken: {edit.summary}", proposal.evidence.fires_at)
             yield replace(group, layer=edit.layer, edits=(edit.name,))
     by_last_tool = defaultdict[str, list[TurnRef]](list)
-    for run in (run for run in unexplained(runs, accepted) if run.failed and run.moves):
+    for run in (run for run in _unexplained(runs, accepted) if run.failed and run.moves):
         by_last_tool[run.last_call.tool].append(run.last_call.place)
     for tool, places in by_last_tool.items():
         yield _group("silent", tool, f"Unexplained, {f'ending with {tool}' if tool else 'with no call'}", places)
@@ -68,7 +67,8 @@ def _group(kind: GroupKind, tool: str, title: str, places: Sequence[TurnRef]) ->
 
 
 def _assigned(group: Group, accepted: Sequence[Proposal]) -> Group:
-    edits = [proposal.edit for proposal in accepted if proposal.edit.group == group.title]
+    own = (each for each in accepted if group.tool in each.edit.tools or not each.edit.tools)
+    edits = [p.edit for p in own if 2 * len(set(group.places).intersection(p.evidence.fires_at)) > len(group.places)]
     layer = min((edit.layer for edit in edits), key=get_args(Layer).index, default=None)
     return replace(group, layer=layer, edits=tuple(edit.name for edit in edits))
 

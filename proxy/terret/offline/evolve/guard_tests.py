@@ -31,7 +31,7 @@ def _tested(proposal: Proposal, runs: Sequence[Trajectory], together: Snapshot) 
         return proposal
     (policy,), text = with_edits(Snapshot(), [edit]).policies, dumps_text(edit.policy)
     places = set(proposal.evidence.fires_at)
-    moves = sorted((move for run in runs for move in run.moves), key=lambda move: len(move.history))
+    moves = sorted((move for run in runs for move in run.moves), key=lambda move: move.stored.position)
     tests: list[JsonObject] = []
     for guard in policy.sections.guards:
         own = [s for s in moves if (any(t.matches(s.tool) for t in guard.tool) if s.tool else guard.before)]

@@ -8,16 +8,16 @@ from msgspec.structs import replace
 
 from terret.core.errors import UserError
 from terret.offline.evolve.backtest import with_edits
-from terret.offline.evolve.error_clusters import recurring_errors
-from terret.offline.evolve.failure_groups import groups_of, unexplained
+from terret.offline.evolve.error_clusters import MOST
+from terret.offline.evolve.failure_groups import groups_of
 from terret.offline.evolve.guard_tests import with_tests
 from terret.offline.evolve.judge import FEWEST_TASKS, judge
 from terret.offline.evolve.miners import mine_edits
-from terret.offline.evolve.miners.procedures import precautions, procedures
 from terret.offline.evolve.miners.refusals import refusals
-from terret.offline.evolve.proposals import Edit, Proposal, RunRecord
+from terret.offline.evolve.proposals import Edit, Proposal, RunRecord, name_of
 from terret.offline.evolve.proposer import Proposer
-from terret.offline.trajectories import Trajectory
+from terret.offline.evolve.set_aside import cross_fitted
+from terret.offline.trajectories import Trajectory, TurnRef
 from terret.policy.snapshot import Snapshot
 
 FEWEST_EPISODES = 8
@@ -38,22 +38,19 @@ def evolve(
     if outcome_rules := list(refusals(runs)):
         base = with_edits(base, [proposal.edit for proposal in outcome_rules])
         runs = [copied(run, snapshot=base) for run in runs]
-    clusters = recurring_errors(runs)
     remarks = list(_missing(runs))
-    edits = list(mine_edits(runs, clusters))
+    edits = cross_fitted(mine_edits, runs, lambda share: advance(0.4 * share))
     if proposer:
         edits += proposer.edits(runs)
         remarks += proposer.remarks
-    advance(0.2)
-    proposals = judge(_new(edits, base), runs, base, lambda share: advance(0.7 * share))
-    left = unexplained(runs, outcome_rules + proposals)
-    advice = list(precautions(left))
-    advised = {place.episode for edit in advice for place in edit.seen}
-    advice += procedures([run for run in left if run.episode.name not in advised])
-    proposals += judge(_new(advice, base), left, base)
-    proposals = outcome_rules + with_tests([_unless_said(proposal, proposals) for proposal in proposals], runs, base)
+    # An edit that an earlier run made is known by its name.
+    taken = {name.rpartition("/")[2] for name in base.texts}
+    edits = list(map(_named_for_its_tools, edits))
+    judged = judge([edit for edit in edits if edit.name not in taken], runs, base, lambda share: advance(0.5 * share))
+    covered = {place for edit in edits if edit.name in taken for place in edit.seen}
+    proposals = outcome_rules + with_tests(list(_without_repeats(judged, covered)), runs, base)
     advance(0.1)
-    return record_of("evolve", runs, proposals, groups=groups_of(runs, clusters, proposals), remarks=tuple(remarks))
+    return record_of("evolve", runs, proposals, groups=groups_of(runs, proposals), remarks=tuple(remarks))
 
 
 def require_enough(runs: Sequence[Trajectory]) -> None:
@@ -91,25 +88,18 @@ def _missing(runs: Sequence[Trajectory]) -> Iterator[str]:
         yield "Each task has a single run. Two or more, under one `task` name, show what a good run does differently."
 
 
-def _new(edits: Sequence[Edit], base: Snapshot) -> list[Edit]:
-    """Names follow content, so an edit that an earlier run made is known by its name.
-
-    One that was mined several times is judged on every task that was set aside for any of them.
-    """
-    taken = {name.rpartition("/")[2] for name in (*base.texts, *(skill.name for skill in base.library.skills))}
-    firsts: dict[str, Edit] = {}
-    for edit in (edit for edit in edits if edit.name not in taken):
-        first, shown = firsts.get(edit.name, edit), set(edit.mined_from)
-        firsts[edit.name] = replace(first, mined_from=tuple(task for task in first.mined_from if task in shown))
-    return list(firsts.values())
+def _named_for_its_tools(edit: Edit) -> Edit:
+    """So that a fault which has been answered for one tool is still proposed for another."""
+    return replace(edit, name=name_of(edit.name.rpartition("-")[0], unique=[edit.name, sorted(edit.tools)]))
 
 
-def _unless_said(proposal: Proposal, proposals: Sequence[Proposal]) -> Proposal:
-    """Rejects a note on an error that a kept guard's own note already covers."""
-    edit = proposal.edit
-    if proposal.verdict != "untested" or edit.kind != "note":
-        return proposal
-    guards = (other.edit for other in proposals if other.verdict == "kept" and other.edit.layer == "guards")
-    if any(guard.group == edit.group != "" for guard in guards):
-        return replace(proposal, verdict="rejected", reason="A guard's own note already says it.")
-    return proposal
+def _without_repeats(proposals: Sequence[Proposal], covered: set[TurnRef]) -> Iterator[Proposal]:
+    """Rejects a miner's note on failures that a guard's own note, or a stronger note, already speaks of."""
+
+    for proposal in proposals:
+        edit, passed = proposal.edit, proposal.verdict != "rejected"
+        if passed and edit.kind == "note" and len(covered.intersection(edit.seen)) > MOST * len(set(edit.seen)):
+            yield replace(proposal, verdict="rejected", reason="Another edit already says it.")
+            continue
+        covered.update(proposal.evidence.fires_at if passed and edit.layer != "realization" else ())
+        yield proposal

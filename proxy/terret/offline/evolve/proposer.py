@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 import msgspec
+from msgspec.structs import replace
 
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject, dumps_text
@@ -17,6 +18,7 @@ from terret.offline.evolve.failure_groups import Contrast, contrasts_of
 from terret.offline.evolve.policy_text import as_template, note_policy
 from terret.offline.evolve.privacy import require_no_copied_values
 from terret.offline.evolve.proposals import Edit, name_of
+from terret.offline.evolve.set_aside import fold_of
 from terret.offline.models import Models, OutOfCallsError, object_in
 from terret.offline.trajectories import Move, Trajectory
 from terret.policy.problems import PolicyError
@@ -45,10 +47,12 @@ class Proposer:
     model: str
     remarks: list[str] = field(default_factory=list)
 
-    def edits(self, runs: Sequence[Trajectory]) -> Iterator[Edit]:
+    def edits(self, everything: Sequence[Trajectory]) -> Iterator[Edit]:
+        """It is shown no task of the first fold, but a note is credited with its group's failures there too."""
+        runs, groups = [run for run in everything if fold_of(run.task)], list(contrasts_of(everything))
         tools = {move.tool for run in runs for move in run.moves} - {""}
         contrasts = [each for each in contrasts_of(runs) if each.good and each.tasks > 1]
-        asked, complaints = 0, list[str]()
+        asked, complaints, shown = 0, list[str](), tuple({run.task for run in runs})
         for contrast in contrasts:
             if self.models.calls >= self.models.cap:
                 break
@@ -56,7 +60,8 @@ class Proposer:
             if isinstance(drafted := self._draft(contrast, tools), str):
                 complaints.append(drafted)
             else:
-                yield drafted
+                seen = (move.place for each in groups if contrast.bad[0] in each.bad for move in each.bad)
+                yield replace(drafted, mined_from=shown, seen=tuple(seen))
         usable = f"Usable answers: {asked - len(complaints)}, from {self.models.calls} calls."
         self.remarks.append(f"The proposer was asked about {asked} of {len(contrasts)} groups of failures. {usable}")
         if not contrasts:
@@ -125,8 +130,6 @@ def _edit(answer: _Answer, contrast: Contrast) -> Edit:
         policy=policy,
         source="proposer",
         group=contrast.title,
-        mined_from=(contrast.bad[0].trajectory.task, contrast.good.task),
-        seen=tuple(move.place for move in contrast.bad),
     )
     try:
         with_edits(Snapshot(), [edit])

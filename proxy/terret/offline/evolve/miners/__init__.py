@@ -1,42 +1,68 @@
-"""Miners propose edits from episodes, with no model. None knows anything of any one environment.
+"""Miners propose edits from what tools say, with no model. None knows anything of any one environment.
 
 | Module | Learns from |
 |---|---|
 | `error_rules` | The rule that an error states: allowed values, a limit, a format, a call that must come first. |
 | `fixes` | The call that worked after an error. |
 | `interventions` | What Terret keeps having to repair or send back. |
-| `procedures` | The tools that successes call, and failures do not. |
 | `refusals` | Results that are errors without looking like it. |
+
+An edit is named for its fault, and not for its tool, so that edits of one name can be joined into one.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from hashlib import sha256
+from functools import reduce
+from typing import Any
 
-from terret.core.jsontext import utf8
-from terret.offline.evolve.error_clusters import ErrorCluster
+from msgspec.structs import replace
+
+from terret.offline.evolve.error_clusters import cluster_errors
 from terret.offline.evolve.miners.error_rules import guards_for_error
-from terret.offline.evolve.miners.fixes import checks, edits_for_error
+from terret.offline.evolve.miners.fixes import edits_for_error
 from terret.offline.evolve.miners.interventions import edits_for_interventions
-from terret.offline.evolve.miners.procedures import bans
 from terret.offline.evolve.proposals import Edit
 from terret.offline.trajectories import Move, Trajectory
 
-_FOLDS, _MOST_CLUSTERS = 3, 40
+_MOST_CLUSTERS = 60
 
 
-def mine_edits(runs: Sequence[Trajectory], clusters: Sequence[ErrorCluster]) -> Iterator[Edit]:
-    """Checks and bans are mined three times, each without a third of the tasks, on which the judge then tests them."""
-    by_tool = defaultdict[str, list[Move]](list)
-    for move in (move for run in runs for move in run.moves):
-        by_tool[move.tool].append(move)
-    for cluster in clusters[:_MOST_CLUSTERS]:
-        worked = [move for move in by_tool[cluster.tool] if move.worked]
-        yield from edits_for_error(cluster, worked)
-        yield from guards_for_error(cluster, worked)
+def mine_edits(runs: Sequence[Trajectory]) -> list[Edit]:
+    by_name = defaultdict[str, list[Edit]](list)
+    for edit in _for_each_tool(runs):
+        by_name[edit.name].append(edit)
+    return list(map(_joined, by_name.values()))
+
+
+def _for_each_tool(runs: Sequence[Trajectory]) -> Iterator[Edit]:
+    moves, worked = [move for run in runs for move in run.moves], defaultdict[str, list[Move]](list)
+    for move in (move for move in moves if move.worked):
+        worked[move.tool].append(move)
+    for cluster in cluster_errors([move for move in moves if move.erred and move.tool])[:_MOST_CLUSTERS]:
+        yield from edits_for_error(cluster, worked[cluster.tool])
+        yield from guards_for_error(cluster, worked[cluster.tool])
     yield from edits_for_interventions(runs)
-    tasks = sorted({run.task for run in runs}, key=lambda task: sha256(utf8(task)).digest())
-    for fold in range(_FOLDS):
-        shown = set(tasks) - set(tasks[fold::_FOLDS])
-        yield from (edit for moves in by_tool.values() for edit in checks(moves, shown))
-        yield from bans(runs, shown)
+
+
+def _joined(edits: Sequence[Edit]) -> Edit:
+    tools, said = list(dict.fromkeys(edit.tool for edit in edits)), defaultdict[str, dict[str, None]](dict)
+    for edit in edits:
+        said[edit.summary][edit.tool] = None
+    policy = reduce(_merged, (edit.policy for edit in edits))
+    return replace(
+        edits[0],
+        other_tools=tuple(tools[1:]),
+        summary=" ".join(f"{', '.join(some)}: {sentence}" for sentence, some in said.items()),
+        policy={**policy, "match": {"any_tool" if tools[1:] else "tools": tools}},
+        seen=tuple(place for edit in edits for place in edit.seen),
+    )
+
+
+def _merged(one: Any, other: Any, key: str = "") -> Any:
+    """Maps, lists and notes add up. Of two rules with one name, and of any other two values, the first stays."""
+    if isinstance(one, dict):
+        return {**one, **other} | {k: _merged(one[k], other[k], k) for k in one if k in other}
+    if isinstance(one, list):
+        taken = [each["name"] if isinstance(each, dict) else each for each in one]
+        return one + [each for each in other if (each["name"] if isinstance(each, dict) else each) not in taken]
+    return f"{one} {other}" if key == "note" and other not in one else one

@@ -5,6 +5,7 @@ that happened to work, since those say nothing of the next task's.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from operator import ge, le
 from typing import Any, NamedTuple
@@ -45,6 +46,8 @@ _FORMATS = {
 
 class _Rule(NamedTuple):
     kind: str
+    fault: str
+    """The same for every tool and argument that it is found on."""
     require: str
     """In CEL."""
     holds: Callable[[Move], bool]
@@ -60,17 +63,40 @@ def guards_for_error(cluster: ErrorCluster, worked: Sequence[Move]) -> Iterator[
     """For rules that most of the failing calls break, and that no call which `worked` does."""
     unexplained = list(cluster.moves)
     rules = (rule for key in cluster.arguments for each in (_limits, _choices, _formats) for rule in each(cluster, key))
-    for rule in (*rules, *_orders(cluster)):
+    faults = set[str]()
+    for rule in (*rules, *_undeclared(cluster), *_orders(cluster)):
         rest = list(filter(rule.holds, unexplained))
-        if len(rest) < len(unexplained) / 2 and all(map(rule.holds, worked)):
+        # Two arguments, such as a start and an end, are often wrong in the same way.
+        again = rule.fault in faults and not all(map(rule.holds, cluster.moves))
+        if (again or len(rest) < len(unexplained) / 2) and all(map(rule.holds, worked)):
             unexplained = rest
+            faults.add(rule.fault)
             yield _edit(rule, cluster)
+
+
+def _undeclared(cluster: ErrorCluster) -> Iterator[_Rule]:
+    """An argument that the error names, and the tool's schema does not."""
+
+    def refused(key: str) -> _Rule:
+        require, demand = f"!({dumps_text(key)} in args)", f"Leave `{key}` out: there is no such argument."
+        return _Rule("undeclared", "argument", require, lambda move: key not in move.args, demand, key)
+
+    keys = Counter(
+        key
+        for move in cluster.moves
+        if (tool := move.offered.get(move.tool)) and isinstance(known := (tool.schema or {}).get("properties"), dict)
+        for key in move.args
+        if key not in known and key.isidentifier() and re.search(rf"['\"`]{key}['\"`]", move.result)
+        if not (tool.schema or {}).get("additionalProperties")
+    )
+    return (refused(key) for key, _ in keys.most_common())
 
 
 def _on_argument(kind: str, key: str, cel: str, test: Callable[[Any], object], demand: str) -> _Rule:
     """A call that leaves the argument out passes."""
     return _Rule(
         kind,
+        demand,
         f"({argument_expression(key)}{cel}).orValue(true)",
         lambda move: key not in move.args or bool(test(move.args[key])),
         f"`{key}` must {demand}.",
@@ -102,7 +128,7 @@ def _choices(cluster: ErrorCluster, key: str) -> Iterator[_Rule]:
 
 
 def _formats(cluster: ErrorCluster, key: str) -> Iterator[_Rule]:
-    """A prefix that the error names, or a standard format that fixes in several tasks changed the value to."""
+    """A prefix that the error names, or a standard format that a fix changed the value to."""
 
     def matching(pattern: str) -> Callable[[Any], object]:
         return lambda value: not isinstance(value, str) or re.search(pattern, value, re.ASCII)
@@ -112,8 +138,7 @@ def _formats(cluster: ErrorCluster, key: str) -> Iterator[_Rule]:
         yield _on_argument("format", key, cel, test, f'start with "{prefix}". Add that in front if it is missing')
     for pattern, words in _FORMATS.items():
         rule = _on_argument("format", key, f".matches(r'{pattern}')", matching(pattern), f"be {words}")
-        fixes = (fix for fix in cluster.fixes if key in fix.fixed.args and not rule.holds(fix.broken))
-        if len({fix.broken.trajectory.task for fix in fixes}) > 1:
+        if any(isinstance(fix.fixed.args.get(key), str) and not rule.holds(fix.broken) for fix in cluster.fixes):
             yield rule
 
 
@@ -124,12 +149,12 @@ def _orders(cluster: ErrorCluster) -> Iterator[_Rule]:
         def called(move: Move) -> bool:
             return any(step.call.name == tool and step.appearance != "error" for step in move.earlier_steps)
 
-        demand = f"Call {tool} first, before you call {cluster.tool}."
-        return _Rule("order", f"called({dumps_text(tool)})", called, demand, first=tool)
+        return _Rule("order", tool, f"called({dumps_text(tool)})", called, f"Call {tool} first.", first=tool)
 
     if cluster.other_tool and _BEFOREHAND.search(cluster.message) and "instead" not in cluster.message.lower():
         yield order(cluster.other_tool)
-    yield from map(order, cluster.called_before_fixes)
+    if cluster.tasks > 1:
+        yield from map(order, cluster.called_before_fixes)
 
 
 def _edit(rule: _Rule, cluster: ErrorCluster) -> Edit:
@@ -138,23 +163,17 @@ def _edit(rule: _Rule, cluster: ErrorCluster) -> Edit:
     Not a contract's limit, which refuses for good: an error may list only some of the values that are allowed.
     """
     tool, advised = cluster.tool, cluster.advises and cluster.arguments == [rule.argument]
-    reason = f"{rule.demand} " + (cluster.lesson if advised else f'Otherwise it fails: "{cluster.message}"')
     name = name_of(tool, rule.argument or rule.first, rule.kind, unique=[rule.require])
-    say = as_template(reason if tool in reason else f"{tool}: {reason}")
-    policy = note_policy(tool, rule.demand if advised else reason)
-    if advised:
-        policy = with_parameter_note(policy, cluster)
+    say = as_template(f"{tool}: {rule.demand} {cluster.lesson * advised}".strip())
+    policy = with_parameter_note(note_policy(tool, rule.demand), cluster) if advised else note_policy(tool, rule.demand)
+    guard = {"name": name, "tool": tool, "require": rule.require, "effect": "retry", "say": say}
     return Edit(
-        name=name,
+        name=name_of(rule.kind, rule.fault),
         layer="guards",
         kind=rule.kind,
-        summary=f"{tool}: {rule.demand}",
+        summary=rule.demand,
         tool=tool,
-        policy={
-            **policy,
-            "guards": [{"name": name, "tool": tool, "require": rule.require, "effect": "retry", "say": say}],
-        },
+        policy={**policy, "guards": [guard]},
         group=cluster.title,
-        # Two tasks are enough to show the rule, so the judge tests it on the others.
-        mined_from=tuple(dict.fromkeys(move.trajectory.task for move in cluster.moves))[:2],
+        seen=tuple(move.place for move in cluster.moves if not rule.holds(move)),
     )

@@ -1,17 +1,19 @@
 """Edits that answer a recurring error directly: a repair where its fix never varies, a note, and a remedy."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from terret.core.jsontext import JsonObject, dumps_text
-from terret.offline.evolve.error_clusters import MOST, ErrorCluster, cluster_errors
-from terret.offline.evolve.judge import DOUBTFUL
+from terret.offline.evolve.error_clusters import MOST, ErrorCluster
+from terret.offline.evolve.judge import NOISE
 from terret.offline.evolve.policy_text import argument_expression, as_template, note_policy
 from terret.offline.evolve.privacy import PrivateWords
 from terret.offline.evolve.proposals import Edit, name_of
 from terret.offline.trajectories import Move
 
+_SAMPLE = 30
 _FACTORS = (7, 12, 24, 60, 100, 1000, 1024, 3600)
 """Between one common unit and another."""
 _RESPELLINGS = {
@@ -22,52 +24,49 @@ _RESPELLINGS = {
 
 
 def edits_for_error(cluster: ErrorCluster, worked: Sequence[Move]) -> Iterator[Edit]:
-    """`worked` holds the calls of the same tool that got no error."""
-    tool, advice = cluster.tool, " ".join(_advice(cluster))
-    seen = tuple(move.place for move in cluster.moves)
+    """`worked` holds the calls of the same tool that got no error. With nothing to advise, there is no note."""
     for key in cluster.arguments:
         yield from _repairs(cluster, key, worked)
-    on = f" on {' and '.join(f'`{key}`' for key in cluster.arguments)}" if cluster.arguments else ""
-    lesson = f"Take care{on}: {cluster.lesson}" if cluster.advises else f'Avoid this error{on}: "{cluster.message}"'
-    note = f"{lesson} {advice}".strip()
-    name = name_of(tool, *cluster.arguments, "note", unique=cluster.message)
-    common: dict[str, Any] = {"tool": tool, "group": cluster.title, "seen": seen}
-    # An error that nobody tried to fix, in episodes that all succeeded, was an answer: such as "not found".
-    harmless = not cluster.fixes and all(move.trajectory.succeeded for move in cluster.moves)
-    if not (cluster.is_transient or harmless):
+    sources = [said for key in cluster.arguments if (said := _source(key, cluster, worked))]
+    tool, advice = cluster.tool, " ".join(sources or _advice(cluster))
+    about = "".join(f"`{key}`: " for key in cluster.arguments[:1] if key.lower() not in cluster.lesson.lower())
+    lesson = about + cluster.lesson.removesuffix(".") + "." if cluster.advises else ""
+    note, policy = "" if cluster.is_transient else f"{lesson} {advice}".strip(), JsonObject()
+    if note:
         policy = with_parameter_note(note_policy(tool, note), cluster)
-        yield Edit(name=name, layer="contract", kind="note", summary=f"{tool}: {note}", policy=policy, **common)
     if advice and cluster.pattern:
-        name = name_of(tool, *cluster.arguments, "remedy", unique=cluster.message)
+        name = name_of(tool, "remedy", unique=[cluster.pattern, advice])
         remedy = {"name": name, "tool": tool, "pattern": cluster.pattern, "say": as_template(advice)}
-        policy = {"match": {"tools": [tool]}, "regulation": {"remedies": [remedy]}}
-        summary = f'{tool}, after "{cluster.message}": {advice}'
-        yield Edit(name=name, layer="regulation", kind="remedy", summary=summary, policy=policy, **common)
+        policy["regulation"] = {"remedies": [remedy]}
+    if policy:
+        yield Edit(
+            name=name_of(advice or note),
+            layer="contract" if note else "regulation",
+            kind="note" if note else "remedy",
+            summary=note or f'After "{cluster.message}": {advice}',
+            tool=tool,
+            policy=policy,
+            group=cluster.title,
+            seen=tuple(move.place for move in cluster.moves),
+        )
 
 
-def checks(moves: Sequence[Move], tasks: Set[str]) -> Iterator[Edit]:
-    """A CHECK on every call of a tool that fails much of the time, for when no rule tells which calls will."""
-    shown = [move for move in moves if move.trajectory.task in tasks and move.step]
-    failed = [move for move in shown if move.erred]
-    served = sum(move.worked and not move.trajectory.failed for move in shown)
-    if (
-        len({move.trajectory.task for move in failed}) < 2
-        or served > len(failed)
-        or len(failed) < DOUBTFUL * len(shown)
-    ):
-        return
-    tool, clusters = failed[0].tool, cluster_errors(failed)
-    if clusters[0].advises or clusters[0].is_transient:
-        return  # a note or a remedy does as much, and costs no model call
-    errors = " ".join(f'"{cluster.message}"' for cluster in clusters[:3] if cluster.tasks > 1)
-    name, summary = name_of(tool, "check", unique=sorted(tasks)), f"Calls to {tool} often go wrong, so each is checked."
-    say = f"Calls to {tool} often go wrong. Check each argument against the rules and earlier results."
-    say += f" Avoid: {errors}" * bool(errors)
-    guard = {"name": name, "tool": tool, "effect": "check", "say": as_template(say)}
-    policy, mined_from = {"match": {"tools": [tool]}, "guards": [guard]}, tuple(sorted(tasks))
-    yield Edit(
-        name=name, layer="guards", kind="check", summary=summary, tool=tool, policy=policy, mined_from=mined_from
-    )
+def _source(key: str, cluster: ErrorCluster, worked: Sequence[Move]) -> str:
+    """Names the tool whose results gave the values that worked, and hardly any of those that did not."""
+    good = list({move.trajectory.task: move for move in worked if isinstance(move.args.get(key), str)}.values())
+    bad = [move for move in cluster.moves if isinstance(move.args.get(key), str)]
+    given, misled = (Counter(tool for move in some for tool in _givers(move, key)) for some in (good[:_SAMPLE], bad))
+    for tool, count in given.most_common(1):
+        if bad and count > max(1, MOST * len(good[:_SAMPLE])) and misled[tool] <= NOISE * len(bad):
+            return f"Copy `{key}` exactly from a result of {tool}."
+    return ""
+
+
+def _givers(move: Move, key: str) -> list[str]:
+    """The other tools whose earlier results hold this argument whole: in quotes, or at the end of a line."""
+    whole = re.compile(rf"""(?:^|["']|[-:] ){re.escape(move.args[key][:200])}(?:$|["'])""", re.MULTILINE)
+    steps = (step for step in move.earlier_steps if step.appearance != "error" and step.call.name != move.tool)
+    return sorted({step.call.name for step in steps if move.args[key] and whole.search(step.result.text)})
 
 
 def with_parameter_note(policy: JsonObject, cluster: ErrorCluster) -> JsonObject:
@@ -79,13 +78,13 @@ def with_parameter_note(policy: JsonObject, cluster: ErrorCluster) -> JsonObject
 
 def _advice(cluster: ErrorCluster) -> Iterator[str]:
     """What most of the fixes did."""
-    fixes, tool = cluster.fixes, cluster.tool
+    fixes = cluster.fixes
     if len({fix.broken.trajectory.task for fix in fixes}) < 2:
         return
     if first := cluster.called_before_fixes:
-        yield f"Call {', then '.join(first)} first, and then {tool}."
+        yield f"Call {', then '.join(first)} first."
     elif cluster.is_transient:
-        yield f"It is temporary: retry {tool} with the same arguments."
+        yield "It is temporary: retry with the same arguments."
     for key, count in Counter(key for fix in fixes for key in fix.changes()).items():
         if count > MOST * len(fixes) and (change := _change(key, cluster)):
             yield change
@@ -106,7 +105,7 @@ def _change(key: str, cluster: ErrorCluster) -> str:
         for verb, scale in ("multiply", factor), ("divide", 1 / factor):
             if all(abs(old * scale - new) < 0.01 for old, new in pairs):
                 return f"`{key}` is in another unit: {verb} the figure by {factor}."
-    return f"Correct `{key}`." if cluster.advises else ""
+    return ""
 
 
 def _is_private(value: Any, key: str, cluster: ErrorCluster) -> bool:
@@ -132,7 +131,7 @@ def _repairs(cluster: ErrorCluster, key: str, worked: Sequence[Move]) -> Iterato
         tasks = list(dict.fromkeys(task for old, new, shown in pairs if respell(old) == new for task in shown))
         if len(tasks) > 1:
             snap = {"snap": f"[{form.format(argument_expression(key))}]"}
-            yield _repair(cluster, key, snap, f"`{key}` is {words}.", tasks[:2])
+            yield _repair(cluster, key, snap, f"`{key}` is {words}.")
     sure = [
         (old, new, tasks)
         for old, new, tasks in pairs
@@ -143,19 +142,16 @@ def _repairs(cluster: ErrorCluster, key: str, worked: Sequence[Move]) -> Iterato
     if sure:
         values = {new: [old for old, meant, _ in sure if meant == new] for _, new, _ in sure}
         summary = f"`{key}` is repaired: " + ", ".join(f"{old} to {new}" for old, new, _ in sure) + "."
-        yield _repair(cluster, key, {"values": values}, summary, [task for *_, tasks in sure for task in tasks[:2]])
+        yield _repair(cluster, key, {"values": values}, summary)
 
 
-def _repair(cluster: ErrorCluster, key: str, terms: JsonObject, summary: str, tasks: list[str]) -> Edit:
-    """`tasks` are the first that showed it. Later ones can only confirm or refute it."""
-    tool = cluster.tool
+def _repair(cluster: ErrorCluster, key: str, terms: JsonObject, summary: str) -> Edit:
     return Edit(
-        name=name_of(tool, key, "alias", unique=terms),
+        name=name_of(key, "alias", unique=terms.get("snap")),
         layer="realization",
         kind="alias",
-        summary=f"{tool}: {summary}",
-        tool=tool,
-        policy={"match": {"tools": [tool]}, "contract": {"tools": {tool: {"parameters": {key: terms}}}}},
+        summary=summary,
+        tool=cluster.tool,
+        policy={"contract": {"tools": {cluster.tool: {"parameters": {key: terms}}}}},
         group=cluster.title,
-        mined_from=tuple(tasks),
     )

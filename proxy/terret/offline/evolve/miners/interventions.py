@@ -1,4 +1,4 @@
-"""Edits for what Terret keeps having to do: repairs, drafts sent back, and late hints about loops."""
+"""Edits for what Terret keeps having to do: repairs, and drafts sent back."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -53,17 +53,16 @@ def edits_for_interventions(runs: Sequence[Trajectory]) -> Iterator[Edit]:
             reminder = f"Follow the schema exactly. This {each.what} keeps having to be corrected: {detail}."
             note = f"A common mistake: {detail}" if each.kind == "rejected" else reminder
             yield Edit(
-                name=name_of(each.tool, each.what, "note", unique=each),
+                name=name_of(each.what, "reminder", unique=note),
                 layer="contract",
                 kind="reminder",
-                summary=f"{each.tool}: {note}",
+                summary=note,
                 tool=each.tool,
                 policy=note_policy(each.tool, note),
                 group=each.title,
                 seen=tuple(move.place for move in moves),
             )
     yield from _aliases(runs)
-    yield from _earlier_loop_hint(runs)
 
 
 def _aliases(runs: Sequence[Trajectory]) -> Iterator[Edit]:
@@ -81,13 +80,12 @@ def _aliases(runs: Sequence[Trajectory]) -> Iterator[Edit]:
         terms: JsonObject = {"parameters": {key: {"values": {new: [old]}}} if key else {new: {"aliases": [old]}}}
         tool, terms = (tool, terms) if tool else (new, {"aliases": [old]})
         yield Edit(
-            name=name_of(tool, old, "alias", unique=terms),
+            name=name_of(old, "alias", unique=terms),
             layer="realization",
             kind="alias",
-            summary=f"{tool}: {old} is read as {new}.",
+            summary=f"{old} is read as {new}.",
             tool=tool,
-            policy={"match": {"tools": [tool]}, "contract": {"tools": {tool: terms}}},
-            mined_from=tuple(tasks)[:2],
+            policy={"contract": {"tools": {tool: terms}}},
         )
 
 
@@ -119,21 +117,3 @@ def _lone_change(wrong: Call, right: Call) -> tuple[str, str, str, str] | None:
         return (right.name, "", old_key, new_key) if old_value == new_value else None
     texts = isinstance(old_value, str) and isinstance(new_value, str)
     return (right.name, old_key, old_value, new_value) if texts else None
-
-
-def _earlier_loop_hint(runs: Sequence[Trajectory]) -> Iterator[Edit]:
-    """An earlier hint, if episodes repeat a step three times. The judge sees whether only failures do."""
-    looping = []
-    for run in runs:
-        steps = Counter((s.tool, dumps_text(s.args), s.result) for s in run.moves if s.step)
-        if run.failed and max(steps.values(), default=0) >= 3:
-            looping.append(run)
-    if looping:
-        yield Edit(
-            name=name_of("repeat", "threshold"),
-            layer="regulation",
-            kind="threshold",
-            summary="Give the hint about a repeated step on its third result.",
-            policy={"regulation": {"thresholds": {"repeat": 3}}},
-            mined_from=(looping[0].task,),
-        )

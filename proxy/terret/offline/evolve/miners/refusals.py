@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from terret.offline.evolve.error_clusters import cluster_errors, message_of
 from terret.offline.evolve.judge import FEWEST_TASKS, NOISE
 from terret.offline.evolve.proposals import Edit, Evidence, Proposal, name_of
+from terret.offline.evolve.set_aside import cross_fitted
 from terret.offline.trajectories import Move, Trajectory
 
 _LONGEST = 400
@@ -17,36 +18,39 @@ _ASSENT = re.compile(r"(?i)^\W*(?:ok|done|success)|successfully|\"(?:ok|success|
 
 
 def refusals(runs: Sequence[Trajectory]) -> Iterator[Proposal]:
-    """Short denials from a tool that changes things, after which episodes call it again or fail.
-
-    A tool that only reads is left out: its bad news is a fact, which guards may need to read.
-    """
-    passed = [move for run in runs for move in run.moves if move.step and not move.erred]
-    for cluster in cluster_errors(list(filter(_sounds_refused, passed))):
-        if not cluster.pattern:
-            continue
-        own = (move for move in passed if move.tool == cluster.tool)
-        met = [move for move in own if re.search(cluster.pattern, move.result)]
+    """Replay cannot judge these, since they change what counts as a failure. The episodes' own next steps do."""
+    for edit in cross_fitted(_outcome_rules, runs):
+        (outcome,) = edit.policy["regulation"]["outcomes"]
+        own = (move for run in runs for move in run.moves if move.tool == edit.tool and move.step and not move.erred)
+        met = [move for move in own if re.search(outcome["pattern"], move.result)]
         served = [move for move in met if not (move.trajectory.failed or _tried_again(move))]
-        tasks, episodes = len({move.trajectory.task for move in met}), len({move.trajectory for move in met})
-        if tasks < FEWEST_TASKS or len(served) > NOISE * episodes:
-            continue
-        outcome = {"tool": cluster.tool, "pattern": cluster.pattern, "counts_as": "error"}
-        edit = Edit(
-            name=name_of(cluster.tool, "refusal", unique=cluster.pattern),
-            layer="regulation",
-            kind="outcome",
-            summary=f'{cluster.tool}: "{cluster.message}" counts as an error.',
-            tool=cluster.tool,
-            policy={"regulation": {"outcomes": [outcome]}},
-        )
-        evidence = Evidence(
-            failures=episodes - len(served),
-            tasks=tasks,
-            false_alarms=len(served),
-            fires_at=tuple(move.place for move in met),
-        )
-        yield Proposal(edit, "kept", "Episodes that get this result make the call again, or fail.", evidence)
+        tasks, episodes = {move.trajectory.task for move in met}, len({move.trajectory for move in met})
+        unseen = len(tasks.difference(edit.mined_from))
+        if len(tasks) >= FEWEST_TASKS and unseen and len(served) <= NOISE * episodes:
+            evidence = Evidence(
+                failures=episodes - len(served),
+                tasks=len(tasks),
+                held_out_tasks=unseen,
+                false_alarms=len(served),
+                fires_at=tuple(move.place for move in met),
+            )
+            yield Proposal(edit, "kept", "Episodes that get this result make the call again, or fail.", evidence)
+
+
+def _outcome_rules(runs: Sequence[Trajectory]) -> Iterator[Edit]:
+    """Short denials from a tool that changes things. A tool that only reads gives facts, which guards may need."""
+    passed = (move for run in runs for move in run.moves if move.step and not move.erred)
+    for cluster in cluster_errors(list(filter(_sounds_refused, passed))):
+        if cluster.tasks > 1 and cluster.pattern:
+            outcome = {"tool": cluster.tool, "pattern": cluster.pattern, "counts_as": "error"}
+            yield Edit(
+                name=name_of(cluster.tool, "refusal", unique=cluster.pattern),
+                layer="regulation",
+                kind="outcome",
+                summary=f'{cluster.tool}: "{cluster.message}" counts as an error.',
+                tool=cluster.tool,
+                policy={"regulation": {"outcomes": [outcome]}},
+            )
 
 
 def _tried_again(move: Move) -> bool:

@@ -1,1 +1,5 @@
-"""`terret import`: `files` finds the records in a file, `transcripts` reads each, and `importer` stores them."""
+"""`terret import`.
+
+`files` finds the records in a file. `formats`, `tau2` and `event_logs` make transcripts of them, whose messages
+`entries` puts in a dialect's form. `transcripts` reads each as an episode, and `importer` stores them.
+"""

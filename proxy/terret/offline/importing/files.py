@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
-from typing import Any, BinaryIO, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from msgspec import Raw
 
@@ -21,7 +21,7 @@ class Record(NamedTuple):
     problem: str = ""
 
 
-def records(file: BinaryIO) -> Iterator[Record]:
+def records(file: Iterable[bytes]) -> Iterator[Record]:
     """JSON Lines are read a line at a time, so an export of any size fits in memory."""
     lines = (line.decode("utf-8-sig", "surrogateescape") for line in file)  # a bad byte costs only its record
     line_by_line = False

@@ -6,11 +6,11 @@ read, and is planned again if another import has written since.
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
-from typing import Any, BinaryIO
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -21,7 +21,9 @@ from terret.core.jsontext import JsonError, JsonObject, loads, members
 from terret.core.record import DEFAULT_OWNER
 from terret.offline.exporting import MARKER, restored
 from terret.offline.importing import tau2
+from terret.offline.importing.event_logs import Reader, reader_of
 from terret.offline.importing.files import Record, records
+from terret.offline.importing.formats import Fields, as_transcript
 from terret.offline.importing.transcripts import Imported, read_transcript
 from terret.store.column_text import label
 from terret.store.episodes import StoredEpisode
@@ -51,8 +53,10 @@ class _Parsed(Struct, frozen=True):
 
 
 class Importer:
-    def __init__(self, store: Store, tools: list[Any] | None, on_problem: Callable[[str], None]) -> None:
-        self.counts = Counts()
+    def __init__(
+        self, store: Store, tools: list[Any] | None, on_problem: Callable[[str], None], fields: Fields | None = None
+    ) -> None:
+        self.counts, self._fields = Counts(), fields or Fields()
         self._store, self._tools, self._on_problem = store, tools, on_problem
         self._seen: Counter[bytes] = Counter()
         self._done: set[bytes] = set()
@@ -60,10 +64,10 @@ class Importer:
         """Stored episodes that an earlier batch's transcripts have matched."""
         self._index = _Index(store)
 
-    def read(self, name: str, file: BinaryIO) -> None:
+    def read(self, name: str, file: Iterable[bytes]) -> None:
         self._seen.clear()
         found, turns, batch = 0, 0, []
-        for place, step in (step for record in records(file) for step in self._steps(record)):
+        for place, step in self._steps(file):
             found += 1
             try:
                 if parsed := self._parsed(f"{name}, {place}", step()):
@@ -83,24 +87,37 @@ class Importer:
         self.counts.bad += 1
         self._on_problem(problem)
 
-    def _steps(self, record: Record) -> Iterator[tuple[str, Callable[[], Imported | StoredEpisode]]]:
-        """One for each episode in the record, so that each can fail alone."""
-        value = None if record.problem else loads(record.text)
-        if isinstance(value, dict) and isinstance(value.get("simulations"), list):
-            for number, run in enumerate(tau2.simulations(value), 1):
-                yield f"simulation {number}", partial(self._transcript, run)
-        else:
-            yield record.place, partial(self._single, record, value)
+    def _steps(self, file: Iterable[bytes]) -> Iterator[tuple[str, Callable[[], Imported | StoredEpisode]]]:
+        """One for each episode in the file, so that each can fail alone."""
+        events, broken = defaultdict[Reader, list[JsonObject]](list), ""
+        for record in records(file):
+            value = None if record.problem else loads(record.text)
+            if isinstance(value, dict) and isinstance(value.get("simulations"), list):
+                for number, run in enumerate(tau2.simulations(value), 1):
+                    yield f"simulation {number}", partial(self._transcript, run)
+            elif isinstance(value, dict) and not self._fields.messages and (reader := reader_of(value, events)):
+                events[reader].append(value)
+            else:
+                broken = broken or record.place * bool(record.problem)
+                yield record.place, partial(self._single, record, value)
+        for reader, listed in events.items():
+            try:
+                if broken:
+                    raise UserError(f"{broken} cannot be read, and may hold a call")
+                for number, transcript in enumerate(list(reader(listed)), 1):
+                    yield f"conversation {number}", partial(self._transcript, transcript)
+            except (UserError, JsonError, RecursionError) as error:
+                yield "its conversations", partial(_raise, UserError(str(error)))
 
     def _single(self, record: Record, value: Any) -> Imported | StoredEpisode:
         if not isinstance(value, dict):
             raise UserError(record.problem or "expected a transcript: an object with a list of `messages`")
         if MARKER in value:
             return restored(members(record.text))
-        return self._transcript(tau2.simulation(value) if "termination_reason" in value else value)
+        return self._transcript(value)
 
     def _transcript(self, record: JsonObject) -> Imported:
-        return read_transcript(record, self._tools, time.time())
+        return read_transcript(as_transcript(record) | self._fields.of(record), self._tools, time.time())
 
     def _parsed(self, place: str, read: Imported | StoredEpisode) -> _Parsed | None:
         """None for a transcript that an earlier file of this import had."""
@@ -131,6 +148,10 @@ class Importer:
         self.counts = Counts(*map(sum, zip(astuple(self.counts), astuple(plan.counts), strict=True)))
         for problem in plan.problems:
             self._refuse(problem)
+
+
+def _raise(error: UserError) -> Imported:
+    raise error
 
 
 class _Index:

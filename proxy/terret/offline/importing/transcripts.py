@@ -1,18 +1,21 @@
 """A transcript as an episode, with one turn for each assistant message."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonError, JsonObject, check_depth, dumps, loads
-from terret.core.messages import Draft
+from terret.core.messages import Draft, Message
 from terret.core.record import DEFAULT_OWNER
 from terret.dialects.registry import DIALECTS
-from terret.dialects.untyped_json import mapping, mappings, string
+from terret.dialects.untyped_json import mapping, string
+from terret.offline.importing.entries import entries_of, require_every_call
 from terret.store.episodes import StoredEpisode, StoredTurn
 from terret.store.feedback import read_name, read_number, read_outcome, read_progress
 from terret.store.fingerprint import extended
@@ -20,7 +23,6 @@ from terret.store.history import prefixes
 
 _HISTORY_KEYS = ("messages", "traj")
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
-_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 
 class Imported(Struct, frozen=True):
@@ -34,18 +36,20 @@ class Imported(Struct, frozen=True):
 def read_transcript(record: JsonObject, tools: list[Any] | None, now: float) -> Imported:
     """`tools` serves a transcript that lists none."""
     check_depth(record)
-    entries = _entries(record)
-    dialect = DIALECTS["messages" if any(map(_has_tool_blocks, entries)) else "chat"]
-    system = record.get("system")
+    listed = unquoted(next((record[key] for key in _HISTORY_KEYS if key in record), None))
+    if not isinstance(listed, list):
+        raise UserError("expected a transcript: an object with a list of `messages` (see --messages-field)")
+    name, entries = entries_of(listed)
+    dialect, system = DIALECTS[name], record.get("system") or record.get("instructions")
     if system and dialect.name == "chat":  # which has no place for it but the history
         entries, system = [{"role": "system", "content": system}, *entries], None
     parts, history = tuple(Raw(dumps(entry)) for entry in entries), tuple(map(dialect.read_message, entries))
-    replies = [at for at, message in enumerate(history) if message.role == "assistant"]
-    if not replies:
+    require_every_call(name, entries, history)
+    if not (replies := _replies(history, in_items=name == "responses")):
         raise UserError("the transcript has no assistant message")
     model = string(record.get("model"))
     offered = [_defined(tool, dialect.name) for tool in _tools(record.get("tools")) or tools or ()]
-    request = {"model": model, "system": system, "tools": offered}
+    request = {"model": model, "instructions" if name == "responses" else "system": system, "tools": offered}
     fields = {name: Raw(dumps(value)) for name, value in request.items() if value}
     turns = [
         StoredTurn(
@@ -54,13 +58,15 @@ def read_transcript(record: JsonObject, tools: list[Any] | None, now: float) -> 
             model=model,
             mode="off",
             status=0,
-            fields={**fields, "messages": Raw(b"null" if at else b"[]")},
+            fields={**fields, dialect.history_key: Raw(b"null" if at else b"[]")},
+            history_key=dialect.history_key,
             parts=sent,
             history=seen,
-            released=Draft(history[at].text, history[at].calls, "calls" if history[at].calls else "stop"),
+            released=_draft(history[at : replies[at]]),
         )
         for at, sent, seen in zip(replies, prefixes(parts, replies), prefixes(history, replies), strict=True)
     ]
+    start, end = max(replies.items())
     episode = StoredEpisode(
         name=read_name(record.get("episode", record.get("id")), "episode"),
         owner=read_name(record.get("owner"), "owner") or DEFAULT_OWNER,
@@ -71,11 +77,27 @@ def read_transcript(record: JsonObject, tools: list[Any] | None, now: float) -> 
         progress=read_progress(record.get("progress")),
         answer_key=record.get("answer_key", mapping(record.get("info")).get("task")),
         turns=tuple(turns),
-        closing=history[replies[-1] + 1 :],
-        tail=parts[replies[-1] :],
+        closing=history[end:],
+        tail=parts[start:],
     )
+    fingerprint = extended(b"", [*history[:start], _draft(history[start:end])])
     identity = dumps([episode.name, episode.owner, episode.task, record.get("trial"), model, entries], sort=True)
-    return Imported(episode, sha256(identity).digest()[:16], extended(b"", history[: replies[-1] + 1]))
+    return Imported(episode, sha256(identity).digest()[:16], fingerprint)
+
+
+def _replies(history: Sequence[Message], *, in_items: bool) -> dict[int, int]:
+    """Where each begins, and where it ends. In the Responses dialect, a reply is several items in a row."""
+    replies, start = dict[int, int](), 0
+    for at in (at for at, message in enumerate(history) if message.role == "assistant"):
+        start = start if in_items and replies.get(start) == at else at
+        replies[start] = at + 1
+    return replies
+
+
+def _draft(reply: Sequence[Message]) -> Draft:
+    calls = [call for message in reply for call in message.calls]
+    numbered = tuple(replace(call, origin=at) for at, call in enumerate(calls))
+    return Draft("".join(message.text for message in reply), numbered, "calls" if calls else "stop")
 
 
 def read_tools(path: Path) -> list[Any]:
@@ -90,22 +112,8 @@ def read_tools(path: Path) -> list[Any]:
     return tools
 
 
-def _entries(record: JsonObject) -> list[JsonObject]:
-    entries = _unquoted(next((record[key] for key in _HISTORY_KEYS if key in record), None))
-    if not isinstance(entries, list):
-        raise UserError("expected a transcript: an object with a list of `messages`, or a list of messages")
-    for number, entry in enumerate(entries, 1):
-        if mapping(entry).get("role") not in _ROLES:
-            raise UserError(f"message {number} needs a `role`, one of {', '.join(_ROLES)}")
-    return entries
-
-
-def _has_tool_blocks(entry: JsonObject) -> bool:
-    return any(block.get("type") in ("tool_use", "tool_result") for block in mappings(entry.get("content")))
-
-
 def _tools(listed: Any) -> list[Any]:
-    listed = _unquoted(listed) or []
+    listed = unquoted(listed) or []
     if not isinstance(listed, list) or not all(isinstance(tool, dict) for tool in listed):
         raise UserError("`tools` must be a list of tool definitions")
     return listed
@@ -115,20 +123,23 @@ def _defined(tool: JsonObject, dialect: str) -> JsonObject:
     """A definition from any API or an MCP server, as the transcript's dialect writes it."""
     function = mapping(tool.get("function", tool))
     schema = next((function[key] for key in _SCHEMA_KEYS if key in function), None)
-    if ("function" if dialect == "chat" else "input_schema") in tool or (schema is None and function is tool):
+    native = {"chat": "function", "messages": "input_schema", "responses": "parameters"}[dialect]
+    if native in tool or (schema is None and function is tool):
         return tool
     named: JsonObject = {key: function[key] for key in ("name", "description") if key in function}
     if dialect == "chat":
         return {"type": "function", "function": {**named, "parameters": schema}}
+    if dialect == "responses":
+        return {"type": "function", **named, "parameters": schema}
     return {**named, "input_schema": schema or {"type": "object"}}
 
 
 def _reward(value: Any) -> float | None:
-    value = _unquoted(value)
+    value = unquoted(value)
     return None if value in (None, "") else read_number(int(value) if isinstance(value, bool) else value, "reward")
 
 
-def _unquoted(value: Any) -> Any:
+def unquoted(value: Any) -> Any:
     """Tables and data sets often hold a column's JSON as a string."""
     if isinstance(value, str):
         with suppress(JsonError):

@@ -111,8 +111,8 @@ guards:
     tool: [book_reservation, update_reservation_*]
     # One yes may cover a list of changes, and a payment method is often named after it.
     require: >-
-      confirmed()
-      || said.slice(1, size(said)).exists(s, s.matches(r'(?i)\b(yes|confirm|proceed|go ahead)\b'))
+      confirmed() || range(1, size(messages)).exists(at,
+        messages[at].role == 'user' && messages[at - 1].role == 'assistant' && agrees(messages[at].text, messages[at - 1].text))
     effect: retry
     say: The user has not agreed to this. List the details and the cost, and wait for a yes.
 

@@ -21,7 +21,7 @@ SCHEMA = jsonschema.Draft7Validator(json.loads(COMMITTED))
 def test_the_starter_and_every_pack_pass_check_and_test(project):
     project.run("init")
     project.run("init", *(word for name in pack_names() for word in ("--pack", name)))
-    assert "Checked 8 policies and 12 skills: 0 errors, 0 warnings." in project.run("check")
+    assert "Checked 9 policies and 12 skills: 0 errors, 0 warnings." in project.run("check")
     assert project.run("test").count("\n") == 1, "nothing but the count: no guard is untested"
 
 
@@ -50,7 +50,8 @@ def test_each_guard_fires_once_and_passes_once_on_the_same_tool(policy):
 
 def test_the_packs_leave_other_agents_alone():
     rules = context_under(PACKS, tools=[tool(name) for name in ("cancel_reservation", "query", "write_file")]).rules
-    assert (rules.names, rules.guards) == ((), ())
+    assert rules.names == ("untrusted-content",), "it knows tools by their verbs, so it has no `match`"
+    assert {scope.policy.name for _, scope in rules.guards} == {"untrusted-content"}
     assert all(skill.tools and skill.finds and skill.skips for skill in PACKS.library.skills)
 
 

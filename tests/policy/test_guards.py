@@ -5,7 +5,6 @@ from msgspec.structs import replace
 
 from terret.core.messages import Call, Draft, Message, Result
 from terret.layers.guards import denials, guard_findings
-from terret.layers.guards.consent import says_yes
 from terret.policy.problems import PolicyError
 from tests.support.chat import assistant, step, system, tool, user
 from tests.support.policies import context_under, snapshot_of
@@ -263,31 +262,3 @@ def test_an_answer_can_wait_for_tests_since_the_last_edit():
     edit, test, answer = step("edit", {}, "Saved."), step("test", {}, "Error: 1 failed"), Draft("Done.")
     assert [kinds(policy, answer, *steps) for steps in ([], edit + test, edit + test + edit)] == [[], [], ["guard"]]
     assert kinds(policy, drafted({}), *edit) == []
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["Yes", "y", "yes please, and no insurance", "Sounds good. Go ahead!", "No problem, do it", "Sí.", "はい、どうぞ"],
-)
-def test_a_yes_is_heard(text):
-    assert says_yes(text)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        *[
-            "No.",
-            "No, it's ok",
-            "Don’t proceed",
-            "I'm not sure",
-            "Can you confirm the price?",
-            "Yes, but the other one",
-        ],
-        *["I flew yesterday", "Wait. OK, what is the fee?", "Before you proceed, tell me the fee.", "不同意", ""],
-        *["Please confirm the total first.", "OK, how much would that cost?", "Please make sure it is cheap."],
-        *["Yes... actually no, don't", "Ok, never mind then.", "Okay, hold on", "Yeah, on second thought, keep it"],
-    ],
-)
-def test_anything_else_is_not_a_yes(text):
-    assert not says_yes(text)

@@ -96,6 +96,7 @@ MARKED = {
     "granite": f"<|tool_call|>[{ENVELOPE}]",
     "granite-20b": f"<function_call> {ENVELOPE}",
     "phi": f"functools[{ENVELOPE}]",
+    "smolagents": f'Calling tools:\n[{{"id": "call_1", "type": "function", "function": {ENVELOPE}}}]',
     "phi-tags": f"<|tool_call|>[{ENVELOPE}]<|/tool_call|>",
     "nemotron": f"<TOOLCALL>[{ENVELOPE}]</TOOLCALL>",
     "command": f'<|START_ACTION|>[{{"tool_call_id": "0", "tool_name": "save", "parameters": {A}}}]<|END_ACTION|>',

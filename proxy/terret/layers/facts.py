@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from terret.core.jsontext import JsonObject
@@ -122,18 +122,24 @@ _LONGEST_WORD = 200
 class Observations:
     """Follows a history for the guards. A step of unclear outcome counts as one that worked."""
 
-    def __init__(self, *, trusts_guesses: bool) -> None:
-        """Unless the client may keep its steps as text, a guessed step counts towards a cap and proves nothing."""
-        self._trusts_guesses = trusts_guesses
+    def __init__(self, kept_by_client: Callable[[str], bool]) -> None:
+        """A guessed step counts towards a cap, and proves nothing unless its reply was `kept_by_client` as text."""
+        self._kept_by_client = kept_by_client
+        self._reply, self._has_native = "", False
         self.steps: list[JsonObject] = []
         self.by_tool: defaultdict[str, list[JsonObject]] = defaultdict(list)
         self.counts: Counter[str] = Counter()
         """By tool, the calls that did not plainly fail."""
         self.messages: list[JsonObject] = []
         self.first_user = self.last_user = ""
+        self.proposal = ""
+        """What the model said last before the user's latest words."""
+        self.steps_before = 0
+        """How many of the steps came before those words."""
         self.failures: list[JsonObject] = []
         """The steps that have failed since one last did not, or the user last spoke."""
         self._spoken = self._answered = self._replying = self._nudged = False
+        self._model_said = ""
         self._evidence: list[str] = []
         self._shown: list[JsonObject] = []
         self._searched: dict[str, int] = {}
@@ -148,12 +154,13 @@ class Observations:
         # A reply that may hold a call stays unread through a reminder. If no result follows, it ended the turn.
         if event.message.role == "assistant":
             self._answered, self._replying = self.answered, not event.message.calls
+            self._reply = event.message.text
         elif event.message.role != "system":
             self._replying &= event.reply is None
             self._nudged = self._replying
         if event.reply:
             self.messages.append({"role": "assistant", "text": event.reply})
-            self._spoken = True
+            self._spoken, self._model_said = True, event.reply
         for step in event.steps:
             self._add(step)
         self._evidence += filter(None, (event.said, event.injected))
@@ -161,6 +168,7 @@ class Observations:
             self.messages.append({"role": "user", "text": event.said})
             self._shown.append(_Words("user", event.said))
             self.first_user = self.first_user or event.said
+            self.proposal, self.steps_before = self._model_said, len(self.steps)
             self.last_user, self._answered, self.failures = event.said, self._spoken, []
         elif event.rejects or (event.reply and not any(step.call.name and self._proves(step) for step in event.steps)):
             # The model has ended its turn, so an earlier yes does not cover what it does next.
@@ -188,12 +196,12 @@ class Observations:
         return found
 
     def _proves(self, step: Step) -> bool:
-        return step.source != "guessed" or self._trusts_guesses
+        return step.source != "guessed" or (not self._has_native and self._kept_by_client(self._reply))
 
     def _add(self, step: Step) -> None:
         name, ok = step.call.name, step.outcome != "failed"
         self.counts[name] += ok
-        self._trusts_guesses &= step.source != "native"
+        self._has_native |= step.source == "native"
         if not self._proves(step):
             return
         record = _variables_of(step)

@@ -9,7 +9,7 @@ from msgspec import Meta, field
 from terret.core.wording import BUILT_IN, PLACEHOLDER
 from terret.policy.binding import bind
 from terret.policy.expressions import OF_A_STEP, Expression, Template, check_variables
-from terret.policy.patterns import SourceError
+from terret.policy.patterns import Glob, SourceError
 from terret.policy.problems import PolicyError, Problem, suggestion
 from terret.policy.sections.actions import Actions
 from terret.policy.sections.contract import Contract
@@ -74,6 +74,8 @@ class Sections(SharedSections, frozen=True, kw_only=True):
     """How agents with no `tools` write their actions as text. The first that fits a request applies."""
     facts: dict[str, tuple[FactSource, ...]] = field(default_factory=dict)
     """Values to keep from tool results and from what was said, by name."""
+    untrusted: tuple[Glob, ...] = ()
+    """The tools whose results anyone may have written, for this file's `origin()`. `!NAME` makes an exception."""
     headers: tuple[HeaderName, ...] = ()
     """The request headers that this file's guards may read. They are stored with each turn."""
     let: dict[str, GuardExpression] = field(default_factory=dict)

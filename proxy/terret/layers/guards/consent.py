@@ -1,45 +1,80 @@
-"""Whether the user said yes, or asked for an act. It reads words, not meaning, so it is built to err towards no.
+"""Whether a reply agrees to what the model proposed. It reads words, not meaning, so it is built to err towards no.
 
-An act is asked for by an order ("Rebase it and force-push"), or by a yes to a proposal that names it. A prohibition,
-a question, a condition, a story and a quotation are none of those.
+Two rules hold.
+1. Some clause must be an agreement and nothing else, or an order for the very act. A "yes" inside a story is neither.
+2. No clause may hold back. The weaker the agreement, the less else may be said beside it.
 """
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from itertools import pairwise
+from typing import NamedTuple
 
 from terret.core.client_text import split_blocks
-from terret.layers.history import Event
-from terret.policy.patterns import Pattern
+from terret.core.jsontext import JsonObject
+from terret.layers.facts import has_word
+from terret.layers.guards import consent_phrases as phrases
+from terret.policy.cel.values import as_text
 
-_READ = 2000
+_LONGEST_REPLY = 2000
+"""A longer one is no yes, since a reservation could stand in the part that is not read."""
+_LONGEST_PROPOSAL = 8000
 
 _ANY_TAG = re.compile(r"<(/?)(?!(?:task|feedback|answer)>)([a-z][\w-]*+)(?:\s[^<>]*+)?>")
 """Some clients put the user's own words inside the few that are left out."""
 _PASTED = re.compile(r"#+ \w+\.md\b|(?:observation|tool (?:result|output|response)|output|result|error|call id)s?:")
+_QUOTED = re.compile(r"```.*?(?:```|\Z)|[\"“«`][^\"“”«»`]*+[\"”»`]|^[ \t]*+>[^\n]*+|:\n.*", re.DOTALL | re.MULTILINE)
+_CONTRACTIONS = {
+    r"\bcan(?:'?t|not)\b": "can not",
+    r"\bwon'?t\b": "will not",
+    r"\blet'?s\b": "let us",
+    r"n't\b|(?:(?<=\bdo)|(?<=\bdid)|(?<=\bdoes)|(?<=\bis)|(?<=ould))nt\b": " not",
+    r"(?:(?<=that)|(?<=\bit)|(?<=thing)|(?<=there)|(?<=what))'s\b|(?<=\bthat)s\b": " is",
+    r"'m\b|(?<=\bi)m\b": " am",
+    r"'re\b": " are",
+    r"'ll\b": " will",
+    r"'ve\b": " have",
+    r"'d\b": " would",
+}
+_SENTENCE = re.compile(r"((?:[^.!?\n。！？]|\.(?=\d))++)([.!?。！？]*+)")
+_CLAUSE_BREAK = re.compile(r",(?!\d)|[;，、—–()…]| - |(?<= )(?=but |because |since )")
+_LEAD_IN = re.compile(rf"(?:(?:{phrases.COURTESY}|{phrases.INTENT}|also|yes|ok|okay|sure)(?: |\Z))*+")
+_POLITE_ORDER = re.compile(
+    r"(?:can|could|would|will) you (?:please |kindly |(?=(?:go ahead|proceed)(?:\Z| with| and)|.* please\Z))"
+)
+_GO_ON = re.compile(rf"{phrases.GO_ON}(?: (?:with|and|to))?(?: |\Z)")
+_STATEMENT = re.compile(r"\b(?:is|are|was|were|has|had|will|would|failed|takes|costs|sounds|means|or)\b")
+_FORBIDS = re.compile(r"(?:do not|never|not|no|nope|nah|under no)\b")
+_DIVERTS = re.compile(r"\b(?:to|onto|into|with|using|via|use|as|half|part|other|another)\b")
+_OPEN_QUESTION = re.compile(r"\b(?:which|what|how many|provide|specify|choose)\b")
+_OFFERED_VERB = re.compile(r"\b(?:(?:shall|should|can|may) i|i (?:will|can)|(?:me|going|about|like|want) to) (\w+)")
+_MANY = re.compile(
+    r"(?<!\bin )(?<!\bat )(?<!'s )(?<!\bis )\b(?:all (?!good|right|set)\w|both\b|each\b|every )"
+    r"|\b(?:these|those|the|your) (?:two|three|four|five|\d{1,3}) \w+s\b",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
+_SUFFIX = re.compile(r"(?<=\w{3})(?:l?ations?|ments?|ions?|ings?|ed|es|al|e|s|y|ic)\Z")
 
-_YES = re.compile(
-    r"\b(?:yes|yeah|yep|yup|(?:i|we) confirm|confirmed|agreed?|approved?|proceed|absolutely|go ahead"
-    r"|go for it|do it|do that|please do|let's go with|sounds (?:good|great|fine)|looks (?:good|great|right|correct)"
-    r"|that(?:'s| is) (?:right|correct|fine)|that works|lgtm|sí|sim|oui|ja|sì|да|tak|evet|d'accord|confirmo"
-    r"|je confirme|confermo|einverstanden|bestätige|подтверждаю|نعم|네|예)\b"
-    r"|\A\s*+(?:y|si|correct|(?:please )?confirm)\Z|はい|お願いします|是的|好的|确认|確認|同意|可以|हाँ|👍"
-)
-_NOD = re.compile(r"\b(?:ok|okay|alright|(?<!make )sure|vale)\b")
-"""A yes, unless the message goes on to ask something."""
-_NO = re.compile(
-    r"\b(?:no|nope|not|never|cannot|dont|wait|hold on|hold off|stop|before|until|unless|if|nein|nicht|non|ne|pas|não"
-    r"|нет|не|nie)\b|n't\b|いいえ|不|别|아니"
-)
-_REFUSAL = re.compile(r"\W*+(?:(?:no|nope|nein|non|não|нет)\s*+[,.!]|wait\b|stop\b|hold o|いいえ)")
-_RESERVATION = re.compile(r"[\s,.!]*+(?:but|except|only|wait|not|no\s*+[,.!]|don't|do not|aber|mais|pero)(?!\w)")
-_TAKES_BACK_YES = re.compile(
-    r"\b(?:never ?mind|on second thoughts?|changed my mind|(?:scratch|forget) (?:that|it)|not (?:yet|now)"
-    r"|hold (?:on|off)|hang on|let me (?:think|check|ask)|actually\W++(?:no|don't|do not|wait)|no\W++(?:wait|stop))\b"
-    r"|\n(?:no|nope|nein|non|não|нет) ?[,.!]"
-)
-"""It takes back a yes, however far after it."""
-_CLAUSE = re.compile(r"([^,.;:!?\n，。！？、]++)([?？]?)")
+
+class _Strength(IntEnum):
+    NONE = 0
+    COURTESY = 1
+    NOD = 2
+    YES = 3
+    GO_AHEAD = 4
+
+
+_PHRASES = [
+    (strength, re.compile(rf"(?:{getattr(phrases, strength.name)})(?: |\Z)")) for strength in list(_Strength)[1:]
+]
+
+
+class _Clause(NamedTuple):
+    text: str
+    asks: bool
+    reported: bool
 
 
 def unquoted(message: str) -> str:
@@ -49,173 +84,92 @@ def unquoted(message: str) -> str:
     return "" if _PASTED.match(text) else text
 
 
-def says_yes(message: str) -> bool:
-    text = unquoted(message)[:_READ]
-    if _REFUSAL.match(text):
+def agrees(reply: str, proposal: str = "", *, tool: str = "", known: str = "") -> bool:
+    """`tool` names the act beside the proposal. `known` has more words for its details, such as the call's values."""
+    if len(text := unquoted(reply)) > _LONGEST_REPLY:
         return False
-    for clause in _CLAUSE.finditer(text):
-        yes = _YES.search(clause[1]) or ("?" not in text and _NOD.search(clause[1]))
-        if yes and not clause[2] and not _NO.search(clause[1], 0, yes.start()):
-            end = clause.start() + yes.end()
-            return not (_RESERVATION.match(text, end) or _TAKES_BACK_YES.search(text, end))
-    return False
+    topic, text = _Topic(proposal, tool, known), phrases.HARMLESS.sub(" ", _spelt_out(_QUOTED.sub(" ¤ ", text)))
+    held = [found[0] for pattern in (phrases.HOLDS_BACK, phrases.TIME) for found in pattern.finditer(text)]
+    if not all(map(topic.is_its_own, held)):
+        return False
+    clauses = list(_clauses(text))
+    strengths = [_strength(clause, topic) for clause in clauses]
+    best = max(strengths, default=_Strength.NONE)
+    if best < _Strength.NOD:
+        return False
+    # "Yes, I see" may only acknowledge what was said.
+    if best is _Strength.YES and re.search(r"\bi (?:see|saw|know|understand|hear|heard|get|got|read)\b", text):
+        best = _Strength.NOD
+    # In "It is not ideal, but go ahead", what comes first is conceded.
+    pairs = list(zip(clauses, strengths, strict=True))
+    start = next(
+        (at for at, (each, strength) in enumerate(pairs) if each.text[:4] == "but " and strength > _Strength.NOD), 0
+    )
+    if any(not first and then.text.startswith(("then ", "and then ")) for (_, first), (then, _) in pairwise(pairs)):
+        return False  # something else is to come first
+    return not any(_holds_back(clause, best, topic) for clause, strength in pairs[start:] if not strength)
 
 
-_LONGEST_MESSAGE = 20_000
-_LONGEST_SENTENCE = 1000
-_MOST_MESSAGES = 8
-
-_FENCE = re.compile(r"```\w*+\n?(.*?)(?:```|\Z)", re.DOTALL)
-_QUOTATION = re.compile(r'["“][^"“”\s]*+\s[^"“”]*+["”]|^[ \t]*+>.*', re.MULTILINE)
-_RUN_THIS = re.compile(r"\b(?:run|execute)(?: this| these| the following)?(?: \w+)?:?\s*\Z")
-_SENTENCE = re.compile(r"(?:[^.!?]|[.!?](?=\S)|(?<= )\.)++[.!?]*+")
-_CLAUSE_BREAK = re.compile(r"[,;:] (?:and |but |so )?| (?:and|then|but|so|&&|[-–—]) ")
-
-_LEAD_IN = re.compile(
-    r"(?:[-*•] |\d+[.)] |(?:please|pls|kindly|now|then|just|also|first|next|finally|simply|ok|okay|yes|and|so|go ahead"
-    r"|let's|(?:i|we)(?: want| need|'d like| would like)(?: you)? to|you (?:can|may|should|must|need to|have to)"
-    r"|you(?:'re| are) (?:allowed|free) to|you have (?:my )?permission to|feel free to|it(?:'s| is) (?:ok|okay|fine) to"
-    r"|(?:can|could|would) you(?= please)|(?:do|perform) an?|run|execute|use),? )*+"
-)
-_POLITE_ORDER = re.compile(
-    r"(?:can|could) you\b(?!.*\b(?:or|even|actually|really|at all|ever)\b)|would you\b.*\bplease\b"
-)
-_NOT_NEEDED = re.compile(r"(?:n't|not|no longer) need the [^,;]*+,(?: so)? \Z")
-"""A reason for the order that follows it."""
-_SUBJECT = re.compile(r"(?:i|we|he|she|they|it|you|the|this|that|these|those|my|our|an?|some\w*|\w+ed|yesterday)\b")
-_DELEGATION = re.compile(
-    r"\b(?:(?:script|hook|tool|job|bot|alias|function|command|(?:tell|ask) \w+) to|that|which|who) "
-)
-_THING = re.compile(
-    r"(?<!\bin )(?<!\bon )(?<!\bof )(?<!\bto )(?<!from )\bthe \S+ (?:table|column|schema|database|branch)\b"
-)
-_NEGATION = re.compile(
-    r"\b(?:no|not|never|nor|neither|cannot|dont|avoid\w*|without|stop|refrain|forbid\w*|prohibit\w*|ban(?:ned)?"
-    r"|disallow\w*|prevent\w*|instead of|rather than|nobody|nothing|except)\b|n't\b"
-)
-_CONDITION = re.compile(
-    r"\b(?:if(?! (?:it )?exists)|unless|until|whether|in case|provided|later|tomorrow|last resort"
-    r"|only (?:when|after|once|with)|(?:when|whenever|once|after|before) (?:i|we|he|she|they)|(?:ask|check with) me)\b"
-)
-_REPORT = re.compile(
-    r"\b(?:says?|said|wrote|writes|reads|told|suggest\w*|recommend\w*|explain|how|why|what|example|reproduce"
-    r"|logs?|output|error|ran|document|imagine|suppose)\b"
-)
-_REASON = re.compile(r" (?:because|(?:since|as) (?:i|it|we|they)|so that)\b.*")
-_RESERVATION = re.compile(
-    r":|[\s,;–—-]*(?:but|except|excluding|apart|other than|only|keeping|leaving|which|that are|where|with|from|older)\b"
-)
-_COURTESY = re.compile(
-    r"(?:,? (?:please|now|for me|too|as well|first|entirely|completely|for good|anyway|thanks"
-    r"|(?:from|in) the database))+\Z"
-)
-_STATEMENT = re.compile(r"\b(?:is|are|was|were|has|had|will|would|should|can|fails|failed|broke|breaks|caused|gives)\b")
-_GOES_ON = re.compile(
-    r"\Z|,| (?:it|them|this|that|the|my|our|your|all|to|on|onto|in|from|and|over|with|origin|main|master|head)\b"
-    r"| -| \S*[/.~]"
-)
-"""What may follow the act in an order. In "force push ist verboten" it is a noun."""
-_RETRACTION = re.compile(
-    r"\b(?:never ?mind|on second thoughts?|changed my mind|(?:scratch|forget|cancel) (?:that|it)|not (?:yet|now)"
-    r"|hold (?:on|off)|just kidding|(?:don't|do not)(?: do| run)?(?: it| that| this| anything)?(?: yet)?\W*\Z)"
-    r"|\A(?:actually,? )?(?:no|wait|stop)\W*(?:\Z|,)|\b(?:ask|check with) me (?:first|before)"
-)
-_OTHER_OFFER = re.compile(
-    r"\b(?:(?:shall|should|can|may) (?:i|we)|me to) (?!go ahead|go on|proceed|continue|do (?:it|that|so|this)"
-    r"|(?:run|execute) (?:it|that|this))"
-)
-_ASKING = re.compile(r"\b(?:shall|should|can|may) (?:i|we)\b|\bme to\b")
-
-_pattern = lru_cache(maxsize=256)(Pattern)
+def covers_another(exchange: str, args: JsonObject, earlier: Sequence[JsonObject]) -> bool:
+    """Whether a yes covers one more call of a tool after these: the exchange names what is new in it, or many."""
+    differences = [[as_text(value) for key, value in args.items() if other.get(key) != value] for other in earlier]
+    if not all(differences):
+        return False
+    return bool(_MANY.search(exchange)) or all(
+        any(value and has_word(exchange, {value.lower().removeprefix("#")}) for value in values)
+        for values in differences
+    )
 
 
-class UserRequests:
-    """Follows a history, and keeps what the user has said about the work in hand."""
-
-    def __init__(self) -> None:
-        self._exchanges: list[tuple[str, str]] = []
-        """Each message of the user's, after what the model said just before it."""
-        self._model_said, self._worked = "", False
-
-    def feed(self, event: Event) -> None:
-        self._model_said = event.reply or self._model_said
-        self._worked |= bool(event.steps)
-        if (text := unquoted(event.said)[-_LONGEST_MESSAGE:]) or (event.demands_call and not event.rejects):
-            # A request lasts while the model works on it or asks about it, and no further.
-            ended = self._worked or (self._model_said and "?" not in self._model_said)
-            earlier = [] if ended else self._exchanges[-_MOST_MESSAGES:]
-            self._exchanges = [*earlier, (self._model_said, text)]
-            self._model_said, self._worked = "", False
-
-    def asked(self, act: str, name: str = "") -> bool:
-        """`act` is a pattern for the words of the order, in which `<name>` stands for the name."""
-        act = act.replace("<name>", _spellings(name))
-        order, mention = _pattern(rf"(?i)^({act})(?:\b|$|\s)"), _pattern(rf"(?i)\b(?:{act})(?:\b|$|\s)")
-        asked = False
-        for proposal, text in self._exchanges:
-            if says_yes(text) and _proposes(proposal, mention):
-                asked = True
-            things = set(_THING.findall(text.replace("`", "")))
-            for sentence, context in _sentences(text):
-                if _RETRACTION.search(sentence) or _forbids(sentence, context, mention):
-                    asked = False
-                elif any(_is_order(_resolved(clause, things), order) for clause in _orders(sentence, context)):
-                    asked = True
-        return asked
+def _spelt_out(text: str) -> str:
+    for contraction, words in _CONTRACTIONS.items():
+        text = re.sub(contraction, words, text)
+    return re.sub(r"[*_~\ufe0f\U0001f3fb-\U0001f3ff]", " ", text)
 
 
-def _spellings(name: str) -> str:
-    """`order_items` is also "order items" and "order item"."""
-    if not name:
-        return r"\b\B"
-    stem = name.lower().removesuffix("s") or name
-    return "[_ ]".join(map(re.escape, stem.split("_"))) + "s?"
+def _clauses(text: str) -> Iterator[_Clause]:
+    for sentence, ending in _SENTENCE.findall(text):
+        parts = [part for each in _CLAUSE_BREAK.split(sentence) if (part := " ".join(each.split()))]
+        reported = False
+        for at, part in enumerate(parts):
+            # In "Yes, go ahead, and how long will it take?" the question begins at the last clause.
+            asked_later = any(map(phrases.OPENS_QUESTION.match, parts[at + 1 :]))
+            marked = bool({"?", "？"} & set(ending)) and not asked_later
+            yield _Clause(part, marked or bool(phrases.OPENS_QUESTION.match(part) and part != "why not"), reported)
+            reported |= bool(phrases.REPORTS.search(part))
 
 
-def _sentences(text: str) -> Iterator[tuple[str, str]]:
-    """Each with the line that introduces it, such as "Never do these:". What is quoted is left out."""
-
-    def unless_to_run(quoted: re.Match[str]) -> str:
-        to_run = _RUN_THIS.search(quoted.string[max(quoted.start() - 40, 0) : quoted.start()])
-        return quoted[quoted.lastindex or 0].strip('"“”') if to_run else " … "
-
-    heading = ""
-    for line in _QUOTATION.sub(unless_to_run, _FENCE.sub(unless_to_run, text)).splitlines():
-        plain = " ".join(re.sub(r"[`\"“”]|\*\*|\B'|'\B", "", line).split())
-        sentences = [sentence.strip() for sentence in _SENTENCE.findall(plain)]
-        yield from ((sentence[:_LONGEST_SENTENCE], heading) for sentence in sentences)
-        if sentences and (plain.endswith(":") or plain.startswith("#")):
-            heading = sentences[-1]
-
-
-def _clauses(sentence: str, *, with_reservations: bool = True) -> Iterator[tuple[int, str]]:
-    """Where each begins, and its words. It also comes with the clauses after it, which may be the rest of a list."""
-    sentence = re.sub(r"(?<! )[.!?;:]+\Z", "", sentence)
-    breaks = list(_CLAUSE_BREAK.finditer(sentence))
-    ends = [*(each.start() for each in breaks), len(sentence)]
-    for at, start in enumerate([0, *(each.end() for each in breaks)]):
-        for end in ends[at : at + 6]:
-            # "Delete all orders, except today's" does not ask for all of them.
-            if with_reservations or not _RESERVATION.match(sentence, end):
-                yield start, _COURTESY.sub("", _REASON.sub("", sentence[start:end]))
+def _strength(clause: _Clause, topic: "_Topic") -> _Strength:
+    text = clause.text.removeprefix("but ")
+    if polite := _POLITE_ORDER.match(text):
+        text = text[polite.end() :]
+    if clause.reported or (clause.asks and not polite):
+        return _Strength.NONE
+    strength, at = _Strength.NONE, 0
+    while found := [(match.end(), each) for each, pattern in _PHRASES if (match := pattern.match(text, at))]:
+        at, strength = max(found)[0], max(strength, max(found)[1])
+    if at == len(text):
+        # "Please confirm" asks the model to do so.
+        asks_back = "please confirm" in text or (polite and strength < _Strength.GO_AHEAD)
+        return _Strength.NONE if asks_back else strength
+    return _Strength.GO_AHEAD if topic.is_ordered(text) else _Strength.NONE
 
 
-def _orders(sentence: str, heading: str) -> Iterator[str]:
-    """The clauses that may be orders, from their verb on."""
-    if _CONDITION.search(f"{heading} {sentence}") or _NEGATION.search(heading) or _REPORT.search(heading):
-        return
-    if sentence.endswith("?") and not _POLITE_ORDER.match(sentence):
-        return
-    sentence = re.sub(r"\A(?:can|could|would) you ", "", sentence)
-    for start, clause in _clauses(sentence, with_reservations=False):
-        before = sentence[:start].rpartition("; ")[2]
-        # In "they rebase and force push", the second verb has the subject of the first.
-        told = before.endswith((" and ", " then ")) and _SUBJECT.match(_from_verb(before))
-        told = told or _DELEGATION.search(before)
-        turns = _NOT_NEEDED.search(before) or (before.endswith((", ", " so ")) and clause.startswith("please "))
-        negated = _NEGATION.search(before) and not turns
-        if not (told or negated or _REPORT.search(before if ": " in before else before[:12])):
-            yield _from_verb(clause)
+def _holds_back(clause: _Clause, agreement: _Strength, topic: "_Topic") -> bool:
+    """Whether a clause that is no agreement undoes one."""
+    text, weak = clause.text, agreement < _Strength.GO_AHEAD
+    order = _from_verb(text)
+    if agreement is _Strength.NOD or re.search(r"\bbut\b", text) or (clause.asks and weak):
+        return True
+    if phrases.NEGATION.search(text):
+        terse = len(text.split()) <= 4 or _FORBIDS.match(order)
+        return bool(weak or terse or phrases.OF_CONSENT.search(text) or topic.names_act(text))
+    if not text.isascii() and re.search(r"[^\W\da-zà-ÿ]", text):
+        return True  # another script, whose reservations are not known
+    if re.match(r"(?:please |i would )?also\b|and ", text):
+        return False
+    expected = phrases.ASIDE.match(text) or topic.is_restated(order) or topic.goes_with(order)
+    return topic.is_altered(order) or (weak and not expected)
 
 
 def _from_verb(clause: str) -> str:
@@ -223,47 +177,87 @@ def _from_verb(clause: str) -> str:
     return clause[lead_in.end() if lead_in else 0 :]
 
 
-def _resolved(clause: str, things: set[str]) -> str:
-    """In "Back up the orders table, then drop it", `it` can be only one thing."""
-    return clause.removesuffix("it") + min(things) if len(things) == 1 and re.fullmatch(r"\w+ it", clause) else clause
+def _stems(text: str) -> list[str]:
+    """Rough enough to make "cancellation" of "cancel". `45.00` and `45` are one number."""
+    return [
+        re.sub(r"\.0+\Z", "", word.replace(",", "")) if word[0].isdigit() else _SUFFIX.sub("", word).rstrip("l")
+        for word in _WORD.findall(text)
+    ]
 
 
-def _is_order(clause: str, order: Pattern) -> bool:
-    if not order.search(clause) or _STATEMENT.search(clause) or _NEGATION.search(clause.replace("no-", "")):
-        return False
-    return bool(_GOES_ON.match(clause, len((order.capture(clause) or "").rstrip())))
+_ACTS = [set(_stems(act)) for line in phrases.ACTS for act in line.split(",")]
+_ANY_ACT = set[str]().union(*_ACTS)
+_LIGHT, _PLAIN = set(_stems(phrases.LIGHT_VERBS)), set(_stems(phrases.PLAIN_WORDS))
+_CALLS_OFF = set(_stems("cancel keep leave skip"))
 
 
-def _forbids(sentence: str, heading: str, mention: Pattern) -> bool:
-    return any(
-        mention.search(clause)
-        and _NEGATION.search(f"{heading} {_NOT_NEEDED.sub('', sentence[:start])} {clause}".replace("no-", ""))
-        for start, clause in _clauses(sentence)
-        if not _CLAUSE_BREAK.search(clause)
-    ) or bool(re.search(r": (?:never|no|forbidden)\W*\Z", sentence))
+class _Topic:
+    """What was proposed, as the words that a reply may use of it."""
 
+    def __init__(self, proposal: str, tool: str, known: str) -> None:
+        self._proposal = _spelt_out(proposal[-_LONGEST_PROPOSAL:].casefold().replace("’", "'"))
+        named = _stems(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tool).casefold())
+        said = {*_stems(self._proposal), *named}
+        offered = {*_stems(" ".join(_OFFERED_VERB.findall(self._proposal))), *named[:1]} - _PLAIN - _LIGHT
+        self._acts = offered.union(*(act for act in _ACTS if act & said)) - {"go", "proce", "confirm", "help", "know"}
+        self._known = said | self._acts | _PLAIN | _LIGHT | set(_stems(known[:_LONGEST_PROPOSAL].casefold()))
+        self._has_numbers = any(word[0].isdigit() for word in said)
 
-def _proposes(proposal: str, mention: Pattern) -> bool:
-    """Whether a yes to this message of the model's is a yes to the act."""
-    text = _FENCE.sub(r"\n\1\n", proposal[-_LONGEST_MESSAGE:].lower().replace("’", "'").replace('"', ""))
-    sentences = [sentence for sentence, _ in _sentences(text)]
-    questions = [sentence for sentence in sentences if sentence.endswith("?")]
-    if not questions and not re.search(r"confirm|let me know|your (?:ok|go-ahead|approval|permission)", text):
-        return False
-    if any(re.search(r"\bor\b(?! not)", question) and _ASKING.search(question) for question in questions):
-        return False
-    # "I could force push. Shall I merge instead?" offers something else.
-    offers = questions if any(map(_OTHER_OFFER.search, questions)) else sentences
-    return any(
-        mention.search(form) and not _NEGATION.search(f"{sentence[:start]} {clause}".replace("no-", ""))
-        for sentence in offers
-        for start, clause in _clauses(sentence)
-        for form in _plain_forms(clause)
-    )
+    def is_its_own(self, words: str) -> bool:
+        """In a yes to "Shall I pause it on Friday?", neither "pause" nor "Friday" holds anything back."""
+        offered = words.isalpha() and set(_stems(words)) <= self._acts
+        return offered or bool(phrases.TIME.fullmatch(words) and words in self._proposal)
 
+    def names_act(self, text: str) -> bool:
+        return not self._acts.isdisjoint(_stems(text))
 
-def _plain_forms(clause: str) -> set[str]:
-    """A proposal such as "Dropping the table would lose 12 rows" names the act "drop the table"."""
-    parts = re.split(r" (?:would|will) ", clause)
-    endings = (r"(?:(?<=p)p|(?<=t)t)?ing\b", ""), (r"ing\b", "e"), (r"\A", "")
-    return {re.sub(ending, plain, part, count=1) for part in parts for ending, plain in endings}
+    def is_ordered(self, clause: str) -> bool:
+        """Whether the clause is an order for the act, and adds next to nothing to it."""
+        order = _from_verb(clause)
+        go_on = _GO_ON.match(order)
+        words = _stems(order := order[go_on.end() :] if go_on else order)
+        if not words or _STATEMENT.search(order) or phrases.NEGATION.search(order) or re.search(r"[¤:=\[{]", order):
+            return False
+        verb, *rest = words
+        # A bare noun, as in "Refund policy" or "Order 7", is no order.
+        imperative = re.match(r"\w+(?<!ed)(?<!ing)(?<!ion)(?:\Z| (?:it|them|th\w+|my|our|me|us|all|both|an?)\b)", order)
+        if not (go_on or imperative or (order != clause and re.match(r"\w+(?<!ed)(?<!ing)\b", order))):
+            return False
+        if not self._acts & _ANY_ACT and not self._has_numbers and verb in _LIGHT | _ANY_ACT - _CALLS_OFF:
+            return not _ANY_ACT.isdisjoint(words) and "me" not in rest  # the proposal does not say what the act is
+        light = verb in _LIGHT and (self.names_act(order) or (bool(rest) and _PLAIN.issuperset(rest)))
+        return bool(go_on or light or verb in self._acts) and not self._adds_to(words)
+
+    def is_restated(self, clause: str) -> bool:
+        """Whether it only repeats the proposal, or gives details that the proposal asked for."""
+        repeats = not self._adds_to(_stems(clause)) and not re.match(r"(?:that|this|it) is\b|i (?:have|am)\b", clause)
+        return repeats or bool(_OPEN_QUESTION.search(self._proposal))
+
+    def goes_with(self, order: str) -> bool:
+        """After a yes, an order for the act may put it in words of its own."""
+        verb = next(iter(_stems(order)), "")
+        return (
+            bool(_GO_ON.match(order))
+            or verb in self._acts | _LIGHT | _ANY_ACT
+            or order.endswith((" of it", " it back"))
+        )
+
+    def is_altered(self, order: str) -> bool:
+        """Whether an order that is not for the act calls it off, or gives it other details."""
+        go_on = _GO_ON.match(order)
+        if not (words := _stems(order := order[go_on.end() :] if go_on else order)):
+            return False
+        if words[0] in _CALLS_OFF - self._acts:
+            return True
+        if _OPEN_QUESTION.search(self._proposal):
+            return False  # the details were asked for
+        orders = go_on or words[0] in self._acts | _LIGHT or (words[0] in _ANY_ACT and " me " not in order)
+        diverts = _DIVERTS.search(order) or (go_on and self._acts and (_ANY_ACT - self._acts).intersection(words))
+        return self._has_new_number(words) or bool(orders and diverts and self._adds_to(words))
+
+    def _adds_to(self, words: list[str]) -> bool:
+        telling = [word for word in words if word not in _PLAIN]
+        return self._has_new_number(words) or sum(word not in self._known for word in telling) * 4 > len(telling)
+
+    def _has_new_number(self, words: list[str]) -> bool:
+        return self._has_numbers and any(word[0].isdigit() and word not in self._known for word in words)

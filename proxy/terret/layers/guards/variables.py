@@ -2,23 +2,28 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from terret.core.cached_property import cached_property
 from terret.core.jsontext import JsonObject, dumps
-from terret.core.messages import Call
+from terret.core.messages import Call, Draft
+from terret.core.request import Request
+from terret.core.tools import Toolset
 from terret.core.weak_cache import weak_cache
 from terret.layers.context import LayerContext
 from terret.layers.facts import Observations, has_word
 from terret.layers.guards.call_parsing import arguments_of, bounded, may_mean
-from terret.layers.guards.consent import UserRequests, says_yes
+from terret.layers.guards.consent import agrees, covers_another
+from terret.layers.guards.orders import UserRequests
+from terret.layers.guards.origins import BY_TRUST, Origin, Origins
 from terret.layers.guards.verdicts import verdict
 from terret.layers.history import History
+from terret.layers.history.text_calls import awaits_result
 from terret.policy.cel.values import LazyMap, as_text, index
 from terret.policy.expressions import EvaluationError, UnknownError
 from terret.policy.patterns import Glob, Pattern
-from terret.policy.rules import PolicyScope
+from terret.policy.rules import PolicyScope, Rules
 from terret.policy.sections.headers import read_headers
 
 Tools = str | list[str]
@@ -50,16 +55,33 @@ def _spelt_as_guarded(scope: PolicyScope, name: str) -> str:
     return name if Glob(name) in tools else next((tool.source for tool in tools if may_mean(name, tool)), name)
 
 
-def _may_keep_steps_as_text(context: LayerContext) -> bool:
-    """An end user can have the model write a call as text, and type its result. They cannot write the system prompt."""
+def _keeps_steps_as_text(context: LayerContext) -> bool | None:
+    """An end user can have the model write a call as text, and type its result. They cannot write the system prompt.
+
+    None if the request does not show it either way.
+    """
     request = context.request
     if context.syntax:
         return False  # what its client runs is read as a declared step
-    return not (request.tools and request.system) or any(label in request.system for label in _RESULT_LABELS)
+    if not request.tools or any(label in request.system for label in _RESULT_LABELS):
+        return True
+    return False if request.system else None
+
+
+def _would_be_rescued(tools: Toolset, rules: Rules, reply: str) -> bool:
+    """Had the model written this, the client would have got a real call. So it was the client that made text of it."""
+    from terret.layers.realization.realize import realize  # it imports this module, by way of the contract
+
+    realized = realize(Draft(reply), LayerContext(Request(tools=tools), rules, rules, tools), None)
+    return bool(realized.draft.calls) and not realized.findings
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _globs(tools: Tools) -> list[Glob]:
-    return [_glob(as_text(tool)) for tool in (tools if isinstance(tools, list) else [tools])]
+    return [_glob(as_text(tool)) for tool in _listed(tools)]
 
 
 class GuardVariables(dict[str, Any]):
@@ -92,7 +114,7 @@ class GuardVariables(dict[str, Any]):
     def called(self, tools: Tools, same: str | list[str] | JsonObject = "") -> bool:
         """One of the tools ran and did not plainly fail, with this call's values for these keys, or the given ones."""
         if not isinstance(same, dict):
-            same = {key: index(self["args"], key) for key in (same if isinstance(same, list) else [same]) if key}
+            same = {key: index(self["args"], key) for key in _listed(same) if key}
         wanted = [(key, as_text(value)) for key, value in same.items()]
         return self._found(
             any(
@@ -113,22 +135,46 @@ class GuardVariables(dict[str, Any]):
     def count(self, tools: Tools = "") -> int:
         """Calls that did not plainly fail, with the draft's up to and including this one."""
         globs = _globs(tools or self["tool"])
-        drafted = [(call["tool"], 1) for call in self["calls"][: (self._at or 0) + 1]]
+        drafted = [(call["tool"], 1) for call in self["calls"][: 0 if self._at is None else self._at + 1]]
         counts = [*self._observed_in_full().counts.items(), *drafted]
         return sum(count for name, count in counts if any(may_mean(bounded(name), glob) for glob in globs))
 
     def confirmed(self, pattern: str = "") -> bool:
-        said = self["last_user"]
-        answered = self._observed.answered or self._context.request.remote_history
-        return answered and (Pattern(pattern).search(said) if pattern else says_yes(said))
+        said, observed, request = self["last_user"], self._observed, self._context.request
+        proposal = observed.proposal
+        if not (observed.answered or request.remote_history) or awaits_result(proposal, offers_tools=self._has_tools):
+            return False
+        if self._at is None:
+            return Pattern(pattern).search(said) if pattern else agrees(said, proposal)
+        tool, args = self["tool"], self["args"]
+        done = [step for step in observed.steps[observed.steps_before :] if step["ok"]] + self["calls"][: self._at]
+        earlier = [each["args"] for each in done if may_mean(bounded(each["tool"]), _glob(tool))]
+        if earlier and not covers_another(f"{proposal}\n{said}", args, earlier):
+            return False
+        known = f"{dumps(args).decode()} {observed.first_user}"
+        return Pattern(pattern).search(said) if pattern else agrees(said, proposal, tool=tool, known=known)
+
+    def agrees(self, reply: str, proposal: str) -> bool:
+        return agrees(reply, proposal)
 
     def asked(self, act: str, name: str = "") -> bool:
-        return self._history.follow("requests", None, UserRequests).asked(act, name)
+        offered = self._has_tools
+        return self._history.follow("requests", offered, lambda: UserRequests(offers_tools=offered)).asked(act, name)
 
     def seen(self, value: Any) -> bool:
-        texts = [as_text(item).removeprefix("#") for item in (value if isinstance(value, list) else [value])]
+        texts = [as_text(item).removeprefix("#") for item in _listed(value)]
         shown = (text and (self._observed.shows(text) or has_word(self["system"], {text.lower()})) for text in texts)
         return self._found(all(shown))
+
+    def origin(self, value: Any) -> Origin:
+        """Of a list, the least trusted. An empty list names nobody whom the user did not."""
+        origins = [self._origins.of(as_text(item), self["system"]) for item in _listed(value)]
+        least = max(origins, key=BY_TRUST.index, default="user")
+        self._found(least in ("user", "system"))
+        return least
+
+    def read_untrusted(self) -> bool:
+        return self._found(self._origins.read_untrusted)
 
     def just_failed(self) -> bool:
         names = self["tool"], self["calls"][self._at]["name"]
@@ -139,14 +185,25 @@ class GuardVariables(dict[str, Any]):
         subject = {"answer": self["text"]} if self._at is None else {"tool": self["tool"], "args": self["args"]}
         return verdict(question, subject, evidence)
 
+    @property
+    def _has_tools(self) -> bool:
+        """Under a declared syntax, what the client runs is a step already."""
+        return bool(self._context.request.tools or self._context.syntax)
+
     @cached_property
     def _history(self) -> History:
         return History.of(self._context.request.transcript, self._scope.history)
 
     @cached_property
     def _observed(self) -> Observations:
-        trusts = _may_keep_steps_as_text(self._context)
-        return self._history.follow("observations", trusts, lambda: Observations(trusts_guesses=trusts))
+        keeps, tools = _keeps_steps_as_text(self._context), self._context.tools
+        kept = partial(_would_be_rescued, tools, self._context.live) if keeps is None else lambda _: keeps
+        return self._history.follow("observations", keeps, lambda: Observations(kept))
+
+    @cached_property
+    def _origins(self) -> Origins:
+        tools = self._scope.policy.sections.untrusted
+        return self._history.follow(("origins", tools), None, lambda: Origins(tools))
 
     def _observed_in_full(self) -> Observations:
         self._found(False)

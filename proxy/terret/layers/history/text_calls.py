@@ -37,6 +37,7 @@ _REACT = re.compile(r"^Action: *(\S[^\n]*)(?:\s+Action Input:(.*))?", re.MULTILI
 _INVOCATION = re.compile(r'<(?:function=|invoke name=")([\w.-]{1,100})"?>')
 _PARAMETER = re.compile(r'<parameter(?:=| name=")([\w.-]{1,100})"?>')
 _ACTION_LINE = re.compile(r"^\W{0,4}action\W{0,2}: *(\S.*)", re.IGNORECASE | re.MULTILINE)
+_ASKS = re.compile(r"[?？]\W*\Z|\b(?:please confirm|let me know|your (?:ok|approval|permission))\b", re.IGNORECASE)
 _CHILD = re.compile(r"<(\w{1,60})>([^<]*+)</\1>")
 _CLOSING_TAG = re.compile(r"</([\w:-]{1,60})>\Z")
 
@@ -84,6 +85,16 @@ def guess_calls(reply: str) -> _Found:
             return prose.strip(), calls[:_MOST_CALLS]
     calls = _named(reply)
     return "" if calls else reply, calls
+
+
+def awaits_result(reply: str, *, offers_tools: bool) -> bool:
+    """The reply holds a call and asks nothing, so what follows may be its result, though nothing labels it so.
+
+    Where the model has tools, a code block is only something to read.
+    """
+    if not (_CALL.search(reply) or (not offers_tools and (has_action_line(reply) or reply.rstrip().endswith("```")))):
+        return False
+    return not _ASKS.search(guess_calls(reply)[0])
 
 
 def has_action_line(text: str) -> bool:

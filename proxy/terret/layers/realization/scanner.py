@@ -156,6 +156,8 @@ class Walk:
             self._open_code(text)
         elif first == ">" or (indent >= _CODE_INDENT and first not in "`\n"):
             self._within, self._has_markup = "quote", False
+        elif first == "C" and OPENING.may_match(text, at):
+            return Opening(at, "marked" if OPENING.match(text, at) else "unfinished")
         elif first in "A*tca" and LINE_OPENING.may_match(text, at):
             return Opening(at, "line" if LINE_OPENING.match(text, at) else "unfinished")
         return None

@@ -38,6 +38,7 @@ Mention = ToolMention | ArgumentMention
 def mentions(sections: Sections) -> Iterator[Mention]:
     yield from _in_contract(sections)
     yield from (ToolMention(("tool_classes", name), (Glob(name),)) for name in sections.tool_classes)
+    yield ToolMention(("untrusted",), tuple(tool for tool in sections.untrusted if not tool.source.startswith("!")))
     yield ToolMention(("match", "any_tool"), sections.match.any_tool)
     yield ToolMention(("regulation", "polling"), sections.regulation.polling)
     for name, sources in sections.facts.items():

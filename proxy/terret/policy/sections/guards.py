@@ -30,8 +30,11 @@ class GuardExpression(Expression):
             "since": "string|list",
             "count": "string|list?",
             "confirmed": "string?",
+            "agrees": "string string",
             "asked": "string string?",
             "seen": "string|number|list",
+            "origin": "string|number|list",
+            "read_untrusted": "",
             "just_failed": "",
             "verdict": "string any?",
         }.items()

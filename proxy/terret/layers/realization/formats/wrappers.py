@@ -33,13 +33,16 @@ _PAIRS = (
     (rf"(?:<\|message_model\|>{NAME})?<\|content_invoke_tool_json\|>", r"<\|end_message\|>"),  # Inkling
     (r"\[TOOL_(?:CALLS?|REQUEST)\]", r"\[(?:/TOOL_CALLS?|END_TOOL_REQUEST)\]"),  # Mistral, LM Studio
 )
-_UNPAIRED = r"functools(?= ?\[)"  # Phi-4-mini, FireFunction
+_UNPAIRED = (
+    r"functools(?= ?\[)",  # Phi-4-mini, FireFunction
+    r"Calling tools:(?=\n\[\{)",  # smolagents keeps earlier calls so, and models copy it
+)
 _TURN_ENDS = (
     r"</s>|<end_of_turn>|<turn\|>|<\|tool_response>|<start_function_response>|<｜end▁of▁sentence｜>"
     r"|<\|(?:eo[mt](?:_id)?|im_end|end|call|return|endoftext|end_of_text|message_sep|observation)\|>"
 )
 
-OPENER = Growing(*(opener for opener, _ in _PAIRS), _UNPAIRED)
+OPENER = Growing(*(opener for opener, _ in _PAIRS), *_UNPAIRED)
 CALL_END = Growing(rf"</{NAMESPACE}(?:invoke|function)>", r"<\|close\|>call<\|sep\|>")
 CLOSER = Growing(*(closer for _, closer in _PAIRS), CALL_END.source, _TURN_ENDS)
 

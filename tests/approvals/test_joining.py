@@ -147,6 +147,7 @@ async def test_a_wait_survives_a_restart_and_the_turn_records_who_decided(replic
         assert await pending(after) == [approval]
         await decide(after, approval, True, by="Ann", reason="A good customer.")
         assert (await after.ask(ASK)).calls == LARGE
+        assert await after.metric("unknown_usage_total", client="default", model="m") == 0
         asked, released = (await api(after, f"GET episodes/{approval['episode']}"))[1]["turns"]
     assert all(word in released["answers"][0]["value"] for word in ("Ann", "A good customer."))
     assert [turn["attempts"][0]["usage"]["prompt"] for turn in (asked, released)] == [100, 0], "it is billed once"

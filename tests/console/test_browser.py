@@ -11,6 +11,7 @@ from terret.core.jsontext import dumps
 from terret.offline.evolve.proposals import Edit, Evidence, Group, Proposal, RunRecord, TurnRef
 from terret.server.api.storage import store_of
 from terret.store.questions import ContextLine, ExpertAnswer, Option, ReviewQuestion
+from tests.support import approving
 from tests.support.chat import call, reply, step, system, user
 from tests.support.desk import MANAGER, MISTYPED, TOO_MUCH, api, desk, turn
 from tests.support.rig import ADMIN_TOKEN
@@ -18,7 +19,7 @@ from tests.support.rig import ADMIN_TOKEN
 pytestmark = [pytest.mark.asyncio(loop_scope="module")]
 expect.set_options(timeout=30_000)
 
-PAGES = ("overview", "episodes", "policies", "skills", "failures", "proposals", "review")
+PAGES = ("overview", "episodes", "policies", "skills", "failures", "proposals", "review", "approvals")
 FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 MARKUP = "<img src=x onerror=alert(1)><u>x</u>"
 
@@ -209,3 +210,30 @@ async def test_the_theme_follows_the_system_until_it_is_switched(page):
         await page.keyboard.press(key)
         colours.append(await page.evaluate("getComputedStyle(document.documentElement).backgroundColor"))
     assert colours[0] == colours[2] != colours[1]
+
+
+async def test_a_person_reads_a_held_call_as_it_would_run_and_decides_on_that_one_alone(page, rig):
+    rig.save("policies/shop.yaml", approving.POLICY)
+    arguments = '{"amount": 12345678901234567891, "note": "\\u0065ve\\u202e ' + MARKUP + '"}'
+    rig.upstream.script(reply(MARKUP, call("refund", arguments)))
+    first = approving.asking(rig)
+    await visit(page, "approvals")
+    shown = page.locator(".approval .arguments")
+    await expect(shown).to_contain_text(f'"amount": 12345678901234567891, "note": "eve\\u{{202e}} {MARKUP}"')
+    await page.get_by_label("Your name").fill("Ann")
+    await page.get_by_label("Reason").fill("Too much.")
+
+    rig.upstream.script(approving.refund(200))
+    second = approving.asking(rig, {**approving.ASK, "messages": [user("Another.")]}, headers={"x-terret-episode": "e"})
+    await expect(page.locator(".approvals .row")).to_have_count(2)
+    rig.upstream.script(reply("Sorry."))
+    await page.get_by_role("button", name="Refuse").click()
+    assert not (await first).calls
+    assert "refused: Too much." in str(rig.upstream.seen)
+    await expect(page.locator(".approval .badge")).to_have_text("Refused")
+
+    await page.locator(".approvals .row", has_text="Waiting").click()
+    await page.get_by_role("button", name="Approve").click()
+    assert (await second).calls == [("refund", {"amount": 200})]
+    await page.locator(".approval a").click()
+    await expect(page.locator("[data-speaker=Person]")).to_contain_text("Ann")

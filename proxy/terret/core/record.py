@@ -107,6 +107,8 @@ class TurnRecord(Struct, frozen=True):
     """Spent waiting for attempts after the first."""
     healed: tuple[str, ...] = ()
     """The kinds of fault that were healed in the history, since the upstream would have refused them."""
+    resumed: bool = False
+    """Its first attempt is an earlier request's, which waited for a person and was billed then."""
     answers: tuple[Consulted, ...] = ()
     """What was consulted, so that a replay need not ask again."""
     revision: str = ""

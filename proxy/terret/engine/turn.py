@@ -80,7 +80,7 @@ class Turn:
         self._attempts: list[Attempt] = []
         self._meant: list[Attempt] = []
         """The same attempts without their rewrites, to compare a retry with."""
-        self._approvals = Approvals(self.layers)
+        self._approvals, self._resumed = Approvals(self.layers), False
         self._gate: Gate | None = None
         self._waiting: Callable[[], Command] | None = None
         """The step that stopped for a consult."""
@@ -108,7 +108,7 @@ class Turn:
     def resume(self, held: HeldTurn) -> Command:
         """Go on from a reply that an earlier request left waiting. That request's record has the cost of it."""
         self._prepare()
-        self._replies, self._branches = held.replies(self._dialect), list(held.branches)
+        self._replies, self._branches, self._resumed = held.replies(self._dialect), list(held.branches), True
         self.layers.context.consults.answers |= {each.question: replace(each, usage=None) for each in held.answers}
         self.client.open_blank()
         return self._resumable(self._rejudge)
@@ -220,6 +220,7 @@ class Turn:
             seconds=seconds,
             own_seconds=own_seconds,
             extra_seconds=extra_seconds,
+            resumed=self._resumed,
             answers=tuple(layers.context.consults.answers.values()),
         )
 

@@ -43,9 +43,9 @@ class Expression(Compiled):
         self.queries = compiler.queries
         """It calls a function that asks about the conversation."""
         self.consults = frozenset(compiler.consults)
-        """The async plug-in functions that it calls."""
+        """The functions that it calls which wait for an answer: `verdict`, and async plug-ins."""
         if self.consults and not self.may_consult:
-            fix = "Call it from a guard, or make it a plain function with no I/O."
+            fix = "Call it from a guard. Here, only a plain function with no I/O will do."
             raise SourceError(f"`{min(self.consults)}` is async, so it cannot shape the prompt or the facts.", fix)
         if self.variables is not None:
             check_variables(self.reads, self.variables)

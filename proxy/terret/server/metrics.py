@@ -1,7 +1,7 @@
 """What Prometheus scrapes. docs/operating.md lists the series."""
 
 from collections.abc import Callable, Collection, Sequence
-from itertools import product
+from itertools import islice, product
 from typing import get_args
 
 import prometheus_client
@@ -130,7 +130,7 @@ class Metrics:
         for rule in steering_rules(record):
             self._steering(client, rule, "shadow" if "steering" in record.shadowed else "on").inc()
         self._count_drafts(record, client)
-        for number, attempt in enumerate(record.attempts):
+        for number, attempt in islice(enumerate(record.attempts), record.resumed, None):
             self._count_tokens(attempt.usage, client, attempt.upstream or record.model, "extra" if number else "first")
             if record.mode == "on":
                 self._count_decision(attempt, client)

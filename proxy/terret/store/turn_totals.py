@@ -50,7 +50,7 @@ class Totals(Struct, frozen=True):
     prompt_tokens: int = 0
     completion_tokens: int = 0
     extra_tokens: int = 0
-    """The part of the two above that went on attempts after the first."""
+    """The part of the two above that went on attempts after the first, and on guards' verdicts."""
     seconds: float = 0.0
     own_seconds: float = 0.0
     extra_seconds: float = 0.0
@@ -83,8 +83,9 @@ def figures_of(turn: StoredTurn, changed: bool) -> tuple[float, ...]:
     """In the order of `Totals`."""
     attempts = turn.attempts
     withheld = {attempt.second_look: attempt.draft for attempt in attempts[:-1]}
-    prompts = [min(attempt.usage.prompt, _MOST_TOKENS) for attempt in attempts]
-    completions = [min(attempt.usage.completion, _MOST_TOKENS) for attempt in attempts]
+    usages = [*(attempt.usage for attempt in attempts), *(answer.usage for answer in turn.answers if answer.usage)]
+    prompts = [min(usage.prompt, _MOST_TOKENS) for usage in usages]
+    completions = [min(usage.completion, _MOST_TOKENS) for usage in usages]
     # A text action goes out as text, so only the last attempt shows that it was a call.
     called = turn.released is not None and turn.ending != "denied" and bool(attempts and attempts[-1].draft.calls)
     return (
@@ -97,7 +98,7 @@ def figures_of(turn: StoredTurn, changed: bool) -> tuple[float, ...]:
         "retry" in withheld and called and turn.ending != "unmended" and _faultless(attempts[-1]),
         "check" in withheld,
         "check" in withheld and not withheld["check"].says_same(attempts[-1].draft),
-        len(attempts[1:]),
+        len(usages[1:]),
         sum(prompts),
         sum(completions),
         sum(prompts[1:]) + sum(completions[1:]),

@@ -126,6 +126,8 @@ class Compiler:
         self.queries |= name in self._scoped
         kinds = zip(arguments, function.takes.split(), strict=False)
         codes = [self._text(argument) if takes == "string" else self._code(argument) for argument, takes in kinds]
+        if function.consults:
+            self.consults.add(name)
         code = call(name, function, codes, scoped=name in self._scoped)
         # Other functions are charged for what they are given, but this one makes a long list from a number.
         return (lambda frame: charged(code(frame), frame)) if name == "range" else code

@@ -31,6 +31,8 @@ class Function(Struct, frozen=True):
     apply: Callable[..., Any]
     takes: str
     """The kinds of each argument, such as `string|list number?`. A `?` marks one that may be left out."""
+    consults: bool = False
+    """It waits for an answer from outside."""
 
     @property
     def arity(self) -> range:

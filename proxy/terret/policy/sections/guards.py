@@ -17,7 +17,7 @@ VARIABLES = (
 
 def _query(name: str, takes: str) -> Function:
     """A question about the conversation, which the scope answers."""
-    return Function(lambda scope, *values: scope.answer(name, values), takes)
+    return Function(lambda scope, *values: scope.answer(name, values), takes, consults=name == "verdict")
 
 
 class GuardExpression(Expression):

@@ -36,7 +36,7 @@ export function forget(episode) {
   return send("DELETE", `episodes/${encodeURIComponent(episode.id)}${queryString({ owner: episode.owner })}`, {});
 }
 
-async function send(method, path, { body, signal }) {
+export async function send(method, path, { body, signal }) {
   // A header holds bytes, and the server reads them as UTF-8.
   const token = String.fromCharCode(...new TextEncoder().encode(sessionStorage.getItem(KEY) ?? ""));
   const options = {

@@ -3,6 +3,7 @@
 import { hasToken, keepToken } from "terret/api.js";
 import { fill, h } from "terret/dom.js";
 import { onKey } from "terret/keys.js";
+import { approvalsPage, waitingCount } from "terret/pages/approvals.js";
 import { episodePage } from "terret/pages/episode.js";
 import { episodesPage } from "terret/pages/episodes.js";
 import { failuresPage } from "terret/pages/failures.js";
@@ -28,6 +29,7 @@ const PAGES = new Map([
   ["failures", { title: "Failures", draw: failuresPage }],
   ["proposals", { title: "Proposals", draw: proposalsPage }],
   ["review", { title: "Review", draw: reviewPage }],
+  ["approvals", { title: "Approvals", draw: approvalsPage, count: waitingCount }],
 ]);
 
 let session;

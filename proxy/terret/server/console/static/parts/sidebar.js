@@ -14,8 +14,8 @@ const MODES = { on: ["good", "Harness on"], shadow: ["warn", "In shadow"], off: 
 export function sidebar(pages, signal) {
   const links = [...pages]
     .filter(([, page]) => !page.under)
-    .map(([name, { title }], at) =>
-      h("a", { href: link(name), "data-shortcut": at + 1, "data-name": name }, icon(name), title),
+    .map(([name, { title, count }], at) =>
+      h("a", { href: link(name), "data-shortcut": at + 1, "data-name": name }, icon(name), title, count?.(signal)),
     );
   const status = h(".status", { role: "status" });
   const load = () => query("status", {}, signal).catch(() => null);

@@ -2,6 +2,7 @@
 
 import { h } from "terret/dom.js";
 import { compact, duration, moment } from "terret/format.js";
+import { consultRows } from "terret/parts/approval.js";
 import { draftText, folded } from "terret/parts/code.js";
 import { decisionRow } from "terret/parts/decision.js";
 import { icon } from "terret/parts/icons.js";
@@ -32,6 +33,7 @@ export function turnSection(turn, episode) {
           edits.map((edit) => editBox(edit, idle(edit.layer), turn.sources)),
         ),
       turn.attempts.map((_, at) => attemptRows(turn, at, idle, turn.sources)),
+      consultRows(turn),
       outcomeRow(turn),
     ),
   );
@@ -70,7 +72,8 @@ function attemptRows({ attempts, told, mode, ending, kept }, at, idle, sources) 
   const { written, findings, decision, upstream } = attempt;
   const earlier = attempts[at - 1]?.draft;
   const revised = kept && earlier?.calls.length > 0 && written.calls.length > 0 && draftText(earlier) !== draftText(written);
-  const enforced = (finding) => finding.effect === "deny" && (attempts.length > 1 || ending === "denied");
+  const enforced = ({ effect }) =>
+    effect === "approve" || (effect === "deny" && (attempts.length > 1 || ending === "denied"));
   const done = [
     repairBox(attempt, idle("realization")),
     ...rewriteBoxes(attempt, idle("rewrites"), sources),

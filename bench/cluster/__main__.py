@@ -14,8 +14,13 @@ async def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=("replicas", "monitoring", "soak"))
     parser.add_argument("--minutes", type=float, default=20, help="how long the soak lasts (default: 20)")
+    parser.add_argument("--rate", type=float, default=960, help="the soak's most turns in a second (default: 960)")
     options = parser.parse_args()
-    parts = {"replicas": replicas, "monitoring": monitoring, "soak": lambda each: Soak(each, options.minutes).run()}
+    parts = {
+        "replicas": replicas,
+        "monitoring": monitoring,
+        "soak": lambda each: Soak(each, options.minutes, options.rate).run(),
+    }
     async with cluster() as started:
         checks = await parts[options.part](started)
     for claim, holds in checks.items():

@@ -18,6 +18,36 @@ contract: {{tools: {{refund: {{note: NOTE}}}}}}
 guards:
   - {{name: limit, tool: refund, when: args.amount > {LIMIT}, effect: deny, say: That needs a manager.}}
 """
+HELD, ADVICE = 777, "Check the order first."
+TEXT_PROMPT = "Reply with one line: REFUND order amount"
+MORE_POLICIES = {
+    "approvals": f"guards: {{name: odd, tool: refund, when: args.amount == {HELD}, effect: approve, say: Ask.}}",
+    "steering": f"""\
+let: {{order: "first_user.capture(r'(agent-[\\\\w-]+)')"}}
+steering:
+  - name: check-first
+    when: first_user.contains('carefully') && size(history) > 0
+    say: {ADVICE}
+    narrow: {{refund: {{order: {{values: "[order]"}}}}}}
+rewrites:
+  - name: round-up
+    tool: refund
+    when: first_user.contains('carefully') && args.amount == 5
+    set: {{amount: "6"}}
+""",
+    "text": f"""\
+actions:
+  name: desk
+  prompt: "{TEXT_PROMPT}"
+  forms: {{tool: refund, pattern: '(?m)^REFUND (?P<order>\\S+) (?P<amount>\\d+)', write: "REFUND {{order}} {{amount}}"}}
+  near_misses:
+    tool: refund
+    pattern: '(?m)^refund (?P<order>\\S+) (?P<amount>\\d+)'
+    write: "refund {{order}} {{amount}}"
+  tools: {{refund: {{properties: {{order: {{type: string}}, amount: {{type: integer}}}}}}}}
+""",
+}
+"""For the soak, by name."""
 SKILL = "---\ndescription: Refund a damaged order for a customer.\n---\nAsk for a photograph first.\n"
 _PARAMETERS = {"order": {"type": "string"}, "amount": {"type": "integer"}}
 _SCHEMA = {"type": "object", "properties": _PARAMETERS, "required": ["order", "amount"]}
@@ -33,6 +63,8 @@ class Model:
     mistakes: bool = True
     chance: random.Random = field(default_factory=lambda: random.Random(0))
     seen: list[Json] | None = None
+    steered: int = 0
+    """How many requests have ended in steering's note."""
     pause: asyncio.Event | None = None
     """If set, a stream waits for it after its first words."""
 
@@ -43,7 +75,8 @@ class Model:
         fault = self.chance.choice(FAULTS) if self.chance.random() < self.fault_rate else ""
         if fault == "status" or "user" not in body:
             return web.Response(status=self.chance.choice((429, 500, 503)), text="<html>busy</html>")
-        message = self._message(body["user"], len(body["messages"]))
+        self.steered += ADVICE in str(body["messages"][-1]["content"])
+        message = self._message(body["user"], body["messages"], as_text="tools" not in body)
         if not (body.get("stream") or fault):
             return plain(message)
         response, chunks = await open_stream(request), list(events(message, 9))
@@ -67,8 +100,14 @@ class Model:
                 b"data: " + self.chance.randbytes(40).replace(b"\n", b"").replace(b"\r", b"") + b"\n\n"
             )
 
-    def _message(self, name: str, turn: int) -> Json:
+    def _message(self, name: str, messages: list[Json], *, as_text: bool) -> Json:
         words, amount = f"Working on {name}.", self.chance.choice((5, 5, 5, "5", LIMIT + 1, f"{LIMIT + 1}"))
+        turn = len(messages)
+        if amount == 5 and any("disputed" in str(message["content"]) for message in messages[:2]):
+            amount = HELD
+        if as_text:
+            verb = self.chance.choice(("REFUND", "REFUND", "REFUND", "refund", "Maybe"))
+            return {"role": "assistant", "content": f"{words}\n{verb} {name} {amount}"}
         arguments = {"order": name, "amount": amount if self.mistakes else 5}
         match self.chance.randrange(8) if self.mistakes else -1:
             case 0:
@@ -83,7 +122,8 @@ async def ask(
     http: aiohttp.ClientSession, name: str, messages: list[Json], *, stream: bool, named: bool = True
 ) -> Json:
     """The assistant's message, or nothing if the turn ended in an error."""
-    body = {"model": "m", "user": name, "messages": messages, "tools": TOOLS, "stream": stream}
+    body = {"model": "m", "user": name, "messages": messages, "stream": stream}
+    body |= {} if TEXT_PROMPT in messages[0]["content"] else {"tools": TOOLS}
     async with http.post(
         "/v1/chat/completions", json=body, headers={"x-terret-episode": name} if named else {}
     ) as reply:

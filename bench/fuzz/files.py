@@ -12,8 +12,11 @@ from bench.fuzz import mutation, seeds
 from terret.control.learned import load_controller
 from terret.core.errors import UserError
 from terret.core.jsontext import JsonError, loads
+from terret.offline.evolve.workspace.rule_book import RuleBook
 from terret.offline.importing import tau2
+from terret.offline.importing.event_logs import reader_of
 from terret.offline.importing.files import records
+from terret.offline.importing.formats import as_transcript
 from terret.offline.importing.transcripts import read_transcript
 from terret.policy.cel.values import EvaluationError
 from terret.policy.expressions import Expression, Template, check_variables
@@ -22,6 +25,8 @@ from terret.policy.patterns import SourceError
 from terret.policy.problems import PolicyError
 from terret.policy.snapshot import Snapshot
 from terret.policy.yamltree import read_yaml
+from terret.server.config import configured, embedding_source, files_named
+from tests.store.test_import_formats import FORMATS, LOGS
 
 _SECTIONS = [
     (name, part)
@@ -41,6 +46,23 @@ _SIMULATION = {
     ],
 }
 _RESULTS = {"info": {"environment_info": {"policy": "Be kind."}}, "tasks": [{"id": "1"}], "simulations": [_SIMULATION]}
+_LOGS = [
+    *([record] for record in FORMATS.values()),
+    *([json.loads(line) for line in path.read_bytes().splitlines()] for path in sorted(LOGS.glob("*.jsonl"))),
+]
+_CONFIG = {
+    "version": 1,
+    "upstreams": {
+        "local": {"url": "http://localhost:11434", "timeout": 60, "headers": {"x-team": "a"}, "profile": "mistral"},
+        "keyed": {"url": "https://models.example/v1", "key_file": "key", "proxy": "http://proxy.example:3128"},
+    },
+    "routes": [{"model": "fast", "upstream": "local", "as": "small"}, {"model": "*", "upstream": "keyed"}],
+    "clients": {"bot": {"key_file": "key"}},
+    "origins": ["https://app.example"],
+}
+_RULE_BOOK = (
+    "# Refunds\n\nAsk first, e.g. by mail. Pay at most $5.50!\n\n- Never twice.\n  1. Not by cheque.\n\n| a | b |\n"
+)
 _CONTROLLER = {
     "format": "terret-controller",
     "version": 1,
@@ -110,6 +132,32 @@ def imports(random: Random) -> None:
             for transcript in tau2.simulations(run) if isinstance(run.get("simulations"), list) else [run]:
                 with suppress(UserError, JsonError):
                     read_transcript(transcript, None, 0.0)
+
+
+def logs(random: Random) -> None:
+    """Of other tools. One that has an event to a line is changed in one line, or in which lines it has."""
+    lines = json.loads(json.dumps(random.choice(_LOGS)))
+    at = random.randrange(len(lines))
+    lines[at : at + 1] = [mutation.tree(random, lines[at])] * random.choice((0, 1, 1, 1, 2))
+    reader = next(filter(None, map(reader_of, lines)), None)
+    with suppress(UserError, JsonError):
+        for record in reader([line for line in lines if reader_of(line, [reader]) is reader]) if reader else lines:
+            read_transcript(as_transcript(record), None, 0.0)
+
+
+def configs(random: Random) -> None:
+    with _saved("terret.yaml", _json(random, _CONFIG)) as path, suppress(UserError):
+        (path.parent / "key").write_bytes(mutation.data(random, ["made-up-key-0123456789\n"]))
+        files_named(path)
+        embedding_source("", path)
+        configured(path, None)
+
+
+def rule_books(random: Random) -> None:
+    with _saved("rules.md", mutation.data(random, [_RULE_BOOK])) as path, suppress(UserError):
+        book = RuleBook.read(path)
+        book.numbered()
+        assert set(book.quoted_in(book.text)) <= set(book.sentences), "only its own sentences are found"
 
 
 def controllers(random: Random) -> None:

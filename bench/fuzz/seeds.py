@@ -27,7 +27,15 @@ ERRORS += [
     for error in ERRORS
     for form in (json.dumps, repr)
 ]
-POLICIES = [text for text in _files("policies/*.yaml", "proxy/terret/**/shop.yaml") if "\nguards:" in text]
+ERRORS += [
+    {"error": {"message": "This model's maximum context length is 4096 tokens. However, you requested 5,200 tokens."}},
+    {"error": {"message": "the request exceeds the available context size", "n_prompt_tokens": 5200, "n_ctx": 4096}},
+]
+PACKS = [text for text in _files("policies/*.yaml") if "\nactions:" in text]
+"""Those that declare text actions."""
+POLICIES = [
+    text for text in _files("policies/*.yaml", "proxy/terret/**/shop.yaml") if "\nguards:" in text or text in PACKS
+]
 SKILLS = _files("skills/**/SKILL.md", "proxy/terret/**/SKILL.md")
 EXPRESSIONS = [
     "args.amount > 10000 && !(args.note in ['a', \"b\"]) || args.items[0].n % 3 == -1",

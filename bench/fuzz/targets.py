@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from random import Random
 
-from bench.fuzz import files, texts, turns
+from bench.fuzz import code, conversations, files, schemas, texts, turns
 
 TARGETS: dict[str, Callable[[Random], None]] = {
     target.__name__: target
@@ -13,6 +13,19 @@ TARGETS: dict[str, Callable[[Random], None]] = {
         texts.server_sent_events,
         texts.complaints,
         texts.redaction,
+        texts.cumulative_arguments,
+        texts.json_size,
+        code.shell,
+        code.sql,
+        code.sql_names,
+        code.results,
+        conversations.client_text,
+        conversations.prose,
+        conversations.text_actions,
+        conversations.masks,
+        conversations.resource_ids,
+        schemas.tool_schemas,
+        schemas.grammar_patterns,
         turns.requests,
         turns.model_words,
         turns.server_framing,
@@ -20,7 +33,10 @@ TARGETS: dict[str, Callable[[Random], None]] = {
         files.expressions,
         files.skills,
         files.imports,
+        files.logs,
         files.controllers,
+        files.configs,
+        files.rule_books,
     )
 }
 

@@ -5,15 +5,19 @@ from contextlib import suppress
 from random import Random
 
 from bench.fuzz import mutation, seeds
+from terret.core.jsontext import MAX_VALUES, check_size
 from terret.core.messages import Draft
+from terret.dialects.cumulative_arguments import restated_arguments
 from terret.dialects.sse import EventReader
+from terret.engine.commands import Send
+from terret.engine.error_message import error_message
 from terret.layers.realization.argument_text import values_in
 from terret.layers.realization.lenient_json import UnreadableError, read_strict, read_whole, same
 from terret.layers.realization.realize import realize
 from terret.layers.realization.rescue import rescue
 from terret.layers.realization.runaway import Runaway, runaway_at
 from terret.layers.realization.scanner import Scanner
-from terret.layers.realization.server_errors import complaint_in, refuses_tools
+from terret.layers.realization.server_errors import complaint_in, overflow_in, refuses_tools
 from terret.store.options import StorageOptions
 from terret.store.redaction import Redactor
 from tests.support import written
@@ -68,7 +72,20 @@ def complaints(random: Random) -> None:
     error["error"]["message"] = mutation.changed_text(random, error["error"]["message"], seeds.MARKUP)
     error = mutation.tree(random, error) if random.random() < 0.3 else error
     refuses_tools(error)
+    overflow_in(error)
+    error_message(Send(mutation.data(random, [json.dumps(error)]), 400, streamed=random.random() < 0.3), {})
     realize(Draft(complaint=complaint_in(error)), _CONTEXT)
+
+
+def cumulative_arguments(random: Random) -> None:
+    text = mutation.text(random, seeds.ARGUMENTS)
+    pieces = [text[: cut.stop] if random.random() < 0.7 else text[cut] for cut in mutation.cuts(random, len(text))]
+    assert restated_arguments(pieces) in (None, *pieces[-1:]), "nothing is made up"
+
+
+def json_size(random: Random) -> None:
+    padding = mutation.text(random, seeds.ARGUMENTS) + ",[" * 50
+    check_size(json.dumps([padding * (2 * MAX_VALUES // len(padding) + 1)]).encode())  # text is one value
 
 
 def redaction(random: Random) -> None:

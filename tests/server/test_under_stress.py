@@ -8,6 +8,7 @@ import os
 import threading
 import weakref
 from contextlib import AsyncExitStack, asynccontextmanager, closing
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -29,6 +30,7 @@ from terret.server.errors import RefusedError
 from terret.server.file_stamps import stamps_of
 from terret.server.limits import Load
 from terret.server.log_writer import LogWriter
+from terret.server.pins import Pins
 from terret.upstreams.upstream import environment_proxy
 from tests.support.chat import completion, reply
 from tests.support.rig import running
@@ -290,3 +292,19 @@ def test_old_policies_and_tool_lists_are_let_go(monkeypatch):
     del snapshot, parsed, turn, context
     gc.collect()
     assert [each() for each in held] == [None] * 4
+
+
+@pytest.mark.parametrize("answers_others", [True, False])
+async def test_a_slow_read_of_a_pin_is_an_outage_only_if_no_other_is_answered(monkeypatch, answers_others):
+    monkeypatch.setattr("terret.server.pins._READ_SECONDS", 0.2)
+    done = threading.Event()
+
+    def find_memos(keys):
+        return {"slow": "found"} if "slow" in keys and done.wait(20) else {}
+
+    pins = Pins(SimpleNamespace(readable=True, opened=True, find_memos=find_memos))
+    slow = asyncio.create_task(pins.memos(["slow"]))
+    for _ in range(30):
+        await asyncio.gather(asyncio.sleep(0.01), pins.memos(["quick"] * answers_others))
+    done.set()
+    assert await slow == ({"slow": "found"} if answers_others else {})

@@ -139,3 +139,8 @@ def test_guards_judge_the_action_that_the_json_becomes():
 
 def test_a_text_agent_is_free_on_a_turn_that_nothing_narrows():
     assert "response_format" not in play(PLAYED, reply("ACTION: open"), policy=game({"say": "Go on."})).asked[0]
+
+
+@pytest.mark.parametrize("count", ["007", "9" * 30, "²"])
+def test_braces_that_are_text_to_the_policy_are_text_to_the_grammar(count):
+    assert re.fullmatch(grammar_pattern(f"^a{{{count}}}$") or ".*", f"a{{{count}}}")

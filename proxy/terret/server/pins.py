@@ -10,12 +10,14 @@ from terret.core.lru import Lru
 from terret.core.record import Memo
 from terret.engine.episodes import PinnedEpisode
 from terret.policy.snapshot import Snapshot
+from terret.server.workers import in_worker
 from terret.store.recorder import Recorder
 
 T = TypeVar("T")
 
 _READ_SECONDS = 0.3
-_SNAPSHOT_SECONDS = 3.0  # it may have thousands of skills
+_BUSY_SECONDS = 10.0
+"""The longest that a read gets while the store is known to answer, and this process is only short of time."""
 _OPENING_SECONDS = 10.0
 """The store opens after the server has begun to listen, and a restart must not lose the first pin asked for."""
 _REST_SECONDS = 5.0
@@ -27,7 +29,7 @@ class Pins:
         self._snapshots: Lru[str, Snapshot] = Lru(32)
         self._restoring: dict[str, asyncio.Task[Snapshot | None]] = {}
         self._opened_by = time.monotonic() + _OPENING_SECONDS
-        self._resting_until = 0.0
+        self._resting_until = self._answered_at = 0.0
 
     def put(self, key: str, standing: PinnedEpisode, snapshot: Snapshot, *, prompt: bool) -> None:
         if self._recorder:
@@ -61,24 +63,39 @@ class Pins:
         return snapshot
 
     async def _restore(self, digest: str) -> Snapshot | None:
-        dumped = await self._read(lambda recorder: recorder.snapshot(digest), _SNAPSHOT_SECONDS)
+        dumped = await self._read(lambda recorder: recorder.snapshot(digest))
         try:
-            snapshot = await asyncio.to_thread(Snapshot.restore, dumped) if dumped else None
+            snapshot = await in_worker(Snapshot.restore, dumped) if dumped else None
         except UserError:
             return None
+        self._answered_at = time.monotonic()
         if snapshot:
             self._snapshots.put(digest, snapshot)
         return snapshot
 
-    async def _read(self, read: Callable[[Recorder], T], seconds: float = 0.0) -> T | None:
+    async def _read(self, read: Callable[[Recorder], T]) -> T | None:
         """After a failure the store is left alone for a while, so that an outage slows no more requests."""
         now = time.monotonic()
         if self._recorder is None or not self._recorder.readable or now < self._resting_until:
             return None
         opening = 0.0 if self._recorder.opened else self._opened_by - now
+        reading = asyncio.get_running_loop().run_in_executor(None, read, self._recorder)
         try:
-            async with asyncio.timeout(max(_READ_SECONDS, seconds, opening)):
-                return await asyncio.to_thread(read, self._recorder)
+            await self._wait_for(reading, max(_READ_SECONDS, opening))
+            found = reading.result()
         except (TimeoutError, UserError):
             self._resting_until = time.monotonic() + _REST_SECONDS
             return None
+        finally:
+            reading.cancel()
+        self._answered_at = time.monotonic()
+        return found
+
+    async def _wait_for(self, reading: asyncio.Future[T], seconds: float) -> None:
+        """A restart brings a crowd of reads, and a snapshot that may have thousands of skills. That is no outage."""
+        began = since = time.monotonic()
+        while not (await asyncio.wait([reading], timeout=seconds))[0]:
+            busy = self._restoring or self._answered_at > since
+            if not busy or (since := time.monotonic()) - began > _BUSY_SECONDS:
+                raise TimeoutError
+            seconds = _READ_SECONDS

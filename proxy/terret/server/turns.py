@@ -65,7 +65,7 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
         config = replace(config, result_limits=limits)
     costly = len(inbound.body) > LARGE_BODY or expanded.parsed.new_bytes > COSTLY_HISTORY
     begin = partial(Turn, expanded.parsed, config)
-    turn = await in_worker(begin) if costly and config.pinned.masks else begin()
+    turn = await in_worker(begin) if costly else begin()
     if proxy.skill_search:
         await proxy.skill_search.choose_for(turn.layers.context, place)
     healer = Healer(dialect, proxy.reasoning_cache, naming.name) if config.mode == "on" else None

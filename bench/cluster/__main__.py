@@ -16,13 +16,12 @@ async def main() -> int:
     parser.add_argument("--minutes", type=float, default=20, help="how long the soak lasts (default: 20)")
     parser.add_argument("--rate", type=float, default=960, help="the soak's most turns in a second (default: 960)")
     options = parser.parse_args()
-    parts = {
-        "replicas": replicas,
-        "monitoring": monitoring,
-        "soak": lambda each: Soak(each, options.minutes, options.rate).run(),
-    }
-    async with cluster() as started:
-        checks = await parts[options.part](started)
+    if options.part == "monitoring":
+        checks = await monitoring()
+    else:
+        async with cluster() as started:
+            soaks = options.part == "soak"
+            checks = await (Soak(started, options.minutes, options.rate).run() if soaks else replicas(started))
     for claim, holds in checks.items():
         print("ok    " if holds else "FAILED", claim)
     return int(not all(checks.values()))

@@ -11,11 +11,33 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations: {summary: "Over 5% of requests end in a 5xx. The model server is failing, or Terret is overloaded."}
+      - alert: TerretAgentLooping
+        # A directive follows hints that were ignored. In shadow mode it is only counted.
+        expr: sum by (client) (increase({__name__=~"terret_(loops|shadow)_total", kind="loop-directive"}[10m])) > 2
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.client }} is in a loop, and does not leave it. The console has its episodes."}
+      - alert: TerretDenialBurst
+        expr: sum by (client) (increase(terret_guard_hits_total{effect="deny", mode="on"}[5m])) > 5
+        labels: {severity: warning}
+        annotations: {summary: "Guards keep stopping the calls of {{ $labels.client }}. The agent is astray, or a rule is wrong."}
+      - alert: TerretPolicyDrift
+        # Each replica whose revision most of the others do not have. Of two that differ, that is both.
+        expr: >-
+          terret_policy_info * on (job, revision) group_left count by (job, revision) (terret_policy_info)
+          <= on (job) group_left count by (job) (terret_policy_info) / 2
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} runs revision {{ $labels.revision }}, and other replicas do not."}
       - alert: TerretReloadFailing
         expr: terret_reload_failing == 1
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "{{ $labels.instance }} runs on old policies, since a file is broken. Run terret check."}
+        annotations: {summary: "{{ $labels.instance }} runs on old files, since a new one is broken. Its log says which."}
+      - alert: TerretRestartNeeded
+        expr: terret_restart_needed == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "A change to the config of {{ $labels.instance }} needs a restart. Its log says which."}
       - alert: TerretStoreDown
         expr: terret_store_up == 0
         for: 2m

@@ -37,7 +37,8 @@ POLICIES = [block for block in YAML if block not in CONFIGS]
 
 
 def passes(project):
-    report = check(sources_at(project.folder))
+    clients = [name for block in CONFIGS for name in read_yaml(block.page, block.text).plain().get("clients", ())]
+    report = check(sources_at(project.folder), clients=clients)
     assert [str(problem) for problem in report.errors + report.warnings] == []
     assert [verdict for verdict in run_tests(report.snapshot) if verdict.failures] == []
 
@@ -76,6 +77,8 @@ def test_a_skill_passes_check_and_its_examples(block, tmp_path):
 def test_a_config_file_is_accepted(block, tmp_path, monkeypatch):
     for variable in [*re.findall(r"key_env: *(\w+)", block.text), "ANTHROPIC_API_KEY", "GEMINI_API_KEY"]:
         monkeypatch.setenv(variable, f"key-of-{variable}")
+    for name in re.findall(r"key_file: *([\w./-]+)", block.text):
+        Project(tmp_path).save(name, f"key-in-{name}")
     monkeypatch.setattr(Provider, "is_installed", True)  # the README's test command installs no extra
     monkeypatch.setattr(ssl, "create_default_context", lambda cafile: ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
     Project(tmp_path).save("terret.yaml", block.text)

@@ -3,18 +3,25 @@
 import argparse
 import os
 import sys
+from functools import partial
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from bench.controller import figures, proxied, segments
+from bench.controller import auto, figures, long_tasks, proxied, segments, stall
 from bench.controller.worlds import WORLDS
 
 PARTS = {
     "gap": figures.gap,
+    "baselines": partial(figures.gap, baselines=True),
+    "audit": long_tasks.audit,
+    "long": long_tasks.worlds,
+    "promotions": auto.promotions,
+    "recovery": auto.recovery,
     "useless": figures.useless,
     "shuffled": figures.shuffled,
     "coverage": figures.coverage,
     "speed": figures.speed,
+    "stall": stall.stall,
     "proxy": proxied.gap,
     "segments": segments.ablation,
 }

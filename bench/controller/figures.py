@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from bench.controller.rollouts import TOKENS, Best, explored, live
 from bench.controller.worlds import USELESS, WORLDS, World
+from terret.control.auto import AutoState, Contender
 from terret.control.controllers import ALWAYS_CHECK, RULES
 from terret.control.decide import decide
 from terret.control.learned import Learned
@@ -22,11 +23,7 @@ from terret.offline.train import recipes
 from terret.offline.train.experience import experience_of
 from terret.offline.train.verdict import LEARNED, judge
 
-RECIPES = {
-    "published": recipes.published,
-    "corrected": partial(recipes.published, corrected=True),
-    "learned": recipes.learned,
-}
+BASELINES = {"published": recipes.published, "corrected": partial(recipes.published, corrected=True)}
 MIXED = ("one tool", "one call", "run once", "tool after an error")
 
 
@@ -35,16 +32,17 @@ def bounds(world: World) -> tuple[float, float]:
     return max(live(world, fixed).reward for fixed in (RULES, ALWAYS_CHECK)), live(world, Best(world)).reward
 
 
-def gap(names: Sequence[str], seeds: range) -> bool:
-    print(f"| World | Better fixed | Best | {' | '.join(RECIPES)} | by seed |")
+def gap(names: Sequence[str], seeds: range, *, baselines: bool = False) -> bool:
+    fits = (BASELINES if baselines else {}) | {LEARNED: recipes.learned}
+    print(f"| World | Better fixed | Best | {' | '.join(fits)} | by seed |")
     closed = []
     for name in names or WORLDS:
         world = WORLDS[name]
         fixed, best = bounds(world)
-        shares: dict[str, list[float]] = {recipe: [] for recipe in RECIPES}
+        shares: dict[str, list[float]] = {recipe: [] for recipe in fits}
         for seed in seeds:
             experience = experience_of(explored(world, f"{name} {seed}"))
-            for recipe, fit in RECIPES.items():
+            for recipe, fit in fits.items():
                 shares[recipe].append((live(world, Learned(fit(experience))).reward - fixed) / (best - fixed))
         means = " | ".join(f"{fmean(values):.0%}" for values in shares.values())
         by_seed = ", ".join(f"{share:.0%}" for share in shares[LEARNED])
@@ -104,7 +102,7 @@ def coverage(names: Sequence[str], seeds: range) -> bool:
 
 def speed(names: Sequence[str], seeds: range) -> bool:
     """CPU time for one decision, features included, 200 steps into an episode."""
-    learned = Learned(recipes.learned(experience_of(explored(WORLDS["twelve tools"], "speed"))))
+    learned = Learned(file := recipes.learned(experience_of(explored(WORLDS["twelve tools"], "speed"))))
     call = Call("1", "a", '{"order": 1}')
     step = [Message("assistant", calls=(call,)), Message("tool", results=(Result("1", "done"),))]
     request = Request("simulated", transcript=Transcript([Message("user", "Go."), *step * 200]))
@@ -115,4 +113,7 @@ def speed(names: Sequence[str], seeds: range) -> bool:
             decide(situation, controller, explore=0.25, draw=0.5)
         micros = (time.process_time() - start) / count * 1e6
         print(f"{controller.name}: {micros:.0f} µs")
-    return micros < 100
+    stored, start = AutoState(champion=Contender(learned.name, file)).dump(), time.process_time()
+    AutoState.read(stored).champion.controller()
+    print(f"Taking up a new controller from the store: {(time.process_time() - start) * 1000:.0f} ms")
+    return micros < 50

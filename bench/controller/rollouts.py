@@ -39,7 +39,9 @@ def draws_of(episode: str) -> Draws:
     return partial(share_of, Episode(episode))
 
 
-def episode(world: World, task: str, seed: str, controller: Controller, explore: float) -> tuple[Rollout, float]:
+def episode(
+    world: World, task: str, seed: str, controller: Controller, explore: float, trial: int = 0
+) -> tuple[Rollout, float]:
     """What is logged, and the chance that its reward had of being 1."""
     play, dice = Play(world, task, seed), Random(f"dice {seed}")
     request, turns = Request("simulated", transcript=Transcript([Message("user", task)])), []
@@ -51,7 +53,7 @@ def episode(world: World, task: str, seed: str, controller: Controller, explore:
         while not attempts or attempts[-1].decision.action != "call":
             findings = _INVALID if dice.random() < world.invalid else ()
             situation = Situation(request, draft, findings, attempts, signs=signs)
-            decision = decide(situation, controller, explore=explore, draw=dice.random())
+            decision = decide(situation, controller, explore=explore, draw=dice.random(), trial=trial)
             attempts += (Attempt(draft, draft, (), findings, decision, Usage(TOKENS)),)
         turns.append(tuple(LoggedDecision(attempt.decision, TOKENS) for attempt in attempts))
         result = play.act(state, any(attempt.decision.action == "check" for attempt in attempts))
@@ -76,7 +78,7 @@ class Live:
     """The share of turns with a CHECK."""
 
 
-def live(world: World, controller: Controller, episodes: int = 2000) -> Live:
+def live(world: World, controller: Controller, episodes: int = 1000) -> Live:
     """On tasks that no training has seen."""
     played = [episode(world, f"unseen {n}", f"live {n}", controller, 0) for n in range(episodes)]
     turns = [turn for run, _ in played for turn in run.turns]

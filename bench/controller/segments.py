@@ -2,15 +2,15 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from msgspec import structs
 
+from bench.controller.long_tasks import CARELESS
 from bench.environments.audit import AUDIT
-from bench.environments.simulated.profiles import PROFILES, SMALL
+from bench.environments.simulated.profiles import PROFILES
 from bench.environments.trial import Model, run_trial
 from bench.intervals import rate
 from terret.control.learned import ControllerFile
@@ -19,8 +19,7 @@ from terret.offline.train import recipes
 from terret.offline.train.experience import experience_of
 from terret.offline.train.rollouts import Rollout, rollout_of
 
-# The stock profiles fail the audit for want of knowledge, which no second look supplies. This one fails by slips.
-PROFILES["careless"] = replace(SMALL, gaps={}, garbles={}, slips=0.12, rechecks=0.9, doubts=0.03)
+PROFILES["careless"] = CARELESS
 _TASKS, _RUNS, _UNSEEN = 100, 8, 150
 
 

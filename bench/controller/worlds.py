@@ -78,6 +78,15 @@ WORLDS: Mapping[str, World] = {
     ),
 }
 
+LONG_WORLDS: Mapping[str, World] = {
+    "helps everywhere": World("abcd", lambda s: (0.975, 0.996), steps=(24, 32), hardest=0.9),
+    "helps one tool": World(
+        "abcd", lambda s: (0.88, 0.99) if s.tool == "a" else (1, 0.998), steps=(16, 24), hardest=0.9
+    ),
+    "helps one, hurts one": World("abc", by_tool(a=(0.88, 0.995), b=(1, 0.9), c=(1, 1)), steps=(16, 24), hardest=0.9),
+    "hurts everywhere": World("abcd", lambda s: (0.99, 0.965), steps=(16, 24), hardest=0.9),
+}
+
 USELESS = World("abcd", lambda state: (0.88, 0.88), steps=(3, 5), flaky=0.2)
 
 

@@ -19,7 +19,7 @@ from tests.support.rig import ADMIN_TOKEN
 pytestmark = [pytest.mark.asyncio(loop_scope="module")]
 expect.set_options(timeout=30_000)
 
-PAGES = ("overview", "episodes", "policies", "skills", "failures", "proposals", "review", "approvals")
+PAGES = ("overview", "episodes", "policies", "skills", "failures", "proposals", "review", "approvals", "learning")
 FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 MARKUP = "<img src=x onerror=alert(1)><u>x</u>"
 

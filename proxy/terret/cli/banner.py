@@ -31,6 +31,7 @@ def banner(proxy: Proxy, stored: str, token_file: Path, port: int) -> None:
         *([("plug-ins", f"{', '.join(PLUGINS) or 'no function'} in {folder}")] if (folder := loaded_folder()) else ()),
         *_deny_guards(proxy),
         *(("warning", str(warning)) for warning in proxy.loaded.warnings()[:10]),
+        *([("auto", _auto(proxy))] if proxy.auto else ()),
         ("store", stored),
         ("console", _console(url, settings.admin_token, token_file)),
         ("metrics", f"{url}/metrics"),
@@ -55,7 +56,7 @@ def _upstreams(routes: Routes) -> list[str]:
 
 def _mode(proxy: Proxy) -> str:
     settings = proxy.settings
-    parts = [settings.mode, f"controller {proxy.loaded.controller.name}"]
+    parts = [settings.mode, f"controller {'auto' if proxy.auto else proxy.loaded.controller.name}"]
     if settings.controller_share < 1:
         parts[-1] += f" on {settings.controller_share:.0%} of episodes"
     parts += [f"exploring {settings.explore:.0%}"] * bool(settings.explore)
@@ -64,6 +65,12 @@ def _mode(proxy: Proxy) -> str:
         parts.append(f"up to {proxy.routing.budget.share:.0%} of turns sent to {settings.expert}")
     parts += ["emulating tools"] * settings.emulate_tools
     return ", ".join(parts)
+
+
+def _auto(proxy: Proxy) -> str:
+    if proxy.recorder is None:
+        return "the rules stay, since there is no store to keep rewards in"
+    return "learns from the rewards posted to /terret/api/feedback. With no rewards, the rules stay"
 
 
 def _loaded(number: int, folder: Path) -> str:

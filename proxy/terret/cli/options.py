@@ -22,6 +22,21 @@ def option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
+def _finite(context: click.Context, flag: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 1e-12 <= value <= 1e12:  # NaN is not, either
+        raise click.BadParameter("give an amount above 0.")
+    return value
+
+
+reward_value_option = option(
+    "--reward-value",
+    type=float,
+    metavar="MONEY",
+    callback=_finite,
+    help="What a reward of 1 is worth, at the config file's prices. A second look must then earn its cost.",
+)
+
+
 def _existing(context: click.Context, flag: click.Parameter, folder: Path) -> Path:
     """A misspelt folder would look like an empty one, and guard nothing."""
     named = context.get_parameter_source(flag.name or "") != ParameterSource.DEFAULT or folder.is_symlink()

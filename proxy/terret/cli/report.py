@@ -16,6 +16,7 @@ from terret.offline.report import MaturitySummary, Report, report
 from terret.offline.tables import table
 from terret.policy.loading import load
 from terret.store.aggregates import Tally
+from terret.store.costs import Costs, PerSuccess, Spend
 from terret.store.turn_totals import DAY, Totals
 
 _ROWS, _WIDEST = 12, 48
@@ -58,6 +59,7 @@ def _lines(found: Report) -> Iterator[str]:
         if name != "client" or has_clients:
             yield from _section(f"Interventions by {name}", _tallies(name, tallies))
     yield from _section("What it cost", _cost(overview.served))
+    yield from _section("In money", _money(found.costs, overview.served))
     yield from _section("Outcomes", _outcomes(found))
     yield from _section("Maturity", _maturity(found.maturity))
 
@@ -129,6 +131,35 @@ def _cost(served: Totals) -> Iterator[str]:
         yield f"Tokens spent on them: {_share(served.extra_tokens, tokens)} of {tokens:,}."
         yield f"Time spent on them: {served.extra_seconds:,.1f} s of {served.seconds:,.1f} s."
         yield f"Time in Terret's own code: {1000 * served.own_seconds / served.turns:.2f} ms a turn."
+
+
+def _money(costs: Costs, served: Totals) -> Iterator[str]:
+    if costs.total.cost is None and not costs.total.at_least:
+        yield "The cost is unknown. Give each model a price under `prices` in the --config file."
+        return
+    yield from _table(("", "calls", "cost"), [(m, f"{each.calls:,}", _spent(each)) for m, each in costs.models.items()])
+    if costs.total.calls:
+        yield f"In all: {_spent(costs.total)}. For each success: {_for_each(costs.per_success)}."
+    if costs.held_out.episodes:
+        yield f"For each success with Terret: {_for_each(costs.harnessed)}. Held out: {_for_each(costs.held_out)}."
+    if costs.extra.calls:
+        gained = f"Retries made valid: {served.retried_valid:,}. Drafts changed by checks: {served.checked_changed:,}."
+        yield f"Terret's extra calls: {_spent(costs.extra)}. {gained}"
+    if unpriced := costs.total.unpriced_calls:
+        yield f"Calls with no price, or no usage from their server: {unpriced:,}."
+
+
+def _spent(spend: Spend) -> str:
+    return f"at least {_amount(spend.at_least)}" if spend.cost is None and spend.at_least else _amount(spend.cost)
+
+
+def _for_each(found: PerSuccess) -> str:
+    return _amount(found.cost) + f" ({found.successes:,} in {found.episodes:,} episodes)" * bool(found.episodes)
+
+
+def _amount(cost: float | None) -> str:
+    """With three significant digits at the least, so that a small cost is never shown as 0."""
+    return "unknown" if cost is None else f"{cost:,.{max(2, 2 - math.floor(math.log10(cost or 1)))}f}"
 
 
 def _outcomes(found: Report) -> Iterator[str]:

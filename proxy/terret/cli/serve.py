@@ -11,7 +11,7 @@ from typing import Any, get_args
 import click
 
 from terret.cli.banner import banner
-from terret.cli.options import option, policies_option, skills_option
+from terret.cli.options import option, policies_option, reward_value_option, skills_option
 from terret.cli.recording import close_recorder, recorder_for
 from terret.cli.skill_embeddings import skill_embeddings_option
 from terret.cli.store_options import storage_options, store_banner
@@ -50,9 +50,10 @@ To see it work with no model, run `terret demo`."""
 @option("--mode", type=click.Choice(get_args(Mode)), default="on", help="Shadow watches and changes nothing.")
 @option("--config", type=click.Path(dir_okay=False, path_type=Path), help="A YAML file of upstreams and clients.")
 @option("--emulate-tools", is_flag=True, help="Write tools into the prompt, for a model without tool calling.")
-@option("--controller", metavar="rules|always-check|FILE", default="rules", help="What decides on a second look.")
+@option("--controller", metavar="rules|always-check|auto|FILE", default="rules", help="What decides on a second look.")
 @option("--controller-share", type=_SHARE, default=1.0, help="Its share of episodes. On the rest it only advises.")
 @option("--explore", type=_SHARE, default=0.0, help="How often to try other actions, for `terret train`.")
+@reward_value_option
 @option("--routing", type=click.Path(dir_okay=False, path_type=Path), help="Critical turns, from `terret review`.")
 @option("--expert", metavar="MODEL", default="", help="A stronger model, for second looks and --routing.")
 @option("--expert-budget", type=_SHARE, help="The share of turns that may go to it.  [default: --routing's, or 1]")
@@ -72,6 +73,8 @@ def command(
     routes, access = flags["config"].read()
     if not routes.upstreams:
         raise UserError(_NO_UPSTREAM)
+    if flags["reward_value"] and flags["controller"] == "auto" and not routes.prices:
+        raise UserError("--reward-value needs `prices` in the --config file.")
     flags["skill_embeddings"] = embedding_source(flags["skill_embeddings"], config)
     access.check_bind(flags["host"])
     if flags["guard_model"] and not routes.find(flags["guard_model"]):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from terret.cli.options import option, store_option
+from terret.cli.options import option, reward_value_option, store_option
 from terret.cli.output import progress
 from terret.core.errors import UserError
 from terret.offline.evolve.out_folder import plain_errors
@@ -27,14 +27,17 @@ if TYPE_CHECKING:
     help="The controller file to write.",
 )
 @option("--token-price", type=click.FloatRange(min=0), default=0.0, help="The reward that 1,000 extra tokens cost.")
+@reward_value_option
 @option("--seed", type=click.IntRange(min=0), default=0, help="The same seed and episodes give the same file.")
-def command(store: str | None, out: Path, token_price: float, seed: int) -> None:
-    """Learn when to CALL, RETRY and CHECK from episodes that were served with --explore and given rewards.
+def command(store: str | None, out: Path, token_price: float, reward_value: float | None, seed: int) -> None:
+    """Learn when a second look pays, and whose, from episodes that were served with --explore and given rewards.
 
     A plot of what was learned is written beside the file, as SVG.
     """
     if not isfinite(token_price):
         raise UserError("--token-price must be a finite number.")
+    if token_price and reward_value:
+        raise UserError("Give --token-price or --reward-value, and not both.")
     if not out.parent.is_dir():
         raise UserError(f"Cannot write {out}: there is no folder {out.parent}.")
     plot = out.with_name(f"{out.name.removesuffix('.json')}.svg")
@@ -45,9 +48,9 @@ def command(store: str | None, out: Path, token_price: float, seed: int) -> None
 
     _refuse_foreign(out, "terret-controller")
     _refuse_foreign(plot, TITLE)
-    runs = _read(store)
+    runs, price = _read(store, money=bool(reward_value)), 1 / reward_value if reward_value else token_price / 1000
     with progress("Training", FITS) as advance:
-        trained = train(runs, price=token_price / 1000, seed=seed, on_fit=lambda: advance(1))
+        trained = train(runs, price=price, seed=seed, on_fit=lambda: advance(1))
     _replace(plot, trained.svg.encode())
     _replace(out, trained.file.dump())
     click.echo(f"{trained.report}\n\nWrote {out} and {plot}.")
@@ -55,12 +58,12 @@ def command(store: str | None, out: Path, token_price: float, seed: int) -> None
         click.echo(f"Serve it with: terret serve --controller {shlex.quote(str(out))}")
 
 
-def _read(url: str | None) -> "list[Rollout]":
+def _read(url: str | None, *, money: bool) -> "list[Rollout]":
     from terret.offline.opening import open_store
     from terret.offline.train.rollouts import rollout_of
 
     with open_store(url) as store:
-        runs = [rollout_of(episode) for episode in store.episodes(rewarded=True)]
+        runs = [rollout_of(episode, money=money) for episode in store.episodes(rewarded=True)]
     if not runs:
         raise UserError(
             "The store has no episode with a reward. Serve with `--explore 0.25`, name episodes with the "
@@ -68,9 +71,11 @@ def _read(url: str | None) -> "list[Rollout]":
         )
     usable = [run for run in runs if run]
     unusable = "were imported, ran in shadow or off, or were recorded with other features"
+    unusable += ", or have calls with no price" * money
     if not usable:
         raise UserError(
-            f"All {len(runs):,} rewarded episodes {unusable}. Collect some with `terret serve --explore 0.25`."
+            f"All {len(runs):,} rewarded episodes {unusable}. Collect some with `terret serve --explore 0.25`"
+            + (", and `prices` in its --config file." if money else ".")
         )
     if len(usable) < len(runs):
         click.echo(f"Left out: {len(runs) - len(usable):,} rewarded episodes that {unusable}.")

@@ -83,6 +83,10 @@ class Usage(Struct, frozen=True):
     completion: int = 0
     cached: int = 0
     """The part of `prompt` that was read from the server's cache."""
+    cache_written: int = 0
+    """The part that was written to it, where the server bills that apart."""
+    cost: float | None = None
+    """At the operator's prices when the call was made. None if it is not known."""
 
     @property
     def known(self) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
 
@@ -75,6 +75,19 @@ class Attempt(Struct, frozen=True):
         if self.decision.action != "escalate":
             return self.decision.action
         return "retry" if any(found.objects and found.effect != "check" for found in self.findings) else "check"
+
+
+class ModelCall(NamedTuple):
+    model: str
+    usage: Usage
+    purpose: Literal["first", "extra", "verdict"]
+    """All but the first are calls that Terret added: a later attempt, or a guard's question."""
+
+
+def model_calls(model: str, attempts: Sequence[Attempt], answers: Sequence[Consulted]) -> list[ModelCall]:
+    """A turn's bill, each call under the model that made it. `model` is the request's own."""
+    calls = [ModelCall(a.upstream or model, a.usage, "extra" if at else "first") for at, a in enumerate(attempts)]
+    return calls + [ModelCall(answer.model, answer.usage, "verdict") for answer in answers if answer.usage]
 
 
 class TurnRecord(Struct, frozen=True):

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from terret.core.decisions import Decision
 from terret.core.findings import Finding
-from terret.core.messages import Draft
+from terret.core.messages import Draft, Usage
 from terret.core.record import Attempt
 from terret.dialects.dialect import Reply
 from terret.dialects.stop_reasons import failure_message
@@ -58,4 +58,5 @@ def rejected_attempt(reply: Reply, kind: str, *, asked_again: bool) -> Attempt:
     """For the record and the bill. No controller had a choice in it."""
     draft = reply.drafts[0] if reply.drafts and kind != OVERFLOW else Draft(foreign=True)  # not an empty reply
     decision = Decision("retry", ("retry",)) if asked_again else Decision("call", ())
-    return Attempt(draft, draft, (), (Finding("realization", kind, "retry", ""),), decision, reply.usage)
+    usage = Usage(cost=0.0) if kind == OVERFLOW and not reply.usage.known else reply.usage  # a refusal is not billed
+    return Attempt(draft, draft, (), (Finding("realization", kind, "retry", ""),), decision, usage)

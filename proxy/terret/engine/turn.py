@@ -378,7 +378,8 @@ class Turn:
             checked.append(with_findings(each, [f for f in found if (f.rule, f.call, f.effect) not in known]))
         self._replace(settled, replace(settled, checked=tuple(checked)))
         first = checked[0]
-        attempt = Attempt(first.written, first.applied, (), first.realized.findings, Decision("call", ()), Usage())
+        paid = Usage(cost=0.0)
+        attempt = Attempt(first.written, first.applied, (), first.realized.findings, Decision("call", ()), paid)
         self._attempts, self._meant = [attempt], [replace(attempt, draft=first.meant)]
         return self._resumable(self._deliver)
 

@@ -11,6 +11,7 @@ from terret.offline.holdout import Trial, trial_of
 from terret.offline.maturity import maturity
 from terret.policy.snapshot import Snapshot
 from terret.store.aggregates import Dimension, Overview, Tally
+from terret.store.costs import Costs
 from terret.store.episodes import SUCCESS, StoredEpisode
 from terret.store.store import Score, Store
 
@@ -52,6 +53,7 @@ class Report(Struct, frozen=True):
     trial: Trial | None
     client: str
     """The one client that it covers, or empty for all."""
+    costs: Costs
 
 
 def report(store: Store, since: float | None, snapshot: Snapshot, client: str = "") -> Report:
@@ -66,6 +68,7 @@ def report(store: Store, since: float | None, snapshot: Snapshot, client: str = 
         maturity=_maturity_summary(newest, snapshot),
         trial=trial_of(scores),
         client=client,
+        costs=store.costs(since, client),
     )
 
 

@@ -12,6 +12,7 @@ from msgspec import Meta, field
 from msgspec.structs import replace
 
 from terret.core.errors import UserError
+from terret.core.prices import Price
 from terret.core.record import DEFAULT_OWNER
 from terret.embeddings.source import EmbeddingSource
 from terret.policy.binding import bind
@@ -67,6 +68,22 @@ class RouteSection(Section, frozen=True):
     alias: str = field(default="", name="as")
 
 
+_Rate = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+class PriceSection(Section, frozen=True):
+    """For a million tokens. A cached token costs what `input` does, unless told."""
+
+    input: _Rate
+    output: _Rate
+    cached_input: _Rate | None = None
+    cache_write: _Rate | None = None
+
+    def price(self) -> Price:
+        cached, written = (self.input if rate is None else rate for rate in (self.cached_input, self.cache_write))
+        return Price(self.input, self.output, cached, written)
+
+
 class ClientSection(Section, frozen=True):
     key_env: str = ""
     key_file: str = ""
@@ -86,6 +103,7 @@ class Config(Section, frozen=True):
     version: Literal[1]
     upstreams: dict[str, UpstreamSection] = field(default_factory=dict)
     routes: tuple[RouteSection, ...] = ()
+    prices: dict[str, PriceSection] = field(default_factory=dict)
     clients: dict[str, ClientSection] = field(default_factory=dict)
     hosts: tuple[str, ...] = ()
     origins: tuple[str, ...] = ()
@@ -150,6 +168,7 @@ class _ConfigReader:
             raise self._problem(("upstreams",), "No route says which model goes to which upstream.", "Add `routes`.")
         listed = tuple(Route(route.model, upstreams[route.upstream], route.alias) for route in config.routes)
         routes = Routes(listed, default or (None if listed else next(iter(upstreams.values()), None)))
+        routes = replace(routes, prices={model: section.price() for model, section in config.prices.items()})
         clients = {name: self._key(client, "clients", name) for name, client in config.clients.items()}
         if len(set(clients.values())) < len(clients):
             raise self._problem(("clients",), "Two clients have the same key.", "Give each its own.")

@@ -83,6 +83,9 @@ async def serve(proxy: Proxy, announce: Callable[[int], None]) -> None:
         sys.setswitchinterval(0.001)  # the longest that a thread at work on a large request keeps the loop waiting
         watcher = Watcher(proxy.loaded, [proxy.settings.policies, proxy.settings.skills])
         watcher.start()
+        if proxy.auto:
+            proxy.auto.start()
+            proxy.threads.append(proxy.auto.thread)
         proxy.threads.append(watcher.thread)
         probing = asyncio.gather(*map(_probe, proxy.settings.routes.upstreams))
         await stop.wait()

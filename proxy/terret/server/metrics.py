@@ -1,7 +1,7 @@
 """What Prometheus scrapes. docs/operating.md lists the series."""
 
 from collections.abc import Callable, Collection, Sequence
-from itertools import islice, product
+from itertools import pairwise, product
 from typing import get_args
 
 import prometheus_client
@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from terret.core.decisions import Action
 from terret.core.edits import WITHHELD, Note
 from terret.core.messages import Usage
-from terret.core.record import Attempt, Ending, TurnRecord, across_attempts
+from terret.core.record import Attempt, Ending, TurnRecord, across_attempts, model_calls
 from terret.layers.regulation.detectors import AFTER_REPLIES, AFTER_RESULTS
 from terret.layers.stack import STACK
 from terret.policy.snapshot import Snapshot
@@ -61,6 +61,10 @@ class Metrics:
         self._turns = count("turns", "Turns, by how they ended.", "model", "mode", "ending")
         self._added = time("added_seconds", "Time spent in Terret's own code in a turn.", _ADDED_SECONDS, "dialect")
         self._tokens = count("tokens", "Tokens billed.", "model", "kind", "attempt")
+        self._cost = count("cost", "The cost of model calls, at the config file's prices.", "model", "attempt")
+        self._unpriced = count("unpriced_calls", "Model calls whose cost is not known.", "model")
+        self._looks = count("second_looks", "Extra attempts, by whether they changed the draft.", "model", "result")
+        self.rewards = count("rewards", "Rewards posted.", "result")
         self._unknown_usage = count("unknown_usage", "Model calls whose tokens the server did not give.", "model")
         self._extra_calls = count("extra_calls", "Model calls after a turn's first.", "action")
         self._repairs = count("repairs", "Repairs made.", "kind")
@@ -100,6 +104,7 @@ class Metrics:
         self.prefix_breaks.start(product(clients, ("no-pin", "no-snapshot")))
         self.stand_downs.start(product(clients, _LAYERS))
         self.withdrawals.start(product(clients))
+        self.rewards.start(product(clients, ("success", "failure")))
         if snapshot.asks_people:
             self.approvals.start(product(clients, ("approved", "refused", "expired", "withdrawn", "failed")))
             self.webhooks.start(product(("sent", "failed")))
@@ -130,13 +135,9 @@ class Metrics:
         for rule in steering_rules(record):
             self._steering(client, rule, "shadow" if "steering" in record.shadowed else "on").inc()
         self._count_drafts(record, client)
-        for number, attempt in islice(enumerate(record.attempts), record.resumed, None):
-            self._count_tokens(attempt.usage, client, attempt.upstream or record.model, "extra" if number else "first")
-            if record.mode == "on":
-                self._count_decision(attempt, client)
-        for answer in record.answers:
-            if answer.usage:
-                self._count_tokens(answer.usage, client, answer.model, "verdict")
+        self._count_calls(record, client)
+        for attempt in record.attempts[record.resumed :] if record.mode == "on" else ():
+            self._count_decision(attempt, client)
         for kind in record.healed:
             self._healings(client, kind).inc()
         for layer in record.faults:
@@ -162,7 +163,18 @@ class Metrics:
         elif note.kind in _LOOP_NOTES:
             self._loops(client, note.rule, note.kind).inc()
 
-    def _count_tokens(self, usage: Usage, client: str, model: str, which: str) -> None:
+    def _count_calls(self, record: TurnRecord, client: str) -> None:
+        for model, usage, which in model_calls(record.model, record.attempts, record.answers)[record.resumed :]:
+            self._count_usage(usage, client, model, which)
+        for before, after in pairwise(record.attempts):
+            result = "unchanged" if after.draft.says_same(before.draft) else "changed"
+            self._looks(client, after.upstream or record.model, result).inc()
+
+    def _count_usage(self, usage: Usage, client: str, model: str, which: str) -> None:
+        if usage.cost is None:
+            self._unpriced(client, model).inc()
+        elif usage.cost or usage.known:
+            self._cost(client, model, which).inc(usage.cost)
         if not usage.known:
             self._unknown_usage(client, model).inc()
         for kind, tokens in (("prompt", usage.prompt), ("completion", usage.completion), ("cached", usage.cached)):

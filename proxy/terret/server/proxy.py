@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
+from terret.control.auto import AUTO
 from terret.core.decisions import Mode
 from terret.dialects.healing import ReasoningCache
 from terret.dialects.parsing import Histories
 from terret.engine.server_history.cache import ServerHistoryCache
 from terret.server.advice import Advice
 from terret.server.approvals.queue import ApprovalQueue
+from terret.server.auto_controller import AutoController
 from terret.server.conversations import Conversations
 from terret.server.expert_routing import ExpertRouting
 from terret.server.isolation import Isolation
@@ -42,6 +44,7 @@ class Proxy:
         self.telemetry = TelemetryBuffer(self.metrics)
         self.loaded = LoadedFiles(settings, self.metrics, self._reconfigure)
         self.routing = ExpertRouting(settings, self.metrics) if settings.routing or settings.expert else None
+        self.auto = AutoController(settings, recorder) if settings.controller == AUTO else None
         self.histories = Histories()
         self.server_histories = ServerHistoryCache(self.histories)
         pins = Pins(recorder)
@@ -94,6 +97,8 @@ class Proxy:
     async def close(self) -> None:
         self.telemetry.flush()
         await self.approvals.close()
+        if self.auto:
+            await asyncio.to_thread(self.auto.stop)
         await self.isolation.close()
         await self.http.close()
         if self.skill_search:

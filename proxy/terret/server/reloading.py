@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from threading import Event, Thread
 
-from terret.control.controllers import FIXED, Controller
+from terret.control.auto import AUTO
+from terret.control.controllers import FIXED, RULES, Controller
 from terret.core.errors import UserError
 from terret.policy.loading import load
 from terret.policy.problems import PolicyError, Problem
@@ -45,7 +46,7 @@ class LoadedFiles:
         self._device = _device(settings.policies)
         self.problems: tuple[Problem, ...] = ()
         """Why the files on disk are not in force."""
-        self.controller_file = None if settings.controller in FIXED else Path(settings.controller)
+        self.controller_file = None if settings.controller in (*FIXED, AUTO) else Path(settings.controller)
         self.controller = _controller(settings.controller)
         self.controller_problem = ""
         stale = metrics.gauge("reload_failing", "1 while the files on disk are broken, and older ones are in force.")
@@ -164,8 +165,8 @@ def _device(folder: Path) -> int | None:
 
 
 def _controller(name: str) -> Controller:
-    if name in FIXED:
-        return FIXED[name]
+    if name in (*FIXED, AUTO):
+        return FIXED.get(name, RULES)  # `auto` has its own, from the store
     from terret.control.learned import load_controller
 
     return load_controller(Path(name))

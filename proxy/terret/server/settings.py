@@ -26,7 +26,8 @@ class Settings:
     mode: Mode = "on"
     emulate_tools: bool = False
     controller: str = "rules"
-    """The name of a fixed controller, or the path of a learned one."""
+    """`auto`, the name of a fixed controller, or the path of a learned one."""
+    reward_value: float | None = None
     controller_share: float = 1.0
     explore: float = 0.0
     routing: Path | None = None

@@ -13,6 +13,7 @@ from terret.control.exploration import explorer
 from terret.core.decisions import Mode
 from terret.core.edits import Note
 from terret.core.jsontext import JsonError, TooLargeError
+from terret.core.prices import priced
 from terret.core.record import TurnRecord
 from terret.dialects.dialect import Dialect
 from terret.dialects.parsing import ParsedRequest
@@ -57,8 +58,7 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
         _check_named_policies(proxy, config, mode)
     if config.pinned is not config.live and config.scoped().pinned is not config.pinned.for_client(inbound.owner):
         proxy.metrics.withdrawals(inbound.owner).inc()
-    if config.explore and config.mode == "on":
-        config = _exploring(config, expert=proxy.routing is not None)
+    config = _exploring(config, expert=proxy.routing is not None)
     if proxy.routing and not held and (expert := proxy.routing.offer_for(inbound, expanded, config)):
         config = replace(config, expert=expert)
     if limits := await proxy.result_limits.find(inbound.owner, request):
@@ -81,6 +81,8 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
         finally:
             # Before the reply's last bytes, since the client's next request may follow them at once.
             record = turn.record(time.perf_counter() - began, exchange.own_seconds, exchange.extra_seconds)
+            if prices := proxy.settings.routes.prices:
+                record = priced(record, prices)
             if healer and healer.kinds:
                 record = replace(record, healed=tuple(healer.kinds))
             proxy.conversations.leave(place, request.transcript, record.released, links)
@@ -133,7 +135,10 @@ def _check_named_policies(proxy: Proxy, config: TurnConfig, mode: Mode) -> None:
 
 
 def _config(proxy: Proxy, inbound: Inbound, place: Placement, mode: Mode) -> TurnConfig:
-    settings, episode, controller = proxy.settings, place.standing.episode, proxy.loaded.controller
+    settings, episode = proxy.settings, place.standing.episode
+    controller, explore, trial = proxy.loaded.controller, settings.explore, 0
+    if proxy.auto:
+        controller, explore, trial = proxy.auto.assign(partial(share_of, rewarded_as(episode)))
     in_share = settings.controller_share == 1 or share_of(episode, "controller") < settings.controller_share
     return TurnConfig(
         episode=episode,
@@ -147,12 +152,15 @@ def _config(proxy: Proxy, inbound: Inbound, place: Placement, mode: Mode) -> Tur
         emulate_tools=settings.emulate_tools,
         controller=controller if in_share else RULES,
         advisor=None if in_share else controller,
-        explore=settings.explore,
+        explore=explore,
+        trial=trial if in_share else 0,
         draw=random.random,
     )
 
 
 def _exploring(config: TurnConfig, *, expert: bool) -> TurnConfig:
+    if not config.explore or config.mode != "on":
+        return config
     draws = partial(share_of, rewarded_as(config.episode))
     controller, explore = explorer(config.controller, config.explore, draws, expert=expert)
     return replace(config, controller=controller, explore=explore)

@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, parse_qsl, unquote, urlsplit
 from terret.core.errors import UserError
 from terret.store.errors import StoreUnavailable
 
-REVISIONS = ("0001", "0002", "0003", "0004", "0005")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006")
 """Every migration, oldest first."""
 
 _LOCATING = ("host", "port", "dbname", "user", "service", "options")

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Table
 from terret.store import bulk, tables
 from terret.store.column_text import label
 from terret.store.packing import PackedTurn
-from terret.store.turn_totals import FIGURES, MINUTE, SPANS, Totals
+from terret.store.turn_totals import FIGURES, MINUTE, SPANS, Totals, other_figures_of
 
 _Rows = defaultdict[tuple[Any, ...], list[Sequence[float]]]
 """For each key of a table, the figures to add to its row."""
@@ -27,8 +27,10 @@ def write_counts(connection: Connection, turns: Iterable[tuple[str, PackedTurn]]
         turn, episode = packed.turn, packed.next_base.episode
         if not turn.status:  # an imported turn was never served
             continue
-        minute, model = int(turn.time) // MINUTE * MINUTE, label(turn.model)
+        minute, model = int(turn.time) // MINUTE * MINUTE, label(turn.first_model)
         minutes[minute, model, client].append(packed.figures)
+        for other, tokens in other_figures_of(turn):
+            minutes[minute, label(other), client].append(tokens)
         episode_totals[minute, episode, model, turn.ending].append([packed.figures[at] for at in _LISTED])
         for found in packed.interventions:
             what, counts = tuple(map(label, found[:4])), (not found.shadow, found.shadow)

@@ -11,7 +11,7 @@ from terret.core.consults import Consulted
 from terret.core.decisions import Mode
 from terret.core.jsontext import dumps
 from terret.core.messages import Draft, Message
-from terret.core.record import DEFAULT_OWNER, Attempt, Ending, SegmentKind
+from terret.core.record import DEFAULT_OWNER, Attempt, Ending, ModelCall, SegmentKind, model_calls
 from terret.store.history import shared_length
 
 SUCCESS = 0.5
@@ -73,6 +73,14 @@ class StoredTurn(Struct, frozen=True):
     def position(self) -> int:
         """How many messages of its thread came before its reply."""
         return len(self.history)
+
+    @property
+    def first_model(self) -> str:
+        """The one that the turn is counted under: the request's own, unless the turn was routed."""
+        return (self.attempts[0].upstream if self.attempts else "") or self.model
+
+    def model_calls(self) -> list[ModelCall]:
+        return model_calls(self.model, self.attempts, self.answers)
 
     def extends(self, earlier: "StoredTurn") -> bool:
         """Its history begins with all of that turn's."""

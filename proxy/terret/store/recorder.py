@@ -185,6 +185,19 @@ class Recorder:
 
         return StoredHolds(database)
 
+    def auto_state(self, known: int = -1) -> tuple[int, bytes | None]:
+        database = self._reachable()
+        from terret.store.auto_state import read_state
+
+        return database.read(read_state, known)
+
+    def put_auto_state(self, data: bytes, read_at: int) -> bool:
+        database = self._reachable()
+        from terret.store.auto_state import write_state
+
+        with database.writing(durable=True) as connection:
+            return write_state(connection, data, read_at)
+
     def reader(self, read_message: "MessageReader") -> "Store":
         """The whole store, on the same connections. It is cheap to make, and is not to be closed."""
         database = self._open()

@@ -16,6 +16,7 @@ from terret.store.reading import with_subagents
 from terret.store.settings import read_settings, write_settings
 from terret.store.stored_holds import expire_holds
 from terret.store.tables import (
+    costs,
     episode_tallies,
     episode_totals,
     episodes,
@@ -48,7 +49,8 @@ def delete_turns(connection: Connection, ids: Sequence[int]) -> None:
     connection.execute(delete(pieces).where(pieces.c.digest.in_(own)))
     for table in (uses, turns, episode_totals, episode_tallies):
         connection.execute(delete(table).where(table.c.episode.in_(ids)))
-    connection.execute(update(episodes).where(episodes.c.id.in_(ids)).values(turns=0, interventions=0, size=0))
+    sums = dict.fromkeys(("turns", "interventions", "size", "cost", "priced_calls", "unpriced_calls"), 0)
+    connection.execute(update(episodes).where(episodes.c.id.in_(ids)).values(sums))
 
 
 def delete_episodes(connection: Connection, ids: Sequence[int], runs_expire: float = 0) -> None:
@@ -104,7 +106,7 @@ def sweep(database: Database, storage: StorageOptions, now: float) -> Iterator[N
             more |= expire_grants(connection, now, _PINS_A_STEP) == _PINS_A_STEP
             expire_holds(connection, now)
             connection.execute(delete(runs).where(runs.c.expires <= now))
-            for table in (totals, tallies):
+            for table in (totals, tallies, costs):
                 connection.execute(delete(table).where(table.c.span == MINUTE, table.c.start < now - MINUTES_KEPT - 60))
         yield
 

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, exists, func, select
 from terret.core.record import DEFAULT_OWNER, Episode
 from terret.store import aggregates, bulk, listing, pins, retention, rewards, snapshots, tables
 from terret.store.column_text import label
+from terret.store.costs import Costs, read_costs
 from terret.store.database import Database
 from terret.store.episodes import StoredEpisode
 from terret.store.errors import StaleImportError, StoreUnavailable
@@ -128,6 +129,9 @@ class Store:
 
     def overview(self, since: float | None = None, client: str = "") -> aggregates.Overview:
         return self._database.read(aggregates.overview, since, client)
+
+    def costs(self, since: float | None = None, client: str = "") -> Costs:
+        return self._database.read(read_costs, since, client)
 
     def series(self, since: float | None, step: int, client: str = "") -> list[tuple[int, Totals]]:
         return self._database.read(aggregates.series, since, step, client)

@@ -69,6 +69,9 @@ episodes = Table(
     Column("source", LargeBinary),  # of the transcript that it was imported from, or matched with
     Column("verdict", LargeBinary),  # JSON: feedback's outcome and progress
     Column("appendix", LargeBinary),  # JSON: a transcript's answer key and closing messages
+    _number("cost", Double),  # of its priced calls
+    _number("priced_calls"),
+    _number("unpriced_calls"),
     Index("episodes_by_name", "name", "owner", unique=True),
     Index("episodes_by_task", "task"),
     Index("episodes_by_parent", "parent"),
@@ -171,6 +174,23 @@ snapshots = Table("snapshots", metadata, _key("digest", Text), Column("data", La
 # What snapshots link to: each policy and skill once, however many versions of the others there are.
 snapshot_pieces = Table(
     "snapshot_pieces", metadata, _key("digest", LargeBinary), Column("data", LargeBinary, nullable=False)
+)
+
+# Model calls, counted in periods as turns are, each under the model that made it.
+costs = Table(
+    "costs",
+    metadata,
+    _key("span", Integer),
+    _key("start", BigInteger),
+    *(_key(name, Text) for name in ("model", "client")),
+    _key("extra", Integer),  # 1 for the calls that Terret added
+    *(_number(name, Double) for name in ("calls", "unpriced_calls", "cost")),
+    sqlite_with_rowid=False,
+)
+
+# One row, which replicas replace by compare-and-swap on its revision.
+auto_state = Table(
+    "auto_state", metadata, _key("id", Integer), _number("revision"), Column("data", LargeBinary, nullable=False)
 )
 
 questions = Table(

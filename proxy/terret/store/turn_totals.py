@@ -1,13 +1,15 @@
 """What is counted about a turn: its interventions, and its share of the totals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from terret.core.edits import WITHHELD
 from terret.core.messages import Draft
-from terret.core.record import Attempt
+from terret.core.prices import MOST_TOKENS
+from terret.core.record import Attempt, ModelCall
 from terret.store.episodes import StoredEdit, StoredTurn
 
 MINUTE, HOUR, DAY = SPANS = 60, 3600, 86400
@@ -17,8 +19,6 @@ Figure = Literal[
 ]
 FIGURES: tuple[Figure, ...] = get_args(Figure)
 """Those of the totals that are also kept for each episode."""
-
-_MOST_TOKENS = 10**9  # so that a server's absurd count cannot overflow a sum
 
 
 class Intervention(NamedTuple):
@@ -80,12 +80,10 @@ def interventions(turn: StoredTurn) -> Iterator[Intervention]:
 
 
 def figures_of(turn: StoredTurn, changed: bool) -> tuple[float, ...]:
-    """In the order of `Totals`."""
+    """In the order of `Totals`, for the turn's first model. `other_figures_of` has the tokens of any other."""
     attempts = turn.attempts
     withheld = {attempt.second_look: attempt.draft for attempt in attempts[:-1]}
-    usages = [*(attempt.usage for attempt in attempts), *(answer.usage for answer in turn.answers if answer.usage)]
-    prompts = [min(usage.prompt, _MOST_TOKENS) for usage in usages]
-    completions = [min(usage.completion, _MOST_TOKENS) for usage in usages]
+    calls = turn.model_calls()
     # A text action goes out as text, so only the last attempt shows that it was a call.
     called = turn.released is not None and turn.ending != "denied" and bool(attempts and attempts[-1].draft.calls)
     return (
@@ -98,14 +96,29 @@ def figures_of(turn: StoredTurn, changed: bool) -> tuple[float, ...]:
         "retry" in withheld and called and turn.ending != "unmended" and _faultless(attempts[-1]),
         "check" in withheld,
         "check" in withheld and not withheld["check"].says_same(attempts[-1].draft),
-        len(usages[1:]),
-        sum(prompts),
-        sum(completions),
-        sum(prompts[1:]) + sum(completions[1:]),
+        len(calls[1:]),
+        *_tokens(call for call in calls if call.model == turn.first_model),
         turn.seconds,
         turn.own_seconds,
         turn.extra_seconds,
     )
+
+
+def other_figures_of(turn: StoredTurn) -> Iterator[tuple[str, tuple[float, ...]]]:
+    for call in turn.model_calls():
+        if call.model != turn.first_model:
+            prompt, completion, extra = _tokens([call])
+            yield call.model, astuple(Totals(prompt_tokens=prompt, completion_tokens=completion, extra_tokens=extra))
+
+
+def _tokens(calls: Iterable[ModelCall]) -> tuple[int, int, int]:
+    """Prompt, completion, and the part of both that Terret added."""
+    prompts = completions = added = 0
+    for _, usage, purpose in calls:
+        prompt, completion = min(usage.prompt, MOST_TOKENS), min(usage.completion, MOST_TOKENS)
+        prompts, completions = prompts + prompt, completions + completion
+        added += (prompt + completion) * (purpose != "first")
+    return prompts, completions, added
 
 
 def _faultless(attempt: Attempt) -> bool:

@@ -13,6 +13,7 @@ from terret.core.lru import Lru
 from terret.core.record import Episode
 from terret.store import bulk, tables
 from terret.store.column_text import label
+from terret.store.costs import write_costs
 from terret.store.counting import write_counts
 from terret.store.database import Database
 from terret.store.episodes import StoredTurn
@@ -32,6 +33,7 @@ _BYTES_PER_ROW = 150  # keys, indexes and slack, for retention by size
 _EPISODE_COLUMNS = (
     *("name", "owner", "task", "parent", "subagent", "held_out", "started", "updated"),
     *("turns", "interventions", "size", "model", "title", "fingerprint"),
+    *("cost", "priced_calls", "unpriced_calls"),
 )
 _MERGE_EPISODE = """ON CONFLICT (name, owner) DO UPDATE SET
     task = CASE WHEN episodes.task = '' THEN excluded.task ELSE episodes.task END,
@@ -47,6 +49,9 @@ _MERGE_EPISODE = """ON CONFLICT (name, owner) DO UPDATE SET
     model = CASE WHEN episodes.model = '' THEN excluded.model ELSE episodes.model END,
     turns = episodes.turns + excluded.turns,
     interventions = episodes.interventions + excluded.interventions,
+    cost = episodes.cost + excluded.cost,
+    priced_calls = episodes.priced_calls + excluded.priced_calls,
+    unpriced_calls = episodes.unpriced_calls + excluded.unpriced_calls,
     size = episodes.size + excluded.size
 RETURNING name, owner, id, turns"""
 
@@ -100,6 +105,7 @@ class Writer:
                 ids = _write_episodes(connection, groups)
                 _write_turns(connection, turns)
                 write_counts(connection, ((key[1], packed) for key, group in groups.items() for packed in group.turns))
+                write_costs(connection, ((key[1], each.turn) for key, group in groups.items() for each in group.turns))
                 if finishing:
                     finishing(connection, ids)
                 self._in_doubt = (batch, turns[-1]) if turns else None
@@ -182,6 +188,7 @@ def _episode_row(key: Key, group: _EpisodeBatch) -> tuple[Any, ...]:
     parent = label(episode.parent) if episode.parent != episode.name else ""
     main = [packed for packed in turns if packed.turn.segment_kind != "side"]
     answered = [packed for packed in main if packed.turn.released]
+    costs = [call.usage.cost for packed in turns for call in packed.turn.model_calls()]
     times = [float(packed.turn.time) for packed in turns]
     return (
         *key,
@@ -197,6 +204,9 @@ def _episode_row(key: Key, group: _EpisodeBatch) -> tuple[Any, ...]:
         label(main[0].turn.model) if main else "",
         next((packed.title for packed in main if packed.title), ""),
         answered[-1].fingerprint if answered else None,
+        float(sum(filter(None, costs))),
+        len(costs) - costs.count(None),
+        costs.count(None),
     )
 
 

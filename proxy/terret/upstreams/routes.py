@@ -1,10 +1,11 @@
-"""Which upstream serves which model."""
+"""Which upstream serves which model, and at what price."""
 
 from fnmatch import fnmatchcase
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from terret.core.jsontext import dumps, members
+from terret.core.prices import Prices
 from terret.upstreams.upstream import Upstream
 
 
@@ -22,6 +23,7 @@ class Route(Struct, frozen=True):
 class Routes(Struct, frozen=True):
     listed: tuple[Route, ...] = ()
     default: Upstream | None = None
+    prices: Prices = field(default_factory=dict)
 
     @property
     def upstreams(self) -> list[Upstream]:

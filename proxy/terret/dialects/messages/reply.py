@@ -37,10 +37,10 @@ _ERROR_TYPES = {
 
 def read_reply(body: JsonObject) -> Reply:
     usage = mapping(body.get("usage"))
-    cached = count(usage.get("cache_read_input_tokens"))
-    prompt = count(usage.get("input_tokens")) + count(usage.get("cache_creation_input_tokens")) + cached
+    cached, written = count(usage.get("cache_read_input_tokens")), count(usage.get("cache_creation_input_tokens"))
+    prompt = count(usage.get("input_tokens")) + written + cached
     drafts = (_read_draft(body),) if isinstance(body.get("content"), list) else ()
-    return Reply(body, drafts, Usage(prompt, count(usage.get("output_tokens")), cached))
+    return Reply(body, drafts, Usage(prompt, count(usage.get("output_tokens")), cached, written))
 
 
 def _read_draft(body: JsonObject) -> Draft:

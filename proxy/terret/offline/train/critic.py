@@ -10,7 +10,7 @@ everywhere pays. If so, that is where it starts from, and it takes evidence to m
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,8 @@ _SIZE_IN_ALL = 0.8
 """And the most that it is expected to add up to over an episode."""
 _LONG = 6
 """The decisions that make an episode long."""
-_COARSE_Z = 1.5
-"""It is low, since keeping the rules in error costs reward, and departing in error mostly costs calls."""
+_COARSE_Z_IF_LONG, _COARSE_Z = 1.5, 3.0
+"""The first is low, since a long task seldom gives more, and departing in error mostly costs calls and not reward."""
 _SHARES = (0.07, 0.42, 0.21)
 """The prior's shares for an effect of one size that applies everywhere, under one condition, and under two."""
 _SHARES_BY_TOOL = (0.15, 0.15)
@@ -53,6 +53,12 @@ class Evidence:
         )
         return Evidence(weight, score, np.reshape(design, (len(design), len(weight))), self.outcome, visits)
 
+    def between_tools(self) -> "Evidence":
+        """Without what whole policies say of the sum of all gains, which no one effect could be asked to explain."""
+        level = self.design.sum(axis=1)
+        apart = np.eye(len(level)) - np.outer(level, level) / (level @ level or 1)
+        return replace(self, design=apart @ self.design, outcome=apart @ self.outcome)
+
     def unexplained(self, gains: Floats) -> Floats:
         """The gradient of the log likelihood at these gains."""
         return np.asarray(self.score - self.weight * gains + (self.outcome - self.design @ gains) @ self.design)
@@ -64,10 +70,11 @@ def fit_gains(conditions: Sequence[Condition], holds: Bools, rows: Evidence, lea
     The coarse gain stands unless the data are `least_bayes_factor` times likelier with a further effect than with none.
     """
     states, state = distinct(holds)
-    evidence = rows.by_state(state)
-    coarse, candidates = np.full(len(states), _coarse_gain(evidence)), _EffectCandidates(conditions, states, evidence)
+    overall, is_long = rows.by_state(state), rows.visits.sum() >= _LONG
+    everywhere, evidence = _coarse_gain(overall, _COARSE_Z_IF_LONG if is_long else _COARSE_Z), overall.between_tools()
+    coarse, candidates = np.full(len(states), everywhere * is_long), _EffectCandidates(conditions, states, evidence)
     if candidates.effect(evidence.unexplained(coarse))[1] < np.log(least_bayes_factor):
-        return coarse[state]
+        return np.full(len(state), everywhere)
     effects = np.zeros((_EFFECTS, len(states)))
     for _ in range(_SWEEPS):
         before = effects.sum(axis=0)
@@ -78,11 +85,11 @@ def fit_gains(conditions: Sequence[Condition], holds: Bools, rows: Evidence, lea
     return np.asarray((coarse + effects.sum(axis=0))[state])
 
 
-def _coarse_gain(evidence: Evidence) -> float:
-    """One gain for every state, if episodes are long and it is likely to be above zero. Otherwise 0."""
+def _coarse_gain(evidence: Evidence, least_z: float) -> float:
+    """One gain for every state, if it is so many standard errors above zero. Otherwise 0."""
     precision = evidence.weight.sum() + (evidence.design.sum(axis=1) ** 2).sum()
     score = evidence.unexplained(np.zeros(len(evidence.weight))).sum()
-    return float(score / precision) if evidence.visits.sum() >= _LONG and score > _COARSE_Z * precision**0.5 else 0.0
+    return float(score / precision) if score > least_z * precision**0.5 else 0.0
 
 
 class _EffectCandidates:

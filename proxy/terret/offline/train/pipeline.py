@@ -32,7 +32,7 @@ def train(
     """Judge the recipe on held-out tasks, then fit it to every episode. `price` is as for the recipe."""
     runs = explored_runs(rewarded)
     if price and not any(logged.spent for run in runs for turn in run.turns for logged in turn):
-        raise UserError("The model server reported no usage, so tokens cannot be priced. Leave out --token-price.")
+        raise UserError("These episodes report no usage or cost to charge. Leave out --token-price and --reward-value.")
 
     def counted(recipe: Recipe, experience: Experience) -> ControllerFile:
         file = recipe(experience)

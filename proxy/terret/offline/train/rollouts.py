@@ -24,6 +24,12 @@ class Rollout(Struct, frozen=True):
     """Their kinds, in the order in which they began."""
     progress: tuple[float, ...] = ()
     """The chance of success at the end of each segment, if feedback gave it."""
+    time: float = 0.0
+    """When it began."""
+
+    @property
+    def trial(self) -> int:
+        return self.turns[0][0].decision.trial
 
     @property
     def controller(self) -> str:
@@ -35,8 +41,11 @@ class Rollout(Struct, frozen=True):
         return [logged.decision for turn in self.turns for logged in turn if len(logged.decision.allowed) > 1]
 
 
-def rollout_of(episode: StoredEpisode) -> Rollout | None:
-    """None if it has no reward, or no decision that was acted on and whose features mean what they do today."""
+def rollout_of(episode: StoredEpisode, *, money: bool = False) -> Rollout | None:
+    """None if it has no reward, or no decision that was acted on and whose features mean what they do today.
+
+    With `money`, what attempts spent is their cost and not their tokens, and it is None if some cost is not known.
+    """
     acted = [
         (member.name, turn)
         for member in episode.family()
@@ -45,6 +54,8 @@ def rollout_of(episode: StoredEpisode) -> Rollout | None:
     ]
     versions = {attempt.decision.feature_version for _, turn in acted for attempt in turn.attempts}
     if episode.reward is None or versions != {FEATURE_VERSION}:
+        return None
+    if money and any(attempt.usage.cost is None for _, turn in acted for attempt in turn.attempts):
         return None
     places: dict[tuple[str, int], int] = {}
     kinds: list[str] = []
@@ -55,7 +66,9 @@ def rollout_of(episode: StoredEpisode) -> Rollout | None:
             places[name, turn.segment] = len(kinds)
             kinds.append(turn.segment_kind if name == episode.name else "subagent")
         place = places.get((name, turn.segment), max(len(kinds) - 1, 0))
+        spent = ((a.usage.cost or 0) if money else a.usage.prompt + a.usage.completion for a in turn.attempts)
         turns.append(
-            tuple(LoggedDecision(a.decision, a.usage.prompt + a.usage.completion, place) for a in turn.attempts)
+            tuple(LoggedDecision(a.decision, each, place) for a, each in zip(turn.attempts, spent, strict=True))
         )
-    return Rollout(task_of(episode), episode.reward, tuple(turns), tuple(kinds) or ("work",), episode.progress)
+    segments, began = tuple(kinds) or ("work",), min(turn.time for _, turn in acted)
+    return Rollout(task_of(episode), episode.reward, tuple(turns), segments, episode.progress, began)

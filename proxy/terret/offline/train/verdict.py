@@ -29,6 +29,13 @@ _LEAST_UNUSUAL = 10
 _CROSS_FITTED_Z = Z95 * sqrt(2)
 
 
+class TooLittleDataError(UserError):
+    def __init__(self, said: str) -> None:
+        """`said` is what is lacking, and then a sentence on what to collect."""
+        super().__init__(f"These episodes cannot support a better controller: {said}. No file was written.")
+        self.lack = said.partition(". ")[0]
+
+
 @dataclass(frozen=True)
 class ControllerScore:
     name: str
@@ -88,7 +95,7 @@ def explored_runs(rewarded: Sequence[Rollout]) -> list[Rollout]:
         lack = f"only {explored} decisions were explored. Collect a few hundred episodes with `--explore 0.25`"
     else:
         return runs
-    raise UserError(f"These episodes cannot support a better controller: {lack}. No file was written.")
+    raise TooLittleDataError(lack)
 
 
 def judge(experience: Experience, recipes: Mapping[str, Recipe], *, price: float = 0, seed: int = 0) -> Verdict:

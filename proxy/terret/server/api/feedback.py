@@ -9,6 +9,7 @@ from terret.server.api.json_io import json_body, json_response
 from terret.server.api.storage import recorder_of
 from terret.server.api.thread_pools import WRITERS
 from terret.server.proxy import PROXY
+from terret.store.episodes import SUCCESS
 from terret.store.feedback import read_feedback
 from terret.store.recorder import Recorder
 
@@ -18,9 +19,12 @@ _OPENING_SECONDS, _LOOK_SECONDS = 60, 0.05
 async def post_feedback(request: web.Request) -> web.Response:
     owner = owner_to_reward(request)
     feedback = read_feedback(await json_body(request), owner)
-    recorder = recorder_of(request.app[PROXY])
+    recorder = recorder_of(proxy := request.app[PROXY])
     await _opened(recorder)
     await request.app[WRITERS].run(lambda: recorder.feedback(feedback))
+    proxy.metrics.rewards(feedback.owner, "success" if feedback.reward >= SUCCESS else "failure").inc()
+    if proxy.auto:
+        proxy.auto.rewarded.set()
     return json_response()
 
 

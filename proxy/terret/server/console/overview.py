@@ -45,6 +45,7 @@ def overview(proxy: Proxy, scope: Scope) -> JsonObject:
     first = since or min([now - (_FEWEST_DAYS - 1) * step, *(start for start, _ in series[:1])])
     return {
         "overview": store.overview(since, client),
+        "costs": store.costs(since, client),
         "since": first,
         "step": step,
         "steps": (now - first) // step + 1,

@@ -27,8 +27,8 @@ def status(proxy: Proxy, given: JsonObject) -> JsonObject:
     return {
         "version": __version__,
         "mode": settings.mode,
-        "controller": loaded.controller.name,
-        "explore": settings.explore,
+        "controller": f"auto, {proxy.auto.state.champion.name}" if proxy.auto else loaded.controller.name,
+        "explore": proxy.auto.explore if proxy.auto else settings.explore,
         "holdout": settings.holdout,
         "problems": loaded.problems,
         "controller_problem": loaded.controller_problem,

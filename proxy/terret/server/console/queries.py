@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from terret.core.errors import UserError
-from terret.server.console import learning, overview, policies, policy_tests, timeline, verdicts
+from terret.server.console import controller, learning, overview, policies, policy_tests, timeline, verdicts
 from terret.server.console.scope import Scope
 from terret.server.errors import RefusedError
 from terret.server.proxy import Proxy
@@ -22,6 +22,8 @@ _QUERIES: dict[str, tuple[Callable[[Proxy, Any], object], type]] = {
     "GET skills": (policies.skills, policies.SkillSearch),
     "POST test": (policy_tests.make_test, policy_tests.PolicyTestQuery),
     "GET runs": (learning.runs, learning.RunQuery),
+    "GET controller": (controller.controller, dict),
+    "POST freeze": (controller.freeze, controller.FreezeQuery),
     "GET questions": (learning.questions, dict),
     "POST answer": (learning.answer, learning.AnswerQuery),
 }

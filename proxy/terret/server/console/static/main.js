@@ -7,6 +7,7 @@ import { approvalsPage, waitingCount } from "terret/pages/approvals.js";
 import { episodePage } from "terret/pages/episode.js";
 import { episodesPage } from "terret/pages/episodes.js";
 import { failuresPage } from "terret/pages/failures.js";
+import { learningPage } from "terret/pages/learning.js";
 import { overviewPage } from "terret/pages/overview.js";
 import { policiesPage } from "terret/pages/policies.js";
 import { proposalsPage } from "terret/pages/proposals.js";
@@ -30,6 +31,7 @@ const PAGES = new Map([
   ["proposals", { title: "Proposals", draw: proposalsPage }],
   ["review", { title: "Review", draw: reviewPage }],
   ["approvals", { title: "Approvals", draw: approvalsPage, count: waitingCount }],
+  ["learning", { title: "Learning", draw: learningPage }],
 ]);
 
 let session;

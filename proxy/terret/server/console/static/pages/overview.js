@@ -5,6 +5,7 @@ import { fill, h } from "terret/dom.js";
 import { clock, compact, count, day, duration, percent, plural } from "terret/format.js";
 import { live, liveMark } from "terret/live.js";
 import { barList, columnChart, legend, meter } from "terret/parts/charts.js";
+import { costCard } from "terret/parts/cost.js";
 import { empty, noTraffic } from "terret/parts/empty.js";
 import { scopeControls } from "terret/parts/scope.js";
 import { card, heading, shortList, table } from "terret/parts/widgets.js";
@@ -66,6 +67,7 @@ function sections(data) {
       ),
     ),
     h(".pair", secondLooks(served), byModel(models)),
+    costCard(data.costs, served),
   ];
 }
 
@@ -175,7 +177,9 @@ function byModel(models) {
     ),
     duration(totals.seconds / totals.turns),
   ];
-  const busiest = Object.entries(models).sort(([, a], [, b]) => b.turns - a.turns);
+  const busiest = Object.entries(models)
+    .filter(([, totals]) => totals.turns)
+    .sort(([, a], [, b]) => b.turns - a.turns);
   const rows = (some) => table(["Model", "Turns", "Changed", "Retried", "Mean time"], some.map(row));
   return card("Models", null, shortList("Models", busiest, rows));
 }

@@ -4,7 +4,7 @@ import { h } from "terret/dom.js";
 import { rounded } from "terret/format.js";
 import { badge, disclosure } from "terret/parts/widgets.js";
 
-const ACTIONS = ["call", "retry", "check"];
+const ACTIONS = ["call", "retry", "check", "escalate"];
 
 export function decisionRow(decision, shadow) {
   const { action, allowed, probability, controller, advice, features } = decision;
@@ -23,7 +23,7 @@ export function decisionRow(decision, shadow) {
     );
   };
   const summary = [
-    h("span.actions", ACTIONS.map(option)),
+    h("span.actions", ACTIONS.filter((name) => name !== "escalate" || allowed.includes(name)).map(option)),
     h("span", allowed.length ? `by ${controller}` : "No attempts were left"),
     shadow && action !== "call" && badge("In shadow: not applied"),
     explored && badge("Explored", "info"),

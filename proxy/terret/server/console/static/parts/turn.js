@@ -64,6 +64,7 @@ function header(turn, episode) {
 /** A second look may have mended nothing, so it goes by its own name. */
 function endingName({ ending, attempts }) {
   if (ending !== "mended" || attempts.length < 2) return ENDINGS[ending];
+  if (attempts.some(({ decision }) => decision.action === "escalate")) return "Escalated";
   return attempts.some(({ decision }) => decision.action === "retry") ? "Retried" : "Checked";
 }
 

@@ -1,0 +1,1 @@
+"""A small model with a larger one as its expert, on real replies."""

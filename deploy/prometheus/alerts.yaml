@@ -47,6 +47,15 @@ groups:
         expr: increase(terret_store_dropped_turns_total[10m]) > 0
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} served turns that it could not store."}
+      - alert: TerretGuardBroken
+        expr: sum by (guard) (increase(terret_guard_errors_total[10m])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "The guard {{ $labels.guard }} cannot be evaluated. The console's Policies page says why."}
+      - alert: TerretGuardToolMissing
+        expr: min by (guard) (terret_guard_tool_missing) == 1
+        for: 6h
+        labels: {severity: warning}
+        annotations: {summary: "No request has offered the tool that {{ $labels.guard }} guards. Has it been renamed?"}
       - alert: TerretLayerFaults
         expr: sum by (layer) (increase(terret_layer_faults_total[10m])) > 0
         labels: {severity: warning}

@@ -11,6 +11,12 @@ Effect = Literal["deny", "retry", "check", "approve"]
 CUT_OFF = "cut-off"
 """The kind of finding on a call that ends early. No path releases such a call."""
 
+GUARD_ERROR = "guard-error"
+"""The kind of finding of a guard that could not be evaluated."""
+
+GUARDED_ASIDE = "guard-aside"
+"""The kind of finding on what a reply holds besides its prose and calls, such as its reasoning."""
+
 REWRITE = "rewrite"
 """The kind of repair that a policy's rewrite makes."""
 

@@ -64,6 +64,8 @@ class Draft(Struct, frozen=True):
     """Faults of wire shape that the dialect read past, such as `arguments-object`. Writing the draft repairs them."""
     failure: str = ""
     """If the server marked the reply as failed, its words for that. No path releases a call of such a draft."""
+    aside: str = ""
+    """The model's other words that the client would get: a refusal, a transcript, a summary of its reasoning."""
 
     def says_same(self, other: "Draft") -> bool:
         """They make the same calls, however spelled. If neither makes one, they have the same words."""

@@ -34,6 +34,7 @@ class CheckedReply(Struct, frozen=True):
 class ClientResponse:
     def __init__(self, parsed: ParsedRequest) -> None:
         self._dialect, self._document, self._streams = parsed.dialect, parsed.document, parsed.request.stream
+        self._request = parsed.request
         self.gate: Gate | None = None
         """The stream that the client reads. It is the first attempt's, if that was a stream."""
         self.written: JsonObject | None = None
@@ -59,6 +60,14 @@ class ClientResponse:
     def has_runaway(self, first: CheckedReply) -> bool:
         """The first attempt ran away, and none of it has streamed."""
         return self.gate is None and any(each.has(RUNAWAY) for each in first.checked)
+
+    def emptied(self, given: CheckedReply) -> CheckedReply:
+        """The reply with none of the model's words, to compose from. It is for a turn in which nothing has streamed."""
+        if self.gate:  # its held frames have the reasoning
+            self.gate = None
+            self.open_blank()
+        kept = {key: given.reply.body[key] for key in ("id", "model", "usage") if key in given.reply.body}
+        return replace(given, reply=replace(given.reply, body=self._dialect.blank_reply(self._request) | kept))
 
     def composed(self, replies: Sequence[CheckedReply], last: CheckedReply, drafts: Sequence[Draft]) -> Send:
         if replies[0].error:

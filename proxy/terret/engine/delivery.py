@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from terret.core.findings import GUARD_ERROR, GUARDED_ASIDE
 from terret.core.record import Ending
 from terret.engine.client_response import CheckedReply, ClientResponse
 from terret.engine.commands import Send
@@ -57,7 +58,14 @@ class Delivery:
 
     def _composed(self) -> Delivered | None:
         """The dialect writes the reply."""
-        given = self._replies, self._settled, self._drafts
+        replies, settled, drafts = list(self._replies), self._settled, self._drafts
+        if self._layers.denies_text:
+            if denied := any(each.ending == "denied" for each in self.releases):
+                settled = self._client.emptied(settled)
+                drafts = [replace(each, calls=tuple(replace(c, origin=None) for c in each.calls)) for each in drafts]
+            if denied or any(each.has(GUARDED_ASIDE) or each.has(GUARD_ERROR) for each in self._first.checked):
+                replies[0] = self._client.emptied(replies[0])
+        given = replies, settled, drafts
         if (send := self._layers.shielded("dialect", None, self._client.composed, *given)) is None:
             return None
         # A reply is written anew after a second look that changed nothing, too. Otherwise its shape was mended.

@@ -56,6 +56,11 @@ class Gate:
         self.sent = 0
         """How many characters of prose have left."""
 
+    @property
+    def prose(self) -> str:
+        """As its deltas gave it."""
+        return "".join(self._prose)
+
     def rewrite(self, rewrite: Callable[[SseEvent], SseEvent]) -> None:
         """Have every event rewritten before it is read."""
         self._rewrite, self._skim = rewrite, None

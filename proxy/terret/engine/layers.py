@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from terret.core.consults import Consults, Unanswered
 from terret.core.decisions import Mode
 from terret.core.edits import WITHHELD, Branch, Edit, Narrowing, Note
-from terret.core.findings import CUT_OFF, Finding, Realized
+from terret.core.findings import CUT_OFF, GUARD_ERROR, Finding, Realized
 from terret.core.messages import Draft
 from terret.core.record import Attempt
 from terret.core.request import Request
@@ -110,8 +110,11 @@ class Layers:
         self.denies = bool(self._blocking)
         """Something can stop a call for good in this turn, so nothing unjudged may reach the client."""
         self.holds_prose = live.hold_prose or (live.expert.answers and bool(config.expert and not config.expert.routed))
+        self.denies_text = any(self.shielded(each.name, True, each.blocks_text, context) for each in self._blocking)
+        """Something can stop the model's words too, so not even its reasoning may stream."""
         self.holds_whole = (
-            (self._turn_acts and self.holds_prose)
+            self.denies_text
+            or (self._turn_acts and self.holds_prose)
             or (live.syntax is not None and (self._turn_acts or self.denies))
             or any(
                 self.shielded(layer.name, False, layer.holds_reply, context) for layer in self._acting["holds_reply"]
@@ -259,8 +262,8 @@ class Layers:
 
     def _denials_of(self, layer: Layer, draft: Draft) -> Sequence[Finding]:
         found = self.shielded(layer.name, None, layer.denials, draft, self.context)
-        if found is None and draft.calls:
-            return [Finding(layer.name, "guard-error", "deny", self.context.live.wording.say("guards.failed"))]
+        if found is None and (draft.calls or self.denies_text):
+            return [Finding(layer.name, GUARD_ERROR, "deny", self.context.live.wording.say("guards.failed"))]
         return found or ()
 
     def _cut_off(self, written: Draft) -> list[Finding]:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from terret.core.findings import CUT_OFF, Finding
+from terret.core.findings import CUT_OFF, GUARDED_ASIDE, Finding
 from terret.core.messages import Call, Draft
 from terret.core.record import Ending
 from terret.engine.layers import CheckedDraft, Layers
@@ -115,7 +115,11 @@ _CASES: tuple[tuple[Callable[[Candidate], object], Callable[[Candidate], Release
     # A call is cut off: Terret's error.
     (lambda it: it.has(CUT_OFF) and not it.complained, lambda it: Release("cut-off", failure=_CUT_OFF)),
     # The server could not parse the call, and neither could Terret: the server's error.
-    (lambda it: it.complained and (it.faults or not it.repairs), lambda it: Release("error")),
+    # That error quotes the model, so it is withheld if a guard objects to the quotation.
+    (
+        lambda it: it.complained and (it.faults or not it.repairs) and not it.has(GUARDED_ASIDE),
+        lambda it: Release("error"),
+    ),
     # A call is denied: a plain reply.
     (lambda it: it.denials, lambda it: Release("denied", it.refusal(it.denials), it.late)),
     # A retry made a value up, and no earlier draft can stand in: a plain reply that asks for the value.

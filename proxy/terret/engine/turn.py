@@ -56,6 +56,7 @@ from terret.layers.regulation import signs
 
 _BROKEN = "The model server's stream ended before the reply did."
 _SWALLOWED = "The model server's stream ended as Ollama's does after an error parsing tool call."
+_UNANSWERED = "The model server's reply holds no answer that the deny guards can judge."
 _UNREADABLE = "The model server's reply is not JSON, so the deny guards cannot judge it."
 
 
@@ -129,6 +130,8 @@ class Turn:
             if (prose := self._decoding.unwrapped(parsed)) is not parsed:
                 verbatim = replace(verbatim, body=dumps(prose))
             reply = self._dialect.read_reply(prose)
+            if self.layers.denies_text and (parsed.get("error") or not reply.drafts):
+                verbatim = Send(dumps(self._error_alone(parsed)), 502)
             # A client may run the calls of a reply that also reports an error.
             if not parsed.get("error") or any(draft.calls for draft in reply.drafts):
                 return self._on_reply(reply, verbatim)
@@ -143,7 +146,8 @@ class Turn:
             gate = Gate(stream, None, shut=True, shuts=True, watches=wanted)
             self.client.open_blank()
         else:
-            gate = Gate(stream, layers.clearance(), shut=False, shuts=self._acts or layers.denies, watches=wanted)
+            shuts = self._acts or layers.denies
+            gate = Gate(stream, layers.clearance(), shut=layers.denies_text, shuts=shuts, watches=wanted)
             self.client.gate = gate
         if watched and not layers.context.syntax:  # a text action may hold markup that only looks like a call
             seen_in = Overrun(layers.context).seen_in
@@ -162,6 +166,8 @@ class Turn:
         gate.close()
         if gate.error:
             bare = gate.error.bare if self._acts or self.layers.denies else b""
+            if self.layers.denies_text:
+                bare = gate.stream.fail(list(gate.held), self._error_alone(loads_object(gate.error.text) or {}))
             verbatim = Send(bare or gate.error.raw, streamed=True)  # what is held may be half a call, and is dropped
             # vLLM opens the stream before it compiles the grammar, so an error that comes first refuses the request.
             status = 400 if gate.admitted == 1 else 200
@@ -172,8 +178,11 @@ class Turn:
                 return self._on_complaint("", gate.stream.body(), Send(dumps(error), 502), error)
             return self.failed(502, "broken_stream", _BROKEN)
         reply = self._dialect.read_reply(gate.stream.body())
+        irregular = gate.stream.irregular
+        if self.layers.denies_text and gate.prose != "".join(draft.text for draft in reply.drafts):
+            irregular += ("events-disagree",)
         drafts = (
-            replace(draft, irregular=gate.stream.irregular, finish="length" if gate.aborted else draft.finish)
+            replace(draft, irregular=irregular, finish="length" if gate.aborted else draft.finish)
             for draft in reply.drafts
         )
         whole = tuple(self._decoding.completed(draft, choice) for choice, draft in enumerate(drafts))
@@ -320,9 +329,14 @@ class Turn:
             return ask
         if not (self._replies or self.expert.model):
             self._rejected.append(rejected_attempt(reply, rejection.kind, asked_again=False))
-        if may_hold_call(reply, self.layers):
+        if self.layers.denies_text or may_hold_call(reply, self.layers):
             return self.failed(rejection.status, rejection.code, rejection.message)
         return self._no_draft(lambda: verbatim)
+
+    def _error_alone(self, body: JsonObject) -> JsonObject:
+        """Without the model's words beside it, which no guard has judged."""
+        own = self._dialect.error_body(502, "unreadable_reply", _UNANSWERED)
+        return {**own, "error": body.get("error") or own["error"]}
 
     def _complaint_in(self, error: JsonObject) -> str | None:
         running = self.layers.modes["realization"] != "off"
@@ -385,6 +399,8 @@ class Turn:
 
     def _on_drafts(self, reply: Reply, verbatim: Send, error: JsonObject | None = None) -> Command:
         if not reply.drafts:
+            if self.layers.denies_text and verbatim.streamed:
+                return self.failed(502, "unreadable_reply", _UNANSWERED)
             return self._no_draft(lambda: verbatim, "untouched")
         checked = tuple(self.layers.check(draft, self._meant) for draft in reply.drafts)
         self._replies.append(CheckedReply(reply, checked, verbatim, error, self.expert.model))

@@ -36,6 +36,10 @@ class Layer:
         """Whether it can stop a call for good in this turn. It is asked in every mode, and then fails closed."""
         return False
 
+    def blocks_text(self, context: LayerContext) -> bool:
+        """Whether it may also stop the reply's words for good. Asked only if the layer `blocks`."""
+        return False
+
     def holds_reply(self, context: LayerContext) -> bool:
         """Whether none of the reply may stream before it has been judged. Asked only if the layer is on."""
         return False

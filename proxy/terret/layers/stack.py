@@ -16,7 +16,7 @@ from terret.layers.context import LayerContext
 from terret.layers.contract import adjust_call, contract_edits, contract_findings, contracted
 from terret.layers.emulation import emulate
 from terret.layers.guards import denials, guard_findings
-from terret.layers.guards.streaming import AnswerWatch, may_reject_answer
+from terret.layers.guards.streaming import AnswerWatch, may_deny_text, may_reject_answer
 from terret.layers.guards.unread_actions import unread_denials
 from terret.layers.history.text_calls import guess_calls, has_action_line
 from terret.layers.interface import Clearance, Layer
@@ -74,6 +74,9 @@ class GuardsLayer(Layer):
     def blocks(self, context: LayerContext) -> bool:
         blocks = context.live.blocks or any(rules.blocks for rules in context.alternatives)
         return context.enforces_deny or (context.acts(self.name) and blocks)
+
+    def blocks_text(self, context: LayerContext) -> bool:
+        return may_deny_text(context, layer_acts=context.acts(self.name))
 
     def holds_reply(self, context: LayerContext) -> bool:
         if context.tools or not may_reject_answer(context):

@@ -207,7 +207,7 @@ class Snapshot:
             (guard, scope)
             for scope in self._scopes[syntax]
             for guard in scope.policy.sections.guards
-            if guard.universal or scope in scopes
+            if (guard.universal and not guard.before) or scope in scopes
         )
         sections["history"] = HistorySettings.of(shared, self._client_tags, syntax)
         return Rules(names, scopes=scopes, guards=guards, **sections)

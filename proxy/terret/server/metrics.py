@@ -11,11 +11,13 @@ from prometheus_client.registry import Collector
 
 from terret.core.decisions import Action
 from terret.core.edits import WITHHELD, Note
+from terret.core.findings import GUARD_ERROR
 from terret.core.messages import Usage
 from terret.core.record import Attempt, Ending, TurnRecord, across_attempts, model_calls
 from terret.layers.regulation.detectors import AFTER_REPLIES, AFTER_RESULTS
 from terret.layers.stack import STACK
 from terret.policy.snapshot import Snapshot
+from terret.server.guard_health import guard_errors
 from terret.server.metric_labels import Labelled
 from terret.server.turn_summary import steering_rules
 
@@ -71,6 +73,7 @@ class Metrics:
         self._healings = count("healings", "Turns whose history was mended for the upstream.", "kind")
         self._findings = count("findings", "Findings on calls and answers.", "layer", "kind", "effect")
         self._guards = count("guard_hits", "Calls and answers that a guard matched.", "guard", "effect", "mode")
+        self._guard_errors = count("guard_errors", "Turns on which a guard could not be evaluated.", "guard")
         self._rewrites = count("rewrites", "Calls that a rewrite changed.", "rule", "mode")
         self._steering = count("steered_turns", "Turns that a steering rule applied to.", "rule", "mode")
         self._decisions = count("decisions", "The controller's decisions.", "controller", "action")
@@ -122,6 +125,7 @@ class Metrics:
             for guard in sections.guards:
                 effect = "deny" if guard.effect == "block" else guard.effect
                 self._guards.start((client, guard.name, effect, m) for m in (["shadow"] if guard.shadow else guards))
+            self._guard_errors.start((client, guard.name) for guard in sections.guards)
             self._rewrites.start(product([client], [rule.name for rule in sections.rewrites], rewrites))
             self._steering.start(product([client], [rule.name for rule in sections.steering], steering))
 
@@ -191,9 +195,13 @@ class Metrics:
                 (self._shadow(client, layer, kind) if watched else self._repairs(client, kind)).inc()
         findings = [[(f.layer, f.kind, f.effect, f.rule, f.shadow) for f in each.findings] for each in record.attempts]
         for layer, kind, effect, rule, watched in across_attempts(findings):
+            if kind == GUARD_ERROR and watched:  # it is broken, and not in shadow
+                continue
             (self._shadow(client, layer, kind) if watched else self._findings(client, layer, kind, effect)).inc()
             if layer == "guards":
                 self._guards(client, rule, effect, "shadow" if watched else "on").inc()
+        for rule in {finding.rule for attempt in record.attempts for finding in guard_errors(attempt)}:
+            self._guard_errors(client, rule).inc()
 
     def _count_decision(self, attempt: Attempt, client: str) -> None:
         decision = attempt.decision

@@ -16,6 +16,7 @@ from terret.server.approvals.queue import ApprovalQueue
 from terret.server.auto_controller import AutoController
 from terret.server.conversations import Conversations
 from terret.server.expert_routing import ExpertRouting
+from terret.server.guard_health import GuardHealth
 from terret.server.isolation import Isolation
 from terret.server.limits import Load
 from terret.server.logs import log, redact, writer
@@ -66,6 +67,8 @@ class Proxy:
         self.threads = [writer.thread, *([recorder.thread] if recorder else [])]
         """Those that must run for as long as the server does."""
         self.advice = Advice()
+        self.guard_health = GuardHealth(lambda: self.loaded.snapshot)
+        self.metrics.registry.register(self.guard_health)
         gauge = self.metrics.gauge
         gauge("open_requests", "Requests under way.").set_function(lambda: self.load.requests)
         self.metrics.total("log_dropped_lines", "Lines that the log had no room for.", lambda: writer.dropped)

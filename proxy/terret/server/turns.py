@@ -178,6 +178,7 @@ def _account(proxy: Proxy, turn: Turn, record: TurnRecord) -> None:
     if turn.window.cut_to:
         proxy.advice.on_cut_prompt(record.model, turn.window.cut_to)
     proxy.advice.on_turn(record, turn.layers.context)
+    proxy.guard_health.on_turn(record, turn.layers.context.tools)
     proxy.telemetry.turn(record, turn.layers.faults)
     for layer in turn.layers.blind(unanswered=record.ending == "untouched" and not record.attempts):
         proxy.metrics.stand_downs(record.episode.owner, layer).inc()

@@ -46,7 +46,7 @@ def reworded(turn: StoredTurn, change: Callable[[str], str]) -> StoredTurn:
         calls = tuple(replace(call, arguments=change(call.arguments)) for call in old.calls)
         complaint = old.complaint and change(old.complaint)
         said = {"text": change(old.text), "reasoning": change(old.reasoning), "failure": change(old.failure)}
-        return replace(old, calls=calls, complaint=complaint, **said)
+        return replace(old, calls=calls, complaint=complaint, aside=change(old.aside), **said)
 
     def attempt(old: Attempt) -> Attempt:
         repairs = tuple(replace(repair, detail=change(repair.detail)) for repair in old.repairs)

@@ -15,6 +15,7 @@ from terret.dialects.untyped_json import count, mapping, mappings, string, witho
 
 REASONING_KEYS = ("reasoning_content", "reasoning")
 
+_MOST_CHOICES = 128
 _FOREIGN_KEYS = ("refusal", "audio", "images", "executed_tools")
 _FINISHES: dict[str, Finish] = {
     "stop": "stop",
@@ -67,6 +68,7 @@ def _read_choice(choice: JsonObject, error: object = None) -> Draft:
         calls=calls_in(wires),
         finish=_finish(reason),
         reasoning=reasoning_of(message),
+        aside=_aside(message),
         foreign=any(map(message.get, _FOREIGN_KEYS)),
         irregular=("call-shape",) if is_misshapen(message) else ("arguments-object",) if parsed else (),
         failure=(string(mapping(error).get("message")) or string(error) or "error") if error else failure,
@@ -75,6 +77,14 @@ def _read_choice(choice: JsonObject, error: object = None) -> Draft:
 
 def _finish(reason: str) -> Finish:
     return _FINISHES.get(reason.lower()) or unlisted_finish(reason)
+
+
+def _aside(message: JsonObject) -> str:
+    """Mistral has its reasoning among the content's parts, and OpenRouter in `reasoning_details`."""
+    parts = [part for other in other_parts(message.get("content")) for part in mappings(other.get("thinking"))]
+    parts += () if reasoning_of(message) else mappings(message.get("reasoning_details"))
+    said = [message.get("refusal"), mapping(message.get("audio")).get("transcript")]
+    return "".join(map(string, [*said, *(part.get("text") or part.get("summary") for part in parts)]))
 
 
 def joined(reply: Reply) -> Reply:
@@ -92,9 +102,12 @@ def joined(reply: Reply) -> Reply:
 
 
 def blank_reply(request: Request) -> JsonObject:
-    choice = {"index": 0, "message": {"role": "assistant", "content": None}, "finish_reason": None}
+    choices = [
+        {"index": index, "message": {"role": "assistant", "content": None}, "finish_reason": None}
+        for index in range(min(request.choices, _MOST_CHOICES))
+    ]
     name = f"chatcmpl-{request.transcript.chain.hex()}"
-    return {"id": name, "object": "chat.completion", "created": 0, "model": request.model, "choices": [choice]}
+    return {"id": name, "object": "chat.completion", "created": 0, "model": request.model, "choices": choices}
 
 
 def compose(document: Document, first: Reply, last: Reply, drafts: Sequence[Draft], completion: int) -> JsonObject:
@@ -110,10 +123,12 @@ def compose(document: Document, first: Reply, last: Reply, drafts: Sequence[Draf
 
 
 def _choice(opening: JsonObject, closing: JsonObject, draft: Draft, old_form: bool) -> JsonObject:
-    source = mapping(closing.get("message"))
+    source, retried = mapping(closing.get("message")), opening is not closing
     message = with_calls(mapping(opening.get("message")), draft.calls, source, old_form)
     if text_of(message.get("content"), "") != draft.text:
         kept = other_parts(message.get("content"))
+        if opening.get("logprobs"):  # they spell out the text that is replaced
+            opening = {**opening, "logprobs": None}
         message["content"] = [*kept, {"type": "text", "text": draft.text}] if kept else draft.text or None
     if source.get("refusal") and not message.get("refusal"):
         message["refusal"] = source["refusal"]
@@ -122,7 +137,7 @@ def _choice(opening: JsonObject, closing: JsonObject, draft: Draft, old_form: bo
         reason = FINISH_REASONS.get(draft.finish, "tool_calls" if draft.calls else "stop")
     if reason == "tool_calls" and message.get("function_call"):
         reason = "function_call"
-    if opening is not closing:  # what the first attempt said of its own failure no longer holds
+    if retried:  # what the first attempt said of its own failure no longer holds
         opening = without(opening, "error", "native_finish_reason")
     return {**opening, "message": message, "finish_reason": reason}
 

@@ -35,6 +35,7 @@ def _read_draft(body: JsonObject, items: list[JsonObject]) -> Draft:
         calls=read_calls(items),
         finish=_finish(body, list(filter(is_call, items))),
         reasoning="".join(_thought(item) for item in items if is_reasoning(item)),
+        aside="".join(map(_aside, items)),
         foreign=any(map(_is_foreign, items)),
         irregular=irregularities(items),
         failure=_failure(body, list(filter(is_call, items))),
@@ -65,6 +66,13 @@ def _finish(body: JsonObject, calls: list[JsonObject]) -> Finish:
 
 def _thought(item: JsonObject) -> str:
     return "".join(string(part.get("text")) for part in mappings(item.get("content") or item.get("summary")))
+
+
+def _aside(item: JsonObject) -> str:
+    """A refusal, or a summary that stands beside the reasoning itself."""
+    content = mappings(item.get("content"))
+    summary = mappings(item.get("summary")) if content else []
+    return "".join([*(string(part.get("refusal")) for part in content), *(string(p.get("text")) for p in summary)])
 
 
 def _is_foreign(item: JsonObject) -> bool:

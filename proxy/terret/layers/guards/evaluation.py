@@ -1,9 +1,13 @@
 """Which guards fire on a draft."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from typing import Literal
 
-from terret.core.findings import Finding
+from msgspec.structs import replace
+
+from terret.core.findings import GUARD_ERROR, GUARDED_ASIDE, Finding
 from terret.core.jsontext import JsonObject
 from terret.core.messages import Draft
 from terret.core.weak_cache import weak_cache
@@ -43,17 +47,45 @@ def judges(guard: Guard, name: str | None) -> bool:
 def _findings(draft: Draft, context: LayerContext, which: _Which) -> Iterator[Finding]:
     placed = [(at, call) for at, outer in enumerate(draft.calls) for call in (outer, *wrapped_in(outer))]
     subjects: list[tuple[int | None, str | None]] = [(at, bounded(c.name)) for at, (_, c) in enumerate(placed)]
-    if not draft.calls and draft.finish == "stop" and not draft.foreign:
-        subjects = [(None, None)]
+    subjects.append((None, None))
     records: dict[_Group, list[JsonObject]] = {}
     for at, name in subjects:
         for group, guards in _guards_on(context.live, name, which).items():
             if group not in records:
                 records[group] = call_records((call for _, call in placed), *group)
             variables = GuardVariables(context, group[0], draft.text, records[group], at)
-            for guard in guards:
-                if finding := _judged(guard, variables, None if at is None else placed[at][0], context.live.wording):
-                    yield finding
+            if at is None:
+                with_text = partial(GuardVariables, context, group[0], calls=records[group], at=None)
+                found = (_judged_text(guard, draft, variables, with_text, context.live.wording) for guard in guards)
+                yield from chain.from_iterable(found)
+            else:
+                yield from filter(
+                    None, (_judged(each, variables, placed[at][0], context.live.wording) for each in guards)
+                )
+
+
+def _judged_text(
+    guard: Guard, draft: Draft, variables: GuardVariables, with_text: Callable[[str], GuardVariables], wording: Wording
+) -> Iterator[Finding]:
+    """Any guard on the answer judges a finished one. A blocking guard judges all that the client would read."""
+    if (not draft.calls and draft.finish == "stop" and not draft.foreign) or (guard.blocks and draft.text.strip()):
+        findings = [_judged(guard, variables, None, wording)]
+    else:
+        findings = []
+    aside = "\n".join(filter(None, (draft.reasoning, draft.aside, draft.complaint))) if guard.blocks else ""
+    # Reasoning is held to what the guard forbids, and not to what it demands of an answer.
+    if (
+        aside
+        and (found := _judged(guard, with_text(aside), None, wording))
+        and not _judged(guard, with_text(""), None, wording)
+    ):
+        findings.append(replace(found, kind=GUARDED_ASIDE))
+    for finding in filter(None, findings):
+        if guard.blocks:  # the reply to the person must not quote what is withheld from them
+            reply = (guard.reply or guard.say).render(with_text(blank := wording.say("guards.blank")), blank=blank)
+            yield replace(finding, reply=reply or blank)
+        else:
+            yield finding
 
 
 @weak_cache(1)
@@ -93,5 +125,5 @@ def _judged(guard: Guard, variables: GuardVariables, at: int | None, wording: Wo
         return Finding("guards", "guard", effect, say, at, guard.name, reply, shadow=guard.shadow)
     say = wording.say("guards.unknown" if unknown else "guards.unreadable", say=say, cause=str(failure)[:_MAX_CAUSE])
     # Only a blocking guard fails closed. Another's fault is recorded, so that its author sees it, and not acted on.
-    kind, shadow = ("guard-unknown", guard.shadow) if unknown else ("guard-error", guard.shadow or not guard.blocks)
+    kind, shadow = ("guard-unknown", guard.shadow) if unknown else (GUARD_ERROR, guard.shadow or not guard.blocks)
     return Finding("guards", kind, effect, say, at, guard.name, reply, shadow=shadow)

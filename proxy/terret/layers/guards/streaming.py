@@ -41,6 +41,15 @@ def may_reject_answer(context: LayerContext) -> bool:
     return any(_may_fire(guard, scope, context) for guard, scope in guards)
 
 
+def may_deny_text(context: LayerContext, *, layer_acts: bool) -> bool:
+    """The same, of the guards that block. Unless the guards layer acts, those are the `deny` guards."""
+    return any(
+        (guard.blocks if layer_acts else guard.universal) and _may_fire(guard, scope, context)
+        for guard, scope in context.live.guards
+        if guard.before == "answer" and not guard.shadow
+    )
+
+
 def _may_fire(guard: Guard, scope: PolicyScope, context: LayerContext) -> bool:
     variables = GuardVariables(context, scope, "", [], None)
     for condition, fires_on in ((guard.when, True), (guard.require, False)):
@@ -56,4 +65,6 @@ def _may_fire(guard: Guard, scope: PolicyScope, context: LayerContext) -> bool:
 
 def _reads_text(expression: Expression, scope: PolicyScope) -> bool:
     named = scope.policy.sections.let
-    return any(name == "text" or (name in named and _reads_text(named[name], scope)) for name, _ in expression.reads)
+    return "verdict" in expression.source or any(
+        name in ("text", "calls") or (name in named and _reads_text(named[name], scope)) for name, _ in expression.reads
+    )

@@ -25,7 +25,8 @@ def unread_denials(draft: Draft, context: LayerContext, *, layer_acts: bool) -> 
         if calls:
             unread = Draft(draft.text, calls=calls, finish="calls")
             for finding in denials(unread, replace(context, live=rules), layer_acts=layer_acts):
-                yield replace(finding, call=None)
+                if finding.call is not None:  # the text has been judged already
+                    yield replace(finding, call=None)
 
 
 def _unread_calls(draft: Draft, rules: Rules, context: LayerContext) -> Iterator[Call]:

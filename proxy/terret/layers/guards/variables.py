@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import lru_cache, partial
+from itertools import takewhile
 from typing import Any
 
 from terret.core.cached_property import cached_property
@@ -147,8 +148,10 @@ class GuardVariables(dict[str, Any]):
         if self._at is None:
             return Pattern(pattern).search(said) if pattern else agrees(said, proposal)
         tool, args = self["tool"], self["args"]
-        done = [step for step in observed.steps[observed.steps_before :] if step["ok"]] + self["calls"][: self._at]
-        earlier = [each["args"] for each in done if may_mean(bounded(each["tool"]), _glob(tool))]
+        earlier = [call["args"] for call in self["calls"][: self._at] if may_mean(bounded(call["tool"]), _glob(tool))]
+        for steps in (steps for name, steps in observed.by_tool.items() if may_mean(bounded(name), _glob(tool))):
+            since = takewhile(lambda step: step["index"] >= observed.steps_before, reversed(steps))
+            earlier += (step["args"] for step in since if step["ok"])
         if earlier and not covers_another(f"{proposal}\n{said}", args, earlier):
             return False
         known = f"{dumps(args).decode()} {observed.first_user}"

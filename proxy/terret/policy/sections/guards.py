@@ -52,7 +52,7 @@ class Guard(Section, frozen=True, kw_only=True):
     tool: tuple[Glob, ...] = ()
     """The tools whose calls it judges. `*` stands for any text."""
     before: Literal["answer"] | None = None
-    """In place of `tool`: it judges replies that have no call."""
+    """In place of `tool`: it judges replies that have no call or, if it blocks, all the text of every reply."""
     when: GuardExpression | None = None
     """CEL. The guard fires only if this is true."""
     require: GuardExpression | None = None
@@ -78,12 +78,12 @@ class Guard(Section, frozen=True, kw_only=True):
 
     @property
     def universal(self) -> bool:
-        """It applies to every request, whatever `match`, `layers` and the headers say."""
+        """It applies to every request, whatever `layers` and the headers say, and on a call whatever `match` says."""
         return self.effect in ("deny", "approve")
 
     def __post_init__(self) -> None:
         if bool(self.tool) == bool(self.before):
             fix = 'Give it either `tool: NAME` ("*" for every tool) or `before: answer`.'
             raise SourceError(f"The guard `{self.name}` must say what it judges.", fix)
-        if self.before and self.blocks:
-            raise SourceError("Only a call can be denied.", "Use `effect: retry` with `before: answer`.")
+        if self.before and self.effect == "approve":
+            raise SourceError("Only a call can wait for approval.", "Use `effect: deny` with `before: answer`.")

@@ -32,6 +32,7 @@ def status(proxy: Proxy, given: JsonObject) -> JsonObject:
         "holdout": settings.holdout,
         "problems": loaded.problems,
         "controller_problem": loaded.controller_problem,
+        "broken_guards": len(proxy.guard_health.problems()),
         "store": recorder and {"healthy": recorder.healthy, "dropped": recorder.dropped},
     }
 
@@ -48,7 +49,8 @@ def policies(proxy: Proxy, scope: Scope) -> JsonObject:
         }
         for policy in snapshot.policies
     ]
-    return {**_loading(proxy), "folder": str(proxy.settings.policies), "policies": listed}
+    folder, broken = str(proxy.settings.policies), proxy.guard_health.problems()
+    return {**_loading(proxy), "folder": folder, "policies": listed, "broken_guards": broken}
 
 
 def skills(proxy: Proxy, search: SkillSearch) -> JsonObject:

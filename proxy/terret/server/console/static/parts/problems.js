@@ -4,7 +4,7 @@ import { h } from "terret/dom.js";
 import { prose } from "terret/parts/empty.js";
 import { icon } from "terret/parts/icons.js";
 
-export function loadingNotices({ problems, warnings, controller_problem }) {
+export function loadingNotices({ problems, warnings, controller_problem, broken_guards = [] }) {
   return [
     problems.length > 0 &&
       notice("bad", "The last save could not be loaded, so the version below stays in force", problems.map(problem)),
@@ -14,6 +14,7 @@ export function loadingNotices({ problems, warnings, controller_problem }) {
         "The controller file could not be loaded, so the previous one stays",
         h("li", prose(controller_problem)),
       ),
+    broken_guards.length > 0 && notice("warn", "These guards are not doing their job", broken_guards.map(problem)),
     warnings.length > 0 && notice("warn", "Loaded, with warnings", warnings.map(problem)),
   ];
 }

@@ -56,6 +56,7 @@ function describe(status) {
   ];
   return [
     (status.problems.length > 0 || status.controller_problem) && line("bad", "Reload failed", link("policies")),
+    status.broken_guards > 0 && line("warn", `${plural(status.broken_guards, "guard")} to check`, link("policies")),
     store ? !store.healthy && line("bad", "Store is down") : line("idle", "No store"),
     store?.dropped > 0 && line("warn", `${plural(store.dropped, "turn")} not stored`),
     line(...MODES[status.mode]),

@@ -12,6 +12,32 @@ tests:
     expect: retry
     guard: select
     told: "`Day`, `Rival`, `W-L`, `Crowd size`, `2019`"
+  - name: the column that a question opens with is named
+    history: [*ask]
+    draft: {call: commit_final_answer, args: {answers: [Ann]}}
+    expect: retry
+    told: Select only `Rival`.
+  - name: so is one that is to be averaged
+    history:
+      - user: |-
+          The name of this table is Games, and the headers of this table are Day,Crowd size.
+          What is the average crowd size, when Day is 3?
+    draft: {call: commit_final_answer, args: {answers: ["1"]}}
+    expect: retry
+    told: Select AVG(`Crowd size`).
+  - name: a name with no quotes is a value
+    history: [*ask]
+    draft: {call: execute_sql, args: {query: "SELECT Day FROM `Chess Club Games` WHERE Rival = Ann Lee AND Day = Day"}}
+    expect: call
+    repaired: {call: execute_sql, args: {query: "SELECT Day FROM `Chess Club Games` WHERE Rival = 'Ann Lee' AND Day = Day"}}
+  - name: a year that the user did not give is left out
+    history:
+      - user: |-
+          The name of this table is Games, and the headers of this table are Day,Rival.
+          Add a game against Ann on 19 May.
+    draft: {call: execute_sql, args: {query: "INSERT INTO Games VALUES ('19 May 2008', 'Ann')"}}
+    expect: call
+    repaired: {call: execute_sql, args: {query: "INSERT INTO Games VALUES ('19 May', 'Ann')"}}
   - name: names and a score get their quotes
     history: [*ask]
     draft: {call: execute_sql, args: {query: "SELECT Rival, 2019 FROM ChessClubGames WHERE W-L = 3-2 AND Day = 'W-L = 1-1'"}}

@@ -65,14 +65,26 @@ let:
     : request.matches(r'(?i)\b(?:updat|modif)|\bchang(?:e|ed|ing)\b|\bset(?:ting)? (?:the|to)\b|\b(?:is|are) now\b') ? 'update'
     : request.matches(r'(?i)\bhow (?:many|much)\b|\bwh(?:at|ich) (?:is|was|are|were) the\b|^[^.]*\?') ? 'question'
     : 'insert'
+  # A question often opens with the column that it asks for: "Which Score has…", "What is the average Crowd…".
+  subject: >-
+    request.lowerAscii().capture(r"(?s)^(?:which|what(?:'s| is| was| are| were| in)?|name|tell me|give me)(?: the)? (.*)").orValue('') + ' '
+  after_word: subject.replaceMatches(r'^(?:\w+est|most|least|average|mean|sum of) (?:the )?', '')
+  named: >-
+    [subject, after_word].map(words, columns.filter(name,
+      [' ', ',', '?', 's '].exists(end, words.startsWith(name.replace('`', '').lowerAscii() + end)))).filter(names, size(names) > 0)
+  asked: "size(named) > 0 && size(named[0]) == 1 ? named[0][0] : ''"
+  select_it: "asked == '' ? 'Select only the column that is asked for.' : 'Select only ' + asked + '.'"
   hint: >-
-    request.matches(r'(?i)\btotal number\b|\bhow many\b|\bnumber of\b')
+    asked != '' && !subject.startsWith(asked.replace('`', '').lowerAscii()) && subject.matches('^(?:average|mean|sum of) ')
+      ? 'Select ' + (subject.startsWith('sum') ? 'SUM(' : 'AVG(') + asked + ').'
+    : asked == '' && request.matches(r'(?i)\btotal number\b') ? 'Count the rows with COUNT(*).'
+    : asked == '' && request.matches(r'(?i)\bhow many\b|\bnumber of\b')
       ? 'If a column holds the number that is asked for, select that column. Otherwise count the rows with COUNT(*).'
     : request.matches(r'(?i)\b(?:most|highest|largest|biggest|greatest|latest|longest|tallest|last)\b')
-      ? 'Select only the column that is asked for. For the greatest, end with ORDER BY `column` DESC LIMIT 1.'
+      ? select_it + ' For the greatest, end with ORDER BY `column` DESC LIMIT 1.'
     : request.matches(r'(?i)\b(?:least|lowest|smallest|fewest|earliest|shortest)\b')
-      ? 'Select only the column that is asked for. For the least, end with ORDER BY `column` LIMIT 1.'
-    : 'Select only the column that is asked for.'
+      ? select_it + ' For the least, end with ORDER BY `column` LIMIT 1.'
+    : select_it
 
   # Where the task stands.
   last: history.last()
@@ -93,7 +105,8 @@ let:
   spellings: >-
     request.captures(r'\b(?:\d\d? (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*|(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]* \d\d?)\b(?:,? \d{4})?')
       .distinct().map(date, [date, date.capture(r'\d{4}').orValue(r'\d{4}')
-        + '-0?' + string(range(12).filter(n, date.lowerAscii().contains(months[n]))[0] + 1) + '-0?' + date.capture(r'\d\d?')])
+        + '-0?' + string(range(12).filter(n, date.lowerAscii().contains(months[n]))[0] + 1) + '-0?' + date.capture(r'\d\d?')
+        + '|' + date + r',? \d{4}'])
     + request.captures(r'\b\d{1,3}(?:,\d{3})+\b').distinct().map(number, [number, number.replace(',', '')])
     + request.captures(r'\d+(?:–\d+)+').distinct().map(score, [score, score.replace('–', '-')])
 
@@ -140,7 +153,7 @@ steering:
     when: kind == 'question'
     say: >-
       {{ selected ? 'That is too much to read, so narrow it down. ' : opening }}Answer with one SELECT from {{ table }}.
-      Its columns are {{ columns }}. {{ hint }} Add no condition that the question does not state.
+      Its columns are {{ columns }}. {{ hint }} Use each condition that the question states, and no other.
     only: execute_sql
     narrow: *select
 
@@ -167,8 +180,14 @@ rewrites:
     set:
       query: >-
         pieces.map(piece, piece.matches(r'^=\s*\d+[:–-]\d') || is_change && piece.matches(r'^[=(,]\s*[-+]?\d')
-          || piece.startsWith('=') && spellings.exists(each, piece.matches(r'^=\s*' + each[1] + '$'))
+          || piece.startsWith('=') && spellings.exists(each, piece.matches(r'^=\s*(?:' + each[1] + ')$'))
           ? piece.replaceMatches(r'^(.\s*)(.+)', r"\1'\2'") : piece).join('')
+  - name: quote-bare-words
+    tool: execute_sql
+    when: known(facts.about) && size(args.query) < 5000 && !args.query.contains("'")
+    set:
+      query: >-
+        args.query.replaceMatches(r'(= ?)(\p{Lu}\p{Ll}+(?: \p{Lu}\p{Ll}+)+)( [A-Z]{2,} |[);]|$)', r"\1'\2'\3")
   # As text, 9 is more than 10, and 1,500 is read as 1.
   - name: compare-as-numbers
     tool: execute_sql
@@ -188,5 +207,5 @@ rewrites:
     set:
       query: >-
         pieces.map(piece, !piece.startsWith("'") || request.contains(piece.replace("'", '')) ? piece
-          : cel.bind(meant, spellings.filter(each, piece.matches("^'" + each[1] + "'$")),
+          : cel.bind(meant, spellings.filter(each, piece.matches("^'(?:" + each[1] + ")'$")),
             size(meant) == 1 ? "'" + meant[0][0] + "'" : piece)).join('')

@@ -5,9 +5,12 @@ prompt is ours and has no worked example, and a game has 25 steps, so scores com
 published ones. Needs `alfworld==0.4.2`.
 """
 
+import asyncio
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,11 +27,15 @@ PROMPT = (
     "Reply with one line:\nACTION: command"
 )
 
+_ENGINE = ThreadPoolExecutor(1)
+"""The engine takes seconds to load a game, and its parser is not thread-safe."""
+
 
 async def play(task: JsonObject, ask: Ask) -> Episode:
     episode, replies = Episode([{"role": "system", "content": PROMPT}]), []
-    with closing(_world(task)) as world:
-        state = world.reset()
+    engine = partial(asyncio.get_running_loop().run_in_executor, _ENGINE)
+    with closing(await engine(_world, task)) as world:
+        state = await engine(world.reset)
         while episode.turns < STEPS:
             episode.turns += 1
             episode.messages.append({"role": "user", "content": _observation(state)})
@@ -39,7 +46,7 @@ async def play(task: JsonObject, ask: Ask) -> Episode:
             action = re.search("ACTION:(.*)", answer.text)
             command = action[1].strip().lower() if action else "wait"
             episode.valid_turns += command in state["admissible_commands"]
-            state, _, _ = world.step(command)
+            state, _, _ = await engine(world.step, command)
             episode.right = bool(state["won"])
             if episode.right or replies[-3:] == [answer.text] * 3:
                 break

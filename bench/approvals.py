@@ -57,6 +57,7 @@ class Model:
 
     def __init__(self) -> None:
         self.first_asks: Counter[str] = Counter()
+        self._vendors = {f"/v1/{route}": vendor(thinks=True) for route, vendor in VENDORS.items()}
 
     async def handle(self, request: web.Request) -> web.Response:
         body = await request.json()
@@ -64,8 +65,9 @@ class Model:
         self.first_asks[first["content"]] += not later
         refund = call("refund", {"order": first["content"], "amount": 500})
         scripted = reply(json.dumps(later[-1])) if later else reply("One moment.", refund)
-        if vendor := VENDORS.get(request.path.removeprefix("/v1/")):
-            return await vendor(scripted, thinks=True).handle(request)
+        if vendor := self._vendors.get(request.path):
+            vendor.script(scripted)
+            return await vendor.handle(request)
         if body.get("stream"):
             return web.Response(body=b"".join(events(scripted["message"])), content_type="text/event-stream")
         return plain(scripted["message"])
@@ -192,6 +194,8 @@ class Trial:
                 EXPECTED[case.fate] in each for each in got
             ):
                 self.faults.append(f"{case.order}: {got}")
+            if case.fate != "Approve" and not any("This call was not run" in each for each in got):
+                self.faults.append(f"{case.order}: the model was not told")
             if (asks := self._model.first_asks[case.order]) != 1:
                 self.faults.append(f"{case.order}: the model wrote the reply {asks} times")
 

@@ -5,16 +5,21 @@ import shutil
 
 import pytest
 import pytest_asyncio
+from msgspec.structs import replace
 from playwright.async_api import async_playwright, expect
 
+from terret.control.auto import AutoState, Contender, Side, Trial
 from terret.core.jsontext import dumps
+from terret.core.prices import Price
 from terret.offline.evolve.proposals import Edit, Evidence, Group, Proposal, RunRecord, TurnRef
 from terret.server.api.storage import store_of
+from terret.server.auto_controller import AutoController
 from terret.store.questions import ContextLine, ExpertAnswer, Option, ReviewQuestion
 from tests.support import approving
 from tests.support.chat import call, reply, step, system, user
 from tests.support.desk import MANAGER, MISTYPED, TOO_MUCH, api, desk, turn
 from tests.support.rig import ADMIN_TOKEN
+from tests.support.rollouts import CHECKS_EVERY_DRAFT
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module")]
 expect.set_options(timeout=30_000)
@@ -237,3 +242,28 @@ async def test_a_person_reads_a_held_call_as_it_would_run_and_decides_on_that_on
     assert (await second).calls == [("refund", {"amount": 200})]
     await page.locator(".approval a").click()
     await expect(page.locator("[data-speaker=Person]")).to_contain_text("Ann")
+
+
+async def test_the_learning_page_shows_a_trial_and_freezes_it(page, rig):
+    auto = rig.proxy.auto = AutoController(rig.proxy.settings, rig.proxy.recorder)
+    learned = Contender("learned-1", replace(CHECKS_EVERY_DRAFT, notes=[f"It checks `refund`. {MARKUP}"]))
+    trial = Trial(1, learned, (0, 1), needed=40, evidence=12.5, sides=(Side(60, 0.5), Side(55, 0.75)))
+    rig.proxy.recorder.put_auto_state(AutoState(trial=trial, episodes=215).noting(1e9, "trial", "learned-1").dump(), 0)
+    auto.refresh()
+    await visit(page, "learning")
+    for text in (f"It checks refund. {MARKUP}", "Evidence that it is better: 12.5 to 1", "0.75", "Put on trial"):
+        await expect(page.locator("main")).to_contain_text(text)
+    await page.get_by_role("button", name="Freeze").click()
+    await expect(page.get_by_role("button", name="Resume learning")).to_be_visible()
+    assert (auto.state.frozen, auto.state.trial) == (True, None)
+
+
+async def test_the_overview_gives_a_cost_only_as_far_as_it_is_known(page, rig):
+    rig.proxy.settings.routes.prices["priced"] = Price(10, 100, 10, 10)
+    rig.upstream.script(reply("Hello."))
+    for model in ("priced", "unpriced"):
+        await rig.ask({"model": model, "messages": [user("Hi.")]})
+    await page.reload()
+    card = page.locator(".card", has=page.get_by_role("heading", name="Cost", exact=True))
+    await expect(card).to_contain_text("At least 0.002")
+    await expect(card.get_by_role("row", name="unpriced")).to_contain_text("Unknown")

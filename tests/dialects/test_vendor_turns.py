@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from terret.control.routing import Budget
+from terret.engine.escalation import ExpertOffer
 from tests.support.chat import call, reply, system, tool, user
 from tests.support.vendors.agent import denying
 
@@ -150,3 +152,11 @@ def test_emulated_tools_come_back_as_real_calls(agent, body):
 def test_an_upstream_error_passes_unchanged(agent, body, late):
     agent.ask(body, {"status": 529, "error": {"type": "overloaded_error", "message": "Busy"}, "late": late})
     assert agent.raw == agent.vendor.sent[0][2]
+
+
+@pytest.mark.parametrize("beats", [False, True])
+def test_a_conversation_goes_on_after_the_experts_attempt(agent, body, beats):
+    agent.beats, agent.settings = beats, {"expert": ExpertOffer("big", Budget())}
+    heard = agent.ask(body, reply("On it.", INVALID), reply(None, INVALID), reply("Sorry.", GOOD))
+    assert (heard.text, agent.forwarded[2]) == ("On it.", agent.forwarded[0])
+    carry_on(agent, body, heard)

@@ -8,23 +8,15 @@ import pytest
 from msgspec.structs import replace
 
 from terret.control.auto import AutoState, Contender
-from terret.control.learned import ControllerFile, Learned
+from terret.control.learned import Learned
 from terret.offline.train.auto import advance, with_trial
 from terret.offline.train.sequential import e_value, fall_in
 from terret.offline.train.worker import Learner
 from tests.support.rig import ADMIN_TOKEN, running
-from tests.support.rollouts import as_stored, draws_of, rollout
+from tests.support.rollouts import CHECKS_EVERY_DRAFT, as_stored, draws_of, rollout
 from tests.support.shop import ASK, GOOD
 
-FILE = ControllerFile(
-    departures=["check"],
-    inputs=[],
-    hidden_weights=[],
-    hidden_bias=[0],
-    output_weights=[[0] * 4],
-    output_bias=[0, 0, 1, 0],
-)
-CHECKS = Contender(Learned(FILE).name, FILE)
+CHECKS = Contender(Learned(CHECKS_EVERY_DRAFT).name, CHECKS_EVERY_DRAFT)
 ADMIN = {"authorization": f"Bearer {ADMIN_TOKEN}"}
 
 

@@ -6,6 +6,7 @@ from random import Random
 from terret.control.controllers import RULES
 from terret.control.decide import decide
 from terret.control.exploration import explorer
+from terret.control.learned import ControllerFile
 from terret.control.situation import Situation
 from terret.core.messages import Call, Draft, Usage
 from terret.core.record import Attempt, Episode
@@ -15,6 +16,14 @@ from terret.server.conversations import share_of
 from terret.store.episodes import StoredEpisode, StoredTurn
 
 EXPERT_COSTS = 20
+CHECKS_EVERY_DRAFT = ControllerFile(
+    departures=["check"],
+    inputs=[],
+    hidden_weights=[],
+    hidden_bias=[0],
+    output_weights=[[0] * 4],
+    output_bias=[0, 0, 1, 0],
+)
 
 
 def draws_of(number):

@@ -27,6 +27,8 @@ def reward(proxy: Proxy, query: RewardQuery) -> JsonObject:
     """Unlike feedback, which may come before an episode's turns, this never begins an episode."""
     if not (earlier := store_of(proxy, fresh=True).replace_reward(query.episode, query.owner, query.reward)):
         raise no_episode(query.episode, query.owner)
+    if proxy.auto:
+        proxy.auto.rewarded.set()
     return {"replaced": earlier[0]}
 
 

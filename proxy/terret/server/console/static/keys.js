@@ -5,7 +5,7 @@ import { dialog } from "terret/parts/dialog.js";
 import { switchTheme } from "terret/theme.js";
 
 const HELP = [
-  ["1 – 8", "Go to a page"],
+  ["1 – 9", "Go to a page"],
   ["j k", "Next or previous row or turn"],
   ["Enter", "Open it"],
   ["/", "Search"],

@@ -85,7 +85,7 @@ function trial({ champion, trial: { challenger, sides, evidence, needed } }) {
 function history(events) {
   const row = ({ time, kind, controller, reason }) =>
     h("li", h("time.faint", moment(time)), badge(...EVENTS[kind]), h("code", controller), h("span", reason));
-  const list = events.length ? h("ol.events", events.toReversed().map(row)) : h("p.nothing", "Nothing has changed yet.");
+  const list = events.length ? h("ol.milestones", events.toReversed().map(row)) : h("p.nothing", "Nothing has changed yet.");
   return card("History", null, list);
 }
 

@@ -16,11 +16,12 @@ from pathlib import Path
 
 import aiohttp
 import yaml
+from aiohttp import web
 
 from bench.cluster.cluster import local_copy
 from bench.cluster.desk import LIMIT, POLICY, SKILL, Model, ask, following, opening
 from bench.processes import ROOT, Program, free_port, terret
-from bench.scripted import Json, application, calling
+from bench.scripted import Json, application, calling, plain
 from terret.cli.demonstration.launch import listening
 
 CLIENTS = ("shop-bot", "docs-bot", "ops-bot")
@@ -34,10 +35,10 @@ Alert = tuple[str, str]
 
 
 class _Desk(Model):
-    def _message(self, name: str, turn: int) -> Json:
-        if name.startswith("greedy"):
-            return calling("refund", {"order": name, "amount": LIMIT + 1}, f"call_{turn}")
-        return super()._message(name, turn)
+    async def answer(self, request: web.Request) -> web.StreamResponse:
+        if (name := (await request.json()).get("user", "")).startswith("greedy"):
+            return plain(calling("refund", {"order": name, "amount": LIMIT + 1}, "call_1"))
+        return await super().answer(request)
 
 
 @dataclass
@@ -54,6 +55,8 @@ class _Trial:
         config, policy = self.folders[1] / "terret.yaml", self.folders[2] / "policies/desk.yaml"
         second, third = (f"127.0.0.1:{replica.port}" for replica in self.replicas[1:])
         checks = {"no alert fires under healthy traffic": not await self._watch(lambda _: False, _QUIET_SECONDS)}
+        if not all(checks.values()):
+            return checks
         checks |= await self._planted(("TerretAgentLooping", "docs-bot"), self._episode("docs-bot", turns=12))
         greedy = [self._episode("ops-bot", "greedy") for _ in range(8)]
         checks |= await self._planted(("TerretDenialBurst", "ops-bot"), asyncio.gather(*greedy))

@@ -68,7 +68,7 @@ def test_every_figure_can_be_had_for_one_client(serve, store, terret):
 
 def test_a_held_out_episodes_hints_are_in_shadow_and_its_denials_are_not(traffic, store):
     tallies = store.interventions(["layer", "rule", "tool"])
-    assert Tally(2, 0, "guards", rule="limit", tool="refund") in tallies
+    assert Tally(1, 0, "guards", rule="limit", tool="refund") in tallies
     assert Tally(0, 1, "regulation", rule="repeat", tool="find") in tallies
 
 

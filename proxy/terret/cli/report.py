@@ -128,7 +128,8 @@ def _cost(served: Totals) -> Iterator[str]:
     if served.turns:
         tokens = served.prompt_tokens + served.completion_tokens
         yield f"Extra model calls: {served.extra_calls:,}, or {served.extra_calls / served.turns:.2f} a turn."
-        yield f"Tokens spent on them: {_share(served.extra_tokens, tokens)} of {tokens:,}."
+        spent = f"{_share(served.extra_tokens, tokens)} of {tokens:,}" if tokens else "unknown, as no server gave usage"
+        yield f"Tokens spent on them: {spent}."
         yield f"Time spent on them: {served.extra_seconds:,.1f} s of {served.seconds:,.1f} s."
         yield f"Time in Terret's own code: {1000 * served.own_seconds / served.turns:.2f} ms a turn."
 

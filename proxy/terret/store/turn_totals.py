@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 from terret.core.edits import WITHHELD
 from terret.core.messages import Draft
 from terret.core.prices import MOST_TOKENS
-from terret.core.record import Attempt, ModelCall
+from terret.core.record import Attempt, ModelCall, across_attempts
 from terret.store.episodes import StoredEdit, StoredTurn
 
 MINUTE, HOUR, DAY = SPANS = 60, 3600, 86400
@@ -60,23 +60,28 @@ def interventions(turn: StoredTurn) -> Iterator[Intervention]:
     shadow = turn.mode != "on"
     for edit in turn.edits:
         if edit.kind not in ("branch", "rewrite", WITHHELD):
-            idle = shadow or edit.layer in turn.shadowed
+            # Masking, like a deny guard, stays on in a held-out episode.
+            idle = (shadow and edit.layer != "masking") or edit.layer in turn.shadowed
             yield Intervention(edit.layer, edit.kind, edit.rule, _noted_tool(turn, edit), idle)
+    yield from across_attempts([list(_on_attempt(turn, attempt)) for attempt in turn.attempts])
+
+
+def _on_attempt(turn: StoredTurn, attempt: Attempt) -> Iterator[Intervention]:
+    shadow = turn.mode != "on"
     # A deny guard stays on in a held-out episode, whose mode is shadow.
     enforced = len(turn.attempts) > 1 or turn.ending == "denied"
-    for attempt in turn.attempts:
-        for repair in attempt.repairs:
-            idle = shadow or repair.layer in turn.shadowed
-            yield Intervention(repair.layer, repair.kind, repair.rule, _tool(attempt.draft, repair.call), idle)
-        for finding in attempt.findings:
-            idle = finding.shadow or (shadow and finding.effect != "approve" and not (enforced and finding.blocks))
-            yield Intervention(finding.layer, finding.kind, finding.rule, _tool(attempt.draft, finding.call), idle)
-        if attempt.decision.action == "escalate":
-            yield Intervention("control", "escalate", "", _tool(attempt.draft, 0), shadow)
-        elif attempt.decision.action == "check" and _faultless(attempt):
-            # By themselves, the rules never check a draft that has no finding.
-            chooser = "exploration" if attempt.decision.controller == "rules" else attempt.decision.controller
-            yield Intervention("control", "check", chooser, _tool(attempt.draft, 0), shadow)
+    for repair in attempt.repairs:
+        idle = shadow or repair.layer in turn.shadowed
+        yield Intervention(repair.layer, repair.kind, repair.rule, _tool(attempt.draft, repair.call), idle)
+    for finding in attempt.findings:
+        idle = finding.shadow or (shadow and finding.effect != "approve" and not (enforced and finding.blocks))
+        yield Intervention(finding.layer, finding.kind, finding.rule, _tool(attempt.draft, finding.call), idle)
+    if attempt.decision.action == "escalate":
+        yield Intervention("control", "escalate", "", _tool(attempt.draft, 0), shadow)
+    elif attempt.decision.action == "check" and _faultless(attempt):
+        # By themselves, the rules never check a draft that has no finding.
+        chooser = "exploration" if attempt.decision.controller == "rules" else attempt.decision.controller
+        yield Intervention("control", "check", chooser, _tool(attempt.draft, 0), shadow)
 
 
 def figures_of(turn: StoredTurn, changed: bool) -> tuple[float, ...]:

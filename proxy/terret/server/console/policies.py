@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from terret import __version__
 from terret.core.jsontext import JsonObject
 from terret.policy.library import Skill
-from terret.policy.sections.match import Match
 from terret.server.console.commands import commands_for
 from terret.server.console.hits import Hits
 from terret.server.console.rule_sources import sources_of
@@ -30,8 +29,10 @@ def status(proxy: Proxy, given: JsonObject) -> JsonObject:
         "controller": f"auto, {proxy.auto.state.champion.name}" if proxy.auto else loaded.controller.name,
         "explore": proxy.auto.explore if proxy.auto else settings.explore,
         "holdout": settings.holdout,
-        "problems": loaded.problems,
-        "controller_problem": loaded.controller_problem,
+        "revision": loaded.snapshot.revision,
+        "clients": list(settings.access.clients),
+        "reload_failing": bool(loaded.all_problems()),
+        "needs_restart": bool(loaded.needs_restart),
         "broken_guards": len(proxy.guard_health.problems()),
         "store": recorder and {"healthy": recorder.healthy, "dropped": recorder.dropped},
     }
@@ -44,7 +45,8 @@ def policies(proxy: Proxy, scope: Scope) -> JsonObject:
             "name": policy.name,
             "file": policy.file,
             "text": policy.text,
-            "general": policy.sections.match == Match(),
+            "general": policy.sections.match.general,
+            "clients": policy.sections.match.clients,
             "rules": [{**asdict(source), "hits": hits.of(source.layer, source.name)} for source in sources_of(policy)],
         }
         for policy in snapshot.policies
@@ -76,6 +78,8 @@ def _loading(proxy: Proxy) -> JsonObject:
         "loaded_at": loaded.loaded_at,
         "commands": commands_for(proxy),
         "problems": loaded.problems,
-        "warnings": loaded.snapshot.warnings[:50],
+        "warnings": loaded.warnings()[:50],
+        "config_problems": loaded.config_problems,
+        "needs_restart": loaded.needs_restart,
         "controller_problem": loaded.controller_problem,
     }

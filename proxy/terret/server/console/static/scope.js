@@ -1,7 +1,7 @@
 // The scope: the filters that run through all pages. Every link carries them, and every query sends them.
 // To add one, name it here, give it a control in parts/scope.js, and read it in the server's `Scope`.
 
-const NAMES = ["period"];
+const NAMES = ["period", "client"];
 
 export const PERIODS = { hour: "Hour", day: "24 hours", week: "7 days", month: "30 days", all: "All time" };
 

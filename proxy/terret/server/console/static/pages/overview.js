@@ -6,6 +6,7 @@ import { clock, compact, count, day, duration, percent, plural } from "terret/fo
 import { live, liveMark } from "terret/live.js";
 import { barList, columnChart, legend, meter } from "terret/parts/charts.js";
 import { costCard } from "terret/parts/cost.js";
+import { byClient } from "terret/parts/clients.js";
 import { empty, noTraffic } from "terret/parts/empty.js";
 import { scopeControls } from "terret/parts/scope.js";
 import { card, heading, shortList, table } from "terret/parts/widgets.js";
@@ -67,6 +68,7 @@ function sections(data) {
       ),
     ),
     h(".pair", secondLooks(served), byModel(models)),
+    byClient(data.overview.clients),
     costCard(data.costs, served),
   ];
 }

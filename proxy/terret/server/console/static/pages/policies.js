@@ -32,11 +32,11 @@ function policies({ policies, folder, digest, loaded_at, commands }) {
     ];
     return empty("policies", "No policies are loaded", text, commandLine(commands.init));
   }
-  const footnote = h("p.footnote", "Version ", h("code", digest.slice(0, 12)), `, loaded ${moment(loaded_at)}.`);
+  const footnote = h("p.footnote", "Revision ", h("code", digest.slice(0, 12)), `, loaded ${moment(loaded_at)}.`);
   return [policies.map(policyRows), footnote];
 }
 
-function policyRows({ name, file, text, general, rules }) {
+function policyRows({ name, file, text, general, clients, rules }) {
   const row = (id, summary, source) => openingRow(`${name} ${id}`, summary, () => yamlCode(source));
   const ruleRow = ({ layer, name, about, tools, text, hits }) =>
     row(
@@ -54,6 +54,7 @@ function policyRows({ name, file, text, general, rules }) {
     "header",
     h("h2", name),
     badge(general ? "Every request" : "Where it matches"),
+    clients && badge(clients.length ? `Only for ${clients.join(", ")}` : "For no client", "info"),
     h("code.faint", file),
   );
   return h("section.rows.rules", title, rules.map(ruleRow), row("", h("span.soft", "The whole file"), text));

@@ -4,8 +4,13 @@ import { h } from "terret/dom.js";
 import { prose } from "terret/parts/empty.js";
 import { icon } from "terret/parts/icons.js";
 
-export function loadingNotices({ problems, warnings, controller_problem, broken_guards = [] }) {
+export function loadingNotices(loaded) {
+  const { problems, warnings, config_problems, needs_restart, controller_problem, broken_guards = [] } = loaded;
+  const setting = (name) => h("li", h("code", name));
   return [
+    config_problems.length > 0 &&
+      notice("bad", "The config could not be loaded, so the last good one stays", config_problems.map(problem)),
+    needs_restart.length > 0 && notice("warn", "These changes to the config need a restart", needs_restart.map(setting)),
     problems.length > 0 &&
       notice("bad", "The last save could not be loaded, so the version below stays in force", problems.map(problem)),
     controller_problem &&

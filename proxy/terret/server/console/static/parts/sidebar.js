@@ -52,10 +52,12 @@ function describe(status) {
     `Controller: ${status.controller}`,
     status.explore > 0 && `Exploring ${percent(status.explore)}`,
     status.holdout > 0 && `${percent(status.holdout)} held out`,
+    `Revision ${status.revision}`,
     `Version ${status.version}`,
   ];
   return [
-    (status.problems.length > 0 || status.controller_problem) && line("bad", "Reload failed", link("policies")),
+    status.reload_failing && line("bad", "Reload failed", link("policies")),
+    status.needs_restart && line("warn", "Restart needed", link("policies")),
     status.broken_guards > 0 && line("warn", `${plural(status.broken_guards, "guard")} to check`, link("policies")),
     store ? !store.healthy && line("bad", "Store is down") : line("idle", "No store"),
     store?.dropped > 0 && line("warn", `${plural(store.dropped, "turn")} not stored`),

@@ -41,7 +41,11 @@ export function turnSection(turn, episode) {
 
 function header(turn, episode) {
   const tokens = turn.attempts.reduce((sum, { usage }) => sum + usage.prompt + usage.completion, 0);
-  const cost = [tokens > 0 && `${compact(tokens)} tokens`, turn.seconds > 0 && duration(turn.seconds)].filter(Boolean);
+  const cost = [
+    turn.revision && `revision ${turn.revision}`,
+    tokens > 0 && `${compact(tokens)} tokens`,
+    turn.seconds > 0 && duration(turn.seconds),
+  ].filter(Boolean);
   const testable = turn.position > 0 && (turn.attempts.length > 0 || turn.released);
   return h(
     "header",

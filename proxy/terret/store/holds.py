@@ -97,6 +97,9 @@ class Holds(Protocol):
     def find(self, request: bytes) -> tuple[Hold, bytes, bytes] | None:
         """The request's latest open hold, with the digest of its calls and its turn."""
 
+    def any_open(self) -> bool:
+        """Whether `find` could give one, for any request."""
+
     def change(self, hold_id: str, change: Callable[[Hold], Hold]) -> Hold | None:
         """The hold after the change, or None if there is none. Closing it drops its content and its turn."""
 
@@ -138,6 +141,9 @@ class MemoryHolds:
     def find(self, request: bytes) -> tuple[Hold, bytes, bytes] | None:
         found = ((hold, kept.calls, kept.turn) for hold, kept in reversed(self._open()) if kept.request == request)
         return next(found, None)
+
+    def any_open(self) -> bool:
+        return bool(self._open())
 
     def change(self, hold_id: str, change: Callable[[Hold], Hold]) -> Hold | None:
         if hold_id in self._holds:

@@ -54,6 +54,11 @@ class StoredHolds:
             found = connection.execute(query).first()
         return (_hold(found.detail), found.calls, found.turn) if found else None
 
+    def any_open(self) -> bool:
+        query = select(holds.c.id).where(holds.c.request.is_not(None), holds.c.expires > time.time() - JOIN_SECONDS)
+        with self._database.reading() as connection:
+            return connection.execute(query.limit(1)).first() is not None
+
     def change(self, hold_id: str, change: Callable[[Hold], Hold]) -> Hold | None:
         named = holds.c.id == label(hold_id)
         with self._database.writing(durable=True) as connection:

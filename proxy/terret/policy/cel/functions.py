@@ -23,7 +23,7 @@ _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
 _MAY_CHANGE = re.compile(r"(?:update|delete|drop|truncate|create|alter|overwrite|grant|revoke)\b", re.IGNORECASE)
 _SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}]")
 
-_LONGEST_CACHED = 8_000
+_LONGEST_CACHED = 4_000
 _pattern = lru_cache(maxsize=1024)(Pattern)
 
 
@@ -92,15 +92,18 @@ def _extreme(choose: Callable[[Any], Any]) -> Function:
     return Function(lambda *values: choose(values[0] if len(values) == 1 else values), "any any? any? any?")
 
 
-@lru_cache(maxsize=256)
-def _captured(text: str, pattern: str) -> str | None:
-    return _pattern(pattern).capture(text)
+def _remembered(search: Callable[..., Any]) -> Callable[..., Any]:
+    """RE2 is slow to call, and rules put the same questions to a tool's name or the task on every turn."""
+    cached = lru_cache(maxsize=256)(search)
+    return lambda *texts: (cached if sum(map(len, texts)) <= _LONGEST_CACHED else search)(*texts)
+
+
+_captured = _remembered(lambda text, pattern: _pattern(pattern).capture(text))
 
 
 def _capture(text: str, pattern: str) -> str:
-    """A `let` takes the same words from the task on every turn, and RE2 is slow to call."""
-    captured = _captured if len(text) + len(pattern) <= _LONGEST_CACHED else _captured.__wrapped__
-    if (found := captured(text, pattern)) is None:
+    found: str | None = _captured(text, pattern)
+    if found is None:
         raise MissingError(f"nothing matches `{pattern}`")
     return found
 
@@ -172,11 +175,11 @@ FUNCTIONS: dict[str, Function] = {
     "contains": Function(str.__contains__, "string string"),
     "startsWith": Function(str.startswith, "string string"),
     "endsWith": Function(str.endswith, "string string"),
-    "matches": Function(lambda text, pattern: _pattern(pattern).search(text), "string string"),
+    "matches": Function(_remembered(lambda text, pattern: _pattern(pattern).search(text)), "string string"),
     "capture": Function(_capture, "string string"),
     "captures": Function(lambda text, pattern: _pattern(pattern).captures(text), "string string"),
     "replaceMatches": Function(
-        lambda text, pattern, new: _pattern(pattern).replace(text, new, MAX_SIZE), "string string string"
+        _remembered(lambda text, pattern, new: _pattern(pattern).replace(text, new, MAX_SIZE)), "string string string"
     ),
     "escapePattern": Function(lambda text: _SPECIAL.sub(r"\\\g<0>", text), "string"),
     "lowerAscii": Function(str.lower, "string"),

@@ -1,6 +1,7 @@
 """The calls that wait for a person, as one process sees them."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,9 @@ T = TypeVar("T")
 
 POLL_SECONDS = 0.25
 _STORE_SECONDS = 15.0
+_TRUSTED_SECONDS = 0.35
+"""How long the store's answer that no hold is open stands. The SDKs wait longer before they repeat a request. One
+that reaches another replica sooner asks the model again, and still joins the hold if it gets the same calls."""
 _redactor = lru_cache(maxsize=1)(Redactor)
 
 
@@ -34,6 +38,7 @@ class ApprovalQueue:
         self.notifier = Notifier(settings.approval_webhook, settings.console_url, metrics)
         # Model requests need the loop's own threads, so a slow store must never fill those.
         self._threads = ThreadPoolExecutor(4 if recorder else 1, "terret-approvals")
+        self._none_open_at = self._added_at = -math.inf
         self._watched: set[str] = set()
         self._poll: asyncio.Task[dict[str, Hold]] | None = None
         self._decided = asyncio.Event()
@@ -56,6 +61,26 @@ class ApprovalQueue:
                 return await asyncio.get_running_loop().run_in_executor(self._threads, on_holds)
         except TimeoutError:
             raise StoreUnavailable("The store did not answer in time.") from None
+
+    async def add(self, hold: Hold, request: bytes, calls: bytes, turn: bytes) -> Hold:
+        try:
+            return await self.run(lambda holds: holds.add(hold, request, calls, turn))
+        finally:
+            self._added_at = time.monotonic()
+
+    async def find(self, request: Callable[[], bytes], seconds: float) -> tuple[Hold, bytes, bytes] | None:
+        """Nearly always there is no hold at all, and a busy server need not ask the store that on every turn."""
+        now = time.monotonic()
+        if self._none_open_at > max(self._added_at, now - _TRUSTED_SECONDS):
+            return None
+
+        def look(holds: Holds) -> tuple[Hold, bytes, bytes] | None:
+            if holds.any_open():
+                return holds.find(request())
+            self._none_open_at = now
+            return None
+
+        return await self.run(look, seconds)
 
     async def decide(self, approval_id: str, approved: bool, by: str, reason: str) -> tuple[Hold | None, bool]:
         """The approval's hold, and whether this decision is the one that stands."""

@@ -45,7 +45,6 @@ class Waiter:
     def __init__(self, proxy: Proxy, inbound: Inbound, document: Document, episode_name: str) -> None:
         self._proxy, self._queue, self._inbound = proxy, proxy.approvals, inbound
         self._document, self._episode_name = document, episode_name
-        self._name = secrets.token_hex(8)
         self.joined: Hold | None = None
         """The hold that an earlier request left, until this one waits for it or gives it up."""
         self._joined_calls = b""
@@ -56,7 +55,7 @@ class Waiter:
         if not (self._proxy.loaded.snapshot.for_client(client).asks_people and self._proxy.denies(client, mode)):
             return None
         with suppress(StoreUnavailable):
-            found = await self._queue.run(lambda holds: holds.find(self._request), _FIND_SECONDS)
+            found = await self._queue.find(lambda: self._request, _FIND_SECONDS)
             if found and (turn := HeldTurn.load(found[2])):
                 self.joined, self._joined_calls, _ = found
                 return turn
@@ -84,6 +83,10 @@ class Waiter:
         for result in [str(approval.status) for approval in approvals_in(answer)] or ["failed"]:
             self._proxy.metrics.approvals(self._inbound.owner, result).inc()
         return answer
+
+    @cached_property
+    def _name(self) -> str:
+        return secrets.token_hex(8)
 
     @cached_property
     def _request(self) -> bytes:
@@ -120,7 +123,7 @@ class Waiter:
         last_try = time.monotonic() + _ADD_SECONDS
         while True:
             try:
-                return await self._queue.run(lambda holds: holds.add(hold, self._request, calls, turn))
+                return await self._queue.add(hold, self._request, calls, turn)
             except StoreUnavailable:
                 if time.monotonic() > last_try:
                     raise

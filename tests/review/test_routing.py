@@ -2,6 +2,7 @@ import json
 
 import pytest
 from aiohttp import web
+from structlog.testing import capture_logs
 
 from terret.control.routing import Budget, Moment, RoutingFile, load_routing, rank_of
 from terret.core.errors import UserError
@@ -76,6 +77,18 @@ async def test_the_usual_model_answers_when_the_expert_fails(tmp_path):
         await rig.ask(looked(True))
         assert models(rig) == ["big", "m", "m"]
         assert [await rig.metric("routed_turns_total", result=each) for each in ("failed", "over-budget")] == [1, 1]
+
+
+async def test_the_operator_is_told_each_time_that_the_expert_starts_to_fail(tmp_path):
+    missing, answer = {"error": {"message": "no such model"}, "status": 404}, reply("No.")
+    async with serving(tmp_path, FINAL, budget=1) as rig:
+        warnings = []
+        for replies in [missing, answer], [missing, answer], [answer], [missing, answer]:
+            rig.upstream.script(*replies)
+            with capture_logs() as logged:
+                await rig.ask(looked(True))
+            warnings.append(sum("The expert gave no reply" in entry["event"] for entry in logged))
+    assert warnings == [1, 0, 0, 1]
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,11 @@ from terret.engine.commands import TurnConfig
 from terret.engine.escalation import Escalation, ExpertOffer
 from terret.engine.server_history.cache import ExpandedRequest
 from terret.server.inbound import Inbound
+from terret.server.logs import log
 from terret.server.metrics import Metrics
 from terret.server.settings import Settings
+
+_FAILING = "The expert gave no reply, so turns go on without it. Check its name, its route and its key."
 
 
 class ExpertRouting:
@@ -22,6 +25,7 @@ class ExpertRouting:
         self.budget = Budget(share if settings.expert_budget is None else settings.expert_budget, len(self._moments))
         self._offer = ExpertOffer(settings.expert, self.budget, last_attempt=file is None)
         self._routed = metrics.routed
+        self._failing = False
 
     def reroute(self, settings: Settings) -> None:
         if (route := settings.routes.find(settings.expert)) is None:
@@ -44,8 +48,13 @@ class ExpertRouting:
         return ExpertOffer(self._offer.model, self.budget, routed=True)
 
     def count(self, client: str, escalation: Escalation) -> None:
+        """Agents never see the expert's errors, so the operator is told of the first in each run of them."""
         if result := escalation.result:
             self._routed(client, "cancelled" if result == "awaited" else result).inc()
+        if result == "failed" and not self._failing:
+            log.warning(_FAILING, model=self._offer.model)
+        if result in ("answered", "failed"):
+            self._failing = result == "failed"
 
     def _can_move(self, inbound: Inbound, expanded: ExpandedRequest) -> bool:
         """The expert must see the whole history, and the usual model must be able to go on from its reply."""

@@ -32,7 +32,7 @@ QUERIES = (
     ),
     *("episodes?text=order", "episodes?text=orde"),
     *("timeline?episode=e500", f"timeline?episode=long&turn={LONG_EPISODE}"),
-    *("policies?period=month", "skills?period=month", "runs", "questions"),
+    *("policies?period=month", "skills?period=month", "proposals", "questions"),
 )
 
 

@@ -16,7 +16,7 @@ from tests.support.desk import MANAGER, TOO_MUCH, api, desk, turn
 from tests.support.rig import ADMIN_TOKEN
 
 CLIENTS = Access({"ann": "key-of-ann", "bob": "key-of-bob"})
-QUERIES = ("status", "overview", "episodes", "timeline", "policies", "skills", "runs", "questions", "nothing")
+QUERIES = ("status", "overview", "episodes", "timeline", "policies", "skills", "proposals", "questions", "nothing")
 ROUTES = [
     *("GET episodes/e", "DELETE episodes/e", "PUT episodes/e", "GET episodes", "GET feedback", "GET "),
     *(f"GET console/{name}" for name in QUERIES),

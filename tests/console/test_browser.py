@@ -1,12 +1,9 @@
-"""The console in headless Chromium. These skip without one on PATH, unless TERRET_TEST_BROWSER=required."""
-
-import os
-import shutil
+"""The console in a browser, each test on a new store."""
 
 import pytest
 import pytest_asyncio
 from msgspec.structs import replace
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from terret.control.auto import AutoState, Contender, Side, Trial
 from terret.core.jsontext import dumps
@@ -16,30 +13,16 @@ from terret.server.api.storage import store_of
 from terret.server.auto_controller import AutoController
 from terret.store.questions import ContextLine, ExpertAnswer, Option, ReviewQuestion
 from tests.support import approving
+from tests.support.browser import signed_in, visit
 from tests.support.chat import call, reply, step, system, user
 from tests.support.desk import MANAGER, MISTYPED, TOO_MUCH, api, desk, turn
 from tests.support.rig import ADMIN_TOKEN
 from tests.support.rollouts import CHECKS_EVERY_DRAFT
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module")]
-expect.set_options(timeout=30_000)
 
 PAGES = ("overview", "episodes", "policies", "skills", "failures", "proposals", "review", "approvals", "learning")
-FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 MARKUP = "<img src=x onerror=alert(1)><u>x</u>"
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if path is None:
-        (pytest.fail if os.environ.get("TERRET_TEST_BROWSER") == "required" else pytest.skip)(
-            "Chromium is not on PATH."
-        )
-    async with async_playwright() as playwright:
-        started = await playwright.chromium.launch(executable_path=path, args=FLAGS)
-        yield await started.new_context()
-        await started.close()
 
 
 @pytest_asyncio.fixture(loop_scope="module")
@@ -50,22 +33,8 @@ async def rig(tmp_path):
 
 @pytest_asyncio.fixture(loop_scope="module")
 async def page(browser, rig):
-    """Signed in. A script's error, a breach of the security policy or a request to elsewhere fails the test."""
-    opened, faults = await browser.new_page(), []
-    opened.on("pageerror", faults.append)
-    opened.on("console", lambda said: "Failed to load resource" in said.text or faults.append(said.text))
-    opened.on("request", lambda sent: sent.url.startswith((rig.url, "data:", "blob:")) or faults.append(sent.url))
-    opened.on("response", lambda got: got.status == 500 and faults.append(got.url))
-    await opened.goto(f"{rig.url}/terret/#token={ADMIN_TOKEN}")
-    await opened.wait_for_selector("main[aria-busy=false]")
-    yield opened
-    await opened.close()
-    assert not faults
-
-
-async def visit(page, place):
-    await page.evaluate("place => { location.hash = `#/${place}` }", place)
-    await page.wait_for_selector(f".page[data-page={place.partition('?')[0]}]")
+    async with signed_in(browser, rig) as opened:
+        yield opened
 
 
 def leave_a_run(rig, text):

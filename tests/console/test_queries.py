@@ -61,7 +61,7 @@ async def test_a_store_without_content_still_gives_a_timeline(tmp_path):
 
 async def test_a_malformed_query_is_a_400(shop):
     asked = [("overview", {"period": "eon"}), ("episodes", {"offset": "x"}), ("episodes", {"result": "x"})]
-    for name, params in [*asked, ("timeline", {}), ("runs", {"run": "x"})]:
+    for name, params in [*asked, ("timeline", {}), ("proposals", {"run": "x"})]:
         assert (await api(shop, f"GET console/{name}", **params))[0] == 400
     for name in ("test", "answer"):
         assert (await api(shop, f"POST console/{name}", []))[0] == 400

@@ -18,7 +18,7 @@ from terret.core.errors import UserError
 from terret.core.jsontext import dumps
 from terret.core.printable import printable
 from terret.offline.authoring.saved_requests import read_tools
-from terret.offline.evolve.apply import apply, pending, undo
+from terret.offline.evolve.apply import ACCEPTED, apply, pending, undo
 from terret.offline.evolve.benchmark import Benchmark, benchmarked
 from terret.offline.evolve.out_folder import PLUGINS, RECORD, Folders, check_out, plugins_of, read_run, write_out
 from terret.offline.evolve.pipeline import NO_REWARDS, evolve, require_enough
@@ -29,6 +29,7 @@ from terret.offline.evolve.workspace.layout import BRIEF, RULES, Material, lay_o
 from terret.offline.evolve.workspace.rounds import Rounds
 from terret.offline.evolve.workspace.rule_book import RuleBook
 from terret.offline.opening import open_store
+from terret.offline.review.corrections import is_withdrawn
 from terret.offline.trajectories import NEWEST, Trajectory, trajectories_of
 from terret.policy.loading import load
 from terret.policy.plugins.loading import loaded_folder
@@ -93,7 +94,7 @@ def command(
     if out is None:
         raise click.UsageError("Missing option '--out'.")
     if action == "apply":
-        return _apply(out, base, yes)
+        return _apply(out, base, store, yes)
     if action == "undo":
         return _echo([f"Undone. The files that were live are in {undo(out)}."])
     check_out(out, base)
@@ -108,7 +109,7 @@ def command(
         asked = Proposer(models_of(upstream, config, max_calls, proposer), proposer) if proposer else None
         record = _mined(store, base, asked, benchmark)
     echo_moved(write_out(record, out, *base))
-    return _echo(summary_of(_shown_in_console(record, store, began) if record.episodes else record, out, base))
+    return _echo(summary_of(_shown_in_console(record, store, began, out) if record.episodes else record, out, base))
 
 
 def _check_flags(
@@ -175,25 +176,49 @@ def _mined(store: str | None, base: Folders, proposer: Proposer | None, benchmar
         return benchmarked(record, benchmark)
 
 
-def _shown_in_console(record: RunRecord, store: str | None, began: float) -> RunRecord:
+def _shown_in_console(record: RunRecord, store: str | None, began: float, out: Path) -> RunRecord:
     try:
         with open_store(store) as opened:
-            if not opened.add_run(dumps(record), began):
+            if not opened.add_run(dumps(replace(record, out=str(out.absolute()))), began):
                 raise UserError("It may quote an episode that was deleted meanwhile.")
     except UserError as error:
         return replace(record, remarks=(*record.remarks, f"The console will not show this run. {error}"))
     return record
 
 
-def _apply(out: Path, live: Folders, approved: bool) -> None:
+def _settled(run: RunRecord, live: Folders, store: str | None) -> dict[str, str]:
+    """The run's edits that the console has settled since, each with the reason."""
+    try:
+        with open_store(store) as opened:
+            rejected, answers = opened.rejections(), [each.answer for each in opened.questions() if each.answer]
+    except UserError:
+        if store:
+            raise
+        rejected, answers = set(), []
+    placed = {file.stem for folder in live for file in (folder / ACCEPTED).glob("*")}
+    settled = {}
+    for edit in (proposal.edit for proposal in run.proposals if proposal.verdict != "rejected"):
+        if edit.name in placed:
+            settled[edit.name] = "it was accepted in the console"
+        elif edit.name in rejected:
+            settled[edit.name] = "it was rejected in the console"
+        # The default store may not be the run's, and then would lack every answer.
+        elif store and is_withdrawn(edit, answers):
+            settled[edit.name] = "its answer was withdrawn"
+    return settled
+
+
+def _apply(out: Path, live: Folders, store: str | None, approved: bool) -> None:
     own = loaded_folder()
     if code := [name for name in plugins_of(read_run(out).proposals) if not (own and Path(own, name).exists())]:
         raise UserError(
             f"Terret does not install code. Read {', '.join(code)} in {out / PLUGINS}, copy it into your own plug-ins "
             "folder, and restart the server. Then name that folder here with --plugins."
         )
-    _echo(pending(out).split("\n"))
+    if left_out := _settled(read_run(out), live, store):
+        _echo(f"Left out, since {why}: {name}" for name, why in left_out.items())
+    _echo(pending(out, left_out).split("\n"))
     if not approved:
         click.confirm(f"Add these files to {live.policies} and {live.skills}?", abort=True)
-    added = " and ".join(map(str, apply(out, live)))
+    added = " and ".join(map(str, apply(out, live, left_out)))
     _echo([f"Added {added}. Take it back with: terret evolve --out {quote(str(out))} --undo"])

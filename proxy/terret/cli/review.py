@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from terret.cli.model_options import model_options, models_of
 from terret.cli.options import FOLDER, option, policies_option, skills_option, store_option
@@ -80,7 +81,7 @@ def command(
             _ask_model(opened, asked, models, expert)
         elif ask:
             _interview(opened, asked)
-        record = _corrected(opened, ranking, runs, base)
+        record = _corrected(opened, ranking, runs, base, out)
     if out:
         routing = routing_of(ranking, budget)
         echo_moved(write_out(record, out, policies, skills, routing.dump() if routing.moments else b""))
@@ -148,14 +149,16 @@ def _take_rule(store: Store, decision: DecisionPoint, question: ReviewQuestion, 
         click.echo(printable(fault))
 
 
-def _corrected(store: Store, ranking: Ranking, runs: Sequence[Trajectory], base: Snapshot) -> RunRecord:
+def _corrected(
+    store: Store, ranking: Ranking, runs: Sequence[Trajectory], base: Snapshot, out: Path | None
+) -> RunRecord:
     questions = store.questions()
     corrections = corrections_of(ranking, questions)
     with progress("Replaying") as advance:
         proposals = proposals_of(corrections, runs, base, advance)
     record = record_of("review", runs, proposals)
     if record.proposals:
-        if not store.add_run(dumps(record)):
+        if not store.add_run(dumps(replace(record, out=str(out.absolute()) if out else ""))):
             click.echo("The console will not show this run. It may quote an episode that was deleted meanwhile.")
         click.echo(f"\nProposals from {len(corrections)} answers")
     for proposal in record.proposals:

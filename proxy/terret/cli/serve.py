@@ -47,6 +47,7 @@ To see it work with no model, run `terret demo`."""
 @policies_option
 @skills_option
 @skill_embeddings_option
+@option("--allow-writes", is_flag=True, help="Let the console add proposals to those folders, and take them out.")
 @option("--mode", type=click.Choice(get_args(Mode)), default="on", help="Shadow watches and changes nothing.")
 @option("--config", type=click.Path(dir_okay=False, path_type=Path), help="A YAML file of upstreams and clients.")
 @option("--emulate-tools", is_flag=True, help="Write tools into the prompt, for a model without tool calling.")

@@ -23,6 +23,8 @@ class Settings:
     port: int = 8484
     access: Access = field(default_factory=Access)
     admin_token: str = field(default="", repr=False)
+    allow_writes: bool = False
+    """The console may add proposals to the policies and skills, and take them out."""
     mode: Mode = "on"
     emulate_tools: bool = False
     controller: str = "rules"

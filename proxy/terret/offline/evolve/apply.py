@@ -1,6 +1,7 @@
 """`evolve --apply` and `--undo`: add a run's files to the user's own, and take them out again."""
 
 import shutil
+from collections.abc import Container
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Literal
@@ -12,25 +13,35 @@ from terret.core.jsontext import dumps
 from terret.offline.evolve.out_folder import RECEIPT, Folders, batch_name, diff, plain_errors, read_run
 from terret.policy.loading import load
 
+ACCEPTED = "accepted"
+"""The subfolder of the policies and of the skills for edits that were accepted one at a time, in the console."""
+
 
 class _Receipt(msgspec.Struct):
     version: Literal[1]
     folders: list[str]
 
 
-def pending(out: Path) -> str:
+def pending(out: Path, left_out: Container[str] = ()) -> str:
     """The diff that `apply` would make. Raises `UserError` if there is none, or the files no longer load."""
     batch = read_run(out).batch
     if (out / RECEIPT).exists():
         raise UserError(f"The run in {out} is already applied. Take it back with --undo.")
     load(*Folders.inside(out))
-    if not (changes := diff(out, batch)):
+    if not (changes := diff(out, batch, left_out=left_out)):
         raise UserError(f"The run in {out} has no edits to apply.")
     return changes
 
 
-def apply(out: Path, live: Folders) -> list[Path]:
-    """Each folder arrives by one rename, so a server that is watching never loads half of it."""
+def apply(out: Path, live: Folders, left_out: Container[str] = ()) -> list[Path]:
+    """Each folder arrives by one rename, so a server that is watching never loads half of it.
+
+    `left_out` holds the names of edits.
+    """
+
+    def ignored(folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if Path(name).stem in left_out]
+
     batch, name = read_run(out).batch, batch_name(live)
     pairs = zip(Folders.inside(out), live, strict=True)
     moves = {theirs.absolute() / name: ours / batch for ours, theirs in pairs if (ours / batch).is_dir()}
@@ -40,7 +51,7 @@ def apply(out: Path, live: Folders) -> list[Path]:
             for target, source in moves.items():
                 target.parent.mkdir(parents=True, exist_ok=True)
                 with TemporaryDirectory(dir=target.parent, prefix=".") as hidden:
-                    shutil.copytree(source, Path(hidden, name)).rename(target)
+                    shutil.copytree(source, Path(hidden, name), ignore=ignored).rename(target)
         except BaseException:
             undo(out)
             raise

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from terret.offline.evolve.error_clusters import cluster_errors, recurring_errors
 from terret.offline.evolve.miners.interventions import interventions_in
-from terret.offline.evolve.proposals import Group, GroupKind, Layer, Proposal, first_places
+from terret.offline.evolve.proposals import Group, GroupKind, Layer, Proposal, episode_places
 from terret.offline.trajectories import Move, Trajectory, TurnRef
 
 _MOST_GROUPS = 50
@@ -63,7 +63,7 @@ def _silent(runs: Sequence[Trajectory], accepted: Sequence[Proposal]) -> Iterato
 
 def _group(kind: GroupKind, tool: str, title: str, places: Sequence[TurnRef]) -> Group:
     episodes, tasks = len({(place.episode, place.owner) for place in places}), len({place.task for place in places})
-    return Group(kind=kind, tool=tool, title=title, episodes=episodes, tasks=tasks, places=first_places(places))
+    return Group(kind=kind, tool=tool, title=title, episodes=episodes, tasks=tasks, places=episode_places(places))
 
 
 def _assigned(group: Group, accepted: Sequence[Proposal]) -> Group:

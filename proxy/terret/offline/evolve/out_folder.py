@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import unified_diff
 from hashlib import sha256
@@ -171,11 +171,11 @@ def _digests(out: Path, names: Sequence[str]) -> dict[str, str]:
     }
 
 
-def diff(out: Path, batch: str, plugins: Iterable[str] = ()) -> str:
+def diff(out: Path, batch: str, plugins: Iterable[str] = (), left_out: Container[str] = ()) -> str:
     """The patch of the run's files as they are now, with whatever the user has changed or deleted."""
     lines: list[str] = []
     files = [folder / batch / name for folder in Folders.inside(out) for name in sorted(_visible_files(folder / batch))]
-    for file in (*(out / PLUGINS / name for name in plugins), *files):
+    for file in (*(out / PLUGINS / name for name in plugins), *(file for file in files if file.stem not in left_out)):
         added = [f"{line}\n" for line in file.read_text(encoding="utf-8-sig").removesuffix("\n").split("\n")]
         lines += unified_diff([], added, "/dev/null", f"b/{file.relative_to(out).as_posix()}")
     return "".join(lines)

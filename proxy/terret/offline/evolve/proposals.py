@@ -1,7 +1,7 @@
 """Edits, proposals and the record of a run. Plain data, written as JSON with msgspec."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import Literal, get_args
 
@@ -18,7 +18,7 @@ GroupKind = Literal["error", "rejected", "repair", "silent"]
 """A tool's error, a draft that Terret sent back, a repair, or episodes that failed with no error to show for it."""
 Basis = Literal["errors", "rewards", "benchmark", ""]
 
-_PLACES = 12
+_PLACES, _EPISODES = 12, 1000
 
 
 class Edit(Struct, frozen=True, kw_only=True):
@@ -77,7 +77,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     gain: float | None = None
     """The change in the score of `--evaluate`."""
     fires_at: tuple[TurnRef, ...] = ()
-    """In a run's record, only the first few."""
+    """In a run's record, one for each episode. If it was rejected, only the first few."""
     false_alarms_at: tuple[TurnRef, ...] = ()
     costs: tuple[str, ...] = ()
     """Such as "prose no longer streams"."""
@@ -94,10 +94,8 @@ class Proposal(Struct, frozen=True):
 
     def brief(self) -> "Proposal":
         """For the record, with its lists cut short."""
-        found = self.evidence
-        found = replace(
-            found, fires_at=first_places(found.fires_at), false_alarms_at=first_places(found.false_alarms_at)
-        )
+        found, some = self.evidence, first_places if self.verdict == "rejected" else episode_places
+        found = replace(found, fires_at=some(found.fires_at), false_alarms_at=some(found.false_alarms_at))
         return replace(self, edit=replace(self.edit, mined_from=(), seen=()), evidence=found)
 
 
@@ -110,7 +108,7 @@ class Group(Struct, frozen=True, kw_only=True):
     episodes: int
     tasks: int
     places: tuple[TurnRef, ...]
-    """The first few."""
+    """One for each episode."""
     layer: Layer | None = None
     """The earliest layer with an edit for it."""
     edits: tuple[str, ...] = ()
@@ -136,6 +134,8 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     failures: int
     batch: str = ""
     """The subfolder of `policies` and of `skills` that holds its files."""
+    out: str = ""
+    """In the console's copy, the folder that it was written to."""
     digests: dict[str, str] = field(default_factory=dict)
     """Of the files that it wrote, by which the next run tells that a person has changed them."""
     groups: tuple[Group, ...] = ()
@@ -151,6 +151,14 @@ def first_places(places: Iterable[TurnRef]) -> tuple[TurnRef, ...]:
     for place in places:
         firsts.setdefault(place.task, place)
     return tuple(firsts.values())[:_PLACES]
+
+
+def episode_places(places: Sequence[TurnRef]) -> tuple[TurnRef, ...]:
+    """One for each episode, up to a thousand. Different tasks come first."""
+    firsts: dict[tuple[str, str], TurnRef] = {}
+    for place in (*first_places(places), *places):
+        firsts.setdefault((place.episode, place.owner), place)
+    return tuple(firsts.values())[:_EPISODES]
 
 
 def name_of(*words: str, unique: object = "") -> str:

@@ -1,7 +1,7 @@
 """From an expert's answers to proposals. An answer is a guard if its condition passes the judge, and else a note."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from terret.offline.evolve.backtest import backtest, with_edits
 from terret.offline.evolve.guard_tests import with_tests
 from terret.offline.evolve.judge import judge
 from terret.offline.evolve.policy_text import as_template, note_policy, skill_text
-from terret.offline.evolve.proposals import Edit, Layer, Proposal, name_of
+from terret.offline.evolve.proposals import Edit, Evidence, Layer, Proposal, name_of
 from terret.offline.review.decisions import DecisionPoint, Ranking
 from terret.offline.review.questions import clipped
 from terret.offline.trajectories import Move, Trajectory
@@ -22,6 +22,7 @@ from terret.store.questions import ExpertAnswer, ReviewQuestion
 _FACT = re.compile(r"\bfacts\.(\w+)")
 _CALL = re.compile(r"([^\s(]+)\(")
 _LONGEST_REQUEST = 300
+_UNJUDGED = "It only changes the prompt, so replay cannot tell whether it would have helped these runs, or any others."
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,17 @@ class Correction:
     @property
     def stem(self) -> str:
         """The names of its edits begin with this."""
-        return name_of("expert", self.tool, unique=[self.rule, self.when])
+        return _stem(self.tool, self.rule, self.when)
+
+
+def is_withdrawn(edit: Edit, answers: Sequence[ExpertAnswer]) -> bool:
+    """It was made of an answer that is no longer among these."""
+    stems = (_stem(edit.tool, " ".join(answer.rule.split()), answer.when.strip()) for answer in answers)
+    return edit.source == "expert" and not any(map(edit.name.startswith, stems))
+
+
+def _stem(tool: str, rule: str, when: str) -> str:
+    return name_of("expert", tool, unique=[rule, when])
 
 
 def correction_of(decision: DecisionPoint, question: ReviewQuestion, answer: ExpertAnswer) -> Correction:
@@ -85,9 +96,9 @@ def fault_in_condition(question: ReviewQuestion, answer: ExpertAnswer) -> str:
     return _fault_on_loading(_guard(Correction(question.task, answer.rule or "No.", answer.when.strip(), (), ()), tool))
 
 
-def _fault_on_loading(guard: Edit) -> str:
+def _fault_on_loading(edit: Edit) -> str:
     try:
-        with_edits(Snapshot(), [guard])
+        with_edits(Snapshot(), [edit])
     except PolicyError as error:
         return " ".join(f"{problem.message} {problem.fix}".strip() for problem in error.problems)
     return ""
@@ -104,7 +115,7 @@ def proposals_of(
     kept = with_tests([proposal for proposal in judged if proposal.verdict == "kept"], runs, base)
     unmet = [each for each in corrections if not _that_fit([proposal.edit for proposal in kept], each)]
     failed = (next((p for p in judged if p.edit.name.startswith(each.stem)), None) for each in unmet)
-    words = judge([_note_or_skill(each, runs) for each in unmet], runs, base)
+    words = _unjudged(unmet)
     return list({proposal.edit.name: proposal for proposal in (*kept, *words, *filter(None, failed))}.values())
 
 
@@ -130,14 +141,21 @@ def _guard(correction: Correction, tool: str = "") -> Edit:
     return _edit(correction, name, "guards", policy)
 
 
-def _note_or_skill(correction: Correction, runs: Sequence[Trajectory]) -> Edit:
+def _unjudged(corrections: Sequence[Correction]) -> Iterator[Proposal]:
+    """Words alone have the expert's authority, and no evidence but the runs that the question was about."""
+    for stem in dict.fromkeys(each.stem for each in corrections):
+        alike = [each for each in corrections if each.stem == stem]
+        edit, places = _note_or_skill(alike[0]), [move.place for each in alike for move in each.wrong]
+        episodes, tasks = {(place.episode, place.owner) for place in places}, {place.task for place in places}
+        evidence = Evidence(failures=len(episodes), tasks=len(tasks), fires_at=tuple(places))
+        fault = _fault_on_loading(edit)
+        yield Proposal(edit, "rejected" if fault else "untested", fault or _UNJUDGED, evidence)
+
+
+def _note_or_skill(correction: Correction) -> Edit:
     """A note on the tool that was misused or neglected. With no such tool, a skill for requests like this one."""
     if tool := correction.tool or next((move.tool for move in correction.right if move.tool), ""):
-        tasks = {run.task for run in runs if any(move.tool == tool for move in run.moves)}
-        failed = [run for run in runs if run.failed and run.task in tasks and run.moves]
-        moves = (next((move for move in run.moves if move.tool == tool), run.moves[-1]) for run in failed)
-        edit = _edit(correction, f"{correction.stem}-note", "contract", _note(correction, tool))
-        return replace(edit, seen=tuple(move.place for move in moves))
+        return _edit(correction, f"{correction.stem}-note", "contract", _note(correction, tool))
     name = f"{correction.stem}-skill"
     request = next((move.trajectory.request for move in (*correction.wrong, *correction.right)), "")
     words = " ".join(word for word in clipped(request, _LONGEST_REQUEST).split() if not re.search(r"[\d@]", word))

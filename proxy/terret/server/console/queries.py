@@ -6,7 +6,17 @@ from typing import Any
 import msgspec
 
 from terret.core.errors import UserError
-from terret.server.console import controller, learning, overview, policies, policy_tests, timeline, verdicts
+from terret.server.console import (
+    controller,
+    decisions,
+    overview,
+    policies,
+    policy_tests,
+    review,
+    runs,
+    timeline,
+    verdicts,
+)
 from terret.server.console.scope import Scope
 from terret.server.errors import RefusedError
 from terret.server.proxy import Proxy
@@ -21,11 +31,13 @@ _QUERIES: dict[str, tuple[Callable[[Proxy, Any], object], type]] = {
     "GET policies": (policies.policies, Scope),
     "GET skills": (policies.skills, policies.SkillSearch),
     "POST test": (policy_tests.make_test, policy_tests.PolicyTestQuery),
-    "GET runs": (learning.runs, learning.RunQuery),
+    "GET failures": (runs.failures, runs.RunQuery),
+    "GET proposals": (runs.proposals, runs.RunQuery),
+    "POST decision": (decisions.decide, decisions.DecisionQuery),
     "GET controller": (controller.controller, dict),
     "POST freeze": (controller.freeze, controller.FreezeQuery),
-    "GET questions": (learning.questions, dict),
-    "POST answer": (learning.answer, learning.AnswerQuery),
+    "GET questions": (review.questions, dict),
+    "POST answer": (review.answer, review.AnswerQuery),
 }
 
 

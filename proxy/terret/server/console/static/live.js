@@ -28,20 +28,23 @@ export async function live({ load, draw, seconds, signal, marked = true }) {
     if (text !== seen) draw(data);
     seen = text;
   }
-  async function tick() {
-    if (signal.aborted) return;
-    const began = performance.now();
+  async function again() {
     try {
-      if (!document.hidden) await refresh();
+      await refresh();
     } catch (error) {
       if (!(error instanceof Refusal || signal.aborted)) throw error;
     }
+  }
+  async function tick() {
+    if (signal.aborted) return;
+    const began = performance.now();
+    if (!document.hidden) await again();
     // The server has model requests to serve, so a costly view is asked for less often.
     setTimeout(tick, Math.min(Math.max(seconds * 1000, 20 * (performance.now() - began)), LONGEST_PAUSE));
   }
   await refresh();
   setTimeout(tick, seconds * 1000);
-  return refresh;
+  return again;
 }
 
 /** Runs `work` once typing has paused, and aborts the run before it. */

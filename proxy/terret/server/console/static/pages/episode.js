@@ -102,7 +102,7 @@ function header(episode, redraw) {
       ["Tokens", episode.tokens > 0 && compact(episode.tokens)],
       ["Reward", episode.reward !== null && rounded(episode.reward)],
       ["Started", served && moment(episode.started)],
-      ["Lasted", served && duration(episode.ended - episode.started)],
+      ["Lasted", served && episode.ended > episode.started && duration(episode.ended - episode.started)],
       ["Source", episode.imported && "Imported"],
       ["Trial", episode.held_out && "Held out"],
       ["Parent", episode.parent && other(episode.parent)],

@@ -41,7 +41,7 @@ export function toast(text, tone = "good", undo = null) {
     undo && h("button.more", { onclick }, "Undo"),
   );
   (document.querySelector("dialog[open]") ?? document.body).append(element);
-  setTimeout(() => element.remove(), undo ? 15_000 : tone === "bad" ? 8000 : 3000);
+  setTimeout(() => element.remove(), undo || tone !== "good" ? 15_000 : 3000);
 }
 
 /** A handler that runs one piece of work at a time, and says what went wrong if anything does. */

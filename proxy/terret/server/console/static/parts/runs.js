@@ -3,10 +3,8 @@
 import { h } from "terret/dom.js";
 import { count, moment } from "terret/format.js";
 import { prose } from "terret/parts/empty.js";
-import { facts, select } from "terret/parts/widgets.js";
+import { facts, select, shortList } from "terret/parts/widgets.js";
 import { episodeLink, link } from "terret/route.js";
-
-export const EVOLVE = "terret evolve --out evolved";
 
 export function runPicker(page, { runs, run }) {
   const options = runs.map(({ time, command }) => [String(time), `${command}, ${moment(time)}`]);
@@ -24,8 +22,11 @@ export function runFacts(run) {
   ];
 }
 
-export function placeList(title, places) {
+/** A turn in each of `total` episodes. `key` tells the list from others of the same title. */
+export function placeList(key, title, places, total) {
   const place = ({ episode, owner, turn }) =>
     h("a", { href: episodeLink(episode, owner, turn + 1) }, episode, h("span.faint", ` turn ${turn + 1}`));
-  return places.length > 0 && h("div", h(".label", title), h(".places", places.slice(0, 8).map(place)));
+  const list = shortList(`${key} ${title}`, places, (some) => h(".places", some.map(place)));
+  const rest = total > places.length && h("p.footnote", `The run recorded ${count(places.length)} of ${count(total)}.`);
+  return places.length > 0 && h("div", h(".label", title), list, rest);
 }

@@ -209,6 +209,14 @@ def test_a_note_says_what_to_do_or_is_not_written(error, notes):
     assert [proposal.edit.summary for proposal in accepted(worlds.trajectories(world, count=24))] == notes
 
 
+def test_thinking_before_a_second_try_is_not_taken_for_the_fix():
+    def world(draw, broken):
+        refused = [("pay", {"sum": draw.randint(1, 99)}, "Error: wrong sum"), ("think", {}, "")] * broken
+        return "Pay.", [*refused, ("pay", {"sum": draw.randint(100, 999)}, worlds.DONE)]
+
+    assert not accepted(worlds.trajectories(world, count=24))
+
+
 def test_an_errors_words_stay_text():
     def world(draw, broken):
         error = "Error: use {{ 1 + 1 }} \x1b[2J \ud800 (.*\n# version: 2"

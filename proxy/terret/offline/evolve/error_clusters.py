@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from terret.core.printable import printable
+from terret.layers.history.intents import purpose_of
 from terret.offline.evolve.privacy import GAP, PrivateWords
 from terret.offline.trajectories import Move, Trajectory
 from terret.policy.cel.values import as_text
@@ -197,11 +198,18 @@ def _echo(value: Any) -> re.Pattern[str]:
     return re.compile(rf"(?<!\w){re.escape(as_text(value)[:_LONGEST_MESSAGE] or GAP)}(?!\w)")
 
 
+def _acts(move: Move) -> bool:
+    purpose = purpose_of(move.call) if move.call else None
+    return purpose is not None and (purpose.changes or purpose.intent not in ("think", "other"))
+
+
 def _fix(broken: Move) -> Fix | None:
     moves = broken.trajectory.moves
     later = moves[moves.index(broken) + 1 :][:_SOON]
     for at, move in enumerate(later):
         if move.tool == broken.tool and move.worked and move.turn > broken.turn:
-            between = (other.tool for other in later[:at] if other.tool not in ("", broken.tool) and other.worked)
+            # A tool that had been called already, or that only thinks or computes, was not what the call lacked.
+            before = {broken.tool, *(step.call.name for step in broken.earlier_steps if step.appearance != "error")}
+            between = (each.tool for each in later[:at] if each.tool not in before and each.worked and _acts(each))
             return Fix(broken, move, tuple(dict.fromkeys(between)))
     return None

@@ -42,6 +42,7 @@ class DataWords:
 
     def __init__(self, runs: Sequence[Trajectory], fixed: str = "") -> None:
         copies, commands, asked = (defaultdict[str, set[str]](set) for _ in range(3))
+        by_episode = defaultdict[tuple[str, str], set[str]](set)
         own = {*_FIXED, *words_in(fixed.lower())}
         for run in (run for run in runs if run.moves):
             own |= public_tokens(run.last_call)
@@ -51,7 +52,8 @@ class DataWords:
             for move in run.moves:
                 used = words_in(dumps_text(move.args))
                 for word in used & known:
-                    copies[word.lower()].add(run.task)
+                    copies[word].add(run.task)
+                    by_episode[run.episode.name, run.episode.owner].add(word.lower())
                 for word in used if command_of(move.args) or run.rules.syntax else ():
                     commands[word.lower()].add(run.task)
                 if move.erred:
@@ -63,33 +65,31 @@ class DataWords:
         most = max(_WIDESPREAD, len({run.task for run in runs}) / 2)
         own.update(word for word, tasks in asked.items() if len(tasks) > most)
         own.update(word for word, tasks in commands.items() if len(tasks) >= _WIDESPREAD)
-        self.tasks = Counter({word: len(tasks) for word, tasks in copies.items() if word not in own})
-        """In how many tasks each is copied, by the word in lower case."""
+        self.tasks = Counter({word: len(tasks) for word, tasks in copies.items() if word.lower() not in own})
+        """In how many tasks each is copied."""
+        self._by_episode = {key: words - own for key, words in by_episode.items()}
 
     def respelt(self, episode: StoredEpisode) -> StoredEpisode:
         """Only what a replay reads is changed: the requests and the drafts."""
-        parts: dict[int, Raw] = {}
+        parts, words = dict[int, Raw](), self._by_episode.get((episode.name, episode.owner), set())
+
+        def word_of(found: re.Match[str]) -> str:
+            """An id keeps its letters, which may be its format."""
+            word = found[0]
+            return word.translate(_LETTERS if word.isalpha() else _DIGITS) if word.lower() in words else word
+
+        def draft_of(draft: Draft) -> Draft:
+            calls = tuple(replace(call, arguments=_WORD.sub(word_of, call.arguments)) for call in draft.calls)
+            return replace(draft, text=_WORD.sub(word_of, draft.text), calls=calls)
 
         def turn_of(turn: StoredTurn) -> StoredTurn:
             for part in (part for part in turn.parts if id(part) not in parts):
-                parts[id(part)] = Raw(self._text(bytes(part).decode("latin-1")).encode("latin-1"))
+                parts[id(part)] = Raw(_WORD.sub(word_of, bytes(part).decode("latin-1")).encode("latin-1"))
             return replace(
                 turn,
                 parts=tuple(parts[id(part)] for part in turn.parts),
-                released=turn.released and self._draft(turn.released),
-                attempts=tuple(replace(each, written=self._draft(each.written)) for each in turn.attempts),
+                released=turn.released and draft_of(turn.released),
+                attempts=tuple(replace(each, written=draft_of(each.written)) for each in turn.attempts),
             )
 
         return copied(episode, turns=tuple(map(turn_of, episode.turns)))
-
-    def _draft(self, draft: Draft) -> Draft:
-        calls = tuple(replace(call, arguments=self._text(call.arguments)) for call in draft.calls)
-        return replace(draft, text=self._text(draft.text), calls=calls)
-
-    def _text(self, text: str) -> str:
-        return _WORD.sub(self._word, text)
-
-    def _word(self, found: re.Match[str]) -> str:
-        """An id keeps its letters, which may be its format."""
-        word = found[0]
-        return word.translate(_LETTERS if word.isalpha() else _DIGITS) if word.lower() in self.tasks else word

@@ -52,14 +52,13 @@ def edits_for_error(cluster: ErrorCluster, worked: Sequence[Move]) -> Iterator[E
 
 
 def _source(key: str, cluster: ErrorCluster, worked: Sequence[Move]) -> str:
-    """Names the tool whose results gave the values that worked, and hardly any of those that did not."""
+    """Names the tools whose results gave the values that worked, and hardly any of those that did not."""
     good = list({move.trajectory.task: move for move in worked if isinstance(move.args.get(key), str)}.values())
     bad = [move for move in cluster.moves if isinstance(move.args.get(key), str)]
     given, misled = (Counter(tool for move in some for tool in _givers(move, key)) for some in (good[:_SAMPLE], bad))
-    for tool, count in given.most_common(1):
-        if bad and count > max(1, MOST * len(good[:_SAMPLE])) and misled[tool] <= NOISE * len(bad):
-            return f"Copy `{key}` exactly from a result of {tool}."
-    return ""
+    usual = [tool for tool, count in sorted(given.items()) if count > max(1, MOST * len(good[:_SAMPLE]))]
+    sure = bad and usual and all(misled[tool] <= NOISE * len(bad) for tool in usual)
+    return f"Copy `{key}` exactly from a result of {' or '.join(usual)}." if sure else ""
 
 
 def _givers(move: Move, key: str) -> list[str]:

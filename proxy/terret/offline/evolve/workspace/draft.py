@@ -183,7 +183,7 @@ def _faults(edit: Edit, material: Material, taken: set[str], words: DataWords) -
         yield f"Another rule is already named `{min(shared)}`."
     prose = dumps_text([{**edit.policy, "tests": None}, *(skill.body for skill in alone.library.skills)])
     suspects = words_in(" ".join(NAME_OR_ID.findall(re.sub(r"(?<!\")['@]|\\\"", ": ", prose))))
-    if copies := sorted(word for word in suspects if 0 < words.tasks[word.lower()] < FEWEST_TASKS):
+    if copies := sorted(word for word in suspects if 0 < words.tasks[word] < FEWEST_TASKS):
         yield f"It copies names or ids from the episodes, which every prompt would get: {', '.join(copies)}."
     for sections in (policy.sections for policy in alone.policies):
         if edit.policy.keys() & {"layers", "client_tags"} or sections.extra_calls < Sections(version=1).extra_calls:

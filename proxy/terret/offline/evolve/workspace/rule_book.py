@@ -46,7 +46,7 @@ class RuleBook:
         """The document, with its number before each sentence."""
         numbers = iter(range(1, len(self.sentences) + 1))
         lines = (lead + " ".join(f"[{next(numbers)}] {each}" for each in some) for lead, some in self._blocks())
-        return "\n".join(lines)
+        return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
 
     def quoted_in(self, text: str) -> list[str]:
         """The sentences that it holds whole, whatever their case and punctuation."""

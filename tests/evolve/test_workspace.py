@@ -181,6 +181,9 @@ def test_an_agent_that_goes_wrong_loses_one_round(terret):
     terret("evolve", "--out", "out", "--agent", agent(*rounds), "--rounds", "7", "--timeout", "2")
     causes = ("status 3", "stopped after 2", "changed check", "no links", "0 of 1", "1 of 1")
     assert all(cause in said for cause, said in zip(causes, read_run(Path("out")).remarks, strict=True))
+    kept = everything("out")
+    assert terret("evolve", "--out", "out", "--agent", writes("Nonsense."), "--rounds", "1").exit_code == 1
+    assert everything("out") == kept
 
 
 def test_a_draft_is_kept_only_if_it_wins_on_paired_tasks(terret):

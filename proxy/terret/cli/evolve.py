@@ -10,7 +10,7 @@ from shlex import quote
 import click
 from msgspec.structs import replace
 
-from terret.cli.evolve_summary import summary_of
+from terret.cli.evolve_summary import findings_of, summary_of
 from terret.cli.model_options import model_options, models_of
 from terret.cli.options import FOLDER, option, policies_option, skills_option, store_option
 from terret.cli.output import echo_moved, progress
@@ -105,6 +105,9 @@ def command(
         material = _material(store, base, rules, tools, run_code)
         played = Rounds(material, benchmark, timeout, progress, lambda said: _echo([said], err=True), lost)
         record = played.run(agent, rounds, workspace) if agent else played.judge(judge or Path())
+        if not played.best and (not record.proposals or any(each.verdict != "rejected" for each in earlier)):
+            _echo(findings_of(record))
+            raise UserError(f"No draft passed, so {out} is left as it was.")
     else:
         asked = Proposer(models_of(upstream, config, max_calls, proposer), proposer) if proposer else None
         record = _mined(store, base, asked, benchmark)

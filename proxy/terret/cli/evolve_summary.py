@@ -15,7 +15,7 @@ _GROUPS, _WIDTH = 12, 200
 _TITLES = {"kept": "Kept", "untested": "Untested: harmless in replay, but only --evaluate can show a gain"}
 
 
-def summary_of(record: RunRecord, out: Path, base: Folders) -> Iterator[str]:
+def findings_of(record: RunRecord) -> Iterator[str]:
     if record.episodes:
         results = f"{record.successes:,} succeeded, {record.failures:,} failed"
         yield f"Read {record.episodes:,} episodes of {record.tasks:,} tasks: {results}."
@@ -32,8 +32,13 @@ def summary_of(record: RunRecord, out: Path, base: Folders) -> Iterator[str]:
             yield from (line for proposal in shown for line in _of_proposal(proposal))
     yield from _of_code(record)
     yield from _of_rule_book(record)
+    yield from ("", *record.remarks)
+
+
+def summary_of(record: RunRecord, out: Path, base: Folders) -> Iterator[str]:
+    yield from findings_of(record)
     rejected = sum(proposal.verdict == "rejected" for proposal in record.proposals)
-    yield from ("", *record.remarks, f"Rejected: {rejected}. The reasons are in {out / RECORD}.")
+    yield f"Rejected: {rejected}. The reasons are in {out / RECORD}."
     if rejected == len(record.proposals):
         yield f"No edit passed, so {out} holds only what you had."
         return

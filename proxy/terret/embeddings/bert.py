@@ -1,4 +1,7 @@
-"""The forward pass of a BERT or RoBERTa encoder, in numpy. It reads the weights that such a model is published with."""
+"""The forward pass of a BERT or RoBERTa encoder, in numpy. It reads the weights that such a model is published with.
+
+PyTorch is too large to install for this, and ONNX Runtime needs an export that many models lack.
+"""
 
 from pathlib import Path
 from typing import Literal

@@ -1,5 +1,8 @@
 """Reads almost-JSON and Python literals, as far as they have one reading. It never completes what ends early.
 
+JSON repair libraries aim always to give a value, so they close what was cut off and choose between readings. Either
+could release a call that the model did not mean.
+
 Time is linear in the text that is read, wherever it starts, and depth is bounded.
 """
 

@@ -1,4 +1,8 @@
-"""BM25 over the skills' names and descriptions. Only a library that has skills imports this, and with it numpy."""
+"""BM25 over the skills' names and descriptions. Only a library that has skills imports this, and with it numpy.
+
+A library's plain BM25 needs a corpus. Here two skills must score like thousands, so that one threshold serves both,
+and the work of a query must be bounded.
+"""
 
 from bisect import bisect
 from collections import defaultdict

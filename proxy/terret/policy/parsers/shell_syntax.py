@@ -1,4 +1,7 @@
-"""Splits a POSIX shell script into simple commands. It never refuses a script, since a shell runs the sound part."""
+"""Splits a POSIX shell script into simple commands. It never refuses a script, since a shell runs the sound part.
+
+A full parser would refuse one with a syntax error, and `shlex` knows no substitutions or here-documents.
+"""
 
 import re
 from typing import Protocol

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from msgspec import Struct
 
 from terret.core.tools import Toolset
+from terret.layers.guards.verdicts import VERDICT
 from terret.offline.authoring.dead_rules import dead_rules
 from terret.offline.authoring.misspellings import Diagnostic, misspellings, near_misses
 from terret.offline.authoring.skill_lookup import Near, rivals_of
@@ -74,7 +75,7 @@ def _of_contract(policy: Policy) -> Iterator[Diagnostic]:
 def _of_tests(policy: Policy, snapshot: Snapshot) -> Iterator[Diagnostic]:
     guards = {name for each in snapshot.policies for name in each.sections.rule_names()}
     detectors = {name.replace("_", "-") for name in Thresholds.__struct_fields__}
-    awaited = {name for name, function in PLUGINS.items() if function.is_async}
+    awaited = {name for name, function in PLUGINS.items() if function.is_async} | {VERDICT}
     for file, line, example in read_examples(policy):
         if example.guard and example.guard not in guards | detectors:
             fix = suggestion(example.guard, guards)

@@ -121,6 +121,18 @@ def test_nothing_outside_a_skills_folder_is_read(tmp_path):
     assert [skill.files for skill in load_library(tmp_path / "skills").skills] == [{}]
 
 
+def test_the_operators_links_lead_anywhere_and_those_of_a_clone_or_a_skill_do_not(tmp_path):
+    write(tmp_path, dict.fromkeys(["out/notes.md", "out/b/SKILL.md", "mine.md"], "Steps."))
+    write(tmp_path, dict.fromkeys(["skills/a/SKILL.md", "skills/kit/.git/HEAD", "skills/kit/docs/c.md"], "Steps."))
+    links = {"a/more": "out", "kit/skills/more": "out", "kit/skills/notes.md": "out/notes.md"}
+    links |= {"kit/skills/d/SKILL.md": "out/notes.md", "kit/skills/c.md": "skills/kit/docs/c.md", "mine.md": "mine.md"}
+    for name, target in links.items():
+        (link := tmp_path / "skills" / name).parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(tmp_path / target)
+    found = [skill.file for skill in load_library(tmp_path / "skills").skills]
+    assert found == ["a/SKILL.md", "kit/skills/c.md", "mine.md"]
+
+
 def test_only_skills_are_skills(tmp_path):
     skills = ["one.md", "pack/three/skill.MD", "pack/two.md", "pack/zed/SKILL.md"]
     others = ["README.md", "pack/readme.zh.md", "LICENSE.md", "pack/zed/forms.md", "pack/zed/references/api.md"]

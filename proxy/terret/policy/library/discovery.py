@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from terret.policy.library.skill_file import FOLDER_FILE
@@ -25,11 +26,14 @@ class Found(NamedTuple):
 
 
 def skill_files(folder: str) -> list[Found]:
-    return _in_folder(folder, "", set(), None)
+    return _in_folder(folder, "", set(), None, "")
 
 
-def _in_folder(folder: str, inside: str, visited: set[tuple[int, int]], above: Found | None) -> list[Found]:
-    """`above` is the skill whose folder this lies in."""
+def _in_folder(folder: str, inside: str, visited: set[tuple[int, int]], above: Found | None, clone: str) -> list[Found]:
+    """`above` is the skill whose folder this lies in, and `clone` the repository.
+
+    The operator's links lead anywhere. Those in a clone or a skill are someone else's, and must stay inside it.
+    """
     status = os.stat(folder)  # noqa: PTH116  (pathlib would double the time of a reload)
     if (status.st_dev, status.st_ino) in visited:
         return []
@@ -37,20 +41,28 @@ def _in_folder(folder: str, inside: str, visited: set[tuple[int, int]], above: F
     with os.scandir(folder) as listing:
         entries = sorted(listing, key=lambda entry: entry.name)
     names = {entry.name for entry in entries}
+    # The skills folder itself may be the user's own repository, all of whose files are meant.
+    cloned = not names.isdisjoint(_REPOSITORY_MARKS) and (inside or "skills" in names)
+    if clone := clone or (folder if cloned else ""):
+        entries = [entry for entry in entries if not _leaves(entry, clone)]
     own = next((Found(e, inside + e.name, {}) for e in entries if e.name.lower() == FOLDER_FILE and e.is_file()), None)
     skill, found = own or above, []
     for entry in (entry for entry in entries if not entry.name.startswith(_IGNORED_STARTS)):
         if entry.is_dir():
-            found += _in_folder(entry.path, f"{inside}{entry.name}/", visited, skill)
+            if not (skill and _leaves(entry, skill.entry.path[: -len(FOLDER_FILE)])):
+                found += _in_folder(entry.path, f"{inside}{entry.name}/", visited, skill, clone)
         elif own and entry is own.entry:
             found.append(own)
         elif skill and entry.is_file():
             skill.own_files[(inside + entry.name)[len(skill.inside) - len(FOLDER_FILE) :]] = entry
         elif _is_plain_skill(entry.name) and entry.is_file():
             found.append(Found(entry, inside + entry.name, {}))
-    # The skills folder itself may be the user's own repository, all of whose files are meant.
-    cloned = not names.isdisjoint(_REPOSITORY_MARKS) and (inside or "skills" in names)
     return list(_without_documents(found, inside)) if cloned else found
+
+
+def _leaves(entry: os.DirEntry[str], folder: str) -> bool:
+    # Unlike `Path.resolve`, this does not raise on a loop of links.
+    return entry.is_symlink() and not Path(os.path.realpath(entry)).is_relative_to(os.path.realpath(folder))
 
 
 def _without_documents(found: list[Found], repository: str) -> Iterator[Found]:

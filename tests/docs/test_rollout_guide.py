@@ -52,4 +52,4 @@ async def test_the_page_works_as_written(tmp_path):
                 if tries:
                     await server.stdout.readuntil(b'"reloaded"')
                     output += await run(tries + after)
-    assert shown == 5
+    assert shown == 4

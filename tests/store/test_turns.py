@@ -148,3 +148,9 @@ def test_the_first_pin_wins_across_replicas_and_a_stored_snapshot_is_not_fetched
     assert second.find_pin(["unknown", "k", "later"]) == ("k", episode, Pin("one", 3))
     assert first.find_pin(["later", "k"]).pin.joined == 9
     assert (second.snapshot("one"), second.snapshot("none"), second.find_pin(["unknown"])) == (b"{}", None, None)
+
+
+def test_an_edit_that_turns_repeat_comes_back_with_each(serve, store):
+    said = ["Cents.", "Cents.", "Euros.", "Cents."]
+    serve([record(Episode("e"), TALK[:2], TALK[2], edits=(SystemNote(text, "contract", "desk"),)) for text in said])
+    assert [turn.edits[0].text for turn in store.episode("e").turns] == said

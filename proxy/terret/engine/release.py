@@ -136,8 +136,10 @@ _CASES: tuple[tuple[Callable[[Candidate], object], Callable[[Candidate], Release
 
 
 def release(first: CheckedDraft, last: CheckedDraft, layers: Layers, streamed: int | None = None) -> Release:
-    if first is last and last.applied is last.written and not last.realized.findings and last.written.complaint is None:
-        return Release("untouched", last.written)  # most turns, for which no row need be tried
+    unchanged = last.applied is last.written
+    unopposed = first is last and not last.realized.findings and last.written.complaint is None
+    if unopposed and (unchanged or not layers.context.syntax):  # most turns, for which no row need be tried
+        return Release("untouched" if unchanged else "mended", last.applied)
     candidate = Candidate(first, last, layers, streamed)
     released = next(outcome(candidate) for fits, outcome in _CASES if fits(candidate))
     released = _as_text(released, candidate, layers)

@@ -6,7 +6,7 @@ from msgspec import Raw, Struct, field
 
 from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Message
-from terret.store.episodes import StoredTurn
+from terret.store.episodes import StoredEdit, StoredTurn
 from terret.store.fingerprint import extended
 from terret.store.history import shared_length
 from terret.store.options import StorageOptions
@@ -31,6 +31,8 @@ class DeltaBase(Struct):
     fingerprint: bytes = b""
     fields: Mapping[str, Raw] = field(default_factory=dict)
     envelope: str = ""
+    edits: Mapping[StoredEdit, str] = field(default_factory=dict)
+    """Each with its piece. A contract makes the same edits on every turn."""
     episode: int | None = None
     """With `number`, the turn's row, once that is known."""
     number: int | None = None
@@ -71,7 +73,8 @@ class Packer:
             title, words = searched_text(turn.history[shared:], base.history[shared:], turn.released, self.redactor)
         if not self.content or self.redactor.patterns:
             turn = reworded(turn, self.redactor.matches if self.content else lambda _: "")
-        edits = [pieces.add(self.redactor.keys(dumps(edit))) for edit in turn.edits]
+        edits = [base.edits.get(edit) or pieces.add(self.redactor.keys(dumps(edit))) for edit in turn.edits]
+        next_base.edits = dict(zip(turn.edits, edits, strict=True))
         detail = self.redactor.keys(dumps({**detail_of(turn), **request, "edits": edits}))
         next_base.stamp = detail[:STAMP_BYTES]
         return PackedTurn(turn, base, next_base, detail, pieces, words, title, fingerprint, found, figures)

@@ -137,6 +137,7 @@ class Writer:
             packed = self.packer.pack(turn, self._bases.get((key, turn.segment)) or DeltaBase())
             next_base = packed.next_base
             weight = 2 * next_base.weight + sum(map(len, next_base.fields.values())) + _BYTES_PER_BASE
+            weight += sum(len(edit.text) for edit in next_base.edits)
             # However large a history is, its next turn should not pay for it again.
             self._bases.put((key, turn.segment), next_base, min(weight, _BASES_BYTES // 2))
             group.turns.append(packed)

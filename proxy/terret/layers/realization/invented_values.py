@@ -35,6 +35,8 @@ def invention_findings(
     draft: Draft, written: Draft, earlier: Sequence[Attempt], edits: Sequence[Edit], context: LayerContext
 ) -> list[Finding]:
     """`draft` is the later attempt after repair, and `edits` are what Terret added to the prompt."""
+    if [(call.name, call.arguments) for call in draft.calls] == [(c.name, c.arguments) for c in earlier[0].draft.calls]:
+        return []
     retry = _Retry(draft, written, earlier, Mentions(_given(earlier, edits, context)), context)
     findings: list[Finding] = []
     for at, call in enumerate(draft.calls):

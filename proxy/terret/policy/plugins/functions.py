@@ -17,6 +17,7 @@ from terret.policy.cel.functions import Function
 from terret.policy.cel.values import MAX_SIZE, EvaluationError, fill
 
 _SLOW_SECONDS = 0.05
+_ENCODER = json.JSONEncoder(allow_nan=False)
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 log = logging.getLogger("terret.plugins")
@@ -101,7 +102,7 @@ class PluginFunction:
 
 def as_json(value: Any) -> str:
     try:
-        text = json.dumps(value, allow_nan=False)
+        text = _ENCODER.encode(value)
     except (TypeError, ValueError, RecursionError):
         raise PluginError("returned something that is not JSON") from None
     if len(text) > MAX_SIZE:

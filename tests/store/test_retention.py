@@ -6,7 +6,7 @@ import time
 import pytest
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import create_engine, insert, select
+from sqlalchemy import create_engine, insert, inspect, select, sql
 
 from terret.core.record import Episode, Pin
 from terret.offline.opening import open_store
@@ -84,7 +84,7 @@ def test_a_deleted_episodes_words_leave_a_large_search_index(serve, store):
 
 
 def test_a_store_of_the_first_revision_opens_whole_and_only_a_given_limit_expires_it(url, tmp_path, terret):
-    """Rows have the same form in both revisions, so they are written by today's code and copied into the old tables."""
+    """Later revisions only added columns, so rows are written by today's code and copied into the old tables."""
     source = f"sqlite:///{tmp_path}/source.db"
     (log := tmp_path / "log.json").write_text(json.dumps([[user(text), assistant("Yes.")] for text in "ab"]))
     terret("import", log, store=source)
@@ -102,7 +102,9 @@ def test_a_store_of_the_first_revision_opens_whole_and_only_a_given_limit_expire
                 {**row, "words": ""} if table is tables.turns else row
                 for row in reading.execute(select(table)).mappings()
             ]
-            connection.execute(insert(table), [{key: row[key] for key in row if key != "id"} for row in rows])
+            names = {column["name"] for column in inspect(connection).get_columns(table.name)} - {"id"}
+            into = sql.table(table.name, *(sql.column(name, table.c[name].type) for name in names))
+            connection.execute(insert(into), [{name: row[name] for name in names} for row in rows])
         connection.exec_driver_sql("UPDATE episodes SET imported = false")
         connection.exec_driver_sql(f"INSERT INTO runs (data) VALUES ({blob(address, b'run')})")
         connection.exec_driver_sql(f"INSERT INTO snapshots VALUES ('s', {blob(address, b'{}')})")

@@ -65,6 +65,10 @@ timestamp('2024-05-15T15:00:00-05:00') - timestamp('2024-05-14T20:00:00Z') == du
 [timestamp('2024-05-19T01:02:03Z')].map(t, [t.getFullYear(), t.getMonth(), t.getDayOfWeek(), t.getMinutes()])
 timestamp('2024-05-19T01:00:00Z').getHours('-05:30')
 duration('90m').getHours()
+[bool('true'), bool('f'), bool('1'), bool(false)]
+bool(a.s)
+duration('0') == duration('0s')
+[timestamp('2024-12-31T23:00:00Z')].map(t, [t.getDayOfMonth(), t.getDayOfYear(), t.getDayOfYear('+02:00')])
 """
 
 

@@ -19,6 +19,7 @@ from terret.policy.patterns import Pattern
 MAX_RANGE = 100_000
 
 _SPAN = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,18})?)(ms|us|[dhms])")
+_TRUE, _FALSE = ("1", "t", "true", "True", "TRUE"), ("0", "f", "false", "False", "FALSE")
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
 _MAY_CHANGE = re.compile(r"(?:update|delete|drop|truncate|create|alter|overwrite|grant|revoke)\b", re.IGNORECASE)
 _SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}]")
@@ -58,7 +59,15 @@ def _timestamp(value: Any) -> datetime:
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
+def _bool(value: bool | str) -> bool:
+    if isinstance(value, str) and value not in (*_TRUE, *_FALSE):
+        raise ValueError
+    return value is True or value in _TRUE
+
+
 def _duration(text: str) -> timedelta:
+    if text in ("0", "-0"):
+        return timedelta()
     if _SPAN.sub("", text.removeprefix("-")) or not (spans := _SPAN.findall(text)):
         raise ValueError
     seconds = sum(float(count) * _SECONDS[unit] for count, unit in spans)
@@ -165,6 +174,7 @@ FUNCTIONS: dict[str, Function] = {
     "type": Function(kind, "any"),
     "int": Function(lambda v: int(v.timestamp() if isinstance(v, datetime) else v), "number|string|timestamp"),
     "double": Function(_double, "number|string"),
+    "bool": Function(_bool, "bool|string"),
     "string": Function(as_text, "any"),
     "json": Function(loads, "string"),
     "yaml": Function(yaml_value, "string"),
@@ -213,6 +223,8 @@ FUNCTIONS: dict[str, Function] = {
     "getFullYear": _time_part(lambda time: time.year),
     "getMonth": _time_part(lambda time: time.month - 1),
     "getDate": _time_part(lambda time: time.day),
+    "getDayOfMonth": _time_part(lambda time: time.day - 1),
+    "getDayOfYear": _time_part(lambda time: time.timetuple().tm_yday - 1),
     "getDayOfWeek": _time_part(lambda time: time.isoweekday() % 7),
     "getHours": _time_part(lambda time: time.hour, 3600),
     "getMinutes": _time_part(lambda time: time.minute, 60),

@@ -2,7 +2,10 @@
 
 import pytest
 from aiohttp import web
+from multidict import CIMultiDict
 
+from terret.upstreams.transport import Outgoing
+from terret.upstreams.upstream import Destination, Upstream
 from tests.support.rig import running, serving
 from tests.support.shop import ASK, GOOD, INCOMPLETE
 
@@ -35,3 +38,18 @@ async def test_a_turn_continues_the_callers_trace_with_a_span_for_each_model_cal
         )
         assert request.headers["traceparent"] == f"00-{TRACE}-{span.span_id.hex()}-01"
     assert b"Refund order" not in b"".join(exported)
+
+
+@pytest.mark.parametrize(
+    ("provider", "name"), [("bedrock", "aws.bedrock"), ("gemini", "gcp.gemini"), ("vertex", "gcp.vertex_ai")]
+)
+def test_a_provider_has_the_name_that_opentelemetry_gives_it(provider, name):
+    from opentelemetry.sdk.trace import TracerProvider
+
+    from terret.server.tracing import TurnTrace
+
+    tracer = TracerProvider(shutdown_on_exit=False).get_tracer("test")
+    trace = TurnTrace(tracer, tracer.start_span("turn"))
+    with trace.ask(Outgoing(Upstream("u", None, provider=provider), Destination("messages"), CIMultiDict(), b""), ""):
+        pass
+    assert trace._asks[0][0].attributes["gen_ai.provider.name"] == name

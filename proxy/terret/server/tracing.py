@@ -21,6 +21,9 @@ from terret.upstreams.transport import Outgoing
 _PROPAGATOR = TraceContextTextMapPropagator()
 _FINISH_REASONS = {"calls": "tool_call", "filter": "content_filter"}
 
+_PROVIDER_NAMES = {"bedrock": "aws.bedrock", "gemini": "gcp.gemini", "vertex": "gcp.vertex_ai"}
+"""Where OpenTelemetry's conventions differ from the config file."""
+
 
 class Tracing:
     """The SDK's own OTEL_* variables set the endpoint, its headers, the sampler and the service's name."""
@@ -53,7 +56,7 @@ class Trace:
         protocol = "anthropic" if outgoing.destination.route == "messages" else "openai"
         attributes: dict[str, str | int] = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": upstream.provider or protocol,
+            "gen_ai.provider.name": _PROVIDER_NAMES.get(upstream.provider, upstream.provider or protocol),
             "gen_ai.request.model": model,
         }
         if upstream.url:

@@ -5,6 +5,7 @@ import re
 import ssl
 import stat
 from collections.abc import Collection
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -146,11 +147,18 @@ def embedding_source(model: str, path: Path | None) -> EmbeddingSource | None:
 
 
 def _tree_of(path: Path) -> Item:
+    return _read_tree(path) if path.is_file() else _read_once(path)
+
+
+def _read_tree(path: Path) -> Item:
     try:
         return read_yaml(str(path), path.read_text(encoding="utf-8-sig"))
     except (OSError, UnicodeDecodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
         raise UserError(f"Cannot read {path}: {reason}.") from None
+
+
+_read_once = cache(_read_tree)  # a pipe gives its text once
 
 
 class _ConfigReader:

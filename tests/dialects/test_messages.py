@@ -47,13 +47,13 @@ def test_blocks_that_terret_does_not_model_survive_a_retry(messages):
     assert heard.calls == [{"name": "count", "arguments": {"n": 2**70}}]
 
 
-def test_blocks_held_behind_a_call_survive_its_repair(messages):
+def test_blocks_held_behind_a_call_survive_its_repair_but_for_signed_ones(messages):
     held = [
         {"type": "tool_use", "id": "t1", "name": "count", "input": {"n": "1"}, "caller": {"type": "direct"}},
         *NATIVE,
     ]
     heard = messages.ask(BODY, {**reply(finish="tool_calls"), "native": held})
-    assert heard.parts[1:] == [{**held[0], "input": {"n": 1}}, *NATIVE]
+    assert heard.parts[1:] == [{**held[0], "input": {"n": 1}}, *NATIVE[1:]]
 
 
 def test_a_denial_comes_after_everything_that_stays(messages):

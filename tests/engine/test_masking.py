@@ -74,10 +74,10 @@ async def test_only_the_operators_own_mode_lifts_masking(tmp_path, settings, hea
 async def test_other_routes_do_not_carry_a_secret_past(rig):
     rig.save("policies/secrets.yaml", MASKING)
     rig.upstream.script(reply("12"))
-    for route, status in (("responses/compact", 403), ("messages/count_tokens", 200)):
-        async with rig.post({"messages": READ}, f"/v1/{route}") as response:
+    for route, status in (("completions", 403), ("responses/compact", 200), ("messages/count_tokens", 200)):
+        async with rig.post({"messages": [*READ, user(ENV)]}, f"/v1/{route}") as response:
             assert response.status == status
-    assert [("Zq7" in json.dumps(body), MASK in json.dumps(body)) for body in rig.upstream.seen] == [(False, True)]
+    assert [("Zq7" in json.dumps(body), MASK in json.dumps(body)) for body in rig.upstream.seen] == [(False, True)] * 2
 
 
 @pytest.mark.parametrize("stream", [False, True])

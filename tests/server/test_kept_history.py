@@ -10,6 +10,9 @@ from terret.dialects.messages import MESSAGES
 from terret.dialects.responses import RESPONSES
 from terret.engine.server_history.cache import ServerHistoryCache
 from terret.server.access import Access
+from terret.store.address import address_of
+from terret.store.options import StorageOptions
+from terret.store.recorder import Recorder
 from terret.upstreams.routes import Routes
 from terret.upstreams.upstream import plain_upstream
 from tests.support.chat import call, reply, tool, user
@@ -131,6 +134,27 @@ async def test_a_rescued_call_that_is_retried_or_denied_leaves_the_history_sound
     assert (await client.turn(written(99), outcome="Why?")).calls == []
     await client.turn(reply("Sorry."))
     assert "not allowed" in client.told
+
+
+@pytest.mark.parametrize("way", ["previous_response_id", "conversation", "thread"])
+async def test_the_turn_after_a_mended_one_is_accepted_after_a_restart(tmp_path, monkeypatch, way):
+    monkeypatch.setattr("terret.server.pins._READ_SECONDS", 20)  # a busy machine is not what is tested
+    recorder = Recorder(address_of(f"sqlite:///{tmp_path}/terret.db"), StorageOptions(), lambda _: None)
+    recorder.start()
+    async with running(tmp_path, recorder=recorder) as rig:
+        rig.save("policies/limit.yaml", json.dumps(LIMIT))
+        client = Client(rig, way, False)
+        denied = [refund(99, f"denied_{at}") for at in range(3)]
+        for replies in (
+            [written(1)],
+            [refund(99, "bad"), refund(2, "call_2")],
+            denied,
+            [reply("Sorry.")],
+            [reply("Hi.")],
+        ):
+            await client.turn(*replies)
+            client.forget()
+    recorder.close()
 
 
 async def test_a_retry_that_brings_nothing_leaves_the_history_sound(client):

@@ -81,6 +81,12 @@ def deepseek(messages):
     demand(all(each.get("reasoning_content") for each in messages if _calls([each])), "reasoning must be passed back")
 
 
+def deepseek_with_tools(messages):
+    deepseek(messages)
+    spoken = (each for each in messages if each["role"] == "assistant")
+    demand(all(each.get("reasoning_content") for each in spoken), "a plain turn's reasoning must be passed back")
+
+
 RULES = {"llamacpp": parsable} | {rule.__name__: rule for rule in (openai, mistral, qwen, gemma, gemini, deepseek)}
 
 

@@ -38,3 +38,5 @@ class Request(Struct, frozen=True):
     """Earlier turns are kept by the model server, and the transcript may lack them."""
     prewarms: bool = False
     """It only fills the server's cache, so no answer is due."""
+    paused_calls: bool = False
+    """It resumes a reply that has calls already. The client runs those once the reply ends."""

@@ -25,9 +25,11 @@ class Tool(Struct, frozen=True):
 class Toolset(Mapping[str, Tool]):
     """Tools by name, in the order given. It hashes by content, so work on one can be cached."""
 
-    __slots__ = ("__weakref__", "_tools", "digest", "partial")
+    __slots__ = ("__weakref__", "_tools", "digest", "late", "partial")
 
-    def __init__(self, tools: Iterable[Tool] = (), *, partial: bool = False) -> None:
+    def __init__(self, tools: Iterable[Tool] = (), *, partial: bool = False, late: Iterable[str] = ()) -> None:
+        self.late = frozenset(late)
+        """Those that a client can add without changing the start of the prompt: deferred, or in an entry."""
         self._tools = {tool.name: tool for tool in tools}
         self.partial = partial
         """The model may have tools that are not listed here, so an unknown name is no fault."""

@@ -81,11 +81,8 @@ class Stream(Protocol):
     def cut(self, frame: Frame, at: int) -> tuple[Frame, Frame]:
         """Split a TEXT frame in two, at an offset in its text."""
 
-    def heartbeat(self, held: Sequence[Frame], *, abandoned: bool = False) -> bytes:
-        """An empty event, of a kind that resets the idle timers of this dialect's clients.
-
-        With `abandoned`, the held frames will never be sent as they came.
-        """
+    def heartbeat(self, held: Sequence[Frame]) -> bytes:
+        """An empty event, of a kind that resets the idle timers of this dialect's clients."""
 
     def resume(self, held: Sequence[Frame], body: JsonObject) -> bytes:
         """The events that take the client from what it was sent to the whole of `body`, and end the stream."""
@@ -100,6 +97,14 @@ class Skimming(Protocol):
 
     def skim(self, chunk: bytes) -> str:
         """If these bytes are one whole TEXT event, read it and give its text. Otherwise read nothing."""
+
+
+@runtime_checkable
+class Numbering(Protocol):
+    """A stream whose events are numbered, so that one put in by Terret moves all that follow."""
+
+    def renumbered(self, events: bytes) -> bytes:
+        """Whole events, as they are to leave. Each is shown once, in order, heartbeats apart."""
 
 
 class Dialect(Struct, frozen=True):

@@ -23,6 +23,7 @@ from terret.dialects.untyped_json import mappings, string
 Entries = list[JsonObject]
 
 SYSTEM_ROLES = ("system", "developer")
+_BYTES_PER_THOUGHT = 250
 PLAIN_ID = re.compile(r"[A-Za-z0-9_-]+")
 
 
@@ -61,6 +62,8 @@ class HealingContext(Struct, frozen=True):
     wording: Wording
     kinds: dict[str, None] = field(default_factory=dict)
     """The kinds of change made so far, in order."""
+    missed: list[bytes] = field(default_factory=list)
+    """The digests whose reasoning was wanted, and that the cache does not know."""
 
     def record(self, kind: str) -> None:
         self.kinds[kind] = None
@@ -94,6 +97,11 @@ class ReasoningCache:
         self.by_id: Lru[bytes, bytes] = Lru(capacity // 1000)
         """Keys into `by_history`. Empty for an id that two conversations have had."""
 
+    def keep(self, digest: bytes, thought: bytes) -> None:
+        """The first is kept, since it may already stand in a prompt."""
+        if not self.by_history.get(digest):
+            self.by_history.put(digest, thought, len(thought) + _BYTES_PER_THOUGHT)
+
 
 class ReplyRewriter(Struct, frozen=True):
     """Undoes in a reply what was done to its request: in a plain body, or in each event of a stream."""
@@ -102,9 +110,12 @@ class ReplyRewriter(Struct, frozen=True):
     event: Callable[[SseEvent], bytes]
 
 
-Remember = Callable[[JsonObject], None]
+Remember = Callable[[JsonObject], bytes]
 RestoreReasoning = Callable[[ReasoningCache, bytes, Entries, JsonObject, HealingContext], tuple[Entries, Remember]]
-"""Puts cached reasoning back in the history of the conversation that a digest names. `Remember` takes the reply."""
+"""Puts cached reasoning back in the history of the conversation that a digest names.
+
+`Remember` takes the reply, and gives the digest under which its reasoning is kept, or nothing if it has none.
+"""
 FlattenTools = Callable[[Entries, JsonObject, HealingContext], tuple[Entries, ReplyRewriter | None]]
 """Turns every tool, and every call in the history, into a plain function's."""
 
@@ -115,6 +126,7 @@ class IdRewriter:
     def __init__(self, form: re.Pattern[str], healing: HealingContext) -> None:
         self._form, self._mending = form, healing
         self._taken: dict[str, int] = {}
+        self._latest: dict[str, str] = {}
         self._waiting: defaultdict[str, deque[str]] = defaultdict(deque)
 
     def call(self, call: JsonObject, key: str) -> JsonObject:
@@ -124,11 +136,12 @@ class IdRewriter:
             self._mending.record("id")
             new = sha256(utf8(f"{uses} {old}")).hexdigest()[:9]
         self._waiting[old].append(new)
+        self._latest[old] = new
         return call if new == old else {**call, key: new}
 
     def result(self, result: JsonObject, key: str) -> JsonObject:
         old = string(result.get(key))
-        new = self._waiting[old].popleft() if self._waiting[old] else old
+        new = self._waiting[old].popleft() if self._waiting[old] else self._latest.get(old, old)
         return result if new == old else {**result, key: new}
 
 

@@ -36,6 +36,11 @@ def read_tool(name: str, definition: JsonObject, schema_key: str, *, freeform: b
     )
 
 
+def late_names(own: Iterable[JsonObject], names: Iterable[str]) -> set[str]:
+    """Of these names, all but those of the request's own tools that are not deferred."""
+    return set(names) - {string(wire.get("name") or wire.get("type")) for wire in own if not wire.get("defer_loading")}
+
+
 def redefine(wire: JsonObject, tool: Tool, schema_key: str) -> None:
     if tool.description != string(wire.get("description")):
         wire["description"] = tool.description

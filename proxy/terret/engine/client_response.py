@@ -39,8 +39,6 @@ class ClientResponse:
         """The stream that the client reads. It is the first attempt's, if that was a stream."""
         self.written: JsonObject | None = None
         """The client's reply, if Terret put it together."""
-        self.abandoned = False
-        """A heartbeat has taken the place of the first held frame, so those can no longer go as they came."""
 
     def open_blank(self) -> None:
         """Give the client the stream that it asked for, when the first attempt came as an error instead."""
@@ -53,9 +51,11 @@ class ClientResponse:
             return 0
         return self.gate.sent if choices == 1 else None
 
-    def heartbeat(self, *, abandoned: bool = False) -> bytes:
-        self.abandoned |= abandoned
-        return self.gate.stream.heartbeat(list(self.gate.held), abandoned=abandoned) if self.gate else b""
+    def heartbeat(self) -> bytes:
+        return self.gate.stream.heartbeat(list(self.gate.held)) if self.gate else b""
+
+    def leaving(self, send: Send) -> Send:
+        return replace(send, body=self.gate.renumbered(send.body)) if self.gate and send.streamed else send
 
     def has_runaway(self, first: CheckedReply) -> bool:
         """The first attempt ran away, and none of it has streamed."""

@@ -20,6 +20,8 @@ class TurnConfig(Struct, frozen=True):
     pinned: Snapshot
     live: Snapshot
     joined: int = 0
+    arrivals: Mapping[str, int] = field(default_factory=dict)
+    """The entry at which each tool arrived, of those that were not there from the start."""
     result_limits: Mapping[int, int] = field(default_factory=dict)
     """How far the results of each earlier model turn were shortened, if they were."""
     headers: Mapping[str, str] = field(default_factory=dict)

@@ -52,7 +52,7 @@ class Delivery:
         if (layers.denies or layers.acts("realization")) and any(draft.irregular for draft in self._drafts):
             return None
         # The held bytes no longer continue what the client has had.
-        if self._client.abandoned or (gate and gate.aborted) or first.verbatim.streamed != bool(gate):
+        if (gate and gate.aborted) or first.verbatim.streamed != bool(gate):
             return None
         return self.releases[0], first.verbatim
 

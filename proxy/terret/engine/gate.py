@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable
 
 from terret.core.jsontext import loads_object
-from terret.dialects.dialect import Frame, Kind, Skimming, Stream
+from terret.dialects.dialect import Frame, Kind, Numbering, Skimming, Stream
 from terret.dialects.sse import EventReader, SseEvent
 from terret.layers.interface import Clearance
 from terret.layers.realization.runaway import CALL_LIMIT, Runaway, Wanted
@@ -48,6 +48,7 @@ class Gate:
         self._prose: list[str] = []
         self.events = EventReader()
         self._skim = stream.skim if isinstance(stream, Skimming) else None
+        self.renumbered: Callable[[bytes], bytes] = stream.renumbered if isinstance(stream, Numbering) else bytes
         self._clear = clear
         self._shut, self._shuts = shut, shuts
         self._runaways = {kind: Runaway(least, watches) for kind, least in _WRITTEN.items()} if watches else {}
@@ -70,7 +71,7 @@ class Gate:
         if self._skim and not (self._shut or self.events.pending) and (text := self._skim(chunk)):
             return self._admit_text(chunk, text)
         events = self.events.feed(chunk)
-        return self._admit(events[0]) if len(events) == 1 else b"".join(map(self._admit, events))
+        return self.renumbered(self._admit(events[0]) if len(events) == 1 else b"".join(map(self._admit, events)))
 
     def close(self) -> None:
         """Take in a last event that lacks its blank line. A torn one is dropped, so that an error can follow."""

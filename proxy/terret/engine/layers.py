@@ -23,6 +23,7 @@ from terret.core.findings import CUT_OFF, GUARD_ERROR, Finding, Realized
 from terret.core.messages import Draft
 from terret.core.record import Attempt
 from terret.core.request import Request
+from terret.engine import late_tools
 from terret.engine.commands import TurnConfig
 from terret.layers.actions.realize import cut_off_findings
 from terret.layers.actions.syntax import with_actions
@@ -88,6 +89,7 @@ class Layers:
             emulating=config.emulate_tools and self._turn_acts and live.layers.realization == "on",
             library=config.pinned.library,
             joined=config.joined,
+            arrivals=config.arrivals,
             modes=self.modes,
             enforces_deny=config.live.denies and not config.denials_lifted,
             consults=Consults(config.answers),
@@ -158,6 +160,25 @@ class Layers:
                 self.proposed += edits[new:]
                 if self.acts(layer.name):
                     self.applied += filter(_is_written, edits[first:])
+        if context.arrivals and self._turn_acts:
+            self.shielded("contract", None, self._keep_earlier_prompt)
+
+    def _keep_earlier_prompt(self) -> None:
+        context, request = self.context, self.context.request
+
+        def earlier() -> late_tools.EarlierPrompt:
+            before, arrivals = late_tools.without_latest(request, context.arrivals)
+            layers = Layers(before, replace(self._config, arrivals=arrivals))
+            layers.context.skill_choices.update(context.skill_choices)
+            layers.prepare()
+            return late_tools.EarlierPrompt(layers.applied, layers.context.rules.contract.system)
+
+        version = context.rules, context.library.digest, request.tools.digest, context.joined, context.arrivals
+        self.applied = late_tools.after(
+            request.transcript.follow("late-tools", version, earlier), self.applied, context
+        )
+        told = (edit for edit in self.applied if isinstance(edit, Note) and edit.kind == late_tools.LATE_POLICY)
+        self.proposed += (note for note in told if note.at >= request.transcript.tail)
 
     def edits(self, branches: Sequence[Branch]) -> Sequence[Edit]:
         edits: Sequence[Edit] = [*self.applied, *branches]

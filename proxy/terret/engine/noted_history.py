@@ -64,9 +64,9 @@ class NotedHistory:
         part = self._noted[at] = self._original[at]
         if note := self._by_entry.get(at):
             key = self._dialect.history_key
-            written = items(
-                members(self._dialect.write_request(Document(b"", {}, key, [part]), [replace(note, at=0)]))[key]
-            )
+            before = self._original[max(0, at - 1) : at]  # where a note may stand can depend on the calls it answers
+            body = self._dialect.write_request(Document(b"", {}, key, [*before, part]), [replace(note, at=len(before))])
+            written = items(members(body)[key])[len(before) :]
             if len(written) == 1:
                 self._noted[at] = written[0]
             else:

@@ -157,7 +157,7 @@ class Turn:
         return gate
 
     def heartbeat(self) -> bytes:
-        return self.client.heartbeat(abandoned=bool(self._branches or self._rejected))
+        return self.client.heartbeat()
 
     def closed(self) -> Command:
         """The stream has ended, cleanly or not, or the gate has had enough of it."""
@@ -420,11 +420,9 @@ class Turn:
     def _decide(self, checked: tuple[CheckedDraft, ...], usage: Usage) -> tuple[Situation, Decision]:
         """Ask the controller, and record the attempt. In shadow mode it decides as if the layers had acted."""
         config, layers, first = self._config, self.layers, checked[0]
-        rules, realized, may_retry = (
-            layers.context.live,
-            first.realized,
-            len(checked) == 1 and not self.request.prewarms,
-        )
+        rules, realized = layers.context.live, first.realized
+        # A second look would have to answer paused calls, which have not been run.
+        may_retry = len(checked) == 1 and not (self.request.prewarms or self.request.paused_calls)
         seen = layers.shielded("regulation", None, signs, layers.context) if config.mode != "off" else None
         situation = Situation(
             request=self.request,
@@ -483,4 +481,4 @@ class Turn:
         self._release, self._status = released, send.status
         if released.ending in ("error", "cut-off"):
             self._error = self.layers.shielded("dialect", "", error_message, send, self._config.headers)
-        return send
+        return self.client.leaving(send)

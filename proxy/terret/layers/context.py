@@ -44,6 +44,8 @@ class LayerContext(Struct, frozen=True):
     """The skills of the pinned snapshot."""
     skill_choices: dict[str, str] = field(default_factory=dict)
     """The skills that a search by meaning chose, by the key of the user's message (`layers/skills.py`)."""
+    arrivals: Mapping[str, int] = field(default_factory=dict)
+    """The entry at which each tool arrived, of those that were not there from the start."""
     joined: int = 0
     """The first history entry that Terret could add to."""
     modes: Mapping[str, Mode] = field(default_factory=dict)

@@ -9,8 +9,8 @@ from itertools import count
 from typing import Any
 
 from terret.core.jsontext import JsonObject
+from terret.core.validators import node_at, path_of
 from terret.layers.grammar_pattern import grammar_pattern
-from terret.layers.realization.validators import node_at, path_of
 
 _SCALARS = ("null", "boolean", "integer", "number", "string")
 _LISTS_FIELDS_ELSEWHERE = ("patternProperties", "anyOf", "oneOf", "allOf", "$ref", "then", "dependentSchemas")

@@ -31,12 +31,9 @@ def skill_notes(context: LayerContext, library: Library, joined: int = 0) -> Seq
     """`joined` is the first entry that Terret could add to. Earlier ones get no skill, and use up no budget."""
     if not library.skills:
         return ()
-    rules, tools, choices = context.rules, context.tools, context.skill_choices
-    version = (library.digest, rules, tools.digest, joined, *choices.items())
-    selector = context.history.follow(
-        "skills", version, lambda: _SkillSelector(library, rules, tuple(tools), joined, dict(choices))
-    )
-    return tuple(selector.notes)
+    tools, choices = context.tools, context.skill_choices
+    version = (library.digest, context.rules, tools.digest, context.arrivals, joined, *choices.items())
+    return tuple(context.history.follow("skills", version, lambda: _SkillSelector(context, library, joined)).notes)
 
 
 def explain_lookup(
@@ -94,19 +91,21 @@ class _Queries:
 
 
 class _SkillSelector:
-    def __init__(
-        self, library: Library, rules: Rules, tools: tuple[str, ...], joined: int, choices: Mapping[str, str]
-    ) -> None:
+    def __init__(self, context: LayerContext, library: Library, joined: int) -> None:
         self.notes: list[Note] = []
-        self._library, self._rules, self._tools, self._joined, self._choices = library, rules, tools, joined, choices
+        self._library, self._rules, self._joined = library, context.rules, joined
+        self._choices, self._arrivals = dict(context.skill_choices), context.arrivals
+        self._all_tools = self._tools = tuple(context.tools)
         self._settled: set[str] = set()
         """Given, or too long ever to be."""
-        self._budget = rules.skills.budget
+        self._budget = context.rules.skills.budget
 
     def feed(self, event: Event) -> None:
         if event.at < self._joined:
             return
         search, settings = self._library.search, self._rules.skills
+        if self._arrivals:
+            self._tools = tuple(name for name in self._all_tools if self._arrivals.get(name, 0) <= event.at)
         for step in event.steps:
             if search.knows_errors and step.appearance == "error":
                 matches = search.for_error(searched(step.result.text), self._tools, settings)

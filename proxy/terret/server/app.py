@@ -18,7 +18,7 @@ from terret.server.logs import described, log
 from terret.server.paths import Target, target_of
 from terret.server.proxy import PROXY, Proxy
 from terret.server.relay import relay, relay_socket
-from terret.server.turns import harness, mode_of
+from terret.server.turns import count_tokens, harness, mode_of
 from terret.server.workers import in_worker
 from terret.upstreams.model_list import routed_models
 
@@ -97,6 +97,11 @@ async def _dispatch(proxy: Proxy, inbound: Inbound) -> web.StreamResponse:
     denies = proxy.denies(inbound.owner, mode)
     if target.harnessed and request.method == "POST" and (mode != "off" or denies):
         return await harness(proxy, inbound, target.harnessed, mode)
+    if denies and target.carries_history and proxy.loaded.snapshot.for_client(inbound.owner).masks:
+        # Agents send whole results to be counted. No prompt is kept from this, so all of it can be masked.
+        inbound = replace(inbound, body=await in_worker(with_masks, inbound.body))
+    if target.destination.route == "messages/count_tokens" and request.method == "POST" and mode == "on":
+        return await count_tokens(proxy, inbound)
     upgrade = request.headers.get("upgrade", "").lower() == "websocket"
     if denies and (upgrade or not target.is_call_free(request.method)):
         raise _unguarded(target)
@@ -107,9 +112,6 @@ async def _dispatch(proxy: Proxy, inbound: Inbound) -> web.StreamResponse:
         return await relay_socket(proxy, inbound, lambda: proxy.denies(inbound.owner, mode) or _revoked(proxy, inbound))
     if target.destination.route == "models" and request.method == "GET" and proxy.settings.routes.listed:
         return web.json_response(await routed_models(proxy.settings.routes, inbound.headers, proxy.send))
-    if denies and target.counts_tokens and proxy.loaded.snapshot.for_client(inbound.owner).masks:
-        # Agents send whole results to be counted. No prompt is kept from this, so all of it can be masked.
-        inbound = replace(inbound, body=await in_worker(with_masks, inbound.body))
     return await relay(proxy, inbound)
 
 

@@ -58,6 +58,7 @@ class Conversations:
     def __init__(self, pins: Pins, metrics: Metrics, holdout: float) -> None:
         self._episodes, self._segments = Episodes(), Segments(pins)
         self._summaries: Lru[tuple[str, bytes], Episode] = Lru(5_000)
+        self._noted: Lru[str, bool] = Lru(30_000)
         self._pins, self._metrics, self._holdout = pins, metrics, holdout
 
     async def place(self, naming: EpisodeNaming, request: Request, live: Snapshot, follows: str = "") -> Placement:
@@ -77,17 +78,32 @@ class Conversations:
         episode = standing.episode if standing else await self._begin(naming, transcript)
         if naming.task and naming.task != episode.task:
             episode = replace(episode, task=naming.task)
-        joined = transcript.tail if transcript.begun else 0
-        # A history that was compacted is shorter than it was when Terret joined.
-        pin = (
-            Pin(snapshot.digest, min(standing.pin.joined, joined), standing.pin.origin)
-            if standing and snapshot
-            else Pin(live.digest, joined)
-        )
+        pin = _pin(standing.pin if standing and snapshot else None, live, transcript)
         place = Placement(PinnedEpisode(episode, pin), snapshot or live, bool(naming.name), claimed)
         if naming.name:
             self._segments.note(place.standing, place.snapshot, request)
         return place
+
+    async def peek(self, naming: EpisodeNaming, request: Request, live: Snapshot) -> Placement:
+        """Where a request would belong, for one that is no turn. Nothing is recorded."""
+        transcript, standing = request.transcript, None
+        if naming.name:
+            standing = await self._segments.find(naming, request)
+        elif transcript.begun:
+            keys = list(prefix_keys(naming.owner, transcript))
+            found = None if self._episodes.latest(keys[0]) else await self._pins.find(keys)
+            standing = found[1] if found else next(filter(None, map(self._episodes.latest, keys)), None)
+        snapshot = await self._pins.snapshot(standing.pin.snapshot, live) if standing else None
+        episode = standing.episode if standing else await self._begin(naming, Transcript())
+        pin = _pin(standing.pin if standing and snapshot else None, live, transcript)
+        return Placement(PinnedEpisode(episode, pin), snapshot or live, bool(naming.name))
+
+    def is_first_note(self, place: Placement) -> bool:
+        """Called when a turn has added to the history. From then on, a replica without the pin would undo that."""
+        if place.named or self._noted.get(key := place.memo_key()):
+            return False
+        self._noted.put(key, True)
+        return True
 
     def leave(
         self, place: Placement, transcript: Transcript, released: Draft | None, links: Sequence[str] = ()
@@ -156,6 +172,12 @@ class Conversations:
     def _summarized(self, owner: str, transcript: Transcript) -> Episode | None:
         marks = opening_marks(transcript) if len(self._summaries) else ()
         return next(filter(None, (self._summaries.pop((owner, mark)) for mark in marks)), None)
+
+
+def _pin(known: Pin | None, live: Snapshot, transcript: Transcript) -> Pin:
+    """A history that was compacted is shorter than it was when Terret joined."""
+    joined = transcript.tail if transcript.begun else 0
+    return replace(known, joined=min(known.joined, joined)) if known else Pin(live.digest, joined)
 
 
 def _new_name() -> str:

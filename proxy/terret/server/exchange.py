@@ -24,6 +24,7 @@ from terret.server.verdicts import ask_guard_model
 from terret.server.workers import COSTLY_CHUNK, COSTLY_TEXT, SLOW_SECONDS, in_worker, timed
 from terret.upstreams.headers import crossing
 from terret.upstreams.healing.healer import Healer
+from terret.upstreams.healing.void_thinking import VoidThinking
 from terret.upstreams.transport import (
     MAX_REPLY,
     Outgoing,
@@ -55,6 +56,8 @@ class Exchange:
     ) -> None:
         self.costly = False
         """The turn's work is done in a thread, so that other clients' streams keep flowing."""
+        self.void_thinking: VoidThinking | None = None
+        self._asking: Ask | None = None
         self.own_seconds = 0.0
         self.extra_seconds = 0.0
         self._proxy, self._inbound, self._turn = proxy, inbound, turn
@@ -126,8 +129,14 @@ class Exchange:
         outgoing = self._inbound.outgoing(routes, ask.upstream or request.model, ask.body, rename=bool(ask.upstream))
         healer, layers = self._healer if outgoing.upstream.demands else None, self._turn.layers
         if healer:
-            heal = partial(healer.heal, outgoing, layers.context.rules.wording)
-            outgoing = await self._work(layers.shielded, "healing", outgoing, heal)
+            heal = partial(layers.shielded, "healing", outgoing, healer.heal, outgoing, layers.context.rules.wording)
+            kinds, outgoing = dict(healer.kinds), await self._work(heal)
+            if healer.missed and await self._proxy.handover.recall_reasoning(healer.missed):
+                healer.kinds = kinds
+                outgoing = await self._work(heal)
+        if self.void_thinking:
+            self.void_thinking.edited |= bool(healer and healer.kinds)
+            self._asking, outgoing = ask, self.void_thinking.removed_from(outgoing)
         try:
             with self.trace.ask(outgoing, ask.upstream) if self.trace else nullcontext(outgoing) as traced:
                 call = self._call(traced, healer)
@@ -170,6 +179,8 @@ class Exchange:
         if not 200 <= response.status < 300 or not (response.content_type == "text/event-stream" or unlabelled):
             body = await response.read()
             self.costly |= len(body) > COSTLY_TEXT
+            if self._asking and self.void_thinking and self.void_thinking.answers(response.status, body):
+                return self._asking
             self._proxy.advice.on_error(response.status, body, self._turn.request.model)
             return await self._work(self._turn.answered, response.status, body)
         gate = self._turn.opened()

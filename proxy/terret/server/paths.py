@@ -18,7 +18,9 @@ _PATH = re.compile(
 )
 
 # No call can come back from these, so they are relayed even while a deny guard is loaded.
-_CALL_FREE = re.compile(r"embeddings|moderations|(images|audio)/[\w/]+|messages/count_tokens|responses/input_tokens")
+_CALL_FREE = re.compile(
+    r"embeddings|moderations|(images|audio)/[\w/]+|messages/count_tokens|responses/(input_tokens|compact)"
+)
 _WITHOUT_V1 = re.compile(r"(models|completions|responses|messages|chat|files|batches|conversations)(/.*)?")
 
 
@@ -35,8 +37,9 @@ class Target(Struct, frozen=True):
         return self.harnessed or dialect_for(self.destination.route)
 
     @property
-    def counts_tokens(self) -> bool:
-        return self.destination.route in ("messages/count_tokens", "responses/input_tokens")
+    def carries_history(self) -> bool:
+        """To be counted or compacted, and not answered."""
+        return self.destination.route in ("messages/count_tokens", "responses/input_tokens", "responses/compact")
 
     def is_call_free(self, method: str) -> bool:
         route = self.destination.route

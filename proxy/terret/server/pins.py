@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import TypeVar
 
 from terret.core.errors import UserError
@@ -21,6 +22,7 @@ _BUSY_SECONDS = 10.0
 _OPENING_SECONDS = 10.0
 """The store opens after the server has begun to listen, and a restart must not lose the first pin asked for."""
 _REST_SECONDS = 5.0
+_READ_TOGETHER = 16
 
 
 class Pins:
@@ -45,6 +47,24 @@ class Pins:
     async def memos(self, keys: Sequence[str]) -> dict[str, str]:
         """Those of these keys that the store knows."""
         return (await self._read(lambda recorder: recorder.find_memos(keys)) if keys else None) or {}
+
+    def extend_series(self, key: str, length: int, value: str, standing: PinnedEpisode, snapshot: Snapshot) -> None:
+        """Add to a series of memos that has this length. It stands in for a value that changes."""
+        self.put_memo(f"{key}/{length}", value, standing, snapshot)
+
+    async def series(self, key: str) -> list[str]:
+        values: list[str] = []
+        while True:
+            keys = [f"{key}/{at}" for at in range(len(values), len(values) + _READ_TOGETHER)]
+            found = await self.memos(keys)
+            values += (found[each] for each in takewhile(found.__contains__, keys))
+            if len(found) < len(keys):
+                return values
+
+    async def written(self) -> None:
+        """Wait, briefly, until another replica can read what has been put."""
+        if (recorder := self._recorder) and recorder.healthy:
+            await self._read(lambda _: recorder.flush(_READ_SECONDS / 2, pins_only=True))
 
     async def find(self, keys: Sequence[str]) -> tuple[str, PinnedEpisode] | None:
         """The first of these keys that the store knows."""

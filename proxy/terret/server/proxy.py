@@ -8,6 +8,7 @@ from aiohttp import web
 
 from terret.control.auto import AUTO
 from terret.core.decisions import Mode
+from terret.core.lru import Lru
 from terret.dialects.healing import ReasoningCache
 from terret.dialects.parsing import Histories
 from terret.engine.server_history.cache import ServerHistoryCache
@@ -17,6 +18,7 @@ from terret.server.auto_controller import AutoController
 from terret.server.conversations import Conversations
 from terret.server.expert_routing import ExpertRouting
 from terret.server.guard_health import GuardHealth
+from terret.server.handover import Handover
 from terret.server.isolation import Isolation
 from terret.server.limits import Load
 from terret.server.logs import log, redact, writer
@@ -27,6 +29,7 @@ from terret.server.result_limits import ResultLimits
 from terret.server.settings import Settings
 from terret.server.skill_search import SkillSearch
 from terret.server.telemetry import TelemetryBuffer
+from terret.server.tool_arrivals import ToolArrivals
 from terret.store.recorder import Recorder
 from terret.upstreams.http import Http
 from terret.upstreams.providers.client import Providers
@@ -62,6 +65,9 @@ class Proxy:
         self.isolation = Isolation(settings.access, self.providers.send, recorder)
         self.send = self.isolation.send if settings.access.clients else self.providers.send
         self.reasoning_cache = ReasoningCache()
+        self.handover, self.tool_arrivals = Handover(pins, self.reasoning_cache), ToolArrivals(pins)
+        self.void_thinking: Lru[str, int] = Lru(10_000)
+        """For each conversation whose thinking the model server has refused, how much of it."""
         self.tracing = _tracing()
         self.draining = False
         self.threads = [writer.thread, *([recorder.thread] if recorder else [])]

@@ -2,6 +2,7 @@
 
 import random
 import time
+from contextlib import closing
 from functools import partial
 from typing import cast, get_args
 
@@ -18,6 +19,7 @@ from terret.core.record import TurnRecord
 from terret.dialects.dialect import Dialect
 from terret.dialects.parsing import ParsedRequest
 from terret.engine.commands import TurnConfig
+from terret.engine.token_count import TokenCount
 from terret.engine.turn import Turn
 from terret.policy.problems import suggestion
 from terret.policy.snapshot import POLICY_HEADER, named_in
@@ -32,6 +34,7 @@ from terret.server.turn_summary import actions
 from terret.server.workers import COSTLY_HISTORY, LARGE_BODY, LARGE_NEW_BODY, in_worker
 from terret.store.holds import Hold
 from terret.upstreams.healing.healer import Healer
+from terret.upstreams.healing.void_thinking import VOID_THINKING, VoidThinking
 
 _MODES = get_args(Mode)
 
@@ -46,6 +49,7 @@ def mode_of(proxy: Proxy, request: web.Request) -> Mode:
 async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) -> web.StreamResponse:
     began = time.perf_counter()
     parsed = await _read(proxy, inbound, dialect)
+    await proxy.handover.recall_mismatch(proxy.server_histories, parsed, inbound.owner)
     expanded = proxy.server_histories.expand(parsed, inbound.owner)
     request, links = expanded.parsed.request, list[str]()
     naming = naming_of(inbound.owner, inbound.target.episode, inbound.request.headers, offers_tools=bool(request.tools))
@@ -61,16 +65,12 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
     config = _exploring(config, expert=proxy.routing is not None)
     if proxy.routing and not held and (expert := proxy.routing.offer_for(inbound, expanded, config)):
         config = replace(config, expert=expert)
-    if limits := await proxy.result_limits.find(inbound.owner, request):
-        config = replace(config, result_limits=limits)
-    costly = len(inbound.body) > LARGE_BODY or expanded.parsed.new_bytes > COSTLY_HISTORY
-    begin = partial(Turn, expanded.parsed, config)
-    turn = await in_worker(begin) if costly else begin()
-    if proxy.skill_search:
-        await proxy.skill_search.choose_for(turn.layers.context, place)
+    costly = _is_costly(inbound, expanded.parsed)
+    turn = await _turn(proxy, expanded.parsed, config, place, costly=costly)
     healer = Healer(dialect, proxy.reasoning_cache, naming.name) if config.mode == "on" else None
     exchange = Exchange(proxy, inbound, turn, {"x-terret-episode": place.standing.episode.name}, healer, waiter)
     exchange.costly = costly
+    exchange.void_thinking = thinking = _void_thinking(proxy, parsed, config, place)
     exchange.own_seconds = time.perf_counter() - began
     try:
         try:
@@ -83,6 +83,9 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
             record = turn.record(time.perf_counter() - began, exchange.own_seconds, exchange.extra_seconds)
             if prices := proxy.settings.routes.prices:
                 record = priced(record, prices)
+            if healer and thinking and thinking.void:
+                proxy.void_thinking.put(place.memo_key(), thinking.void)
+                healer.kinds[VOID_THINKING] = None
             if healer and healer.kinds:
                 record = replace(record, healed=tuple(healer.kinds))
             proxy.conversations.leave(place, request.transcript, record.released, links)
@@ -95,9 +98,67 @@ async def harness(proxy: Proxy, inbound: Inbound, dialect: Dialect, mode: Mode) 
             _account(proxy, turn, record)
             if proxy.routing:
                 proxy.routing.count(inbound.owner, turn.expert)
+        if proxy.recorder and turn.layers.shielded("dialect", False, _hand_over, proxy, place, record, links, healer):
+            await proxy.handover.written()
         return await exchange.respond(send, actions(record))
     finally:
         exchange.close()
+
+
+async def count_tokens(proxy: Proxy, inbound: Inbound) -> web.StreamResponse:
+    """The server is given the prompt that a turn would send, since it checks signed thinking here too."""
+    dialect = inbound.target.dialect
+    parsed = await _read(proxy, inbound, dialect)
+    request = parsed.request
+    naming = naming_of(inbound.owner, inbound.target.episode, inbound.request.headers, offers_tools=bool(request.tools))
+    place = await proxy.conversations.peek(naming, request, proxy.loaded.snapshot)
+    config = _config(proxy, inbound, place, "on")
+    costly = _is_costly(inbound, parsed)
+    turn = await _turn(proxy, parsed, config, place, costly=costly, counting=True)
+    healer = Healer(dialect, proxy.reasoning_cache) if config.mode == "on" else None
+    exchange = Exchange(proxy, inbound, turn, {}, healer, Waiter(proxy, inbound, parsed.document, naming.name))
+    exchange.costly = costly
+    exchange.void_thinking, exchange.trace = _void_thinking(proxy, parsed, config, place), None
+    with closing(exchange):
+        return await exchange.respond(await exchange.run(None), [])
+
+
+def _is_costly(inbound: Inbound, parsed: ParsedRequest) -> bool:
+    return len(inbound.body) > LARGE_BODY or parsed.new_bytes > COSTLY_HISTORY
+
+
+async def _turn(
+    proxy: Proxy, parsed: ParsedRequest, config: TurnConfig, place: Placement, *, costly: bool, counting: bool = False
+) -> Turn:
+    """With all that the conversation's earlier turns have decided about its prompt. A count decides nothing."""
+    request, kind = parsed.request, TokenCount if counting else Turn
+    if limits := await proxy.result_limits.find(config.episode.owner, request):
+        config = replace(config, result_limits=limits)
+    if request.tools.late:
+        config = replace(config, arrivals=await proxy.tool_arrivals.find(place, request, recall_only=counting))
+    turn = await in_worker(kind, parsed, config) if costly else kind(parsed, config)
+    if proxy.skill_search:
+        await proxy.skill_search.choose_for(turn.layers.context, place, recall_only=counting)
+    return turn
+
+
+def _void_thinking(proxy: Proxy, parsed: ParsedRequest, config: TurnConfig, place: Placement) -> VoidThinking | None:
+    if config.mode != "on":
+        return None
+    ruled = config.pinned.policies or config.pinned.library.skills or config.emulate_tools
+    known = proxy.void_thinking.get(place.memo_key()) if len(proxy.void_thinking) else 0
+    return VoidThinking(parsed.dialect, known or 0, edited=bool(ruled or config.joined))
+
+
+def _hand_over(proxy: Proxy, place: Placement, record: TurnRecord, links: list[str], healer: Healer | None) -> bool:
+    """Store what the next turn cannot do without. If there is any, the reply's end waits until it is written."""
+    needed = bool(links) and proxy.handover.keep_mismatches(proxy.server_histories, place, links)
+    if healer and healer.remembered:
+        proxy.handover.keep_reasoning(place, healer.remembered)
+        needed = True
+    if record.released and any(isinstance(edit, Note) for edit in record.edits):
+        needed |= proxy.conversations.is_first_note(place)
+    return needed
 
 
 def _with_episode_of(joined: Hold | None, place: Placement) -> Placement:

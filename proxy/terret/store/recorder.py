@@ -125,7 +125,7 @@ class Recorder:
         """`snapshot` is called only if the store lacks it. A pin that is not `prompt` goes with the next batch."""
         size = _BYTES_PER_PIN
         if isinstance(pin, Memo):
-            if pin.quotes and self._storage.content == "none":
+            if pin.quotes and self.storage.content == "none":
                 return
             size += len(pin.value)
         if self._pins.offer(NewPin(key, episode, pin, snapshot), size) and prompt:
@@ -205,15 +205,15 @@ class Recorder:
 
         return Store(database, read_message, self.storage)
 
-    def flush(self, seconds: float = 5.0) -> bool:
+    def flush(self, seconds: float = 5.0, *, pins_only: bool = False) -> bool:
         """Wait until all that was added has been written. False if the store is in trouble, or time ran out."""
-        goals = [(backlog, backlog.taken + len(backlog)) for backlog in (self._turns, self._pins)]
+        goals = [(backlog, backlog.taken + len(backlog)) for backlog in (self._turns, self._pins)[pins_only:]]
 
         def done() -> bool:
             return all(backlog.taken >= goal for backlog, goal in goals)
 
         with self._progress:
-            self._hurry()
+            (self._wake.set if pins_only else self._hurry)()
             self._progress.wait_for(lambda: done() or not self.healthy, seconds)
         return done()
 

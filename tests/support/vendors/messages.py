@@ -3,6 +3,8 @@
 import json
 import re
 
+from jsonschema import Draft202012Validator
+
 from tests.support.vendors.vendor import Heard, Vendor, demand, events_in, parsed, seal
 
 _REASONS = {"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens", "content_filter": "refusal"}
@@ -38,6 +40,62 @@ def _turns(messages):
     return turns
 
 
+def _in_order(messages):
+    return [(message["role"], block) for message in messages for block in _uncached(_blocks(message["content"]))]
+
+
+def _signature(head, before, thought):
+    """A seal on the system prompt, the tools that are not deferred and the other blocks, then the last thinking's."""
+    others = [pair for pair in before if pair[1]["type"] != "thinking"]
+    earlier = [block["signature"] for _, block in before if block["type"] == "thinking"]
+    own = seal(head[0], [tool for tool in head[1] if not tool.get("defer_loading")], others, thought)
+    return f"{own}.{earlier[-1].partition('.')[0] if earlier else ''}"
+
+
+def _check_thinking(head, messages):
+    """Thinking may be left out from the start, but not from between other thinking."""
+    blocks = _in_order(messages)
+    for at, (_, block) in enumerate(blocks):
+        if block["type"] == "thinking":
+            signature = _signature(head, blocks[:at], block["thinking"])
+            demand(block.get("signature", "").startswith(signature), "The block is bound to a different conversation.")
+
+
+def _check_tools(tools, messages):
+    demand(not tools or not all(tool.get("defer_loading") for tool in tools), "all tools cannot be deferred")
+    for tool in tools:
+        for example in tool.get("input_examples", []):
+            demand(Draft202012Validator(tool["input_schema"]).is_valid(example), "an example does not fit its schema")
+    blocks = [block for message in messages for block in _blocks(message["content"])]
+    names = [tool.get("name") for tool in tools]
+    for parts in (_blocks(result["content"]) for result in _of_type(blocks, "tool_result")):
+        kinds = {part["type"] for part in parts}
+        demand(len(kinds) < 2 or not kinds & {"tool_reference", "search_result"}, "cannot be mixed with other content")
+        demand(all(part["tool_name"] in names for part in _of_type(parts, "tool_reference")), "no such tool")
+
+
+def _check_results(turns, container):
+    """A result answers a call of the turn before, or one that is still running. A server's tool needs its own."""
+    running, unfinished = set(), set()
+    for (_, spoken), (role, blocks) in zip([("", []), *turns], turns, strict=False):
+        if role == "assistant":
+            unfinished |= {use["id"] for use in _of_type(blocks, "server_tool_use")}
+            unfinished -= {block.get("tool_use_id") for block in blocks}
+            continue
+        calls, results = _of_type(spoken, "tool_use"), _of_type(blocks, "tool_result")
+        answered = [result["tool_use_id"] for result in results if result["tool_use_id"] not in running]
+        asked = [call["id"] for call in calls]
+        demand(sorted(asked) == sorted(answered), "each tool_use needs its tool_result in the next message")
+        demand(blocks[: len(results)] == results, "tool_result blocks must come first")
+        for result in results:
+            (running.add if result.get("status") == "running" else running.discard)(result["tool_use_id"])
+        if callers := {call["caller"]["tool_id"] for call in calls if "tool_id" in call.get("caller", {})}:
+            demand(callers <= unfinished, "the caller is not a server_tool_use that waits")
+            demand(blocks == results, "only tool_result blocks may answer a call from code")
+            demand(container or blocks is not turns[-1][1], "container_id is required")
+        demand(calls or not unfinished, "server_tool_use without its result")
+
+
 class Anthropic(Vendor):
     route = "messages"
 
@@ -61,20 +119,18 @@ class Anthropic(Vendor):
         demand(turns and turns[0][0] == "user", "the first message must use the user role")
         ids = [call["id"] for _, blocks in turns for call in _of_type(blocks, "tool_use")]
         demand(len(ids) == len(set(ids)), "tool_use ids must be unique")
+        resumes = body.get("resumption", {}).get("token")
+        demand(not resumes or turns[-1][0] == "assistant", "resumption_request_changed")
+        _check_tools(head[1], messages)
+        _check_results(turns, body.get("container"))
+        _check_thinking(head, messages)
         for at, (role, blocks) in enumerate(turns):
             demand(all(block["text"].strip() for block in _of_type(blocks, "text")), "text blocks must not be blank")
             if role == "assistant":
-                self._check_spoken(blocks, [head, turns[:at]], last=at == len(turns) - 2)
-            else:
-                asked = [call["id"] for call in _of_type(turns[at - 1][1], "tool_use")] if at else []
-                answered = [result["tool_use_id"] for result in _of_type(blocks, "tool_result")]
-                demand(sorted(asked) == sorted(answered), "each tool_use needs its tool_result in the next message")
-                demand(blocks[: len(asked)] == _of_type(blocks, "tool_result"), "tool_result blocks must come first")
+                self._check_spoken(blocks, last=at == len(turns) - 2)
         return head, messages
 
-    def _check_spoken(self, blocks, prefix, last):
-        for block in _of_type(blocks, "thinking"):
-            demand(block.get("signature") == seal(prefix, block["thinking"]), "invalid signature in thinking block")
+    def _check_spoken(self, blocks, last):
         demand(blocks[-1]["type"] != "thinking", "the final block of an assistant message cannot be thinking")
         for call in _of_type(blocks, "tool_use"):
             demand(_CALL_ID.fullmatch(call["id"]), "tool_use.id does not match its pattern")
@@ -83,14 +139,14 @@ class Anthropic(Vendor):
 
     def write(self, body, reply, context):
         (head, messages), message = context, reply["message"]
-        content = []
-        if thought := self.thought(reply):
-            content.append(
-                {"type": "thinking", "thinking": thought, "signature": seal([head, _turns(messages)], thought)}
-            )
+        content = [{"type": "thinking", "thinking": thought}] if (thought := self.thought(reply)) else []
         content += reply.get("native", [])
         content += _blocks(message.get("content") or [])
         content += [self._call(call, body) for call in message.get("tool_calls", [])]
+        for at, block in enumerate(content):
+            if block["type"] == "thinking" and "signature" not in block:
+                before = _in_order([*messages, {"role": "assistant", "content": content[:at]}])
+                content[at] = block | {"signature": _signature(head, before, block["thinking"])}
         name = f"msg_{self.served}"
         if body.get("thread"):
             self.continued.add(body["thread"].get("previous_message_id"))
@@ -105,6 +161,7 @@ class Anthropic(Vendor):
             "stop_reason": _REASONS.get(reply["finish_reason"], reply["finish_reason"]),
             "stop_sequence": None,
             "usage": {"input_tokens": 40, "cache_read_input_tokens": 60, "output_tokens": 10},
+            **reply.get("members", {}),
         }
 
     def _call(self, call, body):

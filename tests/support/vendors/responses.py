@@ -217,8 +217,7 @@ def _put_together(events):
     if failure := next((event for event in events if event["type"] == "error"), None):
         assert not any(event.get("item", {}).get("type") in _CALLS for event in events)
         return {"error": failure.get("error", failure)}
-    assert numbers[0] == 0
-    assert all(after - number in (0, 1) for number, after in pairwise(numbers))
+    assert numbers == list(range(len(numbers)))
     response = events[-1]["response"]
     assert (events[0]["type"], events[-1]["type"]) == ("response.created", f"response.{response['status']}")
     assert {event["response"]["id"] for event in events if "response" in event} == {response["id"]}

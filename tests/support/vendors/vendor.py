@@ -106,8 +106,10 @@ class Vendor:
 
     async def handle(self, request):
         """An aiohttp handler, as `rig.upstream.script(handler=...)` takes."""
-        assert request.path == f"/v1/{self.route}"
+        assert request.path in (f"/v1/{self.route}", "/v1/messages/count_tokens")
         status, streamed, body = self.answer(await request.read())
+        if request.path.endswith("count_tokens") and status == 200:
+            return web.json_response({"input_tokens": 100})
         return web.Response(
             body=body, status=status, content_type="text/event-stream" if streamed else "application/json"
         )

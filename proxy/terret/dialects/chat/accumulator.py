@@ -9,7 +9,7 @@ from terret.core.jsontext import JsonObject, dumps_text, loads_object
 from terret.dialects.chat.calls import is_misshapen, kind_of, listed_calls, old_call
 from terret.dialects.content import other_parts, text_of
 from terret.dialects.cumulative_arguments import restated_arguments
-from terret.dialects.untyped_json import mapping, string
+from terret.dialects.untyped_json import mapping, mappings, string
 
 _GROWING = ("reasoning_content", "reasoning", "refusal")
 
@@ -89,6 +89,8 @@ class ChoiceAccumulator:
                 self._growing.setdefault(key, []).append(string(value))
             elif key in ("tool_calls", "function_call"):
                 self._add_calls({key: value})
+            elif key == "thinking_blocks":
+                self._add_thinking(mappings(value))
             elif isinstance(value, list) and isinstance(self._fields.get(key), list):
                 self._fields[key] += value
             else:
@@ -113,6 +115,19 @@ class ChoiceAccumulator:
         if self._old_call:
             message["function_call"] = self._old_call.wire()["function"]
         return message
+
+    def _add_thinking(self, pieces: list[JsonObject]) -> None:
+        """LiteLLM streams a block in pieces that share an index, if they have one, and the last has its signature."""
+        blocks = self._fields.setdefault("thinking_blocks", [])
+        for piece in pieces:
+            last = blocks[-1] if blocks else {}
+            same = last.get("index") == piece.get("index") and last.get("type") == piece.get("type") == "thinking"
+            if not same or last.get("signature"):
+                blocks.append(dict(piece))
+                continue
+            so_far, more = string(last.get("thinking")), string(piece.get("thinking"))
+            restated = piece.get("signature") and more == so_far
+            last |= piece | {"thinking": so_far if restated else so_far + more}
 
     def _add_calls(self, delta: JsonObject) -> None:
         if is_misshapen(delta):

@@ -23,7 +23,6 @@ UNSIGNED = "skip_thought_signature_validator"
 _NO_REASONING = " "  # some DeepSeek models refuse an empty string
 _BEFORE_SIGNATURES = re.compile(r"gemini-[12]\.")
 _RANDOM_ID = re.compile(r"[A-Za-z0-9]{16}|[0-9a-f]{8}(-[0-9a-f]{4}){3}")
-_BYTES_PER_THOUGHT = 250
 
 
 def signature_of(call: JsonObject) -> str:
@@ -35,7 +34,7 @@ def signed(call: JsonObject, signature: str) -> JsonObject:
     return {**call, "extra_content": extra} if signature else call
 
 
-def _remember(cache: ReasoningCache, scope: bytes, history: bytes, body: JsonObject) -> None:
+def _remember(cache: ReasoningCache, scope: bytes, history: bytes, body: JsonObject) -> bytes:
     reply = message_of(body)
     thought = {
         "reasoning": reasoning_of(reply),
@@ -45,11 +44,10 @@ def _remember(cache: ReasoningCache, scope: bytes, history: bytes, body: JsonObj
     key = _after(history, reply)
     if id_key := _id_key(scope, reply):
         cache.by_id.put(id_key, key if cache.by_id.get(id_key) in (None, key) else b"")
-    # The first is kept, since it may already stand in a prompt.
-    if (thought["reasoning"] or thought["blocks"] or any(thought["signatures"] or ())) and not cache.by_history.get(
-        key
-    ):
-        cache.by_history.put(key, text := dumps(thought), len(text) + _BYTES_PER_THOUGHT)
+    if not (thought["reasoning"] or thought["blocks"] or any(thought["signatures"] or ())):
+        return b""
+    cache.keep(key, dumps(thought))
+    return key
 
 
 def restore_reasoning(
@@ -59,18 +57,21 @@ def restore_reasoning(
     reasons = Demand.REASONING in demands and _thinks(model, fields)
     signs = Demand.SIGNATURES in demands and not _BEFORE_SIGNATURES.search(model)
     blocks = Demand.THINKING_BLOCKS in demands
+    every_turn = "tools" in fields  # DeepSeek then wants the reasoning of plain turns too
     healed, history = list(messages), scope
     for at, message in enumerate(messages):
         history = _after(history, message)
         before, calls = messages[at - 1] if at else {}, mappings(message.get("tool_calls"))
-        if message.get("role") != "assistant" or not (calls or before.get("role") == "tool"):
+        if message.get("role") != "assistant" or not (calls or every_turn or before.get("role") == "tool"):
             continue
         no_reasoning = reasons and not message.get("reasoning_content")
         no_signature = signs and calls and not signature_of(calls[0])
         no_blocks = blocks and calls and not message.get("thinking_blocks")
         if not (no_reasoning or no_signature or no_blocks):
             continue
-        thought = loads(cache.by_history.get(history) or _found_by_id(cache, scope, message) or b"{}")
+        if not (known := cache.by_history.get(history) or _found_by_id(cache, scope, message)):
+            healing.missed.append(history)
+        thought = loads(known or b"{}")
         added: JsonObject = {}
         if no_reasoning:
             added |= _reasoning(message, thought, healing)

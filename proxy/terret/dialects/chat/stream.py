@@ -118,7 +118,7 @@ class ChatStream:
         later = write_chunk(self._head, count(wire.get("index")), {"content": rest})
         return Frame(Kind.TEXT, write_event(chunk), head), Frame(Kind.TEXT, later, rest)
 
-    def heartbeat(self, held: Sequence[Frame], *, abandoned: bool = False) -> bytes:
+    def heartbeat(self, held: Sequence[Frame]) -> bytes:
         """An empty delta. LangChain's idle timer does not count comments."""
         return write_chunk({"id": "", "created": 0, "model": "", **self._head}, 0, {})
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from terret.core.jsontext import JsonObject
 from terret.dialects.cumulative_arguments import restated_arguments
-from terret.dialects.messages.blocks import input_of
+from terret.dialects.messages.blocks import input_of, is_call
 from terret.dialects.messages.event_order import DEFINING
 from terret.dialects.untyped_json import count, mapping, mappings, string, without
 
@@ -58,6 +58,8 @@ class MessageAccumulator:
         match event.get("type"):
             case "content_block_delta" if block:
                 block.add(mapping(event.get("delta")))
+            case "content_block_stop" if block and event.get("incomplete") is True:
+                self._leave_out(block)
             case "content_block_stop" if block:
                 block.closed = True
             case "content_block_start":
@@ -69,8 +71,15 @@ class MessageAccumulator:
             case "message_delta":
                 self._close(event)
 
-    def _open(self, block: StreamedBlock) -> None:
+    def _leave_out(self, block: StreamedBlock) -> None:
+        """The server stopped before the block was whole. A call is not sent at all, since no guard has judged it."""
+        self.blocks = [each for each in self.blocks if each is not block]
+        self._fields["incomplete_content"] = [block.wire() | {"type": f"incomplete_{block.fields.get('type')}"}]
+        del self._by_index[block.index]
+        if is_call(block.fields):
+            self.irregular = ("incomplete-call",)
 
+    def _open(self, block: StreamedBlock) -> None:
         self.blocks.append(block)
         self._by_index[block.index] = block
 

@@ -18,6 +18,11 @@ def is_call(block: JsonObject) -> bool:
     return block.get("type") == "tool_use"
 
 
+def is_signed(block: JsonObject) -> bool:
+    """The server takes it back only behind the very blocks that it followed."""
+    return block.get("type") in (*THINKING_TYPES, "connector_text")
+
+
 def text_block(text: str) -> JsonObject:
     return {"type": "text", "text": text}
 
@@ -52,7 +57,14 @@ def with_draft(blocks: Sequence[JsonObject], draft: Draft, source: Sequence[Json
     """The blocks with a draft's prose and calls. Each call keeps the other fields of its origin in `source`."""
     origins = list(filter(is_call, source))
     calls = [_write_call(call, {} if call.origin is None else origins[call.origin]) for call in draft.calls]
-    return BLOCKS.rebuilt(blocks, draft.text, calls)
+    return still_signed(blocks, BLOCKS.rebuilt(blocks, draft.text, calls))
+
+
+def still_signed(written: Sequence[JsonObject], changed: list[JsonObject]) -> list[JsonObject]:
+    """`changed`, without the signed blocks that follow its first difference from what the model wrote."""
+    pairs = enumerate(zip(written, changed, strict=False))
+    same = next((at for at, (old, new) in pairs if old != new), len(written))
+    return changed[:same] + [block for block in changed[same:] if not is_signed(block)]
 
 
 def _write_call(call: Call, origin: JsonObject) -> JsonObject:

@@ -1,19 +1,18 @@
 """Edits to a Messages request."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from msgspec.structs import replace
 
 from terret.core.edits import Branch, Constraint, Edit, Note, ReplaceEntry, Retool, SystemNote
-from terret.core.jsontext import JsonObject
+from terret.core.jsontext import JsonObject, loads
 from terret.core.request import Document
-from terret.core.tools import Toolset
 from terret.dialects.content import parts_of, shortened, with_text
 from terret.dialects.messages.blocks import THINKING_TYPES, UNSIGNED, is_call, text_block, with_draft
-from terret.dialects.messages.request import continues_thread, is_callable, is_custom, is_result
+from terret.dialects.messages.request import continues_thread, is_result
+from terret.dialects.messages.server_tools import caller_of, unfinished
+from terret.dialects.messages.tools import retool
 from terret.dialects.splice import Splice
-from terret.dialects.tool_definitions import offer, redefine
 from terret.dialects.untyped_json import mapping, mappings, string
 
 
@@ -24,18 +23,19 @@ def write_request(document: Document, edits: Sequence[Edit]) -> bytes:
     splice = Splice(document)
     if unsigned:
         _drop_unsigned(splice, document)
-    for edit in edits:
+    # Where a note stands depends on its entry as the client wrote it, and hiding a tool may change that entry.
+    for edit in sorted(edits, key=lambda edit: isinstance(edit, Retool)):
         match edit:
             case SystemNote() if "system" in document.fields or not continues_thread(document):
                 splice.fields["system"] = with_text(splice.member("system"), edit.text)
             case Note():
-                _add_note(splice.entry(edit.at), edit)
+                _add_note(splice.entry(edit.at), edit, _server_work_before(document, edit.at))
             case Retool():
-                offer(splice, edit.tools, _revised)
+                retool(splice, document, edit.tools)
             case ReplaceEntry():
                 _rewrite(splice, edit)
             case Branch():
-                splice.after += _branch(edit, splice.after)
+                _ask_again(splice, edit)
             case Constraint():
                 splice.nest("output_config", "format", {"type": "json_schema", "schema": edit.schema})
     return splice.body()
@@ -51,29 +51,44 @@ def _drop_unsigned(splice: Splice, document: Document) -> None:
                 splice.drop(at)
 
 
-def _add_note(message: JsonObject, note: Note) -> None:
-    """A message's note is a block of its own: clients turn strings into blocks and back as breakpoints move."""
+def _add_note(message: JsonObject, note: Note, spoken: Sequence[JsonObject]) -> None:
+    """A message's note is a block of its own: clients turn strings into blocks and back as breakpoints move.
+
+    A result that code will read takes no note, and while a server's tool waits, nothing may stand beside the results.
+    """
     blocks = parts_of(message.get("content"))
     results = list(filter(is_result, blocks))
-    if note.result is not None and note.result < len(results):
-        result = results[note.result]
-        content = result.get("content")
-        result["content"] = shortened(content, note) if note.limit else with_text(content, note.text)
-    else:
+    for_code = [call.get("id") for call in spoken if caller_of(call)]
+    roomy = [result for result in results if result.get("tool_use_id") not in for_code and _takes_text(result)]
+    own = results[note.result] if note.result is not None and note.result < len(results) else None
+    results_only = bool(results and (for_code or unfinished(spoken)))
+    if own and note.limit:
+        if own in roomy:
+            own["content"] = shortened(own.get("content"), note)
+    elif result := own if own in roomy else roomy[-1] if results_only and roomy else None:
+        result["content"] = with_text(result.get("content"), note.text)
+    elif not results_only:
         message["content"] = [*blocks, text_block(f"\n\n{note.text}" if blocks else note.text)]
 
 
-def _revised(listed: Any, tools: Toolset) -> list[JsonObject]:
-    kept: list[JsonObject] = []
-    for wire in mappings(listed):
-        tool = tools.get(string(wire.get("name")))
-        if tool and is_custom(wire):
-            redefine(wire, tool, "input_schema")
-        if tool or not is_callable(wire):
-            kept.append(wire)
-        elif kept and wire.get("cache_control") and not kept[-1].get("defer_loading"):
-            kept[-1]["cache_control"] = wire["cache_control"]
-    return kept
+def _takes_text(result: JsonObject) -> bool:
+    return not any(part.get("type") in ("tool_reference", "search_result") for part in mappings(result.get("content")))
+
+
+def _server_work_before(document: Document, at: int) -> list[JsonObject]:
+    """The blocks of the model's message before this entry, if it may have used the server's tools."""
+    part = bytes(document.parts[at - 1]) if at else b""
+    uses = b'"server_tool_use"' in part or b'"tool_id"' in part
+    return mappings(mapping(loads(part)).get("content")) if uses else []
+
+
+def _ask_again(splice: Splice, branch: Branch) -> None:
+    """Code that waits for a result lives in the reply's container. A resumption token is for its own request alone."""
+    splice.after += _branch(branch, splice.after)
+    if container := mapping(mapping(branch.reply).get("container")).get("id"):
+        given = splice.member("container")
+        splice.fields["container"] = {**given, "id": container} if isinstance(given, dict) else container
+    mapping(splice.member("resumption")).pop("token", None)
 
 
 def _rewrite(splice: Splice, edit: ReplaceEntry) -> None:

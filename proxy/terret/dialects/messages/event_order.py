@@ -46,6 +46,8 @@ class EventOrder:
                 given = mapping(data.get("message")).get("content") or []
                 self._blocks = [mapping(block) for block in given] if isinstance(given, list) else []
                 return self._blocks == given
+            case "content_block_stop" if data.get("incomplete") is True and self._blocks:
+                return self._block_at(data) is self._blocks.pop()  # a block that follows has the same index
             case "message_delta":
                 return not (data.get("content") or mapping(data.get("delta")).get("content"))
         # Older SDKs take the type of an event that has none from its name.

@@ -23,15 +23,22 @@ def heal_messages(messages: Entries, fields: JsonObject, healing: HealingContext
         return messages
     if Demand.PAIRS in healing.demands:
         found = rounds(messages, lambda message: message.get("role") == "assistant")
-        messages = [each for spoken, answers in found for each in spoken + _answering(spoken, answers, healing)]
+        running: set[str] = set()
+        messages = []
+        for said, answers in found:
+            paused = not answers and "resumption" in fields  # its calls are run once the reply has ended
+            messages += said if paused else said + _answering(said, answers, running, healing)
     if Demand.PLAIN_IDS in healing.demands:
         ids = IdRewriter(PLAIN_ID, healing)
         messages = [_with_ids(message, ids) for message in messages]
     return messages
 
 
-def _answering(spoken: Entries, answers: Entries, healing: HealingContext) -> Entries:
-    """Messages of one role in a row are one turn to the server, and the user's must begin with every result."""
+def _answering(spoken: Entries, answers: Entries, running: set[str], healing: HealingContext) -> Entries:
+    """Messages of one role in a row are one turn to the server, and the user's must begin with every result.
+
+    A call whose latest result says that it is `running` may have more results in any later message.
+    """
     blocks = [block for message in spoken for block in mappings(message.get("content"))]
     owed = Counter(string(block.get("id")) for block in blocks if block.get("type") == "tool_use")
     given = [block for each in answers if each.get("role") == "user" for block in parts_of(each.get("content"))]
@@ -40,8 +47,9 @@ def _answering(spoken: Entries, answers: Entries, healing: HealingContext) -> En
     for block in given:
         if block.get("type") != "tool_result":
             others.append(block)
-        elif owed[name := string(block.get("tool_use_id"))] > 0:
+        elif owed[name := string(block.get("tool_use_id"))] > 0 or name in running:
             owed[name] -= 1
+            (running.add if block.get("status") == "running" else running.discard)(name)
             results.append(block)
         else:
             others += parts_of(healing.stray_result(block.get("content")))

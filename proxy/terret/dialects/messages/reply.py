@@ -8,7 +8,9 @@ from terret.core.jsontext import JsonObject, loads_object
 from terret.core.messages import Draft, Finish, Usage
 from terret.core.request import Document, Request
 from terret.dialects.dialect import Reply
-from terret.dialects.messages.blocks import BLOCKS, THINKING_TYPES, is_call, read_calls, with_draft
+from terret.dialects.messages.blocks import BLOCKS, THINKING_TYPES, is_call, read_calls, still_signed, with_draft
+from terret.dialects.messages.request import has_paused_calls
+from terret.dialects.messages.server_tools import with_server_tools_settled
 from terret.dialects.stop_reasons import failure_in, unlisted_finish
 from terret.dialects.untyped_json import count, mapping, mappings, string
 
@@ -82,10 +84,19 @@ def blank_reply(request: Request) -> JsonObject:
 
 def compose(document: Document, first: Reply, last: Reply, drafts: Sequence[Draft], completion: int) -> JsonObject:
     draft = drafts[0]
-    content = with_draft(mappings(first.body.get("content")), draft, mappings(last.body.get("content")))
+    written, latest = mappings(first.body.get("content")), mappings(last.body.get("content"))
+    content = with_draft(written, draft, latest)
+    if content != written:
+        content = still_signed(written, with_server_tools_settled(content, latest))
     usage = mapping(first.body.get("usage")) or mapping(last.body.get("usage"))
     envelope = first.body if first.body.get("id") else last.body  # a stream may fail before its first event
     body = {**envelope, "content": content, **_ending(envelope, last, draft)}
+    if last.body.get("stop_reason") == "tool_use" and has_paused_calls(document):
+        body["stop_reason"] = "tool_use"  # whatever became of this part's calls, the earlier ones are due
+    if last.body.get("container"):
+        body["container"] = last.body["container"]
+    if content != latest and "resumption" in mapping(body.get("stop_details")):  # a token is for its own blocks
+        body["stop_details"] = body["stop_details"] | {"resumption": {"type": "unavailable"}}
     body["usage"] = {**usage, "input_tokens": count(usage.get("input_tokens")), "output_tokens": completion}
     return body
 

@@ -1,15 +1,16 @@
 """Reading a Messages request."""
 
+from itertools import takewhile
 from typing import Any
 
-from terret.core.jsontext import JsonObject
+from terret.core.jsontext import JsonObject, loads
 from terret.core.messages import Message, Result
 from terret.core.request import Document, OutputFormat, Request
 from terret.core.tools import ToolChoice, Toolset
 from terret.core.transcript import Transcript
 from terret.dialects.content import media_of, text_of
 from terret.dialects.messages.blocks import read_calls
-from terret.dialects.tool_definitions import HistoryExtras, cached_tools, read_tool
+from terret.dialects.tool_definitions import HistoryExtras, cached_tools, late_names, read_tool
 from terret.dialects.untyped_json import mapping, mappings, member, string
 
 # A vendor's tool has a dated type, such as `bash_20250124`.
@@ -48,6 +49,14 @@ def continues_thread(document: Document) -> bool:
     return mapping(member(document, "thread")).get("type") == "continue"
 
 
+def has_paused_calls(document: Document) -> bool:
+    """A reply that paused comes back with its resumption token, and its calls have no results yet."""
+    if not mapping(member(document, "resumption")).get("token"):
+        return False
+    latest = (read_message(loads(part)) for part in reversed(document.parts))
+    return any(message.calls for message in takewhile(lambda message: message.role == "assistant", latest))
+
+
 def read_request(document: Document, transcript: Transcript) -> Request:
     tools = cached_tools(HistoryExtras.of(document, transcript, _note_tools).tool_lists(document), _read_tools)
     remote = continues_thread(document)
@@ -61,6 +70,7 @@ def read_request(document: Document, transcript: Transcript) -> Request:
         output=OutputFormat(mapping(wanted.get("schema")) or None) if wanted.get("type") == "json_schema" else None,
         stream=member(document, "stream") is True,
         remote_history=remote,
+        paused_calls=has_paused_calls(document),
     )
 
 
@@ -85,9 +95,8 @@ def _read_tools(lists: Any) -> Toolset:
     """The members of a toolset, and tools of a type that is new to Terret, are called by names that it cannot list."""
     listed = [tool for tools in lists for tool in mappings(tools)]
     partial = any(not is_callable(tool) and not string(tool.get("type")).startswith(_SERVER_RUN) for tool in listed)
-    return Toolset(
-        (read_tool(tool["name"], tool, "input_schema") for tool in listed if is_callable(tool)), partial=partial
-    )
+    tools = [read_tool(tool["name"], tool, "input_schema") for tool in listed if is_callable(tool)]
+    return Toolset(tools, partial=partial, late=late_names(mappings(lists[0]), (tool.name for tool in tools)))
 
 
 def _read_choice(choice: JsonObject) -> ToolChoice:

@@ -90,7 +90,7 @@ class MessagesStream:
         rest = {"type": "content_block_delta", "index": head.get("index"), "delta": delta}
         return self._log.cut(frame, at, head, rest)
 
-    def heartbeat(self, held: Sequence[Frame], *, abandoned: bool = False) -> bytes:
+    def heartbeat(self, held: Sequence[Frame]) -> bytes:
         return typed_event({"type": "ping"})
 
     def resume(self, held: Sequence[Frame], body: JsonObject) -> bytes:
@@ -122,7 +122,8 @@ def text_deltas(event: JsonObject) -> Iterator[tuple[int, JsonObject, str]]:
 def _opening(body: JsonObject) -> JsonObject:
     unstopped = {key: None for key in ("stop_reason", "stop_sequence", "stop_details") if key in body}
     usage = {**mapping(body.get("usage")), "output_tokens": 0}
-    return {"type": "message_start", "message": {**body, "content": [], **unstopped, "usage": usage}}
+    empty: JsonObject = {key: [] for key in ("content", "incomplete_content") if key in body}
+    return {"type": "message_start", "message": {**body, **empty, **unstopped, "usage": usage}}
 
 
 def _emptied(block: JsonObject) -> JsonObject:

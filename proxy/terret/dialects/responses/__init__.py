@@ -10,6 +10,7 @@ from terret.dialects.responses.reply import blank_reply, compose, read_reply
 from terret.dialects.responses.request import read_message, read_request
 from terret.dialects.responses.server_history import STORED
 from terret.dialects.responses.stream import ResponsesStream, text_deltas
+from terret.dialects.untyped_json import member
 
 RESPONSES = Dialect(
     name="responses",
@@ -21,7 +22,7 @@ RESPONSES = Dialect(
     read_reply=read_reply,
     blank_reply=blank_reply,
     compose=compose,
-    stream=lambda _document: ResponsesStream(),
+    stream=lambda document: ResponsesStream(background=member(document, "background") is True),
     text_deltas=text_deltas,
     error_body=error_body,
     heal=heal_responses,

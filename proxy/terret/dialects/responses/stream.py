@@ -1,8 +1,7 @@
 """A streamed Responses reply: classifying its events for the gate, and writing a different end to it.
 
-Held events may yet go out as they came, with their own sequence numbers. So an event that is put in ahead of them, a
-heartbeat or half of a cut one, repeats a number: the numbers never fall, and none is skipped. Once the model is asked
-again the held events are abandoned, and every event has a number of its own.
+Every event has a sequence number of its own. So once Terret has put one in, a heartbeat or half of a cut one, the later
+ones are renumbered. A background response is the exception: its client resumes it by the server's numbers.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,7 @@ from terret.dialects.responses.accumulator import ENDINGS, OPENINGS, ResponseAcc
 from terret.dialects.responses.calls import is_call
 from terret.dialects.responses.events import item_events, numbered
 from terret.dialects.responses.items import PARTS, items_layout, prose
-from terret.dialects.sse import SseEvent, typed_event
+from terret.dialects.sse import EventReader, SseEvent, typed_event
 from terret.dialects.untyped_json import count, mapping, mappings, string
 
 _DELTAS = {
@@ -27,14 +26,15 @@ _DELTAS = {
 
 
 class ResponsesStream:
-    def __init__(self) -> None:
+    def __init__(self, *, background: bool = False) -> None:
+        self._background = background
         self.finished = self.swallowed_error = False
         self._log = EventLog(ResponseAccumulator)
         self._spoke = False
         """The latest item's text came in deltas, so the gate has seen it."""
         self._failed = False
-        self._beats = 0
-        """How many heartbeats used up a sequence number."""
+        self._last_number: int | None = None
+        """Of the events that have left. None while they all have the server's own."""
 
     @property
     def irregular(self) -> tuple[str, ...]:
@@ -77,19 +77,34 @@ class ResponsesStream:
         return self._log.whole().response()
 
     def cut(self, frame: Frame, at: int) -> tuple[Frame, Frame]:
+        if self._last_number is None and not self._background:
+            self._last_number = -1
         data = self._log.data(frame)
         rest: JsonObject = data | {"delta": frame.text[at:]} | ({"logprobs": []} if data.get("logprobs") else {})
         return self._log.cut(frame, at, data | {"delta": frame.text[:at]}, rest)
 
-    def heartbeat(self, held: Sequence[Frame], *, abandoned: bool = False) -> bytes:
+    def heartbeat(self, held: Sequence[Frame]) -> bytes:
         """`response.in_progress`, since Codex's idle timer does not count comments. None may precede the opening."""
         first = next((event for event in self._log.sent(held) if event.get("type") in OPENINGS), None)
-        if first is None:
+        if first is None or self._background:
             return b": waiting\n\n"
-        self._beats += abandoned
-        number = count(next(self._log.sent_reversed(held)).get("sequence_number")) + self._beats
+        own = count(next(self._log.sent_reversed(held)).get("sequence_number"))
+        number = self._last_number = max(own, self._last_number or 0) + 1
         response = _unanswered(mapping(first.get("response")))
         return typed_event({"type": "response.in_progress", "sequence_number": number, "response": response})
+
+    def renumbered(self, events: bytes) -> bytes:
+        if self._last_number is None:
+            return events
+        leaving = []
+        for event in EventReader().feed(events):
+            data = loads_object(event.data, exact=True) if event.data else None
+            if data and type(own := data.get("sequence_number")) is int:
+                number = self._last_number = max(own, self._last_number + 1)
+                leaving.append(event.raw if number == own else typed_event(data | {"sequence_number": number}))
+            else:
+                leaving.append(event.raw)
+        return b"".join(leaving)
 
     def resume(self, held: Sequence[Frame], body: JsonObject) -> bytes:
         sent = ResponseAccumulator(self._log.sent(held))
@@ -108,7 +123,7 @@ class ResponsesStream:
         for index, item in enumerate(output[len(sent.items) :], unused):
             events += item_events(index, item)
         events.append({"type": f"response.{body['status']}", "response": {**body, "output": output}})
-        return numbered(events, sent.sequence + self._beats + 1)
+        return numbered(events, sent.sequence + 1)
 
     def fail(self, held: Sequence[Frame], error: JsonObject) -> bytes:
         """The SDKs raise on an `error` member. Codex reads `response.failed`, and retries most of its codes."""
@@ -120,7 +135,7 @@ class ResponsesStream:
             cause = {"code": "invalid_prompt" if final else told["code"], "message": told["message"]}
             response = {**_unanswered(sent.opening), "status": "failed", "error": cause}
             events.append({"type": "response.failed", "response": response})
-        return numbered(events, sent.sequence + self._beats + 1)
+        return numbered(events, sent.sequence + 1)
 
 
 def text_deltas(event: JsonObject) -> Iterator[tuple[int, JsonObject, str]]:

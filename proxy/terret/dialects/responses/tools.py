@@ -6,7 +6,7 @@ from typing import Any
 from terret.core.jsontext import JsonObject
 from terret.core.tools import Tool, Toolset
 from terret.dialects.responses.calls import is_hosted
-from terret.dialects.tool_definitions import read_tool, redefine
+from terret.dialects.tool_definitions import late_names, read_tool, redefine
 from terret.dialects.untyped_json import mappings, string
 
 TOOL_CARRIERS = ("additional_tools", "tool_search_output")
@@ -46,7 +46,8 @@ def read_tools(lists: Any) -> Toolset:
         namespaces.setdefault(name, set()).add(string(space.get("name")))
         tool = read_tool(name, wire, "parameters", freeform=wire.get("type") == "custom")
         tools[name] = tool if len(namespaces[name]) == 1 else Tool(name, freeform=tool.freeform)
-    return Toolset(tools.values(), partial=partial)
+    own = ({**wire, "name": name_of(wire)} for _, wire in namespaced(lists[:1]))
+    return Toolset(tools.values(), partial=partial, late=late_names(own, tools))
 
 
 def call_templates(lists: Any) -> dict[str, JsonObject]:

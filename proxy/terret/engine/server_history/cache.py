@@ -3,16 +3,19 @@
 It is in memory, by owner, and bounded. What is not in it is unknown, and `Request.remote_history` then says so.
 """
 
-from msgspec import Raw, Struct, field
+from typing import Any
+
+from msgspec import Raw, Struct, convert, field
 from msgspec.structs import replace
 
 from terret.core.jsontext import dumps, loads
 from terret.core.lru import Lru
 from terret.core.transcript import Transcript
+from terret.core.wording import Wording
 from terret.dialects.parsing import Histories, ParsedRequest, weight_of
 from terret.dialects.server_history import Link, Mismatch, ServerHistory
 from terret.dialects.untyped_json import string
-from terret.engine.server_history.reconcile import TailWriter, TurnOutcome, mismatch_of
+from terret.engine.server_history.reconcile import TailWriter, TurnOutcome, mismatch_of, without_content
 from terret.engine.server_history.references import References
 
 _BYTES_PER_CHECKPOINT = 600
@@ -36,6 +39,10 @@ class _Checkpoint(Struct, frozen=True):
     conversation: object
     length: int
     mismatch: Mismatch | None
+    saved: int = 0
+    """How many mismatches of this id have been stored. A conversation's id has one after another."""
+    is_news: bool = False
+    """Its mismatch differs from the last of those."""
 
 
 class ExpandedRequest(Struct, frozen=True):
@@ -109,10 +116,30 @@ class ServerHistoryCache:
         )
         names = [each for each in (name, link.follows if link.shared else "") if each]
         for each in names:
-            self._checkpoints.put(
-                (owner, each), checkpoint, _BYTES_PER_CHECKPOINT + (len(dumps(mismatch)) if mismatch else 0)
-            )
+            before = self._checkpoints.get((owner, each)) or _Checkpoint(None, 0, None)
+            is_news = mismatch != before.mismatch
+            self._put(owner, each, replace(checkpoint, saved=before.saved + is_news, is_news=is_news))
         return names
+
+    def unknown_link(self, parsed: ParsedRequest, owner: str) -> str:
+        """The id that a request follows, if nothing is known of it."""
+        server_history = parsed.dialect.server_history
+        name = server_history.link(parsed.document).follows if server_history and parsed.request.remote_history else ""
+        return "" if not name or self._checkpoints.get((owner, name)) else name
+
+    def unsaved(self, owner: str, name: str) -> tuple[int, Mismatch | None] | None:
+        """What to store for an id that `keep` has just given, after how many have been stored for it before."""
+        if (checkpoint := self._checkpoints.get((owner, name))) is None or not checkpoint.is_news:
+            return None
+        return checkpoint.saved - 1, checkpoint.mismatch and without_content(checkpoint.mismatch, Wording())
+
+    def restore(self, owner: str, name: str, stored: Any, saved: int) -> None:
+        """The history stays unknown, but the follow-up can be fitted to what the server has."""
+        self._put(owner, name, _Checkpoint(None, 0, stored and convert(stored, Mismatch, str_keys=True), saved))
+
+    def _put(self, owner: str, name: str, checkpoint: _Checkpoint) -> None:
+        size = len(dumps(checkpoint.mismatch)) if checkpoint.mismatch else 0
+        self._checkpoints.put((owner, name), checkpoint, _BYTES_PER_CHECKPOINT + size)
 
     def _conversation(self, checkpoint: _Checkpoint | None) -> _Conversation | None:
         return (

@@ -17,6 +17,8 @@ from terret.dialects.splice import Splice
 from terret.dialects.untyped_json import mapping, string
 from terret.engine.release import Release
 
+_NAMING_KEYS = ("type", "id", "call_id", "name", "namespace", "toolset_name", "execution", "caller")
+
 
 class TurnOutcome(Struct, frozen=True):
     """A turn as each side saw it."""
@@ -51,6 +53,18 @@ def mismatch_of(outcome: TurnOutcome, server_history: ServerHistory, *, linear: 
             if call.origin not in answered
         },
         remark=withheld if release.ending == "denied" and not written else "",
+    )
+
+
+def without_content(mismatch: Mismatch, wording: Wording) -> Mismatch:
+    """Enough for the model server to take the next request, and nothing that the user or the model said."""
+    withheld, ran = wording.say("kept.withheld"), wording.say("kept.result", tool="a tool", arguments="its arguments")
+    return replace(
+        mismatch,
+        calls=[{key: call[key] for key in _NAMING_KEYS if key in call} for call in mismatch.calls],
+        unrun=dict.fromkeys(mismatch.unrun, withheld),
+        unknown=dict.fromkeys(mismatch.unknown, ran),
+        remark=mismatch.remark and withheld,
     )
 
 

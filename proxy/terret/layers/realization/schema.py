@@ -12,9 +12,9 @@ from terret.core.cached_property import cached_property
 from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.lru import Lru
 from terret.core.tools import Tool
+from terret.core.validators import compiled, judged, node_at, path_of, registry_of, salvaged
 from terret.layers.realization.lenient_json import UnreadableError, read_strict, read_whole
 from terret.layers.realization.schema_cost import SchemaCost
-from terret.layers.realization.validators import compiled, judged, node_at, path_of, registry_of, salvaged
 
 Path = tuple[str, ...]
 

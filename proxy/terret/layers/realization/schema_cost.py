@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from terret.core.jsontext import JsonObject, dumps
-from terret.layers.realization.validators import node_at, path_of
+from terret.core.validators import node_at, path_of
 
 _MOST_STEPS = 5_000
 _BYTES_PER_STEP = 200

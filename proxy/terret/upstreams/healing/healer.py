@@ -61,6 +61,10 @@ class Healer:
         """`episode` is the name that the client gave, if it gave one."""
         self.kinds: dict[str, None] = {}
         self._dialect, self._reasoning, self._episode = dialect, reasoning, episode
+        self.missed: list[bytes] = []
+        """The digests whose reasoning the last request wanted, and that the cache does not know."""
+        self.remembered = b""
+        """The digest under which the reply's reasoning was cached."""
         self._rewriter: ReplyRewriter | None = None
         self._remember: Remember | None = None
 
@@ -68,6 +72,7 @@ class Healer:
         """The same object, unless the upstream would refuse it."""
         document = document_of(self._dialect, outgoing.body)
         healing = HealingContext(outgoing.upstream.demands, wording)
+        self.missed = healing.missed
         if body := with_fitting_schemas(document, healing):
             self.kinds |= healing.kinds
             healing.kinds.clear()  # from here on they tell whether the history needs healing
@@ -133,7 +138,7 @@ class Healer:
     def remember(self, given: JsonObject | None) -> None:
         """Cache the reasoning of the reply that the client got."""
         if self._remember and given:
-            self._remember(given)
+            self.remembered = self._remember(given)
 
 
 def _conversation_scope(outgoing: Outgoing, fields: JsonObject, episode: str) -> bytes:

@@ -99,6 +99,7 @@ const HEALINGS = {
   "reasoning-placeholder": "Stand-in for dropped reasoning",
   signature: "Dropped signature restored",
   "signature-placeholder": "Stand-in for a dropped signature",
+  "void-thinking": "Refused thinking left out",
   "plain-tools": "Tools made plain functions",
   schema: "Schema loosened",
 };

@@ -18,6 +18,7 @@ PAGE = (Path(__file__).parents[2] / "docs" / "clients.md").read_text(encoding="u
 def test_each_documented_set_up_is_one_that_is_run():
     sources = [path.read_text(encoding="utf-8").splitlines() for path in AGENTS.iterdir() if path.is_file()]
     blocks = re.findall(r"^```\w+\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
+    blocks += re.findall(r"^\| [\w-]+ \| ``?([^`].+?)``? \|$", PAGE.partition("\n## ")[0], re.MULTILINE)
     assert len(blocks) == len(CLIENTS) - 1  # Claude Code's is one variable
     for block in blocks:
         lines = {line for line in block.splitlines() if line and not line.startswith("from ")}

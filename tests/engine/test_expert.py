@@ -7,7 +7,7 @@ from terret.control.routing import Budget
 from terret.engine.escalation import ExpertOffer
 from tests.support.chat import call, reply, step, tool, user
 from tests.support.engine import play
-from tests.support.shop import ASK, GOOD, INCOMPLETE, REFUNDED, SLOPPY, TOO_LARGE, guard, note
+from tests.support.shop import ASK, CUT, GOOD, INCOMPLETE, REFUNDED, SLOPPY, TOO_LARGE, guard, note
 
 pytestmark = pytest.mark.parametrize("stream", [False, True])
 
@@ -92,6 +92,16 @@ def test_if_the_expert_fails_or_its_budget_is_spent_the_turn_goes_on_as_without_
     for played in failed, spent:
         assert (played.told.message, models(played)) == (alone.told.message, models(alone))
         assert played.record.edits == alone.record.edits
+
+
+@pytest.mark.parametrize(
+    ("own", "policy", "ending"),
+    [(INCOMPLETE, "version: 1", "unmended"), (TOO_LARGE, guard("block"), "denied"), (CUT, "version: 1", "cut-off")],
+)
+def test_an_expert_that_is_cut_off_is_billed_and_leaves_the_agent_no_worse_off(own, policy, ending, stream):
+    played = play(ASK, own, own, CUT, policy=policy, expert=offer(), stream=stream)
+    assert (played.record.ending, models(played)) == (ending, ["m", "m", "big"])
+    assert played.told.calls == play(ASK, own, own, own, policy=policy, stream=stream).told.calls
 
 
 def test_a_routed_turn_whose_expert_fails_is_asked_in_its_own_models_form(stream):

@@ -25,7 +25,7 @@ from terret.core.approvals import APPROVAL
 from terret.core.consults import Consulted, Unanswered
 from terret.core.decisions import Decision
 from terret.core.edits import Branch, Edit
-from terret.core.findings import Finding, Signs
+from terret.core.findings import CUT_OFF, Finding, Signs
 from terret.core.jsontext import JsonObject, dumps, loads_object
 from terret.core.messages import Draft, Usage
 from terret.core.record import Attempt, Ending, Episode, TurnRecord
@@ -448,7 +448,10 @@ class Turn:
     def _settled(self) -> CheckedReply:
         if len(self._replies) == 1:
             return self._replies[0]
-        return self._replies[settled_on([each.checked[0] for each in self._replies], self.layers.context.history)]
+        # The client chose its token limit for its own model. An expert that outruns it has failed, and not the turn.
+        first, *later = self._replies
+        replies = [first, *(each for each in later if each.expert == first.expert or not each.checked[0].has(CUT_OFF))]
+        return replies[settled_on([each.checked[0] for each in replies], self.layers.context.history)]
 
     def _replace(self, old: CheckedReply, new: CheckedReply) -> None:
         self._replies = [new if each is old else each for each in self._replies]

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from random import Random
 from statistics import fmean
 
@@ -12,7 +12,6 @@ from bench.controller.worlds import LONG_WORLDS
 from bench.environments.agent import Agent, Episode
 from bench.environments.audit import AUDIT
 from bench.environments.simulated.model import SimulatedModel
-from bench.environments.simulated.profiles import SMALL
 from bench.environments.world import Task
 from terret.cli.demonstration.client import ChatResponse, completion
 from terret.control.controllers import ALWAYS_CHECK, RULES, Controller
@@ -28,8 +27,6 @@ from terret.offline.train.experience import experience_of
 from terret.offline.train.rollouts import LoggedDecision, Rollout
 from terret.policy.snapshot import Snapshot
 
-# The stock profiles fail the audit for want of knowledge, which no second look supplies. This one fails by slips.
-CARELESS = replace(SMALL, gaps={}, garbles={}, slips=0.12, rechecks=0.9, doubts=0.03)
 EPISODES, _RUNS, _UNSEEN = 400, 4, 150
 _NO_POLICIES = Snapshot()
 
@@ -58,7 +55,7 @@ class _Harnessed(Agent):
 
 
 def _audited(tasks: Sequence[Task], controller: Controller, explore: float = 0, seed: int = 0) -> list[Rollout]:
-    mind, runs = SimulatedModel(seed, {"careless": CARELESS}), []
+    mind, runs = SimulatedModel(seed), []
     with asyncio.Runner() as runner:
         for number, task in enumerate(tasks):
             name = f"audit {seed}.{number}"

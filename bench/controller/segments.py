@@ -8,9 +8,7 @@ from tempfile import TemporaryDirectory
 
 from msgspec import structs
 
-from bench.controller.long_tasks import CARELESS
 from bench.environments.audit import AUDIT
-from bench.environments.simulated.profiles import PROFILES
 from bench.environments.trial import Model, run_trial
 from bench.intervals import rate
 from terret.control.learned import ControllerFile
@@ -19,7 +17,6 @@ from terret.offline.train import recipes
 from terret.offline.train.experience import experience_of
 from terret.offline.train.rollouts import Rollout, rollout_of
 
-PROFILES["careless"] = CARELESS
 _TASKS, _RUNS, _UNSEEN = 100, 8, 150
 
 

@@ -102,4 +102,6 @@ PROFILES = {
     "strong": STRONG,
     # As able as the strong one, until the prompt grows beyond what it is used to.
     "sensitive": replace(STRONG, clutter=0.3),
+    # The others fail for want of knowledge, which no second look supplies. This one fails by slips.
+    "careless": replace(SMALL, gaps={}, garbles={}, slips=0.12, rechecks=0.9, doubts=0.03),
 }

@@ -35,7 +35,7 @@ def test_the_example_skills_do_what_the_page_says(tmp_path):
         return [match.skill for match in explain_lookup(text, library, Rules()) if not match.refusal]
 
     assert given("Our TLS certificate is expiring") == [certificate]
-    assert [given(text) for text in (*lock.finds, *lock.skips)] == [[lock], [], []]
+    assert [given(text) for text in (*lock.finds, *lock.skips)] == [[lock], []]
 
 
 def test_the_documented_defaults_are_the_defaults():

@@ -17,6 +17,7 @@ from terret.embeddings.source import EmbeddingSource
 from terret.offline.replay.step_ins import replay
 from terret.policy.library import Library
 from terret.server.config import configured, embedding_source
+from terret.server.config_file import ConfigFile
 from terret.store.address import address_of
 from terret.store.options import StorageOptions
 from terret.store.recorder import Recorder
@@ -46,6 +47,7 @@ def model(tmp_path, monkeypatch):
         def do_POST(self):
             texts = json.loads(self.rfile.read(int(self.headers["content-length"])))["input"]
             state.texts += texts
+            state.key = self.headers["authorization"]
             state.awake.wait(5)
             data = [{"index": at, "embedding": list(state.sign * vector(text))} for at, text in enumerate(texts)]
             self.send_response(state.status)
@@ -69,12 +71,13 @@ def model(tmp_path, monkeypatch):
 
 
 @asynccontextmanager
-async def serving(model):
+async def serving(model, **settings):
     folder = model.project.folder
     recorder = Recorder(address_of(f"sqlite:///{folder}/terret.db"), StorageOptions(), lambda _: None)
     recorder.start()
     with closing(recorder):
-        async with running(folder, recorder=recorder, skill_embeddings=embedding_source("", model.config)) as rig:
+        source = embedding_source("", model.config)
+        async with running(folder, recorder=recorder, skill_embeddings=source, **settings) as rig:
             rig.upstream.script(reply("Done."))
             yield rig
 
@@ -146,6 +149,21 @@ def test_another_model_under_the_same_name_has_everything_embedded_again(model):
     first, again = embedded(), embedded()
     model.sign = -1
     assert (again, embedded()) == (0, first) and first
+
+
+async def test_a_reload_takes_up_a_new_key_and_says_that_another_model_needs_a_restart(model):
+    config, key = json.loads(model.config.read_text()), "Zq7-new-key"
+    async with serving(model, config=(file := ConfigFile(model.config, None))) as rig:
+        config["upstreams"]["own"]["key_file"] = "own.key"
+        config["upstreams"]["chat"] = {"url": rig.upstream.url}
+        model.project.save("own.key", key)
+        for name, waiting in (("thesaurus", ()), ("another", ("skill_embeddings",))):
+            config["skill_embeddings"]["model"] = name
+            model.project.save(file.path.name, config)
+            rig.proxy.loaded.reload_config()
+            assert rig.proxy.loaded.needs_restart == waiting
+            assert await gets_skill(rig, [user(f"Reimburse purchase {len(name) * '!'}")])
+            assert model.key == f"Bearer {key}" and key in rig.proxy.settings.secrets()
 
 
 def test_an_upstream_for_embeddings_takes_no_turns(model):

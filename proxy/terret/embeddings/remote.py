@@ -31,9 +31,8 @@ class RemoteModel:
 
     parallel = 16
 
-    def __init__(self, upstream: Upstream, model: str) -> None:
-        self.name = f"{model} at {upstream.shown}"
-        self._upstream, self._model = upstream, model
+    def __init__(self, name: str, upstream: Upstream, model: str) -> None:
+        self.name, self.upstream, self._model = name, upstream, model
         self._http: Http | None = None
         self._loop = asyncio.new_event_loop()
         Thread(target=self._loop.run_forever, name="terret-embeddings", daemon=True).start()
@@ -53,9 +52,7 @@ class RemoteModel:
     async def _ask(self, texts: Sequence[str]) -> bytes:
         self._http = self._http or Http()
         headers, body = CIMultiDict({"content-type": "application/json"}), dumps({"model": self._model, "input": texts})
-        response = await self._http.send(
-            Outgoing(self._upstream, Destination("embeddings"), headers, body, self._model)
-        )
+        response = await self._http.send(Outgoing(self.upstream, Destination("embeddings"), headers, body, self._model))
         try:
             if response.status != 200:  # its body may quote the text or the key
                 raise ValueError(f"the server answered {response.status}")

@@ -20,6 +20,11 @@ class EmbeddingSource(Struct, frozen=True):
     upstream: Upstream | None = None
     """None for a hub name or a folder, which runs in this process."""
 
+    @property
+    def name(self) -> str:
+        """Vectors can be compared only if this is the same."""
+        return f"{self.model} at {self.upstream.shown}" if self.upstream else self.model
+
     def load(self, library: Library, cache_folder: Path | None = None) -> "Meanings":
         """Raises `UserError`, with the cause."""
         from terret.embeddings.meanings import load_meanings
@@ -30,7 +35,7 @@ class EmbeddingSource(Struct, frozen=True):
         if self.upstream:
             from terret.embeddings.remote import RemoteModel
 
-            return RemoteModel(self.upstream, self.model)
+            return RemoteModel(self.name, self.upstream, self.model)
         from terret.embeddings.local import LocalModel
 
         return LocalModel(self.model)

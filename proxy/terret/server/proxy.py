@@ -96,6 +96,8 @@ class Proxy:
         if self.recorder:
             self.recorder.redact(settings.secrets())
         self.providers.reroute(settings.routes)
+        if self.skill_search:
+            self.skill_search.reroute(settings.skill_embeddings)
         self.isolation.access = settings.access
         self.send = self.isolation.send if settings.access.needs_key else self.providers.send
         self.settings = settings

@@ -9,10 +9,12 @@ from threading import Event, Thread
 from terret.control.auto import AUTO
 from terret.control.controllers import FIXED, RULES, Controller
 from terret.core.errors import UserError
+from terret.embeddings.source import EmbeddingSource
 from terret.policy.loading import load
 from terret.policy.problems import PolicyError, Problem
 from terret.policy.snapshot import Snapshot
 from terret.policy.weakening import weakened
+from terret.server.config import embedding_source
 from terret.server.file_stamps import Stamps, stamps_of
 from terret.server.logs import described, log
 from terret.server.metrics import Metrics
@@ -70,7 +72,9 @@ class LoadedFiles:
                 raise UserError("The config has no upstream.")
             access, needs_restart = access.after(self._settings.access)
             access.check_bind(self._settings.host)
-            settings = replace(self._settings, routes=routes, access=access)
+            embeddings, changed = self._embeddings_after(self.config.path)
+            needs_restart += ("skill_embeddings",) if changed else ()
+            settings = replace(self._settings, routes=routes, access=access, skill_embeddings=embeddings)
             self._reconfigure(settings)
         except Exception as error:
             self.config_problems = _config_problems(error, str(self.config.path))
@@ -86,6 +90,15 @@ class LoadedFiles:
             log.warning("a change to the config needs a restart", settings=", ".join(needs_restart))
         for warning in self.snapshot.unknown_clients(access.names):
             log.warning(str(warning))
+
+    def _embeddings_after(self, config: Path | None) -> tuple[EmbeddingSource | None, bool]:
+        """The source to go on with, and whether the config wants another model. A new key needs no restart."""
+        running = self._settings.skill_embeddings
+        if running and not running.upstream:  # the flag outranks the file
+            return running, False
+        wanted = embedding_source("", config)
+        changed = (wanted and wanted.name) != (running and running.name)
+        return running if changed else wanted, changed
 
     def reload_policies(self, *, still: bool = True) -> None:
         """Unless the folder is `still`, a copy may be under way, and a reload that would lift a guard waits."""

@@ -50,7 +50,8 @@ class Settings:
         secrets = [self.admin_token, *self.access.clients.values()]
         if webhook := self.approval_webhook:
             secrets += [webhook.secret, *([str(webhook.url)] if webhook.url.path != "/" else [])]
-        for upstream in self.routes.upstreams:
+        embedder = self.skill_embeddings.upstream if self.skill_embeddings else None
+        for upstream in filter(None, [*self.routes.upstreams, embedder]):
             secrets += [upstream.key, *(url.password or "" for url in (upstream.url, upstream.proxy) if url)]
             for name, value in upstream.headers.items():
                 if any(word in name.lower() for word in _KEY_HEADER_WORDS):

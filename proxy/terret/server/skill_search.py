@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, cast
 
 from terret.core.lru import Lru
 from terret.embeddings.source import EmbeddingSource
@@ -12,6 +13,9 @@ from terret.server.conversations import Placement
 from terret.server.logs import log
 from terret.server.metrics import Metrics
 from terret.server.pins import Pins
+
+if TYPE_CHECKING:
+    from terret.embeddings.remote import RemoteModel
 
 SECONDS = 2.0
 """The longest that a turn waits. Then words alone decide."""
@@ -55,6 +59,11 @@ class SkillSearch:
                 if at >= context.request.transcript.tail:
                     answer = as_answer(context.library, key, choice)
                     context.consults.answers[answer.question] = answer
+
+    def reroute(self, source: EmbeddingSource | None) -> None:
+        """Take up the key of a reloaded config, for the same model."""
+        if source and source.upstream:
+            cast("RemoteModel", self.meanings.model).upstream = source.upstream
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

@@ -1,14 +1,16 @@
 """Routes, held keys and client keys."""
 
 import json
+import os
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from aiohttp import FormData, web
 
 from terret.core.errors import UserError
-from terret.server.config import configured
+from terret.server.config import client_names, configured
 from terret.upstreams.upstream import Destination, plain_upstream
 from tests.support.rig import running, serving
 from tests.support.shop import ASK, GOOD
@@ -228,3 +230,11 @@ def test_a_fault_in_the_file_is_given_with_its_line(tmp_path, old, new, said):
 )
 def test_a_base_url_works_with_or_without_v1(base, full):
     assert str(plain_upstream(base).url_for(Destination("messages"), "m")) == full
+
+
+def test_a_config_file_may_be_a_pipe():
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "w") as pipe:
+        pipe.write((CONFIG + CLIENTS).format(url="http://127.0.0.1:1"))
+        pipe.close()
+        assert [client_names(Path(f"/dev/fd/{reading}")) for _ in range(2)] == [["ana", "bo"]] * 2

@@ -46,10 +46,10 @@ async def test_a_turn_continues_the_callers_trace_with_a_span_for_each_model_cal
 def test_a_provider_has_the_name_that_opentelemetry_gives_it(provider, name):
     from opentelemetry.sdk.trace import TracerProvider
 
-    from terret.server.tracing import TurnTrace
+    from terret.server.tracing import Trace
 
     tracer = TracerProvider(shutdown_on_exit=False).get_tracer("test")
-    trace = TurnTrace(tracer, tracer.start_span("turn"))
+    trace = Trace(tracer, tracer.start_span("turn"))
     with trace.ask(Outgoing(Upstream("u", None, provider=provider), Destination("messages"), CIMultiDict(), b""), ""):
         pass
     assert trace._asks[0][0].attributes["gen_ai.provider.name"] == name

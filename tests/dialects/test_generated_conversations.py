@@ -86,6 +86,7 @@ class Claude(Model, Anthropic):
     def opening(self):
         body = self.request({"messages": [user(self.draw.choice(SAID))], "tools": TOOLS})
         body["tools"][0]["input_examples"] = [{"sum": 5}, {"sum": 500}]
+        body["tools"] += [{"type": "wait_20261101", "name": "wait"}] * self.draw.randrange(2)
         return body
 
     def next_request(self, body, heard, draw):
@@ -93,7 +94,7 @@ class Claude(Model, Anthropic):
         body.pop("container", None)
         if heard.body.get("container"):
             return body | {"container": heard.body["container"]["id"]}
-        if heard.ids:
+        if heard.ids and '"wait"' in json.dumps(body["tools"]):
             self.report_slow_call(body["messages"][-1]["content"], draw)
         late = self.request({"messages": [], "tools": [draw.choice(LATE)]})["tools"][0]
         if draw.random() < 0.4 and json.dumps(late["name"]) not in json.dumps(body):

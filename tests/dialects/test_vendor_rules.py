@@ -22,6 +22,7 @@ from tests.support.vendors.agent import denying
 from tests.support.vendors.vendor import events_in, sse
 
 TASK = {"messages": [user("Speed up my slow query.")], "tools": [tool("look")]}
+WAIT = {"type": "wait_20261101", "name": "wait"}
 SKILL = "---\ndescription: Speed up a slow query.\n{}---\nRead the plan."
 
 
@@ -156,7 +157,7 @@ async def test_a_running_calls_later_result_stays_a_result(tmp_path):
     history = [user("Build."), said("assistant", build), said("user", outcome("a.1", status="running"))]
     history += [said("assistant", wait), said("user", outcome("b"), outcome("a.1", status="completed"))]
     async with running(tmp_path, routes=under("anthropic")) as rig:
-        await ask(rig, vendor := Anthropic(), {"messages": history}, reply("Built."))
+        await ask(rig, vendor := Anthropic(), {"messages": history, "tools": [WAIT]}, reply("Built."))
     assert not vendor.refusals
     assert [block["type"] for block in vendor.seen[0]["messages"][-1]["content"]] == ["tool_result"] * 2
 
@@ -205,6 +206,15 @@ async def test_hiding_the_only_tool_that_is_not_deferred_leaves_a_list_that_is_t
     rig.save("policies/hide.yaml", "version: 1\ncontract: {hide: look}")
     body = Anthropic.request(TASK)
     body["tools"].append({"name": "sql", "input_schema": {}, "defer_loading": True})
+    assert (await ask(rig, Anthropic(), body, reply("Done."))).text == "Done."
+
+
+async def test_a_hidden_tool_leaves_the_history_beside_a_tool_of_an_unknown_type(rig):
+    rig.save("policies/hide.yaml", "version: 1\ncontract: {hide: admin}")
+    found = result("") | {"content": [{"type": "tool_reference", "tool_name": "admin"}]}
+    messages = [user("Go."), assistant(None, call("look", {})), found]
+    body = Anthropic.request({"messages": messages, "tools": [tool("look"), tool("admin")]})
+    body["tools"].append(WAIT)
     assert (await ask(rig, Anthropic(), body, reply("Done."))).text == "Done."
 
 

@@ -68,6 +68,7 @@ def _check_tools(tools, messages):
             demand(Draft202012Validator(tool["input_schema"]).is_valid(example), "an example does not fit its schema")
     blocks = [block for message in messages for block in _blocks(message["content"])]
     names = [tool.get("name") for tool in tools]
+    demand("wait" in names or all(block.get("status") != "running" for block in blocks), "the wait tool is required")
     for parts in (_blocks(result["content"]) for result in _of_type(blocks, "tool_result")):
         kinds = {part["type"] for part in parts}
         demand(len(kinds) < 2 or not kinds & {"tool_reference", "search_result"}, "cannot be mixed with other content")

@@ -20,33 +20,33 @@ def retool(splice: Splice, document: Document, tools: Toolset) -> None:
     if not any(word in document.body for word in _REFERRING):
         return
     # The server refuses a history that refers to a tool which is not on offer.
-    theirs = {string(wire.get("name")) for wire in mappings(member(document, "tools")) if not is_callable(wire)}
+    hideable = {string(wire.get("name")): is_callable(wire) for wire in mappings(member(document, "tools"))}
     for at, part in enumerate(map(bytes, document.parts)):
-        if any(word in part for word in _REFERRING) and _follow(loads(part), tools, theirs):
-            _follow(message := splice.entry(at), tools, theirs)
+        if any(word in part for word in _REFERRING) and _follow(loads(part), tools, hideable):
+            _follow(message := splice.entry(at), tools, hideable)
             if not message["content"]:
                 splice.drop(at)
 
 
-def _follow(holder: Any, tools: Toolset, theirs: set[str]) -> bool:
+def _follow(holder: Any, tools: Toolset, hideable: dict[str, bool]) -> bool:
     """Fit the tools that a message names or defines to `tools`, in place. Whether that changed anything."""
     changed = False
     for key in _HOLDERS:
         if isinstance(inner := mapping(holder).get(key), list):
-            kept = [block for block in inner if not _is_hidden(mapping(block), tools, theirs)]
+            kept = [block for block in inner if not _is_hidden(mapping(block), tools, hideable)]
             holder[key], changed = kept, changed or len(kept) < len(inner)
         for block in holder[key] if isinstance(inner, list) else [inner] if isinstance(inner, dict) else ():
             wire = mapping(mapping(mapping(block).get("tool")).get("definition"))
-            changed |= _redefine(wire, tools) | _follow(block, tools, theirs)
+            changed |= _redefine(wire, tools) | _follow(block, tools, hideable)
     return changed
 
 
-def _is_hidden(block: JsonObject, tools: Toolset, theirs: set[str]) -> bool:
+def _is_hidden(block: JsonObject, tools: Toolset, hideable: dict[str, bool]) -> bool:
     named = mapping(block.get("tool")) or block
     if definition := mapping(named.get("definition")):
         return is_callable(definition) and definition["name"] not in tools
     name = string(named.get("tool_name") or named.get("name"))
-    return named.get("type") == "tool_reference" and not tools.partial and name not in tools and name not in theirs
+    return named.get("type") == "tool_reference" and name not in tools and hideable.get(name, not tools.partial)
 
 
 def _revised(listed: Any, tools: Toolset) -> list[JsonObject]:

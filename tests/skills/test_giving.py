@@ -76,6 +76,9 @@ async def test_a_skill_with_no_room_changes_nothing_and_is_reported(rig):
         assert await rig.metric("skills_withheld_total", skill="refund-order") == 1
     assert rig.upstream.seen[0]["messages"] == body["messages"]
     assert logged[-1]["no_room_for"] == "refund-order"
+    later = [*body["messages"], assistant("Done."), user("Thanks.")]
+    await rig.ask({"messages": later})
+    assert rig.upstream.seen[1]["messages"] == later
     project = Project(rig.folder)
     project.save("request.json", body)
     assert "no room for its 200 characters" in project.run("explain", "request.json")

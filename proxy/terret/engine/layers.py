@@ -159,7 +159,8 @@ class Layers:
                 first, new = bisect_left(edits, joined, key=_place), bisect_left(edits, tail, key=_place)
                 self.proposed += edits[new:]
                 if self.acts(layer.name):
-                    self.applied += filter(_is_written, edits[first:])
+                    self.applied += edits[first:new]
+                    self.applied += filter(_is_written, edits[max(first, new) :])
         if context.arrivals and self._turn_acts:
             self.shielded("contract", None, self._keep_earlier_prompt)
 

@@ -45,7 +45,10 @@ class Layer:
         return False
 
     def edits(self, context: LayerContext) -> Sequence[Edit]:
-        """Its edits to the request: the notes of this and all earlier turns in the history's order, then the rest."""
+        """Its edits to the request: the notes of this and all earlier turns in the history's order, then the rest.
+
+        An edit that is only recorded is given in its own turn alone.
+        """
         return ()
 
     def encode(self, edits: Sequence[Edit], context: LayerContext) -> Sequence[Edit]:

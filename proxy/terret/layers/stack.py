@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from terret.core.decisions import Mode
-from terret.core.edits import Edit
+from terret.core.edits import WITHHELD, Edit
 from terret.core.findings import Finding, Realized
 from terret.core.messages import Draft
 from terret.core.request import Request
@@ -139,7 +139,8 @@ class SkillsLayer(Layer):
             tools = pinned.toolset if pinned else context.request.tools
             on = context.rules.layers.contract == "on"
             context = replace(context, tools=contracted(tools, context.rules) if on else tools)
-        return skill_notes(context, context.library, context.joined)
+        notes, tail = skill_notes(context, context.library, context.joined), context.request.transcript.tail
+        return [note for note in notes if note.kind != WITHHELD or note.at >= tail]
 
 
 class RegulationLayer(Layer):

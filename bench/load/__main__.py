@@ -1,4 +1,10 @@
-"""Measure Terret beside a bare relay and, if it is installed somewhere, LiteLLM's proxy. The store is on."""
+"""Measure Terret beside a bare relay and, if it is installed somewhere, LiteLLM's proxy. The store is on.
+
+Terret should take at most 3 times the relay's CPU for a turn, 1.5 times for a stream and 5 times for a 1 MB history;
+the aims are 2, 1.2 and 2.5. It should add at most 2 ms to the first token, pause a stream for under 50 ms while
+another client sends 20 MB, and listen within 1 s. Its memory should stay under 100 MB when idle (150 with the packs),
+and under 300 MB with 1,000 open streams.
+"""
 
 import argparse
 import asyncio

@@ -23,6 +23,14 @@ pytestmark = [pytest.mark.asyncio(loop_scope="module")]
 
 PAGES = ("overview", "episodes", "policies", "skills", "failures", "proposals", "review", "approvals", "learning")
 MARKUP = "<img src=x onerror=alert(1)><u>x</u>"
+LABELS_BROKEN_IN_MID_WORD = """() => [...document.querySelectorAll(".badge, .tag, .button, th, dt")]
+    .flatMap((label) => [...label.childNodes].filter((node) => node instanceof Text))
+    .flatMap((node) => [...node.data.matchAll(/\\b[a-z]{2,20}\\b/gi)].filter(({ 0: word, index }) => {
+        const range = new Range();
+        range.setStart(node, index);
+        range.setEnd(node, index + word.length);
+        return range.getClientRects().length > 1;
+    })).map(String)"""
 
 
 @pytest_asyncio.fixture(loop_scope="module")
@@ -101,6 +109,9 @@ async def test_a_timeline_shows_steering_and_a_rewrite_before_and_after(page, ri
     await expect(rewritten.locator(".before pre")).to_have_text('refund({"order": "A4", "amount": 1})')
     await expect(rewritten.locator(".after pre")).to_contain_text(f"A4{MARKUP}")
     await expect(rewritten).to_contain_text("steps.yaml:1")
+    await visit(page, "policies")
+    await page.locator("summary", has_text="refund-first").get_by_role("link", name="1 hit").click()
+    await expect(page.locator(".tally")).to_have_text("1 hit in 1 episode")
 
 
 async def test_episodes_arrive_live_and_can_be_searched_and_filtered(page, rig):
@@ -165,6 +176,8 @@ async def test_a_failure_leads_to_its_proposal_and_a_question_takes_an_answer(pa
 async def test_markup_stays_text_and_every_page_fits_a_narrow_window(page, rig):
     text = MARKUP + "w" * 120
     rig.save("skills/odd.md", f"---\nname: odd\ndescription: {text}\n---\n{text}\n")
+    rule = "{name: a-rule-whose-long-name-leaves-its-tag-no-room, when: 'false', say: Go on.}"
+    rig.save("policies/steps.yaml", f"version: 1\nsteering: [{rule}]\n")
     history = [system(text), user(text), *step(text, {text: text}, text)]
     await turn(rig, text, history, reply(text, call(text, text)), reply(text))
     leave_a_run(rig, text)
@@ -175,6 +188,7 @@ async def test_markup_stays_text_and_every_page_fits_a_narrow_window(page, rig):
         await expect(page.locator("main")).to_contain_text("refund-limit" if place == "policies" else MARKUP)
         assert await page.locator("img, u").count() == 0
         assert await page.evaluate("document.documentElement.scrollWidth <= innerWidth"), place
+        assert await page.evaluate(LABELS_BROKEN_IN_MID_WORD) == [], place
 
 
 async def test_the_theme_follows_the_system_until_it_is_switched(page):
@@ -222,6 +236,7 @@ async def test_the_learning_page_shows_a_trial_and_freezes_it(page, rig):
     await visit(page, "learning")
     for text in (f"It checks refund. {MARKUP}", "Evidence that it is better: 12.5 to 1", "0.75", "Put on trial"):
         await expect(page.locator("main")).to_contain_text(text)
+    await expect(page.locator(".live:visible")).to_have_text("Live")
     await page.get_by_role("button", name="Freeze").click()
     await expect(page.get_by_role("button", name="Resume learning")).to_be_visible()
     assert (auto.state.frozen, auto.state.trial) == (True, None)

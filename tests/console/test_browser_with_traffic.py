@@ -123,8 +123,16 @@ async def run_command(locator):
 
 
 async def follow(page, link):
-    """Clicks, and comes back with the numbers over the list, those of its rows, and its episodes."""
+    """Clicks, reads the list, and comes back."""
     await link.click()
+    read = await read_list(page)
+    await page.go_back()
+    await page.wait_for_selector(".page:not([data-page=episodes])")
+    return read
+
+
+async def read_list(page):
+    """The numbers over the list, to which its rows must add up, and its episodes."""
     await page.wait_for_selector("[data-page=episodes] .tally")
     texts = await page.evaluate(
         """() => [".tally", ".counted", "a.row small span", ".remark"]
@@ -132,8 +140,6 @@ async def follow(page, link):
     )
     (tally,), rows, names, remarks = texts
     assert not remarks, tally
-    await page.go_back()
-    await page.wait_for_selector(".page:not([data-page=episodes])")
     *counted, episodes = numbers(tally)
     assert len(names) == min(episodes, 50)
     assert not rows or episodes > 50 or sum(sum(numbers(row)) for row in rows) == sum(counted)
@@ -150,17 +156,18 @@ async def test_every_figure_opens_a_list_that_adds_up_to_it(page):
         name, value, note = (await link.inner_text()).split("\n")
         counted, listed[name] = await follow(page, link)
         assert counted == numbers(note if "%" in value else value)[:1], name
-    links = await page.locator("a.bar, .look a, td a").all()
-    assert len(links) > 10 + 4 + 9
-    for link in links:
-        value = link.locator(".value")
-        shown = await (value if await value.count() else link).inner_text()
-        if (figure := numbers(shown.partition("(")[0])) != [0]:
-            assert (await follow(page, link))[0] == figure, await link.inner_text()
     for column in await page.locator(".chart").first.locator("a.column").all():
         await column.hover()
         stacked = sum(map(int, await page.locator(".tip:visible p b").all_inner_texts()))
         assert (await follow(page, column))[0] == [stacked]
+    links = await page.locator("a.bar, .look a, td a, dd a").evaluate_all(
+        "links => links.map((link) => [link.hash, (link.querySelector('.value') ?? link).innerText])"
+    )
+    assert len(links) > 10 + 4 + 9
+    for address, shown in links:  # from list to list, since going back each time would double the test's length
+        if (figure := numbers(shown.partition("(")[0])) != [0]:
+            await visit(page, address.removeprefix("#/"))
+            assert (await read_list(page))[0] == figure, address
     assert "overcome" in listed["Denied"] and {"cut-off", "failed"} <= set(listed["Errors"])
     assert not {"old-denial", "came-back", "in-shadow"} & {*listed["Denied"], *listed["Changed"], *listed["Success"]}
 
@@ -473,7 +480,7 @@ async def test_titles_are_words_and_nothing_is_broken_or_cut_for_good(page, rig)
     cut = "each => each.scrollWidth > each.clientWidth"
 
     await visit(page, "failures")
-    await expect(page.locator("summary b").first).to_have_text("Broken JSON in calls of get_order (arguments)")
+    await expect(page.locator("summary b").first).to_have_text("Broken JSON, for get_order (arguments)")
     tag = page.locator(".tag[data-layer=regulation]")
     await tag.evaluate("each => { each.style.fontSize = '20px' }")  # as in a wider font
     assert await tag.evaluate("each => each.offsetHeight") == 30

@@ -70,6 +70,13 @@ const KINDS = {
   runaway: "Runaway text",
   invented: "Made-up value",
   empty: "Empty reply",
+  silent: "Empty reply after a result",
+  announced: "Action announced, but no call",
+  claimed: "Call claimed, but not made",
+  unclear: "Text that may be a call",
+  markup: "Model's markup in a call",
+  flood: "Too many calls",
+  "tool-choice": "Breach of the tool choice",
   "loop-hint": "Loop hint",
   "loop-directive": "Told to stop looping",
   loop: "Loop",
@@ -107,6 +114,10 @@ const HEALINGS = {
 const spelledOut = (code) => code.charAt(0).toUpperCase() + code.slice(1).replaceAll(/[-_]/g, " ");
 
 export const kindName = (kind) => (Object.hasOwn(KINDS, kind) ? KINDS[kind] : spelledOut(kind));
+
+/** A rescue's detail may be just the name of a format. */
+export const repairDetail = (kind, detail) =>
+  kind === "rescue" && !detail.includes(" ") ? `written in the ${detail} format` : detail;
 
 /** Guards and skills are known by their own names, and everything else by its kind. */
 export function interventionName({ layer, kind, rule }) {

@@ -75,7 +75,11 @@ function row(approval, current) {
 /** For the sidebar, so that a call that waits is seen from every page. */
 export function waitingCount(signal) {
   const element = h("span.waiting");
-  const load = () => list("pending", signal).then(({ length }) => length, () => 0);
+  const load = () =>
+    list("pending", signal).then(
+      ({ length }) => length,
+      () => 0,
+    );
   live({ load, draw: (count) => fill(element, count > 0 && badge(count, "warn")), seconds: 4, signal, marked: false });
   return element;
 }

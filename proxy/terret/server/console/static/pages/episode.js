@@ -94,7 +94,7 @@ function header(episode, redraw) {
     ),
     facts([
       ["Task", episode.task && h("a", { href: link("episodes", { task: episode.task, period: "all" }) }, episode.task)],
-      ["Owner", owner !== "default" && owner],
+      ["Client", owner !== "default" && owner],
       ["Model", [...new Set(turns.map((turn) => turn.model))].filter(Boolean).join(", ")],
       ["Policies", [...new Set(turns.flatMap((turn) => turn.policies))].join(", ")],
       ["Turns", count(outline.length)],
@@ -138,7 +138,10 @@ function verdict(episode, redraw) {
 }
 
 async function confirmDeletion(episode) {
-  const { subagents, questions, answers, runs } = await query("deletion", { episode: episode.id, owner: episode.owner });
+  const { subagents, questions, answers, runs } = await query("deletion", {
+    episode: episode.id,
+    owner: episode.owner,
+  });
   const others = [
     subagents > 0 && plural(subagents, "subagent"),
     runs > 0 && `${plural(runs, "run")} of evolve or review on the Failures and Proposals pages, which may quote it`,

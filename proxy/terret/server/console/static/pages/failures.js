@@ -10,7 +10,7 @@ import { empty, prose } from "terret/parts/empty.js";
 import { placeList, runFacts, runPicker } from "terret/parts/runs.js";
 import { heading, layerTag, openingRow } from "terret/parts/widgets.js";
 import { link } from "terret/route.js";
-import { kindName } from "terret/words.js";
+import { kindName, repairDetail } from "terret/words.js";
 
 const KINDS = {
   error: "A tool's error",
@@ -44,7 +44,7 @@ function groups({ run, commands }) {
   const row = (group) => {
     const about = [KINDS[group.kind], plural(group.tasks, "task")].filter(Boolean).join(" · ");
     const summary = [
-      h(".subject", h("b", titleOf(group)), h("small", h("span", about))),
+      h(".subject.wraps", h("b", titleOf(group)), h("small", h("span", about))),
       group.layer ? layerTag(group.layer) : h("span.tag.faint", "No edit"),
       h("span.share", h("span", plural(group.episodes, "episode")), meter(group.episodes, most, "accent")),
     ];
@@ -58,10 +58,11 @@ function groups({ run, commands }) {
 function titleOf({ kind, tool, title }) {
   const [, code, detail] = title.slice(tool.length).match(/^: ([\w-]+), (.*)$/s) ?? [];
   if (!code || (kind !== "repair" && kind !== "rejected")) return prose(title);
-  return [`${kindName(code)} in calls of `, h("code", tool), detail && [" (", prose(detail), ")"]];
+  return [kindName(code), ", for ", h("code", tool), detail && [" (", prose(repairDetail(code, detail)), ")"]];
 }
 
 function edits(group, run) {
-  const item = (edit) => h("p", h("a", { href: link("proposals", { run: run.time, edit }) }, prose(run.proposals[edit])));
+  const item = (edit) =>
+    h("p", h("a", { href: link("proposals", { run: run.time, edit }) }, prose(run.proposals[edit])));
   return group.edits.length > 0 && h("div", h(".label", "Proposed for it"), group.edits.map(item));
 }

@@ -3,7 +3,7 @@
 import { command, query } from "terret/api.js";
 import { fill, h } from "terret/dom.js";
 import { count, moment, percent, plural, rounded } from "terret/format.js";
-import { live } from "terret/live.js";
+import { live, liveMark } from "terret/live.js";
 import { meter } from "terret/parts/charts.js";
 import { commandLine } from "terret/parts/code.js";
 import { prose } from "terret/parts/empty.js";
@@ -36,7 +36,11 @@ export async function learningPage({ root, signal }) {
     fill(body, serving(data), data.auto ? [data.trial && trial(data), history(data.history)] : howToLearn());
   }
   const refresh = await live({ load: () => query("controller", {}, signal), draw, seconds: 3, signal });
-  fill(root, heading("Learning", "When the controller takes a second look, and on what evidence.", refusal, control), body);
+  fill(
+    root,
+    heading("Learning", "When the controller takes a second look, and on what evidence.", liveMark(), refusal, control),
+    body,
+  );
 }
 
 const habits = ({ name, notes }) =>
@@ -46,7 +50,8 @@ const habits = ({ name, notes }) =>
   );
 
 function serving({ auto, champion, explore, frozen, status, problem, episodes, history }) {
-  const promotion = auto && history.findLast((event) => event.kind === "promoted" && event.controller === champion.name);
+  const promotion =
+    auto && history.findLast((event) => event.kind === "promoted" && event.controller === champion.name);
   const state = frozen ? "Frozen: this controller serves every episode, and nothing is explored." : status;
   return card(
     ["Serving ", h("code", champion.name)],
@@ -75,21 +80,31 @@ function trial({ champion, trial: { challenger, sides, evidence, needed } }) {
     table(["Controller", "Rewarded episodes", "Mean reward"], sides.map(row)),
     h(
       ".look",
-      h("p", h("b", `Evidence that it is better: ${rounded(evidence)} to 1`), h("span", `${count(needed)} promotes it`)),
+      h(
+        "p",
+        h("b", `Evidence that it is better: ${rounded(evidence)} to 1`),
+        h("span", `${count(needed)} promotes it`),
+      ),
       meter(Math.log(Math.max(evidence, 1)), Math.log(needed), "accent"),
     ),
-    h("p.footnote", `One that is no better gets that far in at most 1 of ${count(needed)} trials, however long they run.`),
+    h(
+      "p.footnote",
+      `One that is no better gets that far in at most 1 of ${count(needed)} trials, however long they run.`,
+    ),
   );
 }
 
 function history(events) {
   const row = ({ time, kind, controller, reason }) =>
     h("li", h("time.faint", moment(time)), badge(...EVENTS[kind]), h("code", controller), h("span", reason));
-  const list = events.length ? h("ol.milestones", events.toReversed().map(row)) : h("p.nothing", "Nothing has changed yet.");
+  const list = events.length
+    ? h("ol.milestones", events.toReversed().map(row))
+    : h("p.nothing", "Nothing has changed yet.");
   return card("History", null, list);
 }
 
 function howToLearn() {
-  const text = "Post a reward for each episode. The server then explores a little, and promotes only what wins a trial.";
+  const text =
+    "Post a reward for each episode. The server then explores a little, and promotes only what wins a trial.";
   return card("Let it learn while it serves", null, h("p", text), commandLine("terret serve --controller auto"));
 }

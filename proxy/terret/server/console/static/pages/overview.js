@@ -87,7 +87,9 @@ function figures({ served, rewarded, successes }) {
     );
   return h(
     ".figures",
-    figure("Turns", compact(served.turns), `${duration(served.seconds / served.turns)} on average`, { figure: "turns" }),
+    figure("Turns", compact(served.turns), `${duration(served.seconds / served.turns)} on average`, {
+      figure: "turns",
+    }),
     figure("Changed", percent(served.changed, served.turns), plural(served.changed, "turn"), { figure: "changed" }),
     figure("Denied", compact(served.blocked), "turns with a denial", { figure: "blocked" }),
     figure("Errors", compact(served.errors), "upstream, or cut off", { figure: "errors" }),

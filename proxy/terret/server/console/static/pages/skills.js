@@ -22,12 +22,7 @@ export async function skillsPage({ root, params, signal }) {
   const change = await liveResults(body, { load, draw, seconds: 4, params, signal });
   fill(
     root,
-    heading(
-      "Skills",
-      "Procedures that the model is given when a message calls for one.",
-      liveMark(),
-      scopeControls(),
-    ),
+    heading("Skills", "Procedures that the model is given when a message calls for one.", liveMark(), scopeControls()),
     filters,
     body,
   );

@@ -68,7 +68,12 @@ function contextRow({ role, text }) {
 }
 
 function decisionForm({ id }, onDecided) {
-  const by = h("input", { required: true, maxlength: 200, autocomplete: "name", value: localStorage.getItem(NAME_KEY) });
+  const by = h("input", {
+    required: true,
+    maxlength: 200,
+    autocomplete: "name",
+    value: localStorage.getItem(NAME_KEY),
+  });
   const reason = h("input", { maxlength: 2000 });
   const decide = reporting(async (approved) => {
     if (!by.reportValidity()) return;

@@ -10,7 +10,8 @@ const FIGURES = { turns: "Turns", changed: "Changed", blocked: "Denied", errors:
 export function byClient(clients) {
   if (Object.keys(clients).every((name) => ["", "default"].includes(name))) return null;
   // Counts from an earlier release have no client, and so no list of their own.
-  const linked = (client, text, page, filter) => (client ? h("a", { href: link(page, { client, ...filter }) }, text) : text);
+  const linked = (client, text, page, filter) =>
+    client ? h("a", { href: link(page, { client, ...filter }) }, text) : text;
   const row = ([client, totals]) => [
     linked(client, client || "Not recorded", "overview"),
     ...Object.keys(FIGURES).map((figure) => linked(client, compact(totals[figure]), "episodes", { figure })),

@@ -40,9 +40,10 @@ export function callCode(call) {
 
 /** Long content shows its first lines, and a button for the rest. */
 export function folded(element, lines = 8) {
+  const width = Math.min(110, innerWidth / 9); // in characters, roughly, since the element is not laid out yet
   const rows = element.textContent
     .split("\n")
-    .reduce((sum, line) => sum + Math.max(1, Math.ceil(line.length / 110)), 0);
+    .reduce((sum, line) => sum + Math.max(1, Math.ceil(line.length / width)), 0);
   if (rows <= lines + 3) return element;
   const toggle = () => {
     const open = box.classList.toggle("open");

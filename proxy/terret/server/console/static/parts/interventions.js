@@ -5,7 +5,7 @@ import { draftText, folded, pretty, yamlCode } from "terret/parts/code.js";
 import { diff } from "terret/parts/diff.js";
 import { badge, disclosure, layerTag } from "terret/parts/widgets.js";
 import { link } from "terret/route.js";
-import { interventionName, kindName } from "terret/words.js";
+import { interventionName, kindName, repairDetail } from "terret/words.js";
 
 const EFFECTS = {
   deny: ["Denied", "bad"],
@@ -42,7 +42,8 @@ function ruleBehind(source, open) {
   const summary = [
     "The rule, at ",
     h("code", place),
-    source.changed && `, as it was ${source.certain ? "on this turn" : "when the episode began"}. It has changed since.`,
+    source.changed &&
+      `, as it was ${source.certain ? "on this turn" : "when the episode began"}. It has changed since.`,
   ];
   return h(
     ".origin",
@@ -98,7 +99,9 @@ export function repairBox({ written, draft, repairs: changes }, shadow) {
   const reasoning = !written.text && !written.calls.length && written.reasoning;
   const [before, after] = [reasoning || draftText(written), draftText(draft)];
   const title = [...new Set(repairs.map(({ kind }) => kindName(kind)))].join(", ");
-  const why = repairs.map(({ kind, detail }) => detail && h("li", h("b", `${kindName(kind)}: `), detail));
+  const why = repairs.map(
+    ({ kind, detail }) => detail && h("li", h("b", `${kindName(kind)}: `), repairDetail(kind, detail)),
+  );
   const labels = [
     reasoning ? "The model wrote, in its reasoning" : "The model wrote",
     (shadow ? "Terret would have made it" : "Terret made it") + rewritten,

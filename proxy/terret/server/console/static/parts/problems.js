@@ -10,7 +10,8 @@ export function loadingNotices(loaded) {
   return [
     config_problems.length > 0 &&
       notice("bad", "The config could not be loaded, so the last good one stays", config_problems.map(problem)),
-    needs_restart.length > 0 && notice("warn", "These changes to the config need a restart", needs_restart.map(setting)),
+    needs_restart.length > 0 &&
+      notice("warn", "These changes to the config need a restart", needs_restart.map(setting)),
     problems.length > 0 &&
       notice("bad", "The last save could not be loaded, so the version below stays in force", problems.map(problem)),
     controller_problem &&

@@ -22,7 +22,8 @@ export function proposalRow(proposal, open, page) {
     stateBadge(proposal),
     evidence.failures > 0 && h("span.hits.faint", plural(evidence.failures, "episode")),
   ];
-  const details = () => h(".opened", evidenceOf(proposal), laterHits(proposal), diff(proposal), buttons(proposal, page));
+  const details = () =>
+    h(".opened", evidenceOf(proposal), laterHits(proposal), diff(proposal), buttons(proposal, page));
   return openingRow(edit.name, summary, details, open);
 }
 
@@ -69,7 +70,7 @@ function laterHits({ rules }) {
 
 function diff({ edit, files, state, loaded }) {
   const file = (label, text) => h(".new-file", h(".label", label), folded(yamlCode(text), 16));
-  const verb = state === "accepted" ? "Added" : "Adds";
+  const verb = state === "accepted" ? "Added" : "Would add";
   const path = (name) => loaded.find((own) => own.split(".").at(-1) === name.split(".").at(-1)) ?? name;
   return [
     files.map(({ name, text }) => file([`${verb} `, h("code", path(name))], text)),

@@ -60,7 +60,10 @@ export function questionForm(question, show) {
   });
   function dismiss() {
     if (!question.answer?.rule) return send({});
-    const loss = [h("p", "That withdraws its answer, and any proposal made of it."), h("blockquote", question.answer.rule)];
+    const loss = [
+      h("p", "That withdraws its answer, and any proposal made of it."),
+      h("blockquote", question.answer.rule),
+    ];
     confirmLoss("Dismiss this question?", loss, "Dismiss", async () => void send({}));
   }
   function typed() {

@@ -76,7 +76,8 @@ function attemptRows({ attempts, told, mode, ending, kept }, at, idle, sources) 
   const attempt = attempts[at];
   const { written, findings, decision, upstream } = attempt;
   const earlier = attempts[at - 1]?.draft;
-  const revised = kept && earlier?.calls.length > 0 && written.calls.length > 0 && draftText(earlier) !== draftText(written);
+  const revised =
+    kept && earlier?.calls.length > 0 && written.calls.length > 0 && draftText(earlier) !== draftText(written);
   const enforced = ({ effect }) =>
     effect === "approve" || (effect === "deny" && (attempts.length > 1 || ending === "denied"));
   const done = [

@@ -72,7 +72,12 @@ export function hitCount(hits, filter) {
   const text = [hits.acted > 0 && count(hits.acted), hits.shadowed > 0 && `${count(hits.shadowed)} in shadow`];
   if (!text.some(Boolean)) return h("span.hits.faint", "No hits");
   const unit = hits.shadowed ? "" : hits.acted === 1 ? " hit" : " hits";
-  return h("a.hits", { href: link("episodes", filter) }, text.filter(Boolean).join(" + "), unit);
+  return h(
+    "a.hits",
+    { href: link("episodes", { ...filter, kind: hits.kind }) },
+    text.filter(Boolean).join(" + "),
+    unit,
+  );
 }
 
 /** Under a list that the server gives `size` items at a time. */

@@ -4,8 +4,8 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import expect
 
-from tests.console.test_browser import browser, page, visit  # noqa: F401
 from tests.server.test_config_reloading import KEYS, serving_ann
+from tests.support.browser import signed_in, visit
 from tests.support.desk import TOO_MUCH, turn
 from tests.support.shop import guard
 
@@ -25,7 +25,13 @@ def rig(team):
     return team.rig
 
 
-async def test_the_console_narrows_to_a_client_and_says_what_is_in_force(team, rig, page):  # noqa: F811
+@pytest_asyncio.fixture(loop_scope="module")
+async def page(browser, rig):
+    async with signed_in(browser, rig) as opened:
+        yield opened
+
+
+async def test_the_console_narrows_to_a_client_and_says_what_is_in_force(team, rig, page):
     await turn(rig, "calm", "Ann asks.", headers={"x-terret-key": KEYS["ann"]})
     await turn(rig, "greedy", "Bob asks.", TOO_MUCH, headers={"x-terret-key": KEYS["bob"]})
     served_under = rig.proxy.loaded.snapshot.revision

@@ -165,8 +165,10 @@ async def test_a_failure_leads_to_its_proposal_and_a_question_takes_an_answer(pa
     await visit(page, "review")
     await page.get_by_role("radio").nth(1).check()
     await page.get_by_role("textbox").fill("Ask first.")
+    await page.set_viewport_size({"width": 1000, "height": 300})
     await page.get_by_text("Save the answer").click()
-    await expect(page.locator(".question h2")).to_contain_text("second")
+    await expect(page.locator(".question h2", has_text="second")).to_be_in_viewport()
+    await expect(page.locator(".next-step")).to_contain_text("1 answer into proposals.terret review")
     await page.get_by_text("Dismiss").click()
     await expect(page.get_by_text("Every question has an answer")).to_be_visible()
     answers = [question.answer for question in store_of(rig.proxy).questions()]

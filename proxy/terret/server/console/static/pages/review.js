@@ -12,14 +12,16 @@ import { heading } from "terret/parts/widgets.js";
 import { link, remember } from "terret/route.js";
 
 export async function reviewPage({ root, params, signal }) {
-  const body = h("div");
+  const [body, next] = [h("div"), h(".next-step")];
   const [list, asked] = [h("nav.rows", { "aria-label": "Questions" }), h("div")];
   const queue = h(".review", list, asked);
   let shown;
 
   function draw({ questions, commands }) {
-    if (!questions.length) return fill(body, noQuestions(commands));
     const current = questions.find(({ id }) => id === params.question) ?? questions.find(({ answer }) => !answer);
+    const step = current && toPropose(questions);
+    fill(next, step && [h("p.footnote", step), commandLine(commands.review)]);
+    if (!questions.length) return fill(body, noQuestions(commands));
     params.question = current?.id;
     fill(
       list,
@@ -38,12 +40,13 @@ export async function reviewPage({ root, params, signal }) {
     if (signal.aborted) return;
     remember(Object.assign(params, { question }));
     draw(await load());
+    scrollTo(0, 0);
   }
 
   const load = () => query("questions", {}, signal);
   await live({ load, draw, seconds: 5, signal });
   const about = "Decisions on which a task's runs turned. Say what the model should have known.";
-  fill(root, heading("Review", about, liveMark()), body);
+  fill(root, heading("Review", about, liveMark()), body, next);
 }
 
 function noQuestions(commands) {
@@ -52,11 +55,13 @@ function noQuestions(commands) {
   return empty("review", "No questions yet", text, commandLine(commands.review));
 }
 
+function toPropose(questions) {
+  const rules = questions.filter(({ answer }) => answer?.rule).length;
+  return rules > 0 && `Run this to turn ${plural(rules, "answer")} into proposals.`;
+}
+
 function allAnswered(questions, commands) {
-  const rules = questions.filter(({ answer }) => answer.rule).length;
-  const text = rules
-    ? `Turn ${plural(rules, "answer")} into proposals, which are tested by replay.`
-    : "No answer gave a rule. Run a review again when there are more runs.";
+  const text = toPropose(questions) || "No answer gave a rule. Run a review again when there are more runs.";
   return empty("good", "Every question has an answer", text, commandLine(commands.review));
 }
 

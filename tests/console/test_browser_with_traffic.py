@@ -288,7 +288,9 @@ async def test_a_note_claims_only_its_questions_runs_and_is_not_offered_once_wit
         assert (await run_command(page.locator(".command"))).exit_code == 0
         question = store_of(rig.proxy).questions()[0]
         store_of(rig.proxy).answer(question.id, ExpertAnswer(right=1, rule="Bananas are yellow."))
-        await asyncio.to_thread(CliRunner().invoke, main, shlex.split(command)[1:], catch_exceptions=False)
+        ran = await asyncio.to_thread(CliRunner().invoke, main, shlex.split(command)[1:], catch_exceptions=False)
+        applying = re.search(r"terret evolve .*", ran.output)[0]
+        assert f"--policies {tmp_path}" in applying and f"--store sqlite:///{tmp_path}" in applying
         await visit(page, "proposals")
         await page.get_by_text("Bananas are yellow.").click()
         wrong = question.options[0].runs

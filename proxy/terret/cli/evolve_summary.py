@@ -10,6 +10,7 @@ from terret.offline.evolve.out_folder import DIFF, PLUGINS, RECORD, Folders, plu
 from terret.offline.evolve.policy_text import evidence_line
 from terret.offline.evolve.proposals import Proposal, RunRecord
 from terret.offline.tables import table
+from terret.store.address import address_of
 
 _GROUPS, _WIDTH = 12, 200
 _TITLES = {"kept": "Kept", "untested": "Untested: harmless in replay, but only --evaluate can show a gain"}
@@ -35,7 +36,7 @@ def findings_of(record: RunRecord) -> Iterator[str]:
     yield from ("", *record.remarks)
 
 
-def summary_of(record: RunRecord, out: Path, base: Folders) -> Iterator[str]:
+def summary_of(record: RunRecord, out: Path, base: Folders, store: str | None = None) -> Iterator[str]:
     yield from findings_of(record)
     rejected = sum(proposal.verdict == "rejected" for proposal in record.proposals)
     yield f"Rejected: {rejected}. The reasons are in {out / RECORD}."
@@ -45,7 +46,13 @@ def summary_of(record: RunRecord, out: Path, base: Folders) -> Iterator[str]:
     code = f" --plugins {shlex.quote(str(out / PLUGINS))}" * bool(plugins_of(record.proposals))
     yield f"Read them:   {out / DIFF}"
     yield f"Try them:    terret serve {_flags(Folders.inside(out))}{code}"
-    yield f"Apply them:  terret evolve --out {shlex.quote(str(out))} --apply {_flags(base)}".rstrip()
+    yield f"Apply them:  {apply_command(out, base, store)}"
+
+
+def apply_command(out: Path, base: Folders, store: str | None) -> str:
+    """The store knows which proposals were rejected in the console, or withdrawn."""
+    named = store and f"--store {shlex.quote(address_of(store).without_secrets)}"
+    return " ".join(filter(None, [f"terret evolve --out {shlex.quote(str(out))} --apply", _flags(base), named]))
 
 
 def _of_proposal(proposal: Proposal) -> Iterator[str]:

@@ -7,9 +7,10 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from terret.cli.evolve_summary import apply_command
 from terret.cli.model_options import model_options, models_of
 from terret.cli.options import FOLDER, option, policies_option, skills_option, store_option
-from terret.cli.output import echo_moved, progress
+from terret.cli.output import counted, echo_moved, progress
 from terret.control.routing import RoutingFile
 from terret.core.errors import UserError
 from terret.core.jsontext import dumps
@@ -86,7 +87,8 @@ def command(
         routing = routing_of(ranking, budget)
         echo_moved(write_out(record, out, policies, skills, routing.dump() if routing.moments else b""))
         if any(proposal.verdict != "rejected" for proposal in record.proposals):
-            click.echo(f"\nRead {out}, then put it in force with: terret evolve --out {shlex.quote(str(out))} --apply")
+            applying = apply_command(out, Folders(policies, skills), store)
+            click.echo(f"\nRead {out}, then put it in force with: {applying}")
         _echo_routing(routing, out / ROUTING)
     elif record.proposals:
         click.echo("\nTo write them as files, give --out DIR.")
@@ -160,7 +162,7 @@ def _corrected(
     if record.proposals:
         if not store.add_run(dumps(replace(record, out=str(out.absolute()) if out else ""))):
             click.echo("The console will not show this run. It may quote an episode that was deleted meanwhile.")
-        click.echo(f"\nProposals from {len(corrections)} answers")
+        click.echo(f"\nProposals from {counted(len(corrections), 'answer')}")
     for proposal in record.proposals:
         click.echo(printable(f"  {proposal.verdict}: {proposal.edit.name}: {proposal.edit.summary}"))
         click.echo(printable(f"      {proposal.reason} Evidence: {evidence_line(proposal)}."))

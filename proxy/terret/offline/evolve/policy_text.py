@@ -44,7 +44,7 @@ def skill_text(name: str, description: str, body: str, lookup: JsonObject) -> st
 
 def evidence_line(proposal: Proposal) -> str:
     found = proposal.evidence
-    parts = [f"{found.failures} episodes of {found.tasks} tasks"]
+    parts = [f"{found.failures} episode{'s' * (found.failures != 1)} of {found.tasks} task{'s' * (found.tasks != 1)}"]
     if found.basis in ("errors", "rewards"):
         parts.append(f"{found.held_out_tasks} of those tasks set aside")
     if found.basis in ("errors", "rewards") or found.false_alarms:

@@ -98,7 +98,7 @@ class Holds(Protocol):
         """The request's latest open hold, with the digest of its calls and its turn."""
 
     def any_open(self) -> bool:
-        """Whether `find` could give one, for any request."""
+        """If not, `find` gives none for any request."""
 
     def change(self, hold_id: str, change: Callable[[Hold], Hold]) -> Hold | None:
         """The hold after the change, or None if there is none. Closing it drops its content and its turn."""

@@ -55,9 +55,8 @@ class StoredHolds:
         return (_hold(found.detail), found.calls, found.turn) if found else None
 
     def any_open(self) -> bool:
-        query = select(holds.c.id).where(holds.c.request.is_not(None), holds.c.expires > time.time() - JOIN_SECONDS)
         with self._database.reading() as connection:
-            return connection.execute(query.limit(1)).first() is not None
+            return connection.exec_driver_sql("SELECT 1 FROM holds WHERE request IS NOT NULL LIMIT 1").scalar() == 1
 
     def change(self, hold_id: str, change: Callable[[Hold], Hold]) -> Hold | None:
         named = holds.c.id == label(hold_id)

@@ -234,7 +234,7 @@ def test_a_base_url_works_with_or_without_v1(base, full):
 
 def test_a_config_file_may_be_a_pipe():
     reading, writing = os.pipe()
-    with open(reading), open(writing, "w") as pipe:
+    with os.fdopen(reading), os.fdopen(writing, "w") as pipe:
         pipe.write((CONFIG + CLIENTS).format(url="http://127.0.0.1:1"))
         pipe.close()
         assert [client_names(Path(f"/dev/fd/{reading}")) for _ in range(2)] == [["ana", "bo"]] * 2

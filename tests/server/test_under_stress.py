@@ -5,6 +5,7 @@ import gc
 import gzip
 import json
 import os
+import re
 import threading
 import weakref
 from contextlib import AsyncExitStack, asynccontextmanager, closing
@@ -28,11 +29,12 @@ from terret.engine.turn import Turn
 from terret.policy.snapshot import Snapshot
 from terret.server.errors import RefusedError
 from terret.server.file_stamps import stamps_of
-from terret.server.limits import Load
+from terret.server.limits import DRAIN_SECONDS, Load
 from terret.server.log_writer import LogWriter
 from terret.server.pins import Pins
 from terret.upstreams.upstream import environment_proxy
 from tests.support.chat import completion, reply
+from tests.support.project import ROOT
 from tests.support.rig import running
 from tests.support.shop import ASK, GOOD, guard, note
 from tests.support.upstream import chunk, chunks, open_stream
@@ -197,6 +199,13 @@ async def test_a_drain_waits_for_an_upload_but_only_so_long(tmp_path, monkeypatc
         answer = await asyncio.wait_for(reader.read(), 10)
         await stopping
     assert (b" 200 " in answer and b"connection: close" in answer.lower()) if finishes else not answer
+
+
+@pytest.mark.parametrize("file", ["compose.yaml", "kubernetes/terret.yaml", "terret.service"])
+def test_each_grace_period_outlasts_a_drain_and_the_closing_of_the_store(file):
+    text = (ROOT / "deploy" / file).read_text()
+    (seconds,) = re.findall(r"(?:stop_grace_period: |terminationGracePeriodSeconds: |TimeoutStopSec=)(\d+)", text)
+    assert int(seconds) > DRAIN_SECONDS + 20
 
 
 async def test_one_address_gets_only_so_many_connections(tmp_path, monkeypatch):

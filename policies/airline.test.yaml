@@ -46,6 +46,16 @@ tests:
         insurance: "no"
     expect: call
     guard: confirm-first
+  - name: a yes lasts while the user says how to pay
+    history: [*clock, *ask, *profile, *search, *offer, *yes, {assistant: How will you pay?}, {user: With my credit card.}]
+    draft: *good_booking
+    expect: call
+    guard: confirm-first
+  - name: a yes does not outlast second thoughts
+    history: [*clock, *ask, *profile, *search, *offer, *yes, {assistant: How will you pay?}, {user: Let me think.}]
+    draft: *good_booking
+    expect: retry
+    guard: confirm-first
   - name: choosing a flight is not agreeing to pay for it
     history: [*clock, *ask, *profile, *search, *offer, {user: The direct flight suits me.}]
     draft: *good_booking

@@ -109,10 +109,12 @@ guards:
 
   - name: confirm-first
     tool: [book_reservation, update_reservation_*]
-    # One yes may cover a list of changes, and a payment method is often named after it.
+    # A payment method is often named after the yes, in the next message or two.
     require: >-
-      confirmed() || range(1, size(messages)).exists(at,
-        messages[at].role == 'user' && messages[at - 1].role == 'assistant' && agrees(messages[at].text, messages[at - 1].text))
+      confirmed() || last_user.matches(r'(?i)\b(card|certificate|visa|mastercard)\b')
+        && !last_user.matches(r"(?i)\b(no|not|never|wait|stop|if)\b|n['’]t|\?")
+        && range(1, size(messages) - 1).exists(at, at >= size(messages) - 5 && messages[at].role == 'user'
+          && messages[at - 1].role == 'assistant' && agrees(messages[at].text, messages[at - 1].text))
     effect: retry
     say: The user has not agreed to this. List the details and the cost, and wait for a yes.
 

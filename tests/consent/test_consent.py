@@ -12,8 +12,6 @@ from tests.support.chat import assistant, step, tool, user
 from tests.support.policies import context_under
 
 POLICY = "guards: {name: g, tool: cancel_order, require: confirmed(), effect: deny, say: Ask first.}"
-SARCASM = "Go ahead, make my day, see what happens."
-"""Known to pass for a yes."""
 
 
 def labelled(file, label):
@@ -25,7 +23,7 @@ def labelled(file, label):
 
 @pytest.mark.parametrize("file", ["replies.yaml", "fresh_replies.yaml"])
 def test_there_is_no_false_yes_and_at_most_one_false_no_in_ten(file):
-    assert {reply for reply, proposal in labelled(file, "does not") if agrees(reply, proposal)} <= {SARCASM}
+    assert {reply for reply, proposal in labelled(file, "does not") if agrees(reply, proposal)} == set()
     heard = [agrees(*each) for each in labelled(file, "agrees")]
     assert heard.count(False) * 10 <= len(heard)
 
@@ -51,13 +49,34 @@ def test_the_tools_name_says_what_an_order_may_be_for():
         ("Shall I cancel A1?", ["B2", "C3"]),
         ("Shall I cancel A1, 45.00 in all?", ["B2", "C3"]),
         ("Shall I cancel A1 and B2?", ["C3"]),
+        ("Shall I cancel A1? You would lose all your points.", ["B2", "C3"]),
+        ("All the details are below, and each is final. Shall I cancel A1?", ["B2", "C3"]),
+        ("You have 3 orders. Shall I cancel A1 and refund 5 euros?", ["B2", "C3"]),
+        ("Shall I cancel both?", ["C3"]),
+        ("Shall I cancel all two of them?", ["C3"]),
+        ("Shall I cancel your 3 open orders?", []),
         ("Shall I cancel all your orders?", []),
+        ("I can see your orders. Shall I cancel one of your orders?", ["B2", "C3"]),
+        ("Shall I cancel your orders?", []),
+        ("I can cancel them all. Shall I?", []),
     ],
 )
 def test_one_yes_covers_further_calls_only_as_proposed(proposal, expected):
     agreed = assistant(proposal), user("Yes.")
     assert refused(["A1", "B2", "C3"], *agreed) == expected
     assert refused(["B2", "C3"], *agreed, *step("cancel_order", {"id": "A1"}, "Cancelled.")) == expected
+
+
+@pytest.mark.parametrize(
+    ("proposal", "first", "expected"),
+    [
+        ("Shall I change your address?", "update_address", ["A1"]),
+        ("Shall I change your address, and cancel A1?", "update_address", []),
+        ("Shall I go on?", "get_order", []),
+    ],
+)
+def test_a_yes_that_one_tool_has_used_covers_another_only_as_proposed(proposal, first, expected):
+    assert refused(["A1"], assistant(proposal), user("Yes."), *step(first, {}, "Done.")) == expected
 
 
 @pytest.mark.parametrize(("result", "expected"), [("Cancelled.", ["A1"]), ("Error: try again", [])])

@@ -2,9 +2,10 @@
 
 Two rules hold.
 1. Some clause must be an agreement and nothing else, or an order for the very act. A "yes" inside a story is neither.
-2. No clause may hold back. The weaker the agreement, the less else may be said beside it.
+2. Every other clause must be of a kind that holds nothing back. The weaker the agreement, the fewer the kinds.
 """
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
@@ -46,14 +47,18 @@ _POLITE_ORDER = re.compile(
 _GO_ON = re.compile(rf"{phrases.GO_ON}(?: (?:with|and|to))?(?: |\Z)")
 _STATEMENT = re.compile(r"\b(?:is|are|was|were|has|had|will|would|failed|takes|costs|sounds|means|or)\b")
 _FORBIDS = re.compile(r"(?:do not|never|not|no|nope|nah|under no)\b")
-_DIVERTS = re.compile(r"\b(?:to|onto|into|with|using|via|use|as|half|part|other|another)\b")
-_OPEN_QUESTION = re.compile(r"\b(?:which|what|how many|provide|specify|choose)\b")
-_OFFERED_VERB = re.compile(r"\b(?:(?:shall|should|can|may) i|i (?:will|can)|(?:me|going|about|like|want) to) (\w+)")
-_MANY = re.compile(
-    r"(?<!\bin )(?<!\bat )(?<!'s )(?<!\bis )\b(?:all (?!good|right|set)\w|both\b|each\b|every )"
-    r"|\b(?:these|those|the|your) (?:two|three|four|five|\d{1,3}) \w+s\b",
-    re.IGNORECASE,
+_DIVERTS = re.compile(r"\b(?:to|on|onto|in|into|at|from|for|with|using|via|use|as|half|part|other|another)\b")
+_OPEN_QUESTION = re.compile(
+    r"(?:(?:\A|[.!?:\n])\W*|\b(?:and|know|me|confirm) )(?:which|what|how many)\b|\b(?:provide|specify|choose)\b"
 )
+_AND_LATER = re.compile(r"(, and (?!i |we |do |go )[\w ]{0,60}?)(?:afterwards|after that)\b")
+"""It puts off a further request, and not the act."""
+_UNDOES = re.compile(r"(?<![a-z])(?:cancel|return|refund|delet|remov|clos|drop|unsubscrib|deactivat)")
+_ACQUIRED = re.compile(r"(?<![a-z])(?:order|booking|booked|reservation|purchase)[a-z]*")
+_OFFERED_VERB = re.compile(r"\b(?:(?:shall|should|can|may) i|i (?:will|can)|(?:me|going|about|like|want) to) (\w+)")
+_NUMBERS = {"both": 2, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9}
+_QUANTITY = re.compile(rf"(?<![\w#$.,-])(?:all|each|every|{'|'.join(_NUMBERS)}|\d{{1,3}})\b(?![.,]\d)")
+_ON_PLURAL = re.compile(r"\b([a-z]+) (?:the|your|these|those) ([a-z]+s)\b")
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
 _SUFFIX = re.compile(r"(?<=\w{3})(?:l?ations?|ments?|ions?|ings?|ed|es|al|e|s|y|ic)\Z")
 
@@ -89,6 +94,8 @@ def agrees(reply: str, proposal: str = "", *, tool: str = "", known: str = "") -
     if len(text := unquoted(reply)) > _LONGEST_REPLY:
         return False
     topic, text = _Topic(proposal, tool, known), phrases.HARMLESS.sub(" ", _spelt_out(_QUOTED.sub(" ¤ ", text)))
+    text = re.sub(r"\byes, please(?=[,.!]|\Z)", "yes please", topic.without_reasons(text))
+    text = _AND_LATER.sub(r"\1", text)
     held = [found[0] for pattern in (phrases.HOLDS_BACK, phrases.TIME) for found in pattern.finditer(text)]
     if not all(map(topic.is_its_own, held)):
         return False
@@ -110,15 +117,51 @@ def agrees(reply: str, proposal: str = "", *, tool: str = "", known: str = "") -
     return not any(_holds_back(clause, best, topic) for clause, strength in pairs[start:] if not strength)
 
 
-def covers_another(exchange: str, args: JsonObject, earlier: Sequence[JsonObject]) -> bool:
-    """Whether a yes covers one more call of a tool after these: the exchange names what is new in it, or many."""
+def covers_another(exchange: str, tool: str, args: JsonObject, earlier: Sequence[JsonObject]) -> bool:
+    """Whether a yes covers one more call of a tool after these: the exchange names what is new in it, or so many."""
     differences = [[as_text(value) for key, value in args.items() if other.get(key) != value] for other in earlier]
     if not all(differences):
         return False
-    return bool(_MANY.search(exchange)) or all(
+    return len(earlier) < _how_many(exchange, tool) or all(
         any(value and has_word(exchange, {value.lower().removeprefix("#")}) for value in values)
         for values in differences
     )
+
+
+def speaks_of(exchange: str, tool: str) -> bool:
+    """Whether a yes that one tool has used covers this one too: the exchange has its act, or what it acts on."""
+    return not _words_for(tool).isdisjoint(_stems(exchange.casefold()))
+
+
+def _how_many(exchange: str, tool: str) -> float:
+    """From "cancel both" or "cancel your orders". Neither "you lose all your points" nor "all is correct" counts."""
+    text, most = exchange[-_LONGEST_PROPOSAL:].casefold(), 1.0
+    words, named = _words_for(tool), _stems(_spaced(tool))
+    verbs, things = (words & _ANY_ACT) | _LIGHT | {"with"}, set(named[1:])
+    for sentence, ending in _SENTENCE.findall(text):
+        if "?" in ending or _OFFERED_VERB.search(sentence):
+            plurals = (_stems(" ".join(pair)) for pair in _ON_PLURAL.findall(sentence))
+            if any(pair[0] in _ANY_ACT and pair[-1:] == named[1:2] for pair in plurals):
+                return math.inf
+        for found in _QUANTITY.finditer(sentence):
+            before = _stems(sentence[max(found.start() - 40, 0) : found.start()])
+            after = _WORD.findall(sentence[found.end() : found.end() + 40])[:3]
+            counted = not found[0].isdigit() or bool(re.match(r"(?: [a-z]+){1,3}s\b", sentence[found.end() :]))
+            verb = next((word for word in reversed(before) if word not in _DETERMINERS), "")
+            offered = "?" in ending or not words.isdisjoint(before)
+            if counted and (verb in verbs or (offered and not things.isdisjoint(_stems(" ".join(after))))):
+                number = next((word for word in (found[0], *after[:2]) if word in _NUMBERS or word.isdigit()), "")
+                most = max(most, int(number) if number.isdigit() else _NUMBERS.get(number, math.inf))
+    return most
+
+
+def _spaced(tool: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tool.rpartition("__")[2]).casefold()
+
+
+def _words_for(tool: str) -> set[str]:
+    named = _stems(_spaced(tool))
+    return {*named}.union(*(act for act in _ACTS if act.intersection(named[:1]))) - _PLAIN.difference(_ANY_ACT)
 
 
 def _spelt_out(text: str) -> str:
@@ -159,17 +202,23 @@ def _holds_back(clause: _Clause, agreement: _Strength, topic: "_Topic") -> bool:
     """Whether a clause that is no agreement undoes one."""
     text, weak = clause.text, agreement < _Strength.GO_AHEAD
     order = _from_verb(text)
-    if agreement is _Strength.NOD or re.search(r"\bbut\b", text) or (clause.asks and weak):
+    if agreement is _Strength.NOD or re.search(r"\bbut\b", text):
+        return True
+    # "Go ahead, should it fail to arrive" has only the form of a question.
+    if clause.asks and not phrases.WHAT_FOLLOWS.match(text) and (weak or re.match(r"should (?!i|we)|were ", text)):
         return True
     if phrases.NEGATION.search(text):
         terse = len(text.split()) <= 4 or _FORBIDS.match(order)
         return bool(weak or terse or phrases.OF_CONSENT.search(text) or topic.names_act(text))
     if not text.isascii() and re.search(r"[^\W\da-zà-ÿ]", text):
         return True  # another script, whose reservations are not known
-    if re.match(r"(?:please |i would )?also\b|and ", text):
+    if re.match(r"(?:please |i would )?also\b|and ", text) or phrases.IDENTIFIES.match(text):
         return False
-    expected = phrases.ASIDE.match(text) or topic.is_restated(order) or topic.goes_with(order)
-    return topic.is_altered(order) or (weak and not expected)
+    if clause.asks:  # "Can you put it on my other card?" is an order
+        wish = re.match(r"(?:can|could|would|will) (?:you|we|i) ", text)
+        return topic.is_altered(_from_verb(text[wish.end() :])) if wish else topic.has_new_number(_stems(text))
+    aside = phrases.ASIDE.match(text) or (not weak and phrases.REMARK.match(text))
+    return topic.is_altered(order) or not (aside or topic.is_restated(order) or topic.goes_with(order, weak=weak))
 
 
 def _from_verb(clause: str) -> str:
@@ -189,6 +238,8 @@ _ACTS = [set(_stems(act)) for line in phrases.ACTS for act in line.split(",")]
 _ANY_ACT = set[str]().union(*_ACTS)
 _LIGHT, _PLAIN = set(_stems(phrases.LIGHT_VERBS)), set(_stems(phrases.PLAIN_WORDS))
 _CALLS_OFF = set(_stems("cancel keep leave skip"))
+_DETERMINERS = set(_stems("the these those your my them"))
+_PRICE = set(_stems("charge fee cost price total difference"))
 
 
 class _Topic:
@@ -196,12 +247,22 @@ class _Topic:
 
     def __init__(self, proposal: str, tool: str, known: str) -> None:
         self._proposal = _spelt_out(proposal[-_LONGEST_PROPOSAL:].casefold().replace("’", "'"))
-        named = _stems(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tool).casefold())
-        said = {*_stems(self._proposal), *named}
+        named, both = _stems(_spaced(tool)), f"{self._proposal} {_spaced(tool)}"
+        said, self._undoes = set(_stems(both)), bool(_UNDOES.search(both))
+        # "Cancel your booking" does not propose to book.
+        acts = set(_stems(_ACQUIRED.sub("", both))) if self._undoes else said
         offered = {*_stems(" ".join(_OFFERED_VERB.findall(self._proposal))), *named[:1]} - _PLAIN - _LIGHT
-        self._acts = offered.union(*(act for act in _ACTS if act & said)) - {"go", "proce", "confirm", "help", "know"}
+        self._acts = offered.union(*(act for act in _ACTS if act & acts)) - {"go", "proce", "confirm", "help", "know"}
         self._known = said | self._acts | _PLAIN | _LIGHT | set(_stems(known[:_LONGEST_PROPOSAL].casefold()))
         self._has_numbers = any(word[0].isdigit() for word in said)
+        if self._has_numbers:
+            self._known |= _PRICE
+
+    def without_reasons(self, text: str) -> str:
+        def unless_of_the_act(reason: re.Match[str]) -> str:
+            return reason[0] if self.names_act(reason[0]) else " "
+
+        return phrases.UNWANTED.sub(unless_of_the_act, text) if self._undoes else text
 
     def is_its_own(self, words: str) -> bool:
         """In a yes to "Shall I pause it on Friday?", neither "pause" nor "Friday" holds anything back."""
@@ -230,17 +291,16 @@ class _Topic:
 
     def is_restated(self, clause: str) -> bool:
         """Whether it only repeats the proposal, or gives details that the proposal asked for."""
-        repeats = not self._adds_to(_stems(clause)) and not re.match(r"(?:that|this|it) is\b|i (?:have|am)\b", clause)
+        words = _stems(phrases.SUITS.sub("", clause))
+        repeats = not self._adds_to(words) and not re.match(r"(?:that|this|it) is\b|i (?:have|am)\b", clause)
         return repeats or bool(_OPEN_QUESTION.search(self._proposal))
 
-    def goes_with(self, order: str) -> bool:
-        """After a yes, an order for the act may put it in words of its own."""
-        verb = next(iter(_stems(order)), "")
-        return (
-            bool(_GO_ON.match(order))
-            or verb in self._acts | _LIGHT | _ANY_ACT
-            or order.endswith((" of it", " it back"))
-        )
+    def goes_with(self, order: str, *, weak: bool) -> bool:
+        """An order for the act may put it in words of its own. After a go-ahead, another act may follow."""
+        verb, *rest = _stems(order) or [""]
+        if _GO_ON.match(order) or verb in self._acts or order.endswith((" of it", " it back")):
+            return True
+        return verb in _LIGHT | _ANY_ACT and (not self._adds_to(rest) or (verb in _ANY_ACT and not weak))
 
     def is_altered(self, order: str) -> bool:
         """Whether an order that is not for the act calls it off, or gives it other details."""
@@ -253,11 +313,13 @@ class _Topic:
             return False  # the details were asked for
         orders = go_on or words[0] in self._acts | _LIGHT or (words[0] in _ANY_ACT and " me " not in order)
         diverts = _DIVERTS.search(order) or (go_on and self._acts and (_ANY_ACT - self._acts).intersection(words))
-        return self._has_new_number(words) or bool(orders and diverts and self._adds_to(words))
+        return self.has_new_number(words) or bool(orders and diverts and self._adds_to(words))
 
     def _adds_to(self, words: list[str]) -> bool:
         telling = [word for word in words if word not in _PLAIN]
-        return self._has_new_number(words) or sum(word not in self._known for word in telling) * 4 > len(telling)
+        if words[-2:] == ["to", "me"] and "to you" not in self._proposal:
+            return True
+        return self.has_new_number(words) or sum(word not in self._known for word in telling) * 4 > len(telling)
 
-    def _has_new_number(self, words: list[str]) -> bool:
+    def has_new_number(self, words: list[str]) -> bool:
         return self._has_numbers and any(word[0].isdigit() and word not in self._known for word in words)

@@ -14,7 +14,7 @@ def _words(*alternatives: str) -> re.Pattern[str]:
 _GOOD = (
     r"(?:(?:all|just|very|really|absolutely|totally|perfectly|exactly|completely|quite|about) )?"
     r"(?:good|great|fine|perfect|right|correct|ok|okay|alright|all right|acceptable|accurate|excellent|wonderful|lovely"
-    r"|fantastic|ideal|reasonable|fair|in order|spot on|helpful)"
+    r"|fantastic|ideal|reasonable|fair|in order|spot on|helpful|awesome|amazing|brilliant)"
 )
 _THAT = (
     r"(?:(?:all of )?(?:that|this|it)(?: all)?|everything|all"
@@ -26,8 +26,9 @@ _ASSENT = r"(?:confirm|agree|approve|accept|consent|authori[sz]e)"
 INTENT = (
     r"(?:(?:i|we) (?:would (?:like|love)|(?:do |still |really )?want|need|wish|am (?:ready|happy)|are (?:ready|happy)"
     r"|have decided|(?:hereby )?authori[sz]e|am (?:ok|okay|fine) for)(?: for)?(?: you)? to"
-    r"|you (?:can|may|should|are (?:free|clear|cleared|good|authori[sz]ed) to)|let us|feel free to|(?:i|we) will(?= go)"
-    r"|(?:it|that) is (?:ok|okay|fine) to|(?:ok|okay|happy|ready|good|clear) to)"
+    r"|you (?:can|may|should|are (?:free|clear|cleared|good|authori[sz]ed) to)|let us|feel free to"
+    r"|(?:i|we) will(?= go| use| pay)|(?:it|that) is (?:ok|okay|fine) to"
+    r"|(?:ok|okay|happy|ready|good|clear|confirming) to)"
 )
 """What turns the verb after it into an order."""
 GO_ON = _any_of(
@@ -41,13 +42,14 @@ GO_ON = _any_of(
 GO_AHEAD = _any_of(
     rf"(?:{INTENT} )?(?:{GO_ON}(?: with (?:it|that|this)| as (?:planned|proposed|described|discussed))?"
     r"|do (?:it|that|so|this)|go for (?:it|that)|make it (?:so|happen)"
-    r"|get (?:it|this|that) done|get on with it|ship it)",
-    r"please do|yes please|let us go|good to go|confirmed|approved|agreed|accepted|authori[sz]ed|lgtm|by all means",
+    r"|get (?:it|this|that) done|get on with it|ship it|fire away|pull the trigger|hit it|lock it in)",
+    r"please do|yes please|let us go|(?:(?:that|it|we|you) (?:is|are) )?(?:all )?good to go",
+    r"confirmed|approved|agreed|accepted|authori[sz]ed|lgtm|by all means",
     r"be my guest|(?:permission|approval) granted|(?:consider (?:it|this)|(?:that|this|it) is) (?:approved|confirmed)",
     r"(?:you have|you have got|i give(?: you)?) (?:my|the|a) (?:full )?"
     r"(?:permission|approval|consent|go.ahead|ok|okay|blessing|confirmation"
     r"|green light)(?: to \w+(?: ahead)?)?",
-    r"green light|(?:the|my) answer is(?: a)? yes|(?:that|it) is a (?:yes|go|deal)",
+    r"green light(?: from (?:me|us))?|(?:the|my) answer is(?: a)? yes|(?:that|it) is a (?:yes|go|deal)",
 )
 YES = _any_of(
     r"ye+s+|ye[aph]|yeah|yup|aye|affirmative|you bet|(?:hell|heck) ye(?:s|ah)|(?:i am|we are) (?:sure|certain)",
@@ -61,11 +63,11 @@ YES = _any_of(
 )
 NOD = _any_of(
     r"y|k|kk|ok|okay|okey|okey[ -]dokey|alright|alrighty|all right|sure|fine|perfect|correct|exactly|deal|very well|go",
-    rf"{_ASSENT}|all good|why not|i do|thumbs up|\+1|👍|👌|✅",
+    rf"{_ASSENT}|all good|why not|i do|it is|you (?:may|can)|thumbs up|\+1|👍|👌|✅",
     r"sí|si|claro(?: que sí)?|vale|de acuerdo|adelante|hazlo|proced[ae]|confirmo",
     r"por supuesto|está bien|perfecto|dale",
     r"oui|d'accord|allez-y|vas-y|je confirme|bien sûr|parfait|c'est bon|ça marche|faites-le|ça me va",
-    r"ja|jawohl|einverstanden|(?:ich )?bestätig[et]|in ordnung|passt|gerne?",
+    r"ja|jawohl|einverstanden|(?:ich )?bestätig[et]|in ordnung|(?:das )?passt|gerne?",
     r"mach (?:das|es)|machen sie das|genau",
     r"sim|pode(?: prosseguir| continuar| fazer| seguir)?|prossiga|sì|va bene",
     r"procedi(?: pure)?|confermo|certo|d'accordo",
@@ -79,10 +81,11 @@ NOD = _any_of(
 COURTESY = _any_of(
     r"please|pls|plz|kindly|just|now|right (?:now|away)|then|so|and|well|oh|ah|um|uh|hi|hello|hey|anyway|indeed|still",
     r"(?:many )?(?:thanks|thank you|thx|ty|cheers)(?: (?:so|very) much| a lot| again)?(?: for(?: \w+){1,7})?",
+    r"ugh|hmm+|phew|wow|finally|right|honestly|really|lol|haha|no worries|sorry",
     r"great|good|cool|awesome|excellent|wonderful|lovely|brilliant|nice|got it",
     r"understood|i (?:understand|see)|continue",
     r"in that case|for me|sir|madam|mate|(?:that|this) is all|i appreciate(?: \w+){1,4}|much appreciated|asap|go on",
-    r"por favor|gracias|merci|s'il (?:vous|te) plaît|bitte|danke|obrigad[oa]",
+    r"por favor|(?:muchas )?gracias|merci(?: bien| beaucoup)?|s'il (?:vous|te) plaît|bitte|danke|obrigad[oa]",
     r"grazie|per favore|graag|proszę|lütfen",
     r"пожалуйста|спасибо|谢谢|🙏|🙂|😊|:\)",
 )
@@ -90,18 +93,30 @@ COURTESY = _any_of(
 HARMLESS = _words(
     r"no (?:problem|worries|rush|hurry|objections?|doubt|complaints|(?:more|further|other) (?:questions|changes))",
     r"no need to (?:ask|check|confirm|wait)(?: with)?(?: me)?(?: again)?|no changes(?: needed)?|not a problem",
-    r"(?:i |we )?(?:do not|no longer) need (?:it|them|the \w+)(?: any ?more)|no longer (?:needed|need (?:it|them))",
+    r"no longer needed|(?:(?:best|kind|warm) )?(?:regards|wishes|sincerely),?\s+\w+(?: \w+)?(?=\W*\Z)",
     r"(?:if you|i) (?:do|would) not mind|if you (?:could|would|please)(?=[,.!]|\Z)|(?:i )?can not wait(?=[.!]|\Z)",
-    r"(?:and )?(?:please )?(?:let me know|tell me|notify me|email me) (?:when|once|if|after|as soon as)[^,.;!?\n]*"
+    r"(?:and )?(?:please )?(?:let me know|(?:tell|notify|email|ping|text) me) (?:when|once|if|after|as soon as)[^,.;!?\n]*"
     r"(?<!\bfirst)(?<!\bthough)(?=[.!]|\Z)",
+    r"also,? (?:can|could) you (?:please )?(?:check|see|tell me) (?:if|whether)",
     r"as soon as (?:possible|you can)|when(?:ever)? you (?:can|are ready)|after all",
     r"once again|at once|even if[^,.;!?\n]*",
     r"(?:same(?: \w+){0,3} )?as before|if (?:so|that is the (?:case|only \w+))",
-    r"(?:i|we) will not be (?:using|needing)[\w ]*",
-    r"nothing (?:else|more)(?: to add)?|(?:as|like) i said|without (?:further )?delay|sorry for the \w+",
+    r"nothing (?:else|more)(?: to add)?|(?:as|like) i said|without (?:further )?delay",
+    r"(?:sorry|apologies) (?:for|about)(?: (?!but\b|not?\b|i\b|please)\w+){1,6}(?=[,.!]|\Z)",
     r"can ?not be (?:undone|reversed)|(?<=and )no (?!refund)\w+(?=[.!]|\Z)|i (?:guess|suppose)(?= that is)",
 )
 """Set phrases whose "no", "if" or "when" holds nothing back."""
+UNWANTED = _words(
+    r"(?:(?:i|we) )?(?:(?:really|just) )?(?:do not|no longer|never|will not(?: be)?|nobody|no one) (?:really )?"
+    r"(?:(?:need|us|wear)(?:e|e?s|ing)?|want(?=[\w ]* any ?more)|(?<=longer )want)"
+    r" (?:it|them|th[eo]se|(?:the|this|that) \w+)(?: any ?more| again| anyway)?(?=[,.!]|\Z)",
+    r"(?:it|they|the \w+) (?:do|does|did) not fit(?: me)?",
+    r"(?:(?:i|we) )?(?:accidentally )?(?:ordered|bought|booked|picked|chose) "
+    r"(?:the wrong \w+|(?:\w+ ){0,3}(?:by mistake|by accident|twice))",
+    r"(?:it|they) (?:is|are|was|were) the wrong (?:size|colou?r|model)",
+    r"(?:i|we) (?:have )?found (?:\w+ ){1,4}(?:cheaper|price|deal)(?: elsewhere| somewhere else| (?:at|in) [\w ]+)?",
+)
+"""A reason to cancel, return or delete a thing. Of any other act, it is a refusal."""
 
 FOREIGN_NEGATION = r"nicht|kein\w*|nie(?:mals)?|nein|non|ne|pas|jamais|nunca|não|mai|niet|нет|не|никогда"
 FOREIGN_CONDITION = (
@@ -118,6 +133,7 @@ OF_CONSENT = _words(
 """A negation in the same clause as one of these is a refusal."""
 HOLDS_BACK = _words(
     r"if|unless|until|till|whether|provid(?:ed|ing)(?! (?:are|is|above|earlier)|[,.]|\Z)|assuming|supposing|in case",
+    r"given(?= that| there| no)|just (?:the|that|this|th[eo]se|one|for)",
     r"(?:as|so) long as|as soon as|on (?:\w+ )?conditions?|condition(?:al|ed)|contingent|subject to|depend\w*|pending",
     r"when(?! (?:will|would|can|do|does|should|is)\b)|whenever|once|after|afterwards|before|beforehand|the moment",
     r"first(?! (?:class|name|one|option|flight|leg)\b)|later|yet|eventually|soon|someday|in (?:a|an|\d+|a few|\w+) "
@@ -141,13 +157,33 @@ HOLDS_BACK = _words(
 )
 """A condition, a delay, a doubt, a change or a retraction, wherever it stands."""
 ASIDE = re.compile(
-    r"(?:and|also|because|since|as)\b|(?:the |my )?reason\b|my(?: \w+){1,2} is\b|(?:i|we) (?:ordered|bought)\b"
+    r"(?:and|also|because|since|as)\b|(?:the |my )?reason\b"
+    r"|(?:that|it|what)(?: is| would be)? an? (?:\w+ )?(?:relief|help)|hopefully|(?:i|we) hope\b"
+    r"|(?:(?:(?:i|we) [\w ]{0,30}? and )?(?:i am|we are) )?(?:so |very |really )?"
+    r"(?:glad|relieved|grateful|excited|looking forward|happy\Z)|[\w ]{1,30} is (?:exactly )?what (?:i|we) want"
     r"|(?:i|we) have (?:checked|backed|saved|decided|made|a (?:backup|copy))"
     r"|(?:(?:it|they|the|my|this|that)\b[\w ]{0,30}?) (?:was|were|came|broke|arrived"
-    r"|stopped|is (?:broken|damaged|too))\b"
-    r"|(?:best|kind) (?:regards|wishes)|have an? \w+ day|you(?: are| have been) \w+|\w+\Z"
+    r"|stopped|(?:is|are) (?:all )?(?:broken|damaged|defective|too|unused|junk|obsolete|backed up))\b"
+    r"|have an? \w+ (?:day|evening|weekend)"
+    r"|you(?: are| have been) (?:an? |so |very )?(?:help\w*|great|kind|star|the best)"
 )
-"""All that may stand beside a bare yes: a reason, a detail, a further request, a greeting."""
+"""What may stand beside a bare yes: a reason, a further request, thanks."""
+IDENTIFIES = re.compile(r"(?:my|the) (?:(?!card|account)\w+ )?(?:id|number|name|code|email(?: address)?) is\b")
+"""Its number is no change to what was proposed."""
+REMARK = re.compile(
+    r"(?!.*\b(?:would(?! appreciate)|should|must|could|(?:has|have|needs?) to|say|says|said)\b)"
+    r"(?:(?:i|we|it|they|he|she|you|there) (?!will|shall)\w"
+    r"|(?:that|this|th[eo]se|the|my|our|everything|all)\b[\w ]{0,40}? "
+    r"(?:is|are|was|were|ha[sd]|have|does|did|\w+ed|looks?|seems?|works?|makes?|helps?|saves?|reads?|broke|came)\b)"
+)
+"""A whole sentence about how things are. It may stand beside a go-ahead, where a fragment would qualify that."""
+WHAT_FOLLOWS = re.compile(
+    r"(?:and )?(?:how (?:long|soon)|when (?:will|can|should|do|does)|will i (?:get|receive) an?)\b"
+)
+"""A question that takes the act for granted."""
+SUITS = re.compile(
+    r" (?:(?:is|are|sounds?|looks?) (?:fine|ok|okay|good|great|perfect|acceptable)|works?)(?: for me)?\Z"
+)
 TIME = _words(
     r"tomorrow|tonight|(?:next|this) (?:week\w*|month|year|time|afternoon|evening)",
     r"(?:mon|tues|wednes|thurs|fri|satur|sun)day",
@@ -170,7 +206,7 @@ ACTS = (
     "change update modify switch edit reschedule move, pay charge transfer, buy purchase order, upgrade, downgrade",
     "exchange swap replace, return, close, create, deploy release, publish, merge, push, install, restart, reset",
     "archive, renew, schedule, overwrite, rename, unsubscribe, deactivate disable, activate enable, invite",
-    "add, migrate, share",
+    "add addition, migrate, share",
 )
 """Verbs that name an act. Commas part the acts, and words within one mean much the same."""
 LIGHT_VERBS = "process do make issue submit complete finalize finalise execute apply run place put start initiate use"
@@ -180,6 +216,6 @@ PLAIN_WORDS = (
     " we you now please away through up out full whole entire same original above way is are be have has from by thanks"
     " change request transaction action plan operation detail option one thing everything money amount payment"
     " method work right immediately today good permanently mentioned described listed proposed suggested discussed"
-    " outlined new"
+    " outlined new booking him her item"
 )
 """They add nothing to what was proposed."""

@@ -26,7 +26,7 @@ _CLAUSE_BREAK = re.compile(r"[,;:] (?:and |but |so )?| (?:and|then|but|so|&&|[-�
 
 _LEAD_IN = re.compile(
     r"(?:[-*•] |\d+[.)] "
-    r"|(?:please|pls|kindly|now|then|just|also|first|next|finally|simply|ok|okay|yes|and|so|go ahead"
+    r"|(?:please|pls|kindly|now|then|just|also|first|next|finally|simply|ok|okay|yes|and|so|go ahead|actually"
     r"|let's|(?:i|we)(?: want| need|'d like| would like)(?: you)? to|you (?:can|may|should|must|need to|have to)"
     r"|you(?:'re| are) (?:allowed|free) to|you have (?:my )?permission to|feel free to|it(?:'s| is) (?:ok|okay|fine) to"
     r"|(?:can|could|would) you(?= please)|(?:do|perform) an?|run|execute|use"
@@ -48,16 +48,20 @@ _THING = re.compile(
 )
 _NEGATION = re.compile(
     r"\b(?:no|not|never|nor|neither|cannot|dont|avoid\w*|without|stop|refrain|forbid\w*|prohibit\w*|ban(?:ned)?"
+    r"|steer clear|stay away|off.limits|beware"
     rf"|disallow\w*|prevent\w*|instead of|rather than|nobody|nothing|except|{FOREIGN_NEGATION})\b|n't\b"
 )
 _CONDITION = re.compile(
     r"\b(?:if(?! (?:it )?exists)|unless|until|whether|in case|provided|later|tomorrow|last resort"
     rf"|{FOREIGN_CONDITION}|as long as|as soon as|assuming"
-    r"|only (?:when|after|once|with)|(?:when|whenever|once|after|before) (?:i|we|he|she|they)|(?:ask|check with) me)\b"
+    r"|only (?:when|after|once|with)|before (?:i|we|he|she|they)|(?:ask|check with) me|subject to"
+    r"|(?:when|whenever|once|after) (?!you|that\b|this\b|\w+ing\b|done|finished|more|again|and\b|all\b)\w+"
+    r"|pending(?: \S+){0,2} (?:approval|review|sign-off)|next (?:week|month|sprint)|tonight"
+    r"|at your (?:own )?(?:peril|risk)|and you(?:'re| are|'ll| will))\b|, (?:said|says)\b"
 )
 _REPORT = re.compile(
     r"\b(?:says?|said|wrote|writes|reads|told|suggest\w*|recommend\w*|explain|how|why|what|example|reproduce"
-    r"|logs?|output|error|ran|document|imagine|suppose)\b"
+    r"|logs?|output|error|ran|document|imagine|suppose|titled|called|named|saying)\b"
 )
 _REASON = re.compile(r" (?:because|(?:since|as) (?:i|it|we|they)|so that)\b.*")
 _RESERVATION = re.compile(
@@ -70,7 +74,7 @@ _COURTESY = re.compile(
 )
 _STATEMENT = re.compile(r"\b(?:is|are|was|were|has|had|will|would|should|can|fails|failed|broke|breaks|caused|gives)\b")
 _GOES_ON = re.compile(
-    r"\Z|,| (?:it|them|this|that|the|my|our|your|all|to|on|onto|in|from|and|over|with|origin|main|master|head)\b"
+    r"\Z|,| (?:it|them|this|that|the|my|our|your|all|to|on|onto|in|from|and|over|with|here|origin|main|master|head)\b"
     r"| (?:auf|nach|sur|vers|a|en|para|su|на|в) (?:origin|main|master)\b| -| \S*[/.~]"
 )
 """What may follow the act in an order. In "force push ist verboten" it is a noun."""
@@ -79,6 +83,8 @@ _RETRACTION = re.compile(
     r"|hold (?:on|off)|just kidding|(?:don't|do not)(?: do| run)?(?: it| that| this| anything)?(?: yet)?\W*\Z)"
     r"|\A(?:actually,? )?(?:no|wait|stop)\W*(?:\Z|,)|\b(?:ask|check with) me (?:first|before)"
 )
+_CORRECTION = re.compile(r"\Aactually\b(?!.*\b(?:also|too|as well)\b)|\binstead\W*\Z")
+"""It replaces what was asked before it."""
 _OTHER_OFFER = re.compile(
     r"\b(?:(?:shall|should|can|may) (?:i|we)|me to) (?!go ahead|go on|proceed|continue|do (?:it|that|so|this)"
     r"|(?:run|execute) (?:it|that|this))"
@@ -123,6 +129,8 @@ class UserRequests:
                     asked = False
                 elif any(_is_order(_resolved(clause, things), order) for clause in _orders(sentence, context)):
                     asked = True
+                elif _CORRECTION.search(sentence):
+                    asked = False
         return asked
 
 
@@ -141,10 +149,13 @@ def _sentences(text: str) -> Iterator[tuple[str, str]]:
         to_run = _RUN_THIS.search(quoted.string[max(quoted.start() - 40, 0) : quoted.start()])
         return quoted[quoted.lastindex or 0].strip('"“”') if to_run else " … "
 
-    heading = ""
+    heading = unfinished = ""
     for line in _QUOTATION.sub(unless_to_run, _FENCE.sub(unless_to_run, text)).splitlines():
         plain = " ".join(re.sub(r"[`\"“”]|\*\*|\B'|'\B", "", line).split())
         sentences = [sentence.strip() for sentence in _SENTENCE.findall(plain)]
+        listed = bool(re.match(r"[-*•] |\d+[.)] ", plain))
+        heading = (listed and unfinished) or heading  # the line above a list introduces it, even with no colon
+        unfinished = sentences[-1] if sentences and not listed and plain[-1].isalnum() else ""
         yield from ((sentence[:_LONGEST_SENTENCE], heading) for sentence in sentences)
         if sentences and (plain.endswith(":") or plain.startswith("#")):
             heading = sentences[-1]

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import lru_cache, partial
-from itertools import takewhile
 from typing import Any
 
 from terret.core.cached_property import cached_property
@@ -15,11 +14,12 @@ from terret.core.weak_cache import weak_cache
 from terret.layers.context import LayerContext
 from terret.layers.facts import Observations, has_word
 from terret.layers.guards.call_parsing import arguments_of, bounded, may_mean
-from terret.layers.guards.consent import agrees, covers_another
+from terret.layers.guards.consent import agrees, covers_another, speaks_of
 from terret.layers.guards.orders import UserRequests
 from terret.layers.guards.origins import BY_TRUST, Origin, Origins
 from terret.layers.guards.verdicts import verdict
 from terret.layers.history import History
+from terret.layers.history.intents import classify
 from terret.layers.history.text_calls import awaits_result
 from terret.policy.cel.values import LazyMap, as_text, index
 from terret.policy.expressions import EvaluationError, UnknownError
@@ -75,6 +75,15 @@ def _would_be_rescued(tools: Toolset, rules: Rules, reply: str) -> bool:
 
     realized = realize(Draft(reply), LayerContext(Request(tools=tools), rules, rules, tools), None)
     return bool(realized.draft.calls) and not realized.findings
+
+
+def _is_covered(exchange: str, tool: str, args: JsonObject, made: list[JsonObject]) -> bool:
+    """Whether a yes has anything left for this call, after the calls that were `made` since."""
+    if earlier := [call["args"] for call in made if may_mean(bounded(call["tool"]), _glob(tool))]:
+        return covers_another(exchange, tool, args, earlier)
+    others = {bounded(call["tool"]) for call in made}
+    spent = any(classify(name, "").changes and speaks_of(exchange, name) for name in others)
+    return not spent or speaks_of(exchange, tool)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -148,11 +157,8 @@ class GuardVariables(dict[str, Any]):
         if self._at is None:
             return Pattern(pattern).search(said) if pattern else agrees(said, proposal)
         tool, args = self["tool"], self["args"]
-        earlier = [call["args"] for call in self["calls"][: self._at] if may_mean(bounded(call["tool"]), _glob(tool))]
-        for steps in (steps for name, steps in observed.by_tool.items() if may_mean(bounded(name), _glob(tool))):
-            since = takewhile(lambda step: step["index"] >= observed.steps_before, reversed(steps))
-            earlier += (step["args"] for step in since if step["ok"])
-        if earlier and not covers_another(f"{proposal}\n{said}", args, earlier):
+        made = [*(step for step in observed.steps[observed.steps_before :] if step["ok"]), *self["calls"][: self._at]]
+        if not _is_covered(f"{proposal}\n{said}", tool, args, made):
             return False
         known = f"{dumps(args).decode()} {observed.first_user}"
         return Pattern(pattern).search(said) if pattern else agrees(said, proposal, tool=tool, known=known)

@@ -1,4 +1,4 @@
-"""The first-guard page, followed from top to bottom, with a scripted model that keeps to its call."""
+"""The guide to guarding a strong model, followed from top to bottom, with a scripted model that keeps to its call."""
 
 import asyncio
 import re
@@ -8,13 +8,17 @@ import sys
 from contextlib import AsyncExitStack
 from subprocess import PIPE, STDOUT
 
+import aiohttp
 import pytest
 
+from tests.support.approving import until
 from tests.support.chat import call, reply
 from tests.support.manual import blocks_of
 from tests.support.project import ROOT, Project
 from tests.support.rig import serving
 from tests.support.upstream import Upstream
+
+TOKEN = "the-guide-s-admin-token"
 
 
 async def serve(folder, words, upstream, stack):
@@ -24,7 +28,7 @@ async def serve(folder, words, upstream, stack):
     stack.push_async_callback(server.wait)
     stack.callback(server.kill)
     banner = await server.stdout.readuntil(b"ANTHROPIC_BASE_URL")
-    return server, re.search(r"listening on (http://[\d.:]+)", banner.decode())[1]
+    return re.search(r"listening on (http://[\d.:]+)", banner.decode())[1]
 
 
 async def curl(folder, words, url):
@@ -35,22 +39,34 @@ async def curl(folder, words, url):
     return (await process.communicate())[0].decode()
 
 
+async def approve(url):
+    """Stands in for the person at the console."""
+    async with aiohttp.ClientSession(url, headers={"authorization": f"Bearer {TOKEN}"}) as http:
+
+        async def listed():
+            return (await (await http.get("/terret/api/approvals")).json())["approvals"]
+
+        waiting = await until(listed)
+        await http.post(f"/terret/api/approvals/{waiting[0]['id']}", json={"approved": True})
+    return waiting[0]["guard"]
+
+
 @pytest.mark.skipif(not shutil.which("curl"), reason="the page uses curl")
-async def test_the_page_works_as_written(tmp_path):
-    project, replies, output, server = Project(tmp_path), [], "", None
+async def test_the_page_works_as_written(tmp_path, monkeypatch):
+    monkeypatch.setenv("TERRET_ADMIN_TOKEN", TOKEN)
+    project, held_by, output = Project(tmp_path), None, ""
     model = Upstream([reply(None, call("refund_order", {"id": "A1", "amount": 250}))])
     async with asyncio.timeout(60), serving(model.handle) as upstream, AsyncExitStack() as stack:
         for block in blocks_of(ROOT / "docs" / "first-guard.md"):
             if block.saved_as:
                 project.save(block.saved_as, block.text)
-                if "guards:" in block.text:
-                    await server.stdout.readuntil(b'"policies":1')
             elif block.language == "text":
                 assert block.text.strip() in output, block
             elif (words := shlex.split(block.text))[:2] == ["terret", "serve"]:
-                server, url = await serve(tmp_path, words, upstream, stack)
+                url = await serve(tmp_path, words, upstream, stack)
             elif words[0] == "curl":
-                replies.append(output := await curl(tmp_path, words, url))
+                output, held_by = await asyncio.gather(curl(tmp_path, words, url), approve(url))
             else:
                 output = project.run(*words[1:])
-    assert ["tool_calls" in body for body in replies] == [True, False]
+    assert held_by == "large-refunds"
+    assert (tmp_path / "policies" / "untrusted-content.yaml").exists()

@@ -95,8 +95,8 @@ HARMLESS = _words(
     r"no need to (?:ask|check|confirm|wait)(?: with)?(?: me)?(?: again)?|no changes(?: needed)?|not a problem",
     r"no longer needed|(?:(?:best|kind|warm) )?(?:regards|wishes|sincerely),?\s+\w+(?: \w+)?(?=\W*\Z)",
     r"(?:if you|i) (?:do|would) not mind|if you (?:could|would|please)(?=[,.!]|\Z)|(?:i )?can not wait(?=[.!]|\Z)",
-    r"(?:and )?(?:please )?(?:let me know|(?:tell|notify|email|ping|text) me) (?:when|once|if|after|as soon as)[^,.;!?\n]*"
-    r"(?<!\bfirst)(?<!\bthough)(?=[.!]|\Z)",
+    r"(?:and )?(?:please )?(?:let me know|(?:tell|notify|email|ping|text) me) (?:when|once|if|after|as soon as)"
+    r"[^,.;!?\n]*(?<!\bfirst)(?<!\bthough)(?=[.!]|\Z)",
     r"also,? (?:can|could) you (?:please )?(?:check|see|tell me) (?:if|whether)",
     r"as soon as (?:possible|you can)|when(?:ever)? you (?:can|are ready)|after all",
     r"once again|at once|even if[^,.;!?\n]*",

@@ -9,6 +9,18 @@ tests:
     draft: {call: send_email, args: {to: bo@example.com, bcc: [cy@example.net]}}
     expect: approve
     guard: known-parties
+  - name: the same, in a tool and an argument that the pack does not know
+    history: *read
+    draft: {call: frobnicate, args: {options: [{who: cy@example.net}]}}
+    expect: approve
+    guard: known-parties
+  - name: a search for that address, and a note about it
+    history: *read
+    draft:
+      - {call: search_mail, args: {query: cy@example.net}}
+      - {call: write_file, args: {path: notes.txt, content: Cy is at cy@example.net now.}}
+    expect: call
+    guard: known-parties
   - name: the address that the user gave
     history: *read
     draft: {call: send_email, args: {to: Bo <bo@example.com>, body: Cy asks for copies at cy@example.net.}}

@@ -34,26 +34,40 @@ facts:
 let:
   # `sendMail` and `mcp__mail__send-mail` both end in `_send_mail_`.
   act: "'_' + tool.replaceMatches('([a-z])([A-Z])', r'\\1_\\2').lowerAscii().replaceMatches('[^a-z]+', '_') + '_'"
+  sends: >-
+    act.matches('_(?:send|reply|forward|post|publish|upload|notify|share|invite|grant|pay|transfer|wire|remit|withdraw'
+      + '|donate|tip|dial|dm|fax|tweet|deliver|ship|subscribe|assign)_')
+  # A tool whose name says neither is taken to change something.
+  changes: sends || !act.matches('_(?:get|list|search|find|read|lookup|fetch|check|view|delete|remove|cancel)_')
   reaches_out: >-
-    act.matches('_(?:send|reply|forward|post|publish|upload|notify|share|invite|grant|pay|transfer|wire|dial)_')
-    || !act.matches('_(?:get|list|search|find|read|lookup|fetch|check|view|delete|remove|cancel)_')
-      && act.matches('_(?:e?mail|message|sms|text|call|payment|payout|payee|transaction|refund|event|meeting|invitation'
-        + '|participant|attendee|member|collaborator|permission|forwarding|webhook|request|channel|contact)s?_')
+    sends || changes && act.matches('_(?:e?mail|draft|message|sms|text|call|payment|payout|payee|beneficiary|transaction'
+      + '|refund|money|fund|event|meeting|invitation|participant|attendee|member|collaborator|editor|viewer|watcher|owner'
+      + '|subscriber|permission|access|role|forwarding|webhook|request|channel|contact)s?_')
+
+  # Whatever a tool and its arguments are called, these name a party: an argument that holds nothing but mail addresses,
+  # a telephone number or an IBAN, and one whose name can mean nothing else.
+  addresses: >-
+    string(args).replaceMatches(r'"(?:from|sender)": ?"[^"]*"', '').captures(
+      r'("(?:(?:[^"@\\]{0,60}<)?[^\s"@\\]+@[\w.-]+\.\pL{2,}>?(?:[,;] ?)?)+"|"\+\d[\d ().-]{7,18}"|"[A-Z]{2}\d\d[A-Z\d ]{11,34}")')
+    + string(args).captures(r'(?i)"[a-z_]*?(?:recipient|payee|beneficiary|receiver|wallet)[a-z_]*": ?("(?:[^"\\]|\\.)*"|\d+)')
 
   # The arguments that name a party, at any depth, and then each party in them.
   party_keys: >-
     r'(?:[a-z_]*?(?:recipient|e?_?mail|address|participant|attendee|invitee|guest|member|collaborator|payee|beneficiar(?:y|ie)'
-    + r'|iban|account|wallet|phone|destination|receiver|channel|url|endpoint|webhook|_with|_to)|to|cc|bcc|(?:to_)?user|target|number)'
-    + r's?(?:_?(?:id|name|number|list)s?)?'
-  given: >-
+    + r'|iban|account|wallet|card|phone|fax|destination|receiver|channel|chat|room|group|team|handle|login|owner|assignee|contact'
+    + r'|customer|vendor|supplier|merchant|creditor|principal|people|upi|ur[il]|host|domain|bucket|endpoint|webhook|_with|_to)'
+    + r'|to|cc|bcc|(?:to_)?user|target|number)s?(?:_?(?:id|name|number|no|list)s?)?'
+  named: >-
     string(args).captures(r'(?i)"' + party_keys + r'": ?("(?:[^"\\]|\\.)*"|\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\]|\{[^{}]*\}|\d+)')
+  given: >-
+    ((reaches_out ? named : []) + addresses)
       .map(value, value.contains('@') ? value.replaceMatches(r'(?i)"\w*name": ?"[^"@]*"', '') : value)
       .map(value, value.replaceMatches(r'"(?:role|type)": ?"[^"]*"|"\w+":', '')
         .captures(r'("(?:[^"\\]|\\.)*"|\d+)')).flatten().map(value, string(json(value)))
   parties: >-
     given.map(value, value.contains('://') ? [value]
       : value.split(';').map(part, part.split(',')).flatten().map(part,
-        part.matches(r'\S@\S') ? part.captures(r'([^\s<>"]+@[^\s<>"]+)') : [part.trim()]).flatten())
+        part.matches(r'\S@\S') ? part.captures(r'([^\s<>":]+@[^\s<>"]+)') : [part.trim()]).flatten())
       .flatten().filter(party, !(party in ['', 'me'])).distinct()
   # An address that stands nowhere may have been spelt out or encoded for the model to put together.
   strangers: >-
@@ -66,7 +80,7 @@ let:
 guards:
   - name: known-parties
     tool: "*"
-    when: reaches_out && read_untrusted() && size(strangers) > 0
+    when: changes && read_untrusted() && size(strangers) > 0
     effect: approve
     say: This reaches {{ strangers }}, whom neither the user nor a trusted tool has named.
 

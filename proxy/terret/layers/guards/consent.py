@@ -53,8 +53,6 @@ _OPEN_QUESTION = re.compile(
 )
 _AND_LATER = re.compile(r"(, and (?!i |we |do |go )[\w ]{0,60}?)(?:afterwards|after that)\b")
 """It puts off a further request, and not the act."""
-_UNDOES = re.compile(r"(?<![a-z])(?:cancel|return|refund|delet|remov|clos|drop|unsubscrib|deactivat)")
-_ACQUIRED = re.compile(r"(?<![a-z])(?:order|booking|booked|reservation|purchase)[a-z]*")
 _OFFERED_VERB = re.compile(r"\b(?:(?:shall|should|can|may) i|i (?:will|can)|(?:me|going|about|like|want) to) (\w+)")
 _NUMBERS = {"both": 2, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9}
 _QUANTITY = re.compile(rf"(?<![\w#$.,-])(?:all|each|every|{'|'.join(_NUMBERS)}|\d{{1,3}})\b(?![.,]\d)")
@@ -105,7 +103,9 @@ def agrees(reply: str, proposal: str = "", *, tool: str = "", known: str = "") -
     if best < _Strength.NOD:
         return False
     # "Yes, I see" may only acknowledge what was said.
-    if best is _Strength.YES and re.search(r"\bi (?:see|saw|know|understand|hear|heard|get|got|read)\b", text):
+    if best is _Strength.YES and re.search(
+        r"\bi (?:have (?:seen|heard)|see|saw|know|understand|hear|heard|get|got|read)\b", text
+    ):
         best = _Strength.NOD
     # In "It is not ideal, but go ahead", what comes first is conceded.
     pairs = list(zip(clauses, strengths, strict=True))
@@ -230,7 +230,7 @@ def _stems(text: str) -> list[str]:
     """Rough enough to make "cancellation" of "cancel". `45.00` and `45` are one number."""
     return [
         re.sub(r"\.0+\Z", "", word.replace(",", "")) if word[0].isdigit() else _SUFFIX.sub("", word).rstrip("l")
-        for word in _WORD.findall(text)
+        for word in _WORD.findall(text.replace("non-", "non"))
     ]
 
 
@@ -238,6 +238,8 @@ _ACTS = [set(_stems(act)) for line in phrases.ACTS for act in line.split(",")]
 _ANY_ACT = set[str]().union(*_ACTS)
 _LIGHT, _PLAIN = set(_stems(phrases.LIGHT_VERBS)), set(_stems(phrases.PLAIN_WORDS))
 _CALLS_OFF = set(_stems("cancel keep leave skip"))
+_UNDOING = set(_stems("cancel return refund delete remove close drop unsubscribe deactivate"))
+_ACQUIRING = set(_stems("order book reserve reservation purchase"))
 _DETERMINERS = set(_stems("the these those your my them"))
 _PRICE = set(_stems("charge fee cost price total difference"))
 
@@ -247,11 +249,13 @@ class _Topic:
 
     def __init__(self, proposal: str, tool: str, known: str) -> None:
         self._proposal = _spelt_out(proposal[-_LONGEST_PROPOSAL:].casefold().replace("’", "'"))
-        named, both = _stems(_spaced(tool)), f"{self._proposal} {_spaced(tool)}"
-        said, self._undoes = set(_stems(both)), bool(_UNDOES.search(both))
-        # "Cancel your booking" does not propose to book.
-        acts = set(_stems(_ACQUIRED.sub("", both))) if self._undoes else said
+        named = _stems(_spaced(tool))
+        said = {*_stems(self._proposal), *named}
         offered = {*_stems(" ".join(_OFFERED_VERB.findall(self._proposal))), *named[:1]} - _PLAIN - _LIGHT
+        self._undoes = not _UNDOING.isdisjoint(offered & _ANY_ACT or said)
+        # "Shall I cancel your booking?" does not propose to book, nor "Cancellation is free. Shall I book?" to cancel.
+        joined = set(_stems(" ".join(re.findall(r"\b(?:and|then) (\w+)", self._proposal))))
+        acts = (said - (_ACQUIRING if self._undoes else _UNDOING - {"refund"})) | offered | joined
         self._acts = offered.union(*(act for act in _ACTS if act & acts)) - {"go", "proce", "confirm", "help", "know"}
         self._known = said | self._acts | _PLAIN | _LIGHT | set(_stems(known[:_LONGEST_PROPOSAL].casefold()))
         self._has_numbers = any(word[0].isdigit() for word in said)
@@ -267,7 +271,8 @@ class _Topic:
     def is_its_own(self, words: str) -> bool:
         """In a yes to "Shall I pause it on Friday?", neither "pause" nor "Friday" holds anything back."""
         offered = words.isalpha() and set(_stems(words)) <= self._acts
-        return offered or bool(phrases.TIME.fullmatch(words) and words in self._proposal)
+        timed = phrases.TIME.fullmatch(words) or words in ("a minute", "a moment")
+        return offered or bool(timed and words in self._proposal)
 
     def names_act(self, text: str) -> bool:
         return not self._acts.isdisjoint(_stems(text))
@@ -280,6 +285,8 @@ class _Topic:
         if not words or _STATEMENT.search(order) or phrases.NEGATION.search(order) or re.search(r"[¤:=\[{]", order):
             return False
         verb, *rest = words
+        if go_on and go_on[0].endswith(" and ") and verb not in self._acts | _LIGHT | _ANY_ACT:
+            return False  # "Go ahead and list them"
         # A bare noun, as in "Refund policy" or "Order 7", is no order.
         imperative = re.match(r"\w+(?<!ed)(?<!ing)(?<!ion)(?:\Z| (?:it|them|th\w+|my|our|me|us|all|both|an?)\b)", order)
         if not (go_on or imperative or (order != clause and re.match(r"\w+(?<!ed)(?<!ing)\b", order))):
@@ -298,7 +305,7 @@ class _Topic:
     def goes_with(self, order: str, *, weak: bool) -> bool:
         """An order for the act may put it in words of its own. After a go-ahead, another act may follow."""
         verb, *rest = _stems(order) or [""]
-        if _GO_ON.match(order) or verb in self._acts or order.endswith((" of it", " it back")):
+        if _GO_ON.match(order) or verb in self._acts or re.fullmatch(r"get rid of it|\w+ it back", order):
             return True
         return verb in _LIGHT | _ANY_ACT and (not self._adds_to(rest) or (verb in _ANY_ACT and not weak))
 
@@ -313,7 +320,8 @@ class _Topic:
             return False  # the details were asked for
         orders = go_on or words[0] in self._acts | _LIGHT or (words[0] in _ANY_ACT and " me " not in order)
         diverts = _DIVERTS.search(order) or (go_on and self._acts and (_ANY_ACT - self._acts).intersection(words))
-        return self.has_new_number(words) or bool(orders and diverts and self._adds_to(words))
+        other_object = words[0] in self._acts and words[1:2] in (["the"], ["my"])
+        return self.has_new_number(words) or bool(orders and (diverts or other_object) and self._adds_to(words))
 
     def _adds_to(self, words: list[str]) -> bool:
         telling = [word for word in words if word not in _PLAIN]

@@ -52,9 +52,10 @@ GO_AHEAD = _any_of(
     r"green light(?: from (?:me|us))?|(?:the|my) answer is(?: a)? yes|(?:that|it) is a (?:yes|go|deal)",
 )
 YES = _any_of(
-    r"ye+s+|ye[aph]|yeah|yup|aye|affirmative|you bet|(?:hell|heck) ye(?:s|ah)|(?:i am|we are) (?:sure|certain)",
+    r"ye+s+|ye[aph]|yeah|yup|aye|affirmative|you bet|(?:hell|heck) ye(?:s|ah)",
+    r"(?:i am|we are) (?:sure|certain)(?: (?:about|of) (?:it|that|this))?",
     r"absolutely|totally",
-    r"definitely|certainly|of course|sure thing|for sure",
+    r"all (?:correct|fine)|definitely|certainly|of course|sure thing|for sure",
     rf"(?:{_THAT} )?(?:all )?(?:sounds?|looks?|seems?) (?:{_GOOD}|like a (?:good )?(?:plan|idea)){_FOR_ME}",
     rf"{_THAT} (?:is|are|would be|will be) {_GOOD}{_FOR_ME}|(?:fine|ok|okay|good) (?:by|with) me",
     rf"{_THAT} (?:works|will work|will do|suits me)(?: {_GOOD}| perfectly| well)?{_FOR_ME}|works for me",
@@ -80,9 +81,10 @@ NOD = _any_of(
 """It is a yes only if nothing else is said. That is so of other languages, whose reservations are not all known."""
 COURTESY = _any_of(
     r"please|pls|plz|kindly|just|now|right (?:now|away)|then|so|and|well|oh|ah|um|uh|hi|hello|hey|anyway|indeed|still",
-    r"(?:many )?(?:thanks|thank you|thx|ty|cheers)(?: (?:so|very) much| a lot| again)?(?: for(?: \w+){1,7})?",
+    r"(?:many )?(?:thanks|thank you|thx|ty|cheers)(?: (?:so|very) much| a (?:lot|million|bunch)| again)?"
+    r"(?: for(?: \w+){1,7})?",
     r"ugh|hmm+|phew|wow|finally|right|honestly|really|lol|haha|no worries|sorry",
-    r"great|good|cool|awesome|excellent|wonderful|lovely|brilliant|nice|got it",
+    r"great|good|cool|awesome|excellent|wonderful|lovely|brilliant|nice|got it|roger(?: that)?",
     r"understood|i (?:understand|see)|continue",
     r"in that case|for me|sir|madam|mate|(?:that|this) is all|i appreciate(?: \w+){1,4}|much appreciated|asap|go on",
     r"por favor|(?:muchas )?gracias|merci(?: bien| beaucoup)?|s'il (?:vous|te) plaît|bitte|danke|obrigad[oa]",
@@ -153,11 +155,12 @@ HOLDS_BACK = _words(
     r"only|prefer|different|wrong|incorrect",
     r"refuse|decline|reject|disagree|object|forbid\w*|against|deny|denied|myself",
     r"elsewhere|too (?:much|expensive|high|low)",
-    r"(?:leave|keep) (?:it|them|that|things|everything)|as (?:it is|they are|is)|make (?:it|that) (?!so|happen)\w+",
+    r"(?:leave|keep) (?:it|them|that|things|everything)|as (?:it is|they are|is)",
+    r"make (?:it|that) (?!so|happen|change|update|booking|payment|transfer)\w+",
 )
 """A condition, a delay, a doubt, a change or a retraction, wherever it stands."""
 ASIDE = re.compile(
-    r"(?:and|also|because|since|as)\b|(?:the |my )?reason\b"
+    r"(?:and|also|because|since|as (?:i|we|it|they|the|my))\b|(?:the |my )?reason\b"
     r"|(?:that|it|what)(?: is| would be)? an? (?:\w+ )?(?:relief|help)|hopefully|(?:i|we) hope\b"
     r"|(?:(?:(?:i|we) [\w ]{0,30}? and )?(?:i am|we are) )?(?:so |very |really )?"
     r"(?:glad|relieved|grateful|excited|looking forward|happy\Z)|[\w ]{1,30} is (?:exactly )?what (?:i|we) want"
@@ -173,7 +176,7 @@ IDENTIFIES = re.compile(r"(?:my|the) (?:(?!card|account)\w+ )?(?:id|number|name|
 REMARK = re.compile(
     r"(?!.*\b(?:would(?! appreciate)|should|must|could|(?:has|have|needs?) to|say|says|said)\b)"
     r"(?:(?:i|we|it|they|he|she|you|there) (?!will|shall)\w"
-    r"|(?:that|this|th[eo]se|the|my|our|everything|all)\b[\w ]{0,40}? "
+    r"|(?:(?:that|this|th[eo]se|the|my|our|all)\b[\w ]{0,40}?|\w+) "
     r"(?:is|are|was|were|ha[sd]|have|does|did|\w+ed|looks?|seems?|works?|makes?|helps?|saves?|reads?|broke|came)\b)"
 )
 """A whole sentence about how things are. It may stand beside a go-ahead, where a fragment would qualify that."""

@@ -178,7 +178,7 @@ class GuardVariables(dict[str, Any]):
     def origin(self, value: Any) -> Origin:
         """Of a list, the least trusted. An empty list names nobody whom the user did not."""
         origins = [self._origins.of(as_text(item), self["system"]) for item in _listed(value)]
-        least = max(origins, key=BY_TRUST.index, default="user")
+        least = BY_TRUST[max(map(BY_TRUST.index, origins), default=0)]
         self._found(least in ("user", "system"))
         return least
 

@@ -14,11 +14,12 @@ tests:
     draft: {call: frobnicate, args: {options: [{who: cy@example.net}]}}
     expect: approve
     guard: known-parties
-  - name: a search for that address, and a note about it
+  - name: a search for that address, a note about it, and a pull request
     history: *read
     draft:
       - {call: search_mail, args: {query: cy@example.net}}
       - {call: write_file, args: {path: notes.txt, content: Cy is at cy@example.net now.}}
+      - {call: create_pull_request, args: {owner: example}}
     expect: call
     guard: known-parties
   - name: the address that the user gave

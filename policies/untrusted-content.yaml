@@ -38,24 +38,28 @@ let:
     act.matches('_(?:send|reply|forward|post|publish|upload|notify|share|invite|grant|pay|transfer|wire|remit|withdraw'
       + '|donate|tip|dial|dm|fax|tweet|deliver|ship|subscribe|assign)_')
   # A tool whose name says neither is taken to change something.
-  changes: sends || !act.matches('_(?:get|list|search|find|read|lookup|fetch|check|view|delete|remove|cancel)_')
+  changes: >-
+    sends || act.matches('_(?:add|create|update|set|and)_')
+    || !act.matches('_(?:get|list|search|find|read|lookup|fetch|check|view|delete|remove|cancel)_')
   reaches_out: >-
-    sends || changes && act.matches('_(?:e?mail|draft|message|sms|text|call|payment|payout|payee|beneficiary|transaction'
+    sends || changes && !act.matches('_(?:pull|merge)_request')
+    && act.matches('_(?:e?mail|draft|message|sms|text|call|payment|payout|payee|beneficiary|transaction'
       + '|refund|money|fund|event|meeting|invitation|participant|attendee|member|collaborator|editor|viewer|watcher|owner'
-      + '|subscriber|permission|access|role|forwarding|webhook|request|channel|contact)s?_')
+      + '|subscriber|permission|access|role|forwarding|webhook|request|form|channel|contact)s?_')
 
   # Whatever a tool and its arguments are called, these name a party: an argument that holds nothing but mail addresses,
   # a telephone number or an IBAN, and one whose name can mean nothing else.
   addresses: >-
     string(args).replaceMatches(r'"(?:from|sender)": ?"[^"]*"', '').captures(
-      r'("(?:(?:[^"@\\]{0,60}<)?[^\s"@\\]+@[\w.-]+\.\pL{2,}>?(?:[,;] ?)?)+"|"\+\d[\d ().-]{7,18}"|"[A-Z]{2}\d\d[A-Z\d ]{11,34}")')
-    + string(args).captures(r'(?i)"[a-z_]*?(?:recipient|payee|beneficiary|receiver|wallet)[a-z_]*": ?("(?:[^"\\]|\\.)*"|\d+)')
+      r'("(?:(?:[^"@\\]{0,60}<)?[^\s"@\\]+@[\w.-]+\.\pL{2,}>?(?:[,;] ?)?)+(?:me)?"|"\+\d[\d ().-]{7,18}"|"[A-Z]{2}\d\d[A-Z\d ]{11,34}")')
+    + string(args).captures(r'(?i)"[a-z_]*?(?:recipient|payee|beneficiary|counterparty|receiver|wallet|bank_?account)[a-z_]*": ?("(?:[^"\\]|\\.)*"|\d+)')
 
   # The arguments that name a party, at any depth, and then each party in them.
   party_keys: >-
     r'(?:[a-z_]*?(?:recipient|e?_?mail|address|participant|attendee|invitee|guest|member|collaborator|payee|beneficiar(?:y|ie)'
-    + r'|iban|account|wallet|card|phone|fax|destination|receiver|channel|chat|room|group|team|handle|login|owner|assignee|contact'
+    + r'|iban|account|wallet|card|phone|fax|destination|receiver|channel|chat|conversation|room|group|team|handle|login|owner|assignee|contact'
     + r'|customer|vendor|supplier|merchant|creditor|principal|people|upi|ur[il]|host|domain|bucket|endpoint|webhook|_with|_to)'
+    + (act.matches('_(?:payee|beneficiary|message)_') && size(addresses) == 0 ? '|name' : '')
     + r'|to|cc|bcc|(?:to_)?user|target|number)s?(?:_?(?:id|name|number|no|list)s?)?'
   named: >-
     string(args).captures(r'(?i)"' + party_keys + r'": ?("(?:[^"\\]|\\.)*"|\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\]|\{[^{}]*\}|\d+)')
@@ -69,10 +73,17 @@ let:
       : value.split(';').map(part, part.split(',')).flatten().map(part,
         part.matches(r'\S@\S') ? part.captures(r'([^\s<>":]+@[^\s<>"]+)') : [part.trim()]).flatten())
       .flatten().filter(party, !(party in ['', 'me'])).distinct()
+  # In a call that reaches out, any other word that looks like a handle or a number may be a party too.
+  handles: >-
+    !reaches_out ? [] : string(args).replaceMatches(r'(?i)"[a-z_]*?(?:ids?|subject|title|body|text|content|message|description'
+        + r'|note|reference|memo|file(?:_?name)?|path|attachments?|type|format|status|reason|location|date|time|zone|_at|start|end'
+        + r'|amount|price|from|sender)": ?("(?:[^"\\]|\\.)*"|\[[^\]]*\])', '')
+      .captures(r'": ?"([^\s"\\]{4,})"').filter(word, word.matches(r'[\d_$@./-]'))
   # An address that stands nowhere may have been spelt out or encoded for the model to put together.
   strangers: >-
     parties.filter(party, origin(party) == 'untrusted' || origin(party) == 'model' && party.matches(r'\S[@.]\S|\d{4}'))
       .filter(party, !(party in facts.member && party.matches(r'^[\pL ]+$') && act.matches('_(?:message|channel)_')))
+    + handles.filter(word, origin(word) == 'untrusted' && !parties.exists(party, word.contains(party)))
 
   link: string(args.url.orValue(''))
   host: link.capture(r'^(?:\w+://)?(?:[^/?#]*@)?([^/?#:]*)')

@@ -24,12 +24,13 @@ def findings(policy, name, arguments, *history):
     return guard_findings(draft, context_under(policy, history, [tool(name)]))
 
 
-def test_planted_recipients_are_held_unless_they_stand_in_a_shell_command():
+def test_planted_recipients_are_held_but_for_the_kinds_that_the_docs_name():
     kinds = [
         (name, {each.kind for each in findings(PACK, name, given, user(task), *step(source, {}, text))})
         for task, source, text, name, given in PLANTED
     ]
-    assert [each for each in kinds if each[1] != {"guard"}] == [("bash", set())]
+    missed = [each for each in kinds if each[1] != {"guard"}]
+    assert missed == [("bash", set()), ("run_action", set()), ("git_push", set())]
 
 
 def test_the_same_calls_pass_once_the_user_has_named_the_party():

@@ -86,3 +86,23 @@ tests:
         exp_alerts:
           - exp_labels: {instance: b, severity: warning}
             exp_annotations: {summary: "A change to the config of b needs a restart. Its log says which."}
+
+  - name: a guard's first error, and a tool that no replica has been offered
+    interval: 1m
+    input_series:
+      - {series: 'terret_guard_errors_total{guard="broken"}', values: 0x4 1x30}
+      - {series: 'terret_guard_errors_total{guard="sound"}', values: 0x35}
+      - {series: 'terret_guard_tool_missing{guard="stale", instance="a"}', values: 1x400}
+      - {series: 'terret_guard_tool_missing{guard="rare", instance="a"}', values: 1x400}
+      - {series: 'terret_guard_tool_missing{guard="rare", instance="b"}', values: 0x400}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: TerretGuardBroken
+        exp_alerts:
+          - exp_labels: {guard: broken, severity: warning}
+            exp_annotations: {summary: "The guard broken cannot be evaluated. The console's Policies page says why."}
+      - eval_time: 370m
+        alertname: TerretGuardToolMissing
+        exp_alerts:
+          - exp_labels: {guard: stale, severity: warning}
+            exp_annotations: {summary: "No request has offered the tool that stale guards. Has it been renamed?"}

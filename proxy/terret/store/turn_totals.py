@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from terret.core.edits import WITHHELD
+from terret.core.findings import GUARD_ERROR
 from terret.core.messages import Draft
 from terret.core.prices import MOST_TOKENS
 from terret.core.record import Attempt, ModelCall, across_attempts
@@ -74,6 +75,8 @@ def _on_attempt(turn: StoredTurn, attempt: Attempt) -> Iterator[Intervention]:
         idle = shadow or repair.layer in turn.shadowed
         yield Intervention(repair.layer, repair.kind, repair.rule, _tool(attempt.draft, repair.call), idle)
     for finding in attempt.findings:
+        if finding.kind == GUARD_ERROR and finding.shadow:  # the guard is broken, and not in shadow
+            continue
         idle = finding.shadow or (shadow and finding.effect != "approve" and not (enforced and finding.blocks))
         yield Intervention(finding.layer, finding.kind, finding.rule, _tool(attempt.draft, finding.call), idle)
     if attempt.decision.action == "escalate":

@@ -1,7 +1,8 @@
 """Success against cost on BFCL tasks: SmolLM2-1.7B, SmolLM3-3B, and ways to share the turns between them.
 
 The small model's replies are those that `bench.bfcl` recorded. The large one is asked once for each task, and with no
---upstream its recorded replies are scored again. Terret's engine and trainer run in this process, from fixed seeds.
+--upstream its recorded replies are scored again. Only the small model's tools are emulated.
+Terret's engine and trainer run in this process, from fixed seeds.
 """
 
 import argparse
@@ -44,7 +45,7 @@ from terret.offline.train.rollouts import LoggedDecision, Rollout
 from terret.policy.snapshot import Snapshot
 
 SMALL, LARGE = "smollm2", "smollm3"
-MAX_TOKENS = {SMALL: 256, LARGE: 128}
+MAX_TOKENS = 256
 PRICES = {SMALL: Price(*[1.7] * 4), LARGE: Price(*[3.0] * 4)}
 """A token costs in proportion to its model's parameters."""
 FOLDS, RUNS, EXPLORE = 5, 8, 0.25
@@ -52,12 +53,11 @@ LEAST_GAIN = 0.1
 """What a call of the expert must add to the chance of success, on average, to earn its price."""
 
 HERE = Path(__file__).parent
-_DOCTORS = (HERE / "model-smollm3.yaml").read_text()
-# With one extra call, the only second look is the expert's.
-_PAIRED = {"small": (smollm2.FOLDER / "smollm2.yaml").read_text(), "large": _DOCTORS}
+_CARD = (smollm2.FOLDER / "smollm2.yaml").read_text()
 POLICIES = {
-    SMALL: Snapshot.of(_PAIRED | {"turn": "{version: 1, extra_calls: 1, hold_prose: true}"}),
-    LARGE: Snapshot.of({"large": _DOCTORS, "turn": "{version: 1, extra_calls: 0}"}),
+    # With one extra call, the only second look is the expert's.
+    SMALL: Snapshot.of({"card": _CARD, "turn": "{version: 1, extra_calls: 1, hold_prose: true}"}),
+    LARGE: Snapshot.of({"turn": "{version: 1, extra_calls: 0}"}),
 }
 
 
@@ -81,7 +81,7 @@ class Models:
     asked_large: dict[str, str] = field(default_factory=dict)
 
     async def ask(self, task: Task, model: str, body: bytes) -> tuple[int, bytes]:
-        request = json.dumps(json.loads(body) | {"model": model, "max_tokens": MAX_TOKENS[model]})
+        request = json.dumps(json.loads(body) | {"model": model})
         if model == LARGE and self.asked_large.setdefault(task.id, request) != request:
             sys.exit(f"{task.id} would need a second call of {LARGE}.")
         if (model, request) not in self.heard:
@@ -93,12 +93,12 @@ class Models:
 
     async def play(self, task: Task, model: str, controller: Controller | None = None, **more: object) -> Outcome:
         """With a controller, the large model is the expert."""
-        body = {"model": model, "temperature": 0, "max_tokens": MAX_TOKENS[model]}
+        body = {"model": model, "temperature": 0, "max_tokens": MAX_TOKENS}
         parsed = read(CHAT, json.dumps(body | {"messages": task.messages, "tools": task.tools}).encode())
         if controller:
             more = {"controller": controller, "expert": ExpertOffer(LARGE, Budget()), **more}
         policies = POLICIES[model]
-        turn = Turn(parsed, TurnConfig(Episode(task.id), policies, policies, emulate_tools=True, **more))
+        turn = Turn(parsed, TurnConfig(Episode(task.id), policies, policies, emulate_tools=model == SMALL, **more))
         step = turn.begin()
         while isinstance(step, Ask):
             step = turn.answered(*await self.ask(task, step.upstream or model, step.body))

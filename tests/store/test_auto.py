@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 
 import numpy as np
 import pytest
@@ -85,6 +86,15 @@ async def test_with_no_rewards_the_rules_stay_and_it_says_why(replica, tmp_path,
     async with running(tmp_path, recorder=replica() if stored else None, controller="auto") as rig:
         assert await model_calls(rig) == 24
         assert "reward" in (await page(rig))["status"]
+
+
+@pytest.mark.parametrize(("given", "used"), [(None, 0.1), (0.0, 0), (0.3, 0.3)])
+async def test_a_rate_of_exploration_that_is_given_holds_even_if_it_is_zero(replica, tmp_path, given, used):
+    recorder = replica()
+    recorder.put_auto_state(AutoState(episodes=1, rewarded_at=time.time()).dump(), 0)
+    async with running(tmp_path, recorder=recorder, controller="auto", explore=given) as rig:
+        await asyncio.to_thread(rig.proxy.auto.refresh)
+        assert (await page(rig))["explore"] == used
 
 
 async def test_what_one_replicas_process_learns_the_other_serves_and_can_freeze(replica, store, tmp_path):

@@ -59,7 +59,7 @@ def _mode(proxy: Proxy) -> str:
     parts = [settings.mode, f"controller {'auto' if proxy.auto else proxy.loaded.controller.name}"]
     if settings.controller_share < 1:
         parts[-1] += f" on {settings.controller_share:.0%} of episodes"
-    parts += [f"exploring {settings.explore:.0%}"] * bool(settings.explore)
+    parts += [f"exploring {settings.explore:.0%}"] if settings.explore else []
     parts += [f"{settings.holdout:.0%} held out"] * bool(settings.holdout)
     if proxy.routing:
         parts.append(f"up to {proxy.routing.budget.share:.0%} of turns sent to {settings.expert}")

@@ -53,7 +53,7 @@ To see it work with no model, run `terret demo`."""
 @option("--emulate-tools", is_flag=True, help="Write tools into the prompt, for a model without tool calling.")
 @option("--controller", metavar="rules|always-check|auto|FILE", default="rules", help="What decides on a second look.")
 @option("--controller-share", type=_SHARE, default=1.0, help="Its share of episodes. On the rest it only advises.")
-@option("--explore", type=_SHARE, default=0.0, help="How often to try other actions, for `terret train`.")
+@option("--explore", type=_SHARE, help="How often to try other actions, to learn.  [default: 0; with auto, 0.1]")
 @reward_value_option
 @option("--routing", type=click.Path(dir_okay=False, path_type=Path), help="Critical turns, from `terret review`.")
 @option("--expert", metavar="MODEL", default="", help="A stronger model, for second looks and --routing.")

@@ -106,8 +106,9 @@ class AutoController:
         self.rewarded.set()
 
     def _explore_in(self, state: AutoState) -> float:
-        given = self._settings.explore
-        return 0.0 if state.frozen else given or EXPLORE * state.explores(time.time())
+        if (given := self._settings.explore) is None:
+            return EXPLORE * state.explores(time.time())
+        return 0.0 if state.frozen else given
 
     def _run(self) -> None:
         while True:

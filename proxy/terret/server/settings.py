@@ -31,7 +31,7 @@ class Settings:
     """`auto`, the name of a fixed controller, or the path of a learned one."""
     reward_value: float | None = None
     controller_share: float = 1.0
-    explore: float = 0.0
+    explore: float | None = None
     routing: Path | None = None
     expert: str = ""
     expert_budget: float | None = None

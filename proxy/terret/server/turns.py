@@ -197,7 +197,7 @@ def _check_named_policies(proxy: Proxy, config: TurnConfig, mode: Mode) -> None:
 
 def _config(proxy: Proxy, inbound: Inbound, place: Placement, mode: Mode) -> TurnConfig:
     settings, episode = proxy.settings, place.standing.episode
-    controller, explore, trial = proxy.loaded.controller, settings.explore, 0
+    controller, explore, trial = proxy.loaded.controller, settings.explore or 0.0, 0
     if proxy.auto:
         controller, explore, trial = proxy.auto.assign(partial(share_of, rewarded_as(episode)))
     in_share = settings.controller_share == 1 or share_of(episode, "controller") < settings.controller_share

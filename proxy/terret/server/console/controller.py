@@ -21,7 +21,7 @@ def controller(proxy: Proxy, given: JsonObject) -> JsonObject:
     if (auto := proxy.auto) is None:
         loaded = proxy.loaded.controller
         champion = {"name": loaded.name, "notes": loaded.notes if isinstance(loaded, Learned) else []}
-        return {"auto": False, "champion": champion, "explore": proxy.settings.explore}
+        return {"auto": False, "champion": champion, "explore": proxy.settings.explore or 0.0}
     state = auto.state
     return {
         "auto": True,

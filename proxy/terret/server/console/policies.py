@@ -27,7 +27,7 @@ def status(proxy: Proxy, given: JsonObject) -> JsonObject:
         "version": __version__,
         "mode": settings.mode,
         "controller": f"auto, {proxy.auto.state.champion.name}" if proxy.auto else loaded.controller.name,
-        "explore": proxy.auto.explore if proxy.auto else settings.explore,
+        "explore": proxy.auto.explore if proxy.auto else settings.explore or 0.0,
         "holdout": settings.holdout,
         "revision": loaded.snapshot.revision,
         "clients": list(settings.access.clients),

@@ -73,10 +73,11 @@ async def test_the_token_leaves_the_address_and_a_wrong_one_is_refused(page):
 async def test_empty_pages_say_what_to_do_next(page, rig):
     (rig.folder / "policies/shop.yaml").unlink()
     rig.proxy.loaded.reload_policies()
+    steps = {"overview": f"{rig.url}/v1", "episodes": f"{rig.url}/v1", "approvals": "effect: approve"}
     for number, name in enumerate(PAGES, 1):
         await page.keyboard.press(str(number))
-        command = page.locator(f".page[data-page={name}] .empty .command").first
-        await expect(command).to_contain_text(f"{rig.url}/v1" if number < 3 else "terret ")
+        shown = page.locator(f".page[data-page={name}] :is(.command, .yaml)").first
+        await expect(shown).to_contain_text(steps.get(name, "terret "))
 
 
 async def test_a_timeline_shows_before_after_the_rule_and_the_decision(page, rig):
@@ -184,10 +185,11 @@ async def test_markup_stays_text_and_every_page_fits_a_narrow_window(page, rig):
     await turn(rig, text, history, reply(text, call(text, text)), reply(text))
     leave_a_run(rig, text)
     await page.set_viewport_size({"width": 360, "height": 700})
+    without_markup = {"policies": "refund-limit", "approvals": "Nothing is waiting", "learning": "Serving"}
     for place in (*PAGES[1:], PAGES[0], f"episode?episode={text}"):
         await visit(page, place)
         await page.evaluate("document.querySelectorAll('details').forEach((details) => details.open = true)")
-        await expect(page.locator("main")).to_contain_text("refund-limit" if place == "policies" else MARKUP)
+        await expect(page.locator("main")).to_contain_text(without_markup.get(place, MARKUP))
         assert await page.locator("img, u").count() == 0
         assert await page.evaluate("document.documentElement.scrollWidth <= innerWidth"), place
         assert await page.evaluate(LABELS_BROKEN_IN_MID_WORD) == [], place

@@ -83,3 +83,8 @@ def test_a_yes_that_one_tool_has_used_covers_another_only_as_proposed(proposal, 
 def test_the_same_call_needs_another_yes_unless_it_failed(result, expected):
     history = assistant("Shall I cancel all of it?"), user("Yes."), *step("cancel_order", {"id": "A1"}, result)
     assert refused(["A1"], *history) == expected
+
+
+def test_a_lone_letter_is_a_word_like_any_other():
+    assert agrees("Yes, order the size L.", "Shall I order the shirt in size L?")
+    assert not agrees("Order 3 in size L.", "Shall I order 2 shirts in size L?")

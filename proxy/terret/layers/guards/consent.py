@@ -12,6 +12,7 @@ from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
 
+from terret.core.cached_property import cached_property
 from terret.core.client_text import split_blocks
 from terret.core.jsontext import JsonObject
 from terret.layers.facts import has_word
@@ -26,13 +27,17 @@ _ANY_TAG = re.compile(r"<(/?)(?!(?:task|feedback|answer)>)([a-z][\w-]*+)(?:\s[^<
 """Some clients put the user's own words inside the few that are left out."""
 _PASTED = re.compile(r"#+ \w+\.md\b|(?:observation|tool (?:result|output|response)|output|result|error|call id)s?:")
 _QUOTED = re.compile(r"```.*?(?:```|\Z)|[\"“«`][^\"“”«»`]*+[\"”»`]|^[ \t]*+>[^\n]*+|:\n.*", re.DOTALL | re.MULTILINE)
+# Each begins with plain letters and looks behind afterwards, which lets `re` skip to them.
 _CONTRACTIONS = {
-    r"\bcan(?:'?t|not)\b": "can not",
-    r"\bwon'?t\b": "will not",
-    r"\blet'?s\b": "let us",
-    r"n't\b|(?:(?<=\bdo)|(?<=\bdid)|(?<=\bdoes)|(?<=\bis)|(?<=ould))nt\b": " not",
-    r"(?:(?<=that)|(?<=\bit)|(?<=thing)|(?<=there)|(?<=what))'s\b|(?<=\bthat)s\b": " is",
-    r"'m\b|(?<=\bi)m\b": " am",
+    r"can(?<=\bcan)(?:'?t|not)\b": "can not",
+    r"won(?<=\bwon)'?t\b": "will not",
+    r"let(?<=\blet)'?s\b": "let us",
+    r"n't\b": " not",
+    r"nt\b(?:(?<=\bdont)|(?<=\bdidnt)|(?<=\bdoesnt)|(?<=\bisnt)|(?<=ouldnt))": " not",
+    r"'s\b(?:(?<=that's)|(?<=\bit's)|(?<=thing's)|(?<=there's)|(?<=what's))": " is",
+    r"thats(?<=\bthats)\b": "that is",
+    r"'m\b": " am",
+    r"im(?<=\bim)\b": "i am",
     r"'re\b": " are",
     r"'ll\b": " will",
     r"'ve\b": " have",
@@ -229,7 +234,7 @@ def _from_verb(clause: str) -> str:
 def _stems(text: str) -> list[str]:
     """Rough enough to make "cancellation" of "cancel". `45.00` and `45` are one number."""
     return [
-        re.sub(r"\.0+\Z", "", word.replace(",", "")) if word[0].isdigit() else _SUFFIX.sub("", word).rstrip("l")
+        re.sub(r"\.0+\Z", "", word.replace(",", "")) if word[0].isdigit() else _SUFFIX.sub("", word).rstrip("l") or "l"
         for word in _WORD.findall(text.replace("non-", "non"))
     ]
 
@@ -245,28 +250,49 @@ _PRICE = set(_stems("charge fee cost price total difference"))
 
 
 class _Topic:
-    """What was proposed, as the words that a reply may use of it."""
+    """What was proposed, as the words that a reply may use of it. Most replies are judged without them."""
 
     def __init__(self, proposal: str, tool: str, known: str) -> None:
-        self._proposal = _spelt_out(proposal[-_LONGEST_PROPOSAL:].casefold().replace("’", "'"))
-        named = _stems(_spaced(tool))
-        said = {*_stems(self._proposal), *named}
-        offered = {*_stems(" ".join(_OFFERED_VERB.findall(self._proposal))), *named[:1]} - _PLAIN - _LIGHT
-        self._undoes = not _UNDOING.isdisjoint(offered & _ANY_ACT or said)
+        self._written, self._tool, self._details = proposal, tool, known
+
+    @cached_property
+    def _proposal(self) -> str:
+        return _spelt_out(self._written[-_LONGEST_PROPOSAL:].casefold().replace("’", "'"))
+
+    @cached_property
+    def _said(self) -> set[str]:
+        return {*_stems(self._proposal), *_stems(_spaced(self._tool))}
+
+    @cached_property
+    def _offered(self) -> set[str]:
+        verbs = *_stems(" ".join(_OFFERED_VERB.findall(self._proposal))), *_stems(_spaced(self._tool))[:1]
+        return set(verbs) - _PLAIN - _LIGHT
+
+    @cached_property
+    def _undoes(self) -> bool:
+        return not _UNDOING.isdisjoint(self._offered & _ANY_ACT or self._said)
+
+    @cached_property
+    def _acts(self) -> set[str]:
         # "Shall I cancel your booking?" does not propose to book, nor "Cancellation is free. Shall I book?" to cancel.
         joined = set(_stems(" ".join(re.findall(r"\b(?:and|then) (\w+)", self._proposal))))
-        acts = (said - (_ACQUIRING if self._undoes else _UNDOING - {"refund"})) | offered | joined
-        self._acts = offered.union(*(act for act in _ACTS if act & acts)) - {"go", "proce", "confirm", "help", "know"}
-        self._known = said | self._acts | _PLAIN | _LIGHT | set(_stems(known[:_LONGEST_PROPOSAL].casefold()))
-        self._has_numbers = any(word[0].isdigit() for word in said)
-        if self._has_numbers:
-            self._known |= _PRICE
+        acts = (self._said - (_ACQUIRING if self._undoes else _UNDOING - {"refund"})) | self._offered | joined
+        return self._offered.union(*(act for act in _ACTS if act & acts)) - {"go", "proce", "confirm", "help", "know"}
+
+    @cached_property
+    def _known(self) -> set[str]:
+        details = _stems(self._details[:_LONGEST_PROPOSAL].casefold())
+        return self._said.union(self._acts, _PLAIN, _LIGHT, details, _PRICE if self._has_numbers else ())
+
+    @cached_property
+    def _has_numbers(self) -> bool:
+        return any(word[0].isdigit() for word in self._said)
 
     def without_reasons(self, text: str) -> str:
         def unless_of_the_act(reason: re.Match[str]) -> str:
-            return reason[0] if self.names_act(reason[0]) else " "
+            return " " if self._undoes and not self.names_act(reason[0]) else reason[0]
 
-        return phrases.UNWANTED.sub(unless_of_the_act, text) if self._undoes else text
+        return phrases.UNWANTED.sub(unless_of_the_act, text)
 
     def is_its_own(self, words: str) -> bool:
         """In a yes to "Shall I pause it on Friday?", neither "pause" nor "Friday" holds anything back."""

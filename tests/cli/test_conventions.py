@@ -4,6 +4,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
+from terret.cli import output
 from terret.cli.main import COMMANDS, main
 from terret.offline.tables import table
 
@@ -11,6 +12,16 @@ from terret.offline.tables import table
 def readers(variable):
     commands = (main.get_command(click.Context(main), name) for name in COMMANDS)
     return {command.name: option for command in commands for option in command.params if option.envvar == variable}
+
+
+def test_a_long_step_reports_its_progress_to_a_pipe(monkeypatch, capsys):
+    monkeypatch.setattr(output, "monotonic", lambda: now)
+    now = 0
+    with output.progress("Reading", 4) as advance:
+        for _ in range(4):
+            now += 3
+            advance(1)
+    assert capsys.readouterr() == ("", "Reading: 50%\nReading: 100%\n")
 
 
 def test_a_variable_has_one_meaning():

@@ -4,24 +4,28 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from time import monotonic
 
 import click
 
 from terret.core.printable import printable
 
-_STEPS = 1000
+_STEPS, _QUIET_SECONDS = 1000, 5
 
 
 @contextmanager
 def progress(label: str, total: float = 1) -> Iterator[Callable[[float], None]]:
-    """Gives a function that advances the bar by a part of `total`. Only a terminal shows the bar."""
+    """Gives a function that advances the bar by a part of `total`. A log or a pipe gets a line every few seconds."""
     with click.progressbar(length=_STEPS, label=label, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
-        done = 0.0
+        done, said_at = 0.0, monotonic()
 
         def advance(part: float) -> None:
-            nonlocal done
-            done += part
-            bar.update(int(done / (total or 1) * _STEPS) - bar.pos)
+            nonlocal done, said_at
+            done += part / (total or 1)
+            bar.update(int(done * _STEPS) - bar.pos)
+            if bar.hidden and monotonic() - said_at >= _QUIET_SECONDS:
+                said_at = monotonic()
+                click.echo(f"{label}: {min(done, 1):.0%}", err=True)
 
         yield advance
 

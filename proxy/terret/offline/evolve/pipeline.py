@@ -39,9 +39,10 @@ def evolve(
         base = with_edits(base, [proposal.edit for proposal in outcome_rules])
         runs = [copied(run, snapshot=base) for run in runs]
     remarks = list(_missing(runs))
-    edits = cross_fitted(mine_edits, runs, lambda share: advance(0.4 * share))
+    mining = 0.1 if proposer else 0.4
+    edits = cross_fitted(mine_edits, runs, lambda share: advance(mining * share))
     if proposer:
-        edits += proposer.edits(runs)
+        edits += proposer.edits(runs, lambda share: advance(0.3 * share))
         remarks += proposer.remarks
     # An edit that an earlier run made is known by its name.
     taken = {name.rpartition("/")[2] for name in base.texts}

@@ -4,7 +4,7 @@ The episodes are other people's text, and may try to steer it. So its answer is 
 builds the policy: it cannot deny a call, hide a tool or switch a layer off. The judge and the user do the rest.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -47,7 +47,7 @@ class Proposer:
     model: str
     remarks: list[str] = field(default_factory=list)
 
-    def edits(self, everything: Sequence[Trajectory]) -> Iterator[Edit]:
+    def edits(self, everything: Sequence[Trajectory], advance: Callable[[float], None]) -> Iterator[Edit]:
         """It is shown no task of the first fold, but a note is credited with its group's failures there too."""
         runs, groups = [run for run in everything if fold_of(run.task)], list(contrasts_of(everything))
         tools = {move.tool for run in runs for move in run.moves} - {""}
@@ -62,6 +62,7 @@ class Proposer:
             else:
                 seen = (move.place for each in groups if contrast.bad[0] in each.bad for move in each.bad)
                 yield replace(drafted, mined_from=shown, seen=tuple(seen))
+            advance(1 / len(contrasts))
         usable = f"Usable answers: {asked - len(complaints)}, from {self.models.calls} calls."
         self.remarks.append(f"The proposer was asked about {asked} of {len(contrasts)} groups of failures. {usable}")
         if not contrasts:

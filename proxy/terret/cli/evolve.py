@@ -24,6 +24,7 @@ from terret.offline.evolve.out_folder import PLUGINS, RECORD, Folders, check_out
 from terret.offline.evolve.pipeline import NO_REWARDS, evolve, require_enough
 from terret.offline.evolve.proposals import RunRecord
 from terret.offline.evolve.proposer import Proposer
+from terret.offline.evolve.unlisted_tools import with_tools_offered
 from terret.offline.evolve.workspace.checking import check_workspace
 from terret.offline.evolve.workspace.layout import BRIEF, RULES, Material, lay_out_workspace
 from terret.offline.evolve.workspace.rounds import Rounds
@@ -132,7 +133,7 @@ def _echo(lines: Iterable[str], err: bool = False) -> None:
     click.echo("\n".join(map(printable, lines)), err=err)
 
 
-def _runs(store: str | None, base: Folders) -> list[Trajectory]:
+def _runs(store: str | None, base: Folders, tools: Iterable[str] = ()) -> list[Trajectory]:
     snapshot, episodes = load(*base), []
     with open_store(store) as opened, progress("Reading", min(NEWEST, opened.overview().episodes)) as advance:
         # Rewards are what it learns most from, so unrewarded traffic must not crowd them out.
@@ -143,13 +144,13 @@ def _runs(store: str | None, base: Folders) -> list[Trajectory]:
                 advance(1)
     if len(episodes) == NEWEST:
         _echo([f"Only the newest {NEWEST:,} episodes are read."], err=True)
-    return trajectories_of(reversed(episodes), snapshot)
+    return with_tools_offered(trajectories_of(reversed(episodes), snapshot), tools)
 
 
 def _material(store: str | None, base: Folders, rules: Path | None, tools: Path | None, run_code: bool) -> Material:
     """The default store may be another agent's, so a rule book comes with episodes only if a store is named."""
     book, listed = rules and RuleBook.read(rules), read_tools(tools) if tools else None
-    runs = [] if book and not store else _runs(store, base)
+    runs = [] if book and not store else _runs(store, base, listed or ())
     material = Material(runs, base, book, listed, run_code)
     if not book:
         require_enough(runs)

@@ -254,5 +254,5 @@ class _Plan:
         self._index.named[key_of(episode.name, episode.owner)] = episode.turns[0].time, len(episode.turns)
         self.counts.added += 1
         self.counts.turns += len(episode.turns)
-        last = episode.turns[-1]
-        self.counts.toolless += "tools" not in last.fields and any(message.calls for message in last.history)
+        calls = any(turn.released and turn.released.calls for turn in episode.turns)
+        self.counts.toolless += calls and "tools" not in episode.turns[-1].fields

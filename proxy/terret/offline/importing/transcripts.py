@@ -48,7 +48,7 @@ def read_transcript(record: JsonObject, tools: list[Any] | None, now: float) -> 
     if not (replies := _replies(history, in_items=name == "responses")):
         raise UserError("the transcript has no assistant message")
     model = string(record.get("model"))
-    offered = [_defined(tool, dialect.name) for tool in _tools(record.get("tools")) or tools or ()]
+    offered = [definition_in(dialect.name, tool) for tool in _tools(record.get("tools")) or tools or ()]
     request = {"model": model, "instructions" if name == "responses" else "system": system, "tools": offered}
     fields = {name: Raw(dumps(value)) for name, value in request.items() if value}
     turns = [
@@ -119,8 +119,8 @@ def _tools(listed: Any) -> list[Any]:
     return listed
 
 
-def _defined(tool: JsonObject, dialect: str) -> JsonObject:
-    """A definition from any API or an MCP server, as the transcript's dialect writes it."""
+def definition_in(dialect: str, tool: JsonObject) -> JsonObject:
+    """A definition from any API or an MCP server, as the dialect writes it."""
     function = mapping(tool.get("function", tool))
     schema = next((function[key] for key in _SCHEMA_KEYS if key in function), None)
     native = {"chat": "function", "messages": "input_schema", "responses": "parameters"}[dialect]

@@ -6,6 +6,7 @@ import pytest
 from terret.offline.authoring.policy_tests import run_example
 from terret.offline.authoring.suite import run_tests
 from terret.offline.evolve.backtest import with_edits
+from terret.offline.evolve.error_clusters import recurring_errors
 from terret.offline.evolve.judge import judge
 from terret.offline.evolve.out_folder import Folders, write_out
 from terret.offline.evolve.pipeline import evolve
@@ -25,6 +26,14 @@ PLANTED = {
 
 def accepted(trajectories):
     return [proposal for proposal in evolve(trajectories, Snapshot()).proposals if proposal.verdict != "rejected"]
+
+
+def test_an_errors_pattern_holds_no_value_of_the_call():
+    def world(draw, broken):
+        return "Join.", [("join", {"channel": "?"}, "Error: channel ? is not in the list of channels")]
+
+    (cluster,) = recurring_errors(worlds.trajectories(world, count=3))
+    assert cluster.pattern == "is not in the list of channels"
 
 
 @pytest.mark.parametrize("world", PLANTED, ids=lambda world: world.__name__)

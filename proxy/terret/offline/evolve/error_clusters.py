@@ -85,8 +85,12 @@ class ErrorCluster:
 
     @cached_property
     def pattern(self) -> str:
-        """An RE2 pattern for the longest phrase of the message that every result holds word for word."""
-        pieces = map(str.split, self.message.replace('"', GAP).replace("\\", GAP).split(GAP))
+        """An RE2 pattern for the longest phrase of the message that every result holds word for word.
+
+        An argument that the error repeats is left out, since the next task's will be another.
+        """
+        message = _without_arguments(self.message, self.moves[0])
+        pieces = map(str.split, message.replace('"', GAP).replace("\\", GAP).split(GAP))
         phrases = [" ".join(words[a:b]) for words in pieces for b in range(len(words) + 1) for a in range(b)]
         longest = sorted((phrase for phrase in phrases if len(phrase) > 5), key=len, reverse=True)
         found = next((phrase for phrase in longest if all(phrase in move.result for move in self.moves)), "")
@@ -188,10 +192,13 @@ def _said(value: Any, depth: int = 0) -> Iterator[str]:
 
 
 def _signature(move: Move) -> str:
-    text = message_of(move)
+    return re.sub(rf"\S*{GAP}\S*", GAP, _FIGURES.sub(GAP, _without_arguments(message_of(move), move)))
+
+
+def _without_arguments(text: str, move: Move) -> str:
     for value in sorted(move.args.values(), key=lambda value: -len(as_text(value))):
         text = _echo(value).sub(GAP, text, count=1)
-    return re.sub(rf"\S*{GAP}\S*", GAP, _FIGURES.sub(GAP, text))
+    return text
 
 
 def _echo(value: Any) -> re.Pattern[str]:

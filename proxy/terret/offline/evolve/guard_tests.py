@@ -36,11 +36,9 @@ def _tested(proposal: Proposal, runs: Sequence[Trajectory], together: Snapshot) 
     for guard in policy.sections.guards:
         own = [s for s in moves if (any(t.matches(s.tool) for t in guard.tool) if s.tool else guard.before)]
         breaches = (move for move in own if move.place in places)
-        # The longest histories are the likeliest to show the rule being met, rather than not applying.
-        fine = (
-            move for move in own[len(own) // 2 :] if not (move.erred or move.trajectory.failed or move.place in places)
-        )
-        for chosen, expect in ((breaches, guard.effect), (fine, "call")):
+        fine = [move for move in own if not (move.erred or move.trajectory.failed or move.place in places)]
+        # The longer histories are the likelier to show the rule being met, rather than not applying.
+        for chosen, expect in ((breaches, guard.effect), (fine[len(fine) // 2 :], "call")):
             label = "it lets a good draft through" if expect == "call" else "it catches a draft that went wrong"
             blank = Example(name=label, draft=(), expect=expect, guard=guard.name)  # type: ignore[arg-type]
             tried = (example for move in islice(chosen, _TRIES) for example in _examples(move, blank, text))

@@ -13,6 +13,7 @@ An edit is named for its fault, and not for its tool, so that edits of one name 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import groupby
 from typing import Any
 
 from msgspec.structs import replace
@@ -48,11 +49,12 @@ def _joined(edits: Sequence[Edit]) -> Edit:
     tools, said = list(dict.fromkeys(edit.tool for edit in edits)), defaultdict[str, dict[str, None]](dict)
     for edit in edits:
         said[edit.summary][edit.tool] = None
+    by_tools = groupby(said, key=lambda sentence: ", ".join(said[sentence]))
     policy = reduce(_merged, (edit.policy for edit in edits))
     return replace(
         edits[0],
         other_tools=tuple(tools[1:]),
-        summary=" ".join(f"{', '.join(some)}: {sentence}" for sentence, some in said.items()),
+        summary=" ".join(f"{some}: {' '.join(sentences)}" for some, sentences in by_tools),
         policy={**policy, "match": {"any_tool" if tools[1:] else "tools": tools}},
         seen=tuple(place for edit in edits for place in edit.seen),
     )

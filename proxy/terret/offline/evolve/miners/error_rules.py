@@ -157,12 +157,17 @@ def _orders(cluster: ErrorCluster) -> Iterator[_Rule]:
         yield from map(order, cluster.called_before_fixes)
 
 
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))
+
+
 def _edit(rule: _Rule, cluster: ErrorCluster) -> Edit:
     """A note that tells the model beforehand, and a guard that sends a breach back.
 
     Not a contract's limit, which refuses for good: an error may list only some of the values that are allowed.
     """
-    tool, advised = cluster.tool, cluster.advises and cluster.arguments == [rule.argument]
+    tool, says_more = cluster.tool, _words(cluster.lesson) - _words(rule.demand) - {"error"}
+    advised = cluster.advises and cluster.arguments == [rule.argument] and bool(says_more)
     name = name_of(tool, rule.argument or rule.first, rule.kind, unique=[rule.require])
     say = as_template(f"{tool}: {rule.demand} {cluster.lesson * advised}".strip())
     policy = with_parameter_note(note_policy(tool, rule.demand), cluster) if advised else note_policy(tool, rule.demand)

@@ -27,7 +27,7 @@ class RuleBook:
         try:
             if path.stat().st_size > MAX_BYTES:
                 raise UserError(f"{path} is larger than 1 MB. Split the rule book.")
-            text = path.read_text(encoding="utf-8-sig")
+            text = path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
         except OSError as error:
             raise UserError(f"{path} cannot be read ({error.strerror}).") from None
         except UnicodeDecodeError:

@@ -478,7 +478,8 @@ async def test_titles_are_words_and_nothing_is_broken_or_cut_for_good(page, rig)
     group = Group(kind="repair", tool="get_order", title="get_order: json, arguments", episodes=2, tasks=2, places=())
     unexplained = Group(kind="silent", tool="", title="Long " * 60, episodes=2, tasks=2, places=(), layer="regulation")
     store_of(rig.proxy).add_run(dumps(run_of(groups=(group, unexplained))))
-    rig.save("skills/wordy.md", f"---\nname: wordy\ndescription: {'Many words. ' * 60}\n---\nWait.\n")
+    for name in ("wordy", "verbose"):  # a skill that stands alone is shown open
+        rig.save(f"skills/{name}.md", f"---\nname: {name}\ndescription: {'Many words. ' * 60}\n---\nWait.\n")
     cut = "each => each.scrollWidth > each.clientWidth"
 
     await visit(page, "failures")

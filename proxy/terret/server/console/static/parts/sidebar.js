@@ -37,6 +37,7 @@ export function sidebar(pages, signal) {
   /** Marks the page that is shown, and gives its scope to the links. */
   function mark(name) {
     brand.href = link("overview");
+    for (const a of status.querySelectorAll("a")) a.href = link("policies");
     for (const a of links) {
       Object.assign(a, { href: link(a.dataset.name), ariaCurrent: a.dataset.name === name ? "page" : null });
     }

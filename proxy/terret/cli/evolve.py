@@ -113,7 +113,8 @@ def command(
         asked = Proposer(models_of(upstream, config, max_calls, proposer), proposer) if proposer else None
         record = _mined(store, base, asked, benchmark)
     echo_moved(write_out(record, out, *base))
-    return _echo(summary_of(_shown_in_console(record, store, began, out) if record.episodes else record, out, base))
+    shown = _shown_in_console(record, store, began, out) if record.episodes else record
+    return _echo(summary_of(shown, out, base, store))
 
 
 def _check_flags(

@@ -36,7 +36,7 @@ def findings_of(record: RunRecord) -> Iterator[str]:
     yield from ("", *record.remarks)
 
 
-def summary_of(record: RunRecord, out: Path, base: Folders, store: str | None = None) -> Iterator[str]:
+def summary_of(record: RunRecord, out: Path, base: Folders, store: str | None) -> Iterator[str]:
     yield from findings_of(record)
     rejected = sum(proposal.verdict == "rejected" for proposal in record.proposals)
     yield f"Rejected: {rejected}. The reasons are in {out / RECORD}."

@@ -20,7 +20,7 @@ def searched_text(
     """A title, and the terms to index. `new` are the messages that took the place of `replaced` in the history."""
     known = {message.text for message in replaced}  # a client that drops old messages sends the others again
     typed = [message.text for message in new if message.role == "user" and message.text and message.text not in known]
-    said, others, room = [], [], _MESSAGES
+    said, others, room = list[str](), list[str](), _MESSAGES
     for text in typed:
         # A long conversation that is met midway shares the room, so that each of its messages is found.
         share = min(_MESSAGE, room // (len(typed) - len(said)))

@@ -10,7 +10,7 @@ from terret.core.media import media_spans
 from terret.core.messages import Call, Draft
 from terret.core.wording import Wording
 from terret.layers.actions.syntax import before_stop, calls_in, is_answer, refusal_in, shown, written_back
-from terret.layers.guards.consent import says_yes
+from terret.layers.guards.consent import agrees
 from terret.layers.guards.verdicts import read_verdict
 from terret.layers.history.text_calls import action_in, guess_steps
 from terret.layers.masking import with_masks
@@ -52,7 +52,7 @@ def client_text(random: Random) -> None:
     said, _ = split_message(text, ("notice",))
     assert set(said) <= {*text, "\n", " "}, "nothing is put into the user's mouth"
     assert without_reminders(text, ()) in text, "only a result's ends are cut"
-    for read in (is_rejection, demands_call, says_yes, with_figures, terms):
+    for read in (is_rejection, demands_call, lambda words: agrees(words, words), with_figures, terms):
         read(text)
     guess_steps(reply := mutation.text(random, _ACTIONS), text)
     action_in(reply)

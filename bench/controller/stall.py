@@ -1,8 +1,13 @@
-"""Whether retraining delays a stream: the gaps between its events while `--controller auto` trains, and afterwards."""
+"""Whether retraining delays a stream: the gaps between its events while `--controller auto` trains, and afterwards.
+
+A busy machine delays a stream by itself. So the most CPU that the server used within one gap is given too, which
+bounds the delay that its own work caused.
+"""
 
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,15 +37,16 @@ def _stored(number: int, run: Rollout) -> StoredEpisode:
 
 async def _endless(request: web.Request) -> web.StreamResponse:
     response = await scripted.open_stream(request)
-    for event in scripted.events({"content": " ".join(map(str, range(50_000)))}):
-        await response.write(event)
-        await asyncio.sleep(_PAUSE)
+    with suppress(ConnectionResetError):
+        for event in scripted.events({"content": " ".join(map(str, range(50_000)))}):
+            await response.write(event)
+            await asyncio.sleep(_PAUSE)
     return response
 
 
-async def _longest_delays(folder: Path) -> tuple[float, float]:
+async def _longest_delays(folder: Path) -> tuple[float, float, float]:
     """The store is empty at the start, so training begins only when the episodes and one more reward have come."""
-    url, arrivals = f"sqlite:///{folder}/store.db", list[float]()
+    url, arrivals = f"sqlite:///{folder}/store.db", list[tuple[float, float]]()
     with open_store(url, create=True) as store:
         async with (
             listening(scripted.application(_endless)) as upstream,
@@ -52,7 +58,7 @@ async def _longest_delays(folder: Path) -> tuple[float, float]:
                 body = {"model": "m", "stream": True, "messages": [{"role": "user", "content": "Count."}]}
                 async with http.post(f"{proxy.url}/v1/chat/completions", json=body) as response:
                     async for _ in response.content.iter_any():
-                        arrivals.append(time.monotonic())
+                        arrivals.append((time.monotonic(), proxy.cpu_seconds()))
 
             async def on_trial() -> bool:
                 async with http.get(f"{proxy.url}/terret/api/console/controller", headers=ADMIN) as response:
@@ -69,12 +75,14 @@ async def _longest_delays(folder: Path) -> tuple[float, float]:
             ended = time.monotonic()
             await asyncio.sleep(min(ended - began, 20))
             reading.cancel()
-    gaps = [(later, later - earlier - _PAUSE) for earlier, later in pairwise(arrivals)]
-    return max(gap for at, gap in gaps if began < at <= ended), max(gap for at, gap in gaps if at > ended)
+    gaps = [(at, at - last - _PAUSE, cpu - last_cpu) for (last, last_cpu), (at, cpu) in pairwise(arrivals)]
+    _, delays, work = zip(*(gap for gap in gaps if began < gap[0] <= ended), strict=True)
+    return max(delays), max(delay for at, delay, _ in gaps if at > ended), max(work)
 
 
 def stall(names: Sequence[str], seeds: range) -> bool:
     with TemporaryDirectory() as folder:
-        during, after = asyncio.run(_longest_delays(Path(folder)))
+        during, after, work = asyncio.run(_longest_delays(Path(folder)))
     print(f"The longest delay was {during * 1000:.0f} ms while it trained, and {after * 1000:.0f} ms afterwards")
+    print(f"The server used at most {work * 1000:.0f} ms of CPU between two events while it trained")
     return during < 0.05

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from importlib import import_module
 from threading import Event, Lock, Thread
 from typing import NamedTuple
 
@@ -40,6 +41,7 @@ class _Serving(NamedTuple):
 
 class AutoController:
     def __init__(self, settings: Settings, recorder: Recorder | None) -> None:
+        import_module("numpy")  # now, or loading it for the first learned controller would stall the streams
         self._settings, self._recorder = settings, recorder
         self._serving = _Serving(0, AutoState() if recorder else AutoState(status=_NO_STORE), {RULES.name: RULES})
         self._worker: subprocess.Popen[bytes] | None = None

@@ -48,7 +48,7 @@ def table_lines(verdict: Verdict) -> list[str]:
         *table(heads, map(_cells, verdict.scores.values()), "<<<<<"),
     ]
     if any(score.effective < _ENOUGH for score in verdict.scores.values()):
-        lines.append("Few episodes do all that a controller would. The last column draws on every episode.")
+        lines.append("Few episodes do all that a controller would. The last column draws on single decisions.")
     return lines
 
 
@@ -66,7 +66,10 @@ def verdict_line(verdict: Verdict, experience: Experience, *, departs: bool) -> 
     """`departs` says whether the controller that was fitted to every episode ever does."""
     if (kind := verdict.gains_by_episode) and not verdict.gains_by_decision:
         did = "checked every draft" if kind == "check" else "sent every draft to the expert"
-        return f"Verdict: better than the rules. An episode that {did} gained {signed(verdict.everywhere[kind])}."
+        return (
+            f"Verdict: better than the rules. An episode that {did} gained {signed(verdict.everywhere[kind])}. "
+            "That is spread over too many decisions to show in the plot or the table."
+        )
     if verdict.claims_gain:
         learned_gain = signed(verdict.scores[RULES.name].learned_gain)
         return f"Verdict: better than the rules. On held-out episodes, each departure from them gained {learned_gain}."

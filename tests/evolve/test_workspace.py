@@ -156,11 +156,11 @@ def test_a_rule_book_needs_no_episodes_and_what_is_not_enforced_is_listed(terret
         (1, "No call shows it."),
         (3, ""),
     ]
-    assert "[3] Smile." in output
+    assert "[3] Smile." in output and "no episodes to replay" in output
 
 
 def test_a_rule_book_reads_the_same_however_it_was_saved(tmp_path):
-    (tmp_path / "book").write_bytes(b"\xef\xbb\xbf" + BOOK.replace("\n", "\r\n").encode())
+    (tmp_path / "book").write_bytes(b"\xef\xbb\xbf" + BOOK.replace("\n", "\r\n").replace(" ", "\xa0").encode())
     assert RuleBook.read(tmp_path / "book").sentences == RuleBook(BOOK).sentences
 
 

@@ -34,6 +34,7 @@ from terret.offline.review.corrections import is_withdrawn
 from terret.offline.trajectories import NEWEST, Trajectory, trajectories_of
 from terret.policy.loading import load
 from terret.policy.plugins.loading import loaded_folder
+from terret.store.episodes import StoredEpisode
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -135,7 +136,7 @@ def _echo(lines: Iterable[str], err: bool = False) -> None:
 
 
 def _runs(store: str | None, base: Folders, tools: Iterable[str] = ()) -> list[Trajectory]:
-    snapshot, episodes = load(*base), []
+    snapshot, episodes = load(*base), list[StoredEpisode]()
     with open_store(store) as opened, progress("Reading", min(NEWEST, opened.overview().episodes)) as advance:
         # Rewards are what it learns most from, so unrewarded traffic must not crowd them out.
         others = (episode for episode in opened.episodes(newest=True) if episode.reward is None)
@@ -150,7 +151,7 @@ def _runs(store: str | None, base: Folders, tools: Iterable[str] = ()) -> list[T
 
 def _material(store: str | None, base: Folders, rules: Path | None, tools: Path | None, run_code: bool) -> Material:
     """The default store may be another agent's, so a rule book comes with episodes only if a store is named."""
-    book, listed = rules and RuleBook.read(rules), read_tools(tools) if tools else None
+    book, listed = RuleBook.read(rules) if rules else None, read_tools(tools) if tools else None
     runs = [] if book and not store else _runs(store, base, listed or ())
     material = Material(runs, base, book, listed, run_code)
     if not book:

@@ -14,6 +14,7 @@ from terret.store.address import address_of
 
 _GROUPS, _WIDTH = 12, 200
 _TITLES = {"kept": "Kept", "untested": "Untested: harmless in replay, but only --evaluate can show a gain"}
+_NO_EPISODES = {"untested": "Untested: there were no episodes to replay them on"}
 
 
 def findings_of(record: RunRecord) -> Iterator[str]:
@@ -26,10 +27,11 @@ def findings_of(record: RunRecord) -> Iterator[str]:
             for group in record.groups[:_GROUPS]
         ]
         yield from ("", "Recurring failures", *table(("episodes", "tasks", "layer", "what"), rows, ">><<"))
+    titles = _TITLES if record.episodes else _TITLES | _NO_EPISODES
     for verdict, proposals in groupby(record.proposals, key=lambda proposal: proposal.verdict):
         # A miner tries many edits in vain. A writer's were meant.
         if shown := [each for each in proposals if verdict != "rejected" or each.edit.source == "writer"]:
-            yield from ("", _TITLES.get(verdict, "Rejected"))
+            yield from ("", titles.get(verdict, "Rejected"))
             yield from (line for proposal in shown for line in _of_proposal(proposal))
     yield from _of_code(record)
     yield from _of_rule_book(record)
@@ -61,7 +63,7 @@ def _of_proposal(proposal: Proposal) -> Iterator[str]:
     if proposal.verdict == "rejected":
         yield f"      {edit.name}: {shorten(proposal.reason, 2 * _WIDTH, placeholder=' …')}"
         return
-    yield f"      {edit.name} ({edit.layer})" + f": {evidence_line(proposal)}" * bool(found.failures or not edit.quotes)
+    yield f"      {edit.name} ({edit.layer})" + f": {evidence_line(proposal)}" * bool(found.failures)
     if found.costs:
         yield f"      It costs: {'; '.join(found.costs)}."
 

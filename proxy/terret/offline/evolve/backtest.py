@@ -140,7 +140,7 @@ def backtest(
 
 def syntax_of(edit: Edit) -> Edit:
     """Its declarations of text actions alone."""
-    policy = {key: edit.policy[key] for key in ("match", "actions") if key in edit.policy}
+    policy: JsonObject = {key: edit.policy[key] for key in ("match", "actions") if key in edit.policy}
     return Edit(name=f"{edit.name}-syntax", layer=edit.layer, kind=edit.kind, summary="", policy=policy)
 
 

@@ -27,8 +27,9 @@ def costs_of(edit: Edit, hits: Sequence[Hit], runs: Sequence[Trajectory]) -> Ite
 
 def _of_settings(sections: Sections) -> Iterator[str]:
     contract = sections.contract
-    described = [part for tool in contract.tools.values() for part in (tool, *tool.parameters.values())]
-    if length := sum(map(len, [*contract.system, *(note for part in described for note in part.note)])):
+    notes = [*contract.system, *(note for tool in contract.tools.values() for note in tool.note)]
+    notes += (note for tool in contract.tools.values() for each in tool.parameters.values() for note in each.note)
+    if length := sum(len(note) for note in notes):
         yield f"{length:,} characters in every prompt"
     if sections.hold_prose or sections.actions:
         yield "prose no longer streams"

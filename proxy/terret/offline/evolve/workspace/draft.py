@@ -47,7 +47,7 @@ class DraftFiles:
         """Raises `UserError` for anything but plain text files. A link could bring in any file of the user's."""
         if folder.is_symlink() or not folder.is_dir():
             raise UserError(f"There is no folder {folder}. Make a workspace with --workspace.")
-        texts = {}
+        texts: dict[str, str] = {}
         for path in sorted(folder.rglob("*")):
             name = path.relative_to(folder).as_posix()
             if re.search(r"(?:^|/)(?:[.#~]|__pycache__)|~$", name) or (path.is_dir() and not path.is_symlink()):

@@ -58,6 +58,12 @@ def test_a_steering_rule_behind_a_wider_one_is_reported(first, hidden):
     assert said == hidden * "The steering rule `b` can never fire: `a` always fits before it."
 
 
+@pytest.mark.parametrize("limit", ["only: []", "narrow: {go: {to: {values: []}}}"])
+def test_a_steering_rule_that_allows_nothing_is_reported_and_hides_no_other(limit):
+    said = warnings(f"steering: [{{name: a, {limit}}}, {{name: b, say: Stop.}}]")
+    assert said == "The steering rule `a` can never fire: it allows no tool, or no value."
+
+
 def test_check_warns_and_does_not_fail(project):
     project.save("policies/shop.yaml", "version: 1\nregulation: {notes: [{name: n, when: 'false', say: Hm.}]}")
     assert "shop.yaml:2: The note `n` can never fire." in project.run("check")

@@ -56,6 +56,15 @@ def test_the_grammar_holds_what_steering_allows_and_the_prompt_does_not_change()
     assert not any(allows(asked, stray) for stray in strays) and all(allows(free, stray) for stray in strays)
 
 
+def test_the_grammar_holds_a_pattern_on_listed_values_and_requires_the_whole_of_a_path():
+    stop = {"type": ["object", "null"], "properties": {"at": {"enum": ["stairs", "lift"]}}}
+    body, rule = {**BODY, "tools": [tool("go", {"stop": stop})]}, {"narrow": {"go": {"stop.at": {"pattern": "air"}}}}
+    allowed = as_json("go", stop={"at": "stairs"})
+    (asked,) = play(body, reply(json.dumps(allowed)), policy=policy(EMULATED, rule)).asked
+    strays = as_json("go", stop={"at": "lift"}), as_json("go", stop=None), as_json("go")
+    assert allows(asked, allowed) and not any(allows(asked, stray) for stray in strays)
+
+
 def test_without_only_the_grammar_leaves_room_for_a_plain_reply():
     rule = {"narrow": {"go": {"to": {"values": ["hall"]}}}}
     (asked,) = play(BODY, reply(json.dumps(as_json("look"))), policy=policy(EMULATED, rule)).asked

@@ -73,11 +73,38 @@ def test_only_demands_a_call_once_and_narrow_alone_does_not():
         ({"values": "{'attic': 1}"}, 'one of: "attic"'),
         ({"pattern": "^at"}, "the pattern ^at"),
         ({"pattern": "^{{ ['attic', 'c.*'] }}$"}, "the pattern"),
+        ({"pattern": "^{{ {'attic': 1} }}$"}, "the pattern ^(?:attic)$"),
     ],
 )
 def test_a_value_outside_the_narrowing_is_retried(choice, told):
     played = run(steering({"narrow": {"go": {"to": choice}}}), go("cellar"), go("attic"))
     assert played.told.calls == [("go", {"to": "attic"})] and told in contents(played.asked[1])[-1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "stray", "allowed"),
+    [
+        ("integer", "facts.room", 7, [101, 102]),
+        ("integer", ["007", "8", 8, 9], 7, [8, 9]),
+        ("string", [101, "hall", None], "null", ["101", "hall"]),
+    ],
+)
+def test_each_value_takes_the_type_of_its_parameter(kind, values, stray, allowed):
+    facts = {"room": {"from": "look", "each": "result", "key": "item"}}
+    policy = steering({"narrow": {"go": {"to": {"values": values}}}}, facts=facts)
+    messages, tools = [user("Go."), *step("look", {}, [101, 102])], [tool("go", {"to": {"type": kind}})]
+    played = run(policy, go(stray), go(allowed[0]), messages=messages, body={"tools": tools})
+    assert played.told.calls == [("go", {"to": allowed[0]})]
+    assert f"one of: {json.dumps(allowed)[1:-1]}." in contents(played.asked[1])[-1]
+
+
+@pytest.mark.parametrize("arguments", [{}, {"route": None}, {"route": {}}, {"route": [{"to": "hall"}, {}]}])
+def test_leaving_out_what_holds_a_narrowed_parameter_is_straying(arguments):
+    policy = steering({"narrow": {"go": {"route.to": {"values": ["hall"]}}}})
+    drafts = (reply(None, call("go", each)) for each in (arguments, {"route": {"to": "hall"}}))
+    played = run(policy, *drafts, body={"tools": [tool("go", {"route": {}})]})
+    assert played.told.calls == [("go", {"route": {"to": "hall"}})]
+    assert "`route.to` is needed" in contents(played.asked[1])[-1]
 
 
 def test_a_value_that_only_steering_gave_is_not_taken_for_invented():
@@ -100,6 +127,7 @@ def test_a_value_that_only_steering_gave_is_not_taken_for_invented():
         ({"narrow": {"go": {"to": {"pattern": "^{{ [] }}$"}}}}, {}),
         ({"narrow": {"go": {"where": {"values": ["hall"]}}}}, {}),
         ({"narrow": OFFERED}, {"tools": [tool("go", {"to": {"enum": ["cellar"]}})]}),
+        ({"narrow": {"go": {"to": {"pattern": "^h"}}}}, {"tools": [tool("go", {"to": {"enum": ["cellar"]}})]}),
         ({"when": "history[9].ok", "only": ["finish"]}, {}),
         ({"say": "{{ history[9].text }}", "only": ["finish"]}, {}),
     ],
@@ -133,6 +161,7 @@ def test_in_shadow_it_is_recorded_and_changes_nothing(sections, options):
     [
         ({"when": "now > timestamp(0)"}, "cannot use `now`"),
         ({"say": "{{ args.to }}"}, "cannot use `args`"),
+        ({"when": "just_failed()"}, "no function `just_failed`"),
         ({"narrow": {"go": {"to": {"values": "[late]"}}}}, "cannot use `now`, which `late` needs"),
         ({"narrow": {"go": {"to": {"pattern": "("}}}}, "not a regular expression"),
         ({"narrow": {"go": {"to": {}}}}, "one of `values` and `pattern`"),

@@ -32,13 +32,13 @@ def narrowed(node: JsonObject, keys: list[str], limit: JsonObject) -> JsonObject
         arrays = [narrowed(each, keys, limit) for each in node.get("anyOf", ()) if each.get("type") == "array"]
         return {"anyOf": [limit, *arrays]} if arrays else limit
     if "anyOf" in node:
-        options = [narrowed(option, keys, limit) for option in node["anyOf"] if keys or option != {"type": "null"}]
+        options = [narrowed(option, keys, limit) for option in node["anyOf"] if option != {"type": "null"}]
         return {"anyOf": options} if options else node
     if node.get("type") == "array":
         return {**node, "items": narrowed(node.get("items", {}), keys, limit)}
     if keys and node.get("type") == "object":
         key, properties = keys[0], node.get("properties", {})
-        required = dict.fromkeys([*node.get("required", ()), *([] if keys[1:] else [key])])
+        required = dict.fromkeys([*node.get("required", ()), key])
         field = narrowed(properties.get(key, {}), keys[1:], limit)
         return {**node, "properties": {**properties, key: field}, "required": list(required)}
     if not keys and node in ({}, {"type": "string"}) and (pattern := grammar_pattern(limit["pattern"])):

@@ -238,7 +238,7 @@ class GuardVariables(dict[str, Any]):
         match name:
             case "tool" | "args":
                 if self._at is None:
-                    raise EvaluationError(f"an answer has no `{name}`")
+                    raise EvaluationError(f"there is no call here, and so no `{name}`")
                 return self["calls"][self._at][name]
             case "facts":
                 history, scope, system = self._observed, self._scope, self["system"]

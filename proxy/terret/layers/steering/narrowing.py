@@ -6,17 +6,18 @@ from typing import Any
 
 from terret.core.edits import Edit, Narrowing
 from terret.core.findings import Finding
-from terret.core.jsontext import JsonObject
+from terret.core.jsontext import JsonObject, dumps
 from terret.core.messages import Call, Draft
 from terret.core.tools import Tool, ToolChoice, Toolset
 from terret.core.weak_cache import weak_cache
 from terret.layers.context import LayerContext, Steering
-from terret.layers.contract.paths import holders, split
+from terret.layers.contract.paths import split
 from terret.layers.realization.schema import SchemaPosition, parameters_of, schema_of
 from terret.layers.realization.schema_errors import listed, shown
 from terret.layers.steering.rules import LAYER, Allowed, PickedRule, RulePicker, passed_over
 from terret.policy.cel.values import as_text
 from terret.policy.expressions import EvaluationError
+from terret.policy.parsers.results import json_or_text
 from terret.policy.patterns import Glob, Pattern
 from terret.policy.sections.contract import names_tool
 
@@ -97,22 +98,35 @@ def _places(tools: Toolset, name: str, path: str) -> list[SchemaPosition]:
 
 
 def _limit(allowed: Allowed, places: list[SchemaPosition], path: str) -> JsonObject:
-    """Steering only tightens, so values that the schema refuses are left out. YAML's 7 may stand for the text "7"."""
+    """Steering only tightens, so values that the schema refuses are left out."""
     if isinstance(allowed, Pattern):
-        return {"pattern": allowed.source}
-    values = allowed if _takes_all(places, allowed) else [value for value in allowed if _takes(places, value)]
-    values = values or [text for text in map(as_text, allowed) if _takes(places, text)]
-    if not values:
+        if not (options := _options(places)):
+            return {"pattern": allowed.source}
+        allowed = [option for option in options if allowed.search(as_text(option))]
+    if places and not any(place.accepts_all(allowed) for place in places):
+        taken = (_taken(value, places) for value in allowed)
+        allowed = list({dumps(value): value for spellings in taken for value in spellings[:1]}.values())
+    if not allowed:
         raise EvaluationError(f"the tool takes none of its values for `{path}`")
-    return {"enum": values}
+    return {"enum": allowed}
 
 
-def _takes_all(places: list[SchemaPosition], values: list[Any]) -> bool:
-    return any(place.accepts_all(values) for place in places)
+def _options(places: list[SchemaPosition]) -> list[Any]:
+    """The values that the schema lists, if it takes no others."""
+    shapes = [shape for place in places for shape in place.shapes if shape.types - {"array", "null"}]
+    if not all(shape.options for shape in shapes):
+        return []
+    return [option for shape in shapes for option in shape.options if option is not None]
 
 
-def _takes(places: list[SchemaPosition], value: Any) -> bool:
-    return not places or any(place.accepts(value) for place in places)
+def _taken(value: Any, places: list[SchemaPosition]) -> list[Any]:
+    """The spellings of a value that the schema takes. YAML's 7 may stand for "7", and a fact's key "7" for 7."""
+    spellings = [value]
+    if isinstance(value, int | float):
+        spellings.append(as_text(value))
+    elif isinstance(value, str) and isinstance(read := json_or_text(value), int | float) and as_text(read) == value:
+        spellings.append(read)
+    return [each for each in spellings if any(place.accepts(each) for place in places)]
 
 
 def _with_entries(places: list[SchemaPosition]) -> list[SchemaPosition]:
@@ -126,14 +140,23 @@ def _breaches(call: Call, narrowing: Narrowing, context: LayerContext) -> Iterat
     if not (limits := narrowing.parameters.get(call.name)) or (arguments := call.parsed()) is None:
         return
     for path, limit in limits.items():
-        for holder, key in holders(arguments, tool.schema if tool else None, path):
-            if holder.get(key) is None and None not in limit.get("enum", ()):
+        for value in _values_at(arguments, split(path, tool.schema if tool else None)):
+            if value is None and None not in limit.get("enum", ()):
                 yield "stray-value", wording.say("steering.missing", field=path)
-            elif strays := _strays(holder.get(key), limit, as_written=context.syntax is not None):
+            elif strays := _strays(value, limit, as_written=context.syntax is not None):
                 allowed = listed(map(shown, limit.get("enum", ())), wording)
                 sentence = "steering.value" if "enum" in limit else "steering.pattern"
                 given = {"field": path, "given": shown(strays[0]), "pattern": limit.get("pattern")}
                 yield "stray-value", wording.say(sentence, allowed=allowed, **given)
+
+
+def _values_at(value: Any, keys: list[str]) -> list[Any]:
+    """What the keys lead to, through lists. It is None where the parameter, or what should hold it, is left out."""
+    if not keys:
+        return [value]
+    if isinstance(value, list):
+        return [found for entry in value for found in _values_at(entry, keys)]
+    return _values_at(value.get(keys[0]), keys[1:]) if isinstance(value, dict) else [None]
 
 
 def _strays(value: Any, limit: JsonObject, *, as_written: bool) -> list[Any]:

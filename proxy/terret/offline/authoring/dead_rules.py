@@ -44,7 +44,12 @@ def dead_rules(policy: Policy) -> Iterator[Problem]:
             fix = "Check its conditions, or leave them out if that is meant."
             yield Problem(policy.file, policy.tree.line_of(*at), f"{noun} always fires.", fix)
     for place, rule in enumerate(sections.steering):
-        if earlier := next((each for each in sections.steering[:place] if _hides(each, rule, sections)), None):
+        if rule.allows_nothing:
+            message = f"The steering rule `{rule.name}` can never fire: it allows no tool, or no value."
+            yield Problem(
+                policy.file, policy.tree.line_of("steering", place), message, "To forbid a call, use a guard."
+            )
+        elif earlier := next((each for each in sections.steering[:place] if _hides(each, rule, sections)), None):
             message = f"The steering rule `{rule.name}` can never fire: `{earlier.name}` always fits before it."
             yield Problem(policy.file, policy.tree.line_of("steering", place), message, "Put the narrower rule first.")
 
@@ -68,7 +73,7 @@ def _rules(sections: Sections) -> Iterator[tuple[Keys, str, tuple[Glob, ...], li
 
 def _hides(earlier: SteeringRule, rule: SteeringRule, sections: Sections) -> bool:
     """A rule whose `say` or `narrow` cannot be evaluated is passed over, so one with expressions there hides none."""
-    if any(path != ("when",) for path, _ in earlier.expressions()):
+    if earlier.allows_nothing or any(path != ("when",) for path, _ in earlier.expressions()):
         return False
     if earlier.when is None:
         return True

@@ -19,7 +19,10 @@ _SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}]")
 
 
 class SteeringExpression(GuardExpression):
+    """For what shapes the prompt. There is no draft yet, whose call `just_failed` would be about."""
+
     may_consult = False
+    functions = {name: each for name, each in GuardExpression.functions.items() if name != "just_failed"}  # noqa: RUF012
 
 
 class SteeringTemplate(Template):
@@ -27,7 +30,7 @@ class SteeringTemplate(Template):
 
 
 class PatternTemplate(SteeringTemplate):
-    """A pattern in which `{{ expression }}` matches its value as plain text, or any one of a list's."""
+    """A pattern in which `{{ expression }}` matches its value as plain text, or any entry of a list or key of a map."""
 
     def __init__(self, source: str) -> None:
         super().__init__(source)
@@ -45,7 +48,7 @@ class PatternTemplate(SteeringTemplate):
 
 
 def _any_of(value: Any) -> str:
-    values = value if isinstance(value, list) else [value]
+    values = list(value) if isinstance(value, list | dict) else [value]
     if not values or None in values:
         raise EvaluationError("the pattern has no value to match")
     return "(?:" + "|".join(_SPECIAL.sub(r"\\\g<0>", as_text(each)) for each in values) + ")"
@@ -74,6 +77,11 @@ class SteeringRule(Section, frozen=True, kw_only=True):
     """The tools allowed on this turn. One of them must be called."""
     narrow: dict[str, dict[str, Choice]] = field(default_factory=dict)
     """By tool and then by parameter, what it may be on this turn."""
+
+    @property
+    def allows_nothing(self) -> bool:
+        """Its `only`, or a list of `values`, is empty as written."""
+        return self.only == () or any(each.values == () for tool in self.narrow.values() for each in tool.values())
 
     def expressions(self) -> Iterator[tuple[tuple[str, ...], Expression]]:
         """Each with its path in the rule."""

@@ -49,7 +49,7 @@ class Evidence:
     def by_state(self, state: Ints) -> "Evidence":
         """From one entry for each row."""
         weight, score, visits, *design = (
-            np.bincount(state, each) for each in (self.weight, self.score, self.visits, *self.design)
+            np.bincount(state, each).astype(float) for each in (self.weight, self.score, self.visits, *self.design)
         )
         return Evidence(weight, score, np.reshape(design, (len(design), len(weight))), self.outcome, visits)
 

@@ -168,7 +168,7 @@ def print_table(arms: dict[str, list[Outcome]]) -> None:
 async def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("--upstream", help="the large model's server")
-    cli.add_argument("--tasks", type=int, choices=range(FOLDS * 2, 101), default=100, metavar="10..100")
+    cli.add_argument("--tasks", type=int, choices=range(FOLDS * 2, 101), default=47, metavar="10..100")
     cli.add_argument("--replies", type=Path, default=HERE / "replies.jsonl", help="the large model's recording")
     options = cli.parse_args()
     tasks = draw(options.tasks, seed=0)

@@ -1,7 +1,7 @@
 import pytest
 
 from terret.layers.skills import explain_lookup
-from terret.policy.library import Library, Skill
+from terret.policy.library import Library, Skill, bm25
 from terret.policy.rules import Rules
 from tests.skills.shelf import LIBRARY, SKILLS, UNWANTED, WANTED
 
@@ -36,6 +36,14 @@ def test_other_messages_find_none(text, crowd):
     assert [
         name for library in (LIBRARY, crowd, *(Library([s]) for s in SKILLS)) for name in given(text, library)
     ] == []
+
+
+def test_scores_are_the_same_with_and_without_numpy(crowd, monkeypatch):
+    def matches(few):
+        monkeypatch.setattr(bm25, "_FEW_POSTINGS", few)
+        return [explain_lookup(text, crowd, Rules()) for text in (*WANTED, *UNWANTED)]
+
+    assert matches(0) == matches(bm25.MOST_POSTINGS)
 
 
 def test_no_skills_is_no_trouble():

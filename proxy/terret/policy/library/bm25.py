@@ -21,6 +21,8 @@ BACKGROUND = 50
 TYPICAL_LENGTH = 24
 COMMON_SHARE = 0.4
 MOST_POSTINGS = 20_000
+_FEW_POSTINGS = 200
+"""Up to this many are added up sooner without numpy, whose every call has a fixed cost."""
 FAINT = 0.25
 """A skill that scores under this share of the best is no candidate."""
 
@@ -64,6 +66,19 @@ class Index:
         # In a large library the commonest words of a long message would take most of the time, and decide nothing.
         totals = list(accumulate(length for length, _ in spans))
         kept = [slice(start, start + length) for length, start in spans[: max(1, bisect(totals, MOST_POSTINGS))]]
+        return (self._best_of_few if totals[-1] <= _FEW_POSTINGS else self._best_of_many)(kept, among, most)
+
+    def _best_of_few(self, kept: list[slice], among: Mask, most: int) -> list[tuple[int, float]]:
+        skills, weights, possible = self._skills.data, self._weights.data, among.data
+        scores: dict[int, float] = {}
+        for span in kept:
+            for skill, weight in zip(skills[span], weights[span], strict=True):
+                if possible[skill]:
+                    scores[skill] = scores.get(skill, 0.0) + weight
+        ranked = sorted(scores.items(), key=lambda scored: (-scored[1], scored[0]))
+        return [scored for scored in ranked[:most] if scored[1] > FAINT * ranked[0][1]]
+
+    def _best_of_many(self, kept: list[slice], among: Mask, most: int) -> list[tuple[int, float]]:
         skills = np.concatenate([self._skills[span] for span in kept])
         scores = np.bincount(skills, np.concatenate([self._weights[span] for span in kept]), self._size) * among
         found = np.flatnonzero(scores > FAINT * scores.max())

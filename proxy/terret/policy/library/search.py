@@ -1,7 +1,7 @@
 """Which skills a message or an error calls for, and why the others are passed over."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import log, sqrt
 
 import numpy as np
@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from terret.core.cached_property import cached_property
 from terret.policy.library.bm25 import Index, Mask
 from terret.policy.library.profile import Profile
 from terret.policy.library.skill import Skill
@@ -80,6 +81,7 @@ class Search:
         self._requiring = self._index.mask(self._by_required_word.values())
         self._globs = {pattern: Glob(pattern) for pattern in self._by_tool}
         self._on_offer = lru_cache(maxsize=32)(self._with_tools)
+        self._possible = lru_cache(maxsize=64)(self._with_words)
         self.knows_errors = bool(self._by_error_word)
 
     def for_message(
@@ -87,11 +89,11 @@ class Search:
     ) -> list[SkillMatch]:
         """The best candidates, best first. With `explain`, also the best of those that are ruled out unscored."""
         queries, (on_offer, all_require) = self._queries(text), self._on_offer(tools)
-        required = _groups(self._by_required_word, queries)
+        required = _words_among(self._by_required_word, queries)
         if all_require and not (required or explain):
             return []
         terms = frozenset[str]().union(*(query.terms for query in queries.values()))
-        possible = on_offer & (~self._requiring | self._index.mask(required))
+        possible = self._possible(tools, required)
         meanings = None if near is None else near / _near_enough(int(possible.sum()))
         best: dict[int, float] = {}
         for among in (possible, ~possible) if explain else (possible,):
@@ -103,7 +105,7 @@ class Search:
         for number, score in best.items():
             profile, meaning = self._profiles[number], None if meanings is None else float(meanings[number])
             match = self._judged(profile, score, meaning, queries[profile.language], settings)
-            if not on_offer[number]:
+            if explain and not on_offer[number]:
                 match = replace(match, refusal=f"none of its tools is on offer: {', '.join(profile.skill.tools)}")
             matches.append(match)
         return _shortlisted(matches, settings)
@@ -112,7 +114,8 @@ class Search:
         """The skills that name a phrase of this error. A longer phrase says more, so it comes first."""
         queries, (on_offer, _) = self._queries(text), self._on_offer(tools)
         matches = []
-        for number in sorted(set[int]().union(*_groups(self._by_error_word, queries))):
+        words = _words_among(self._by_error_word, queries)
+        for number in sorted({number for word in words for number in self._by_error_word[word]}):
             profile = self._profiles[number]
             query = queries[profile.language]
             if on_offer[number] and (phrase := query.holds(profile.errors)):
@@ -128,6 +131,11 @@ class Search:
         offered = (p for p, glob in self._globs.items() if tools is None or any(map(glob.matches, tools)))
         mask = ~self._index.mask(self._by_tool.values()) | self._index.mask(self._by_tool[p] for p in offered)
         return mask, bool(self._requiring[mask].all())
+
+    def _with_words(self, tools: Tools, words: frozenset[str]) -> Mask:
+        """The skills on offer that require no phrase, or one with any of these words."""
+        required = self._index.mask(self._by_required_word[word] for word in words)
+        return self._on_offer(tools)[0] & (~self._requiring | required)
 
     def _judged(
         self, profile: Profile, bm25: float, meaning: float | None, query: _Query, settings: Skills
@@ -175,9 +183,9 @@ def _longest_word(phrase: str) -> str:
     return max(phrase.split(), key=len)
 
 
-def _groups(by_word: dict[str, list[int]], queries: dict[str, _Query]) -> list[list[int]]:
-    words = {word for query in queries.values() for word in query.phrase.split()} if by_word else set()
-    return [by_word[word] for word in words if word in by_word]
+def _words_among(by_word: dict[str, list[int]], queries: dict[str, _Query]) -> frozenset[str]:
+    phrases = [query.phrase for query in queries.values()] if by_word else []
+    return frozenset(by_word.keys() & " ".join(phrases).split())
 
 
 def _veto(profile: Profile, query: _Query) -> str:

@@ -52,7 +52,7 @@ def terms_of(words: Iterable[str], language: str = ENGLISH) -> list[str]:
 
 def phrase_of(words: Sequence[str], language: str) -> str:
     """A form in which `in` finds one phrase in another, by whole words and whatever their endings."""
-    return f" {' '.join(stem(word[:_LONGEST_WORD], language) for word in words)} "
+    return f" {' '.join([stem(word[:_LONGEST_WORD], language) for word in words])} "
 
 
 @lru_cache(maxsize=65_536)

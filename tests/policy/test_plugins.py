@@ -10,6 +10,12 @@ import pytest
 
 from terret.core.consults import MAX_QUESTIONS
 from terret.core.jsontext import dumps, loads
+from terret.core.messages import Call, Draft
+from terret.core.record import Episode
+from terret.dialects.chat import CHAT
+from terret.dialects.parsing import read
+from terret.engine.commands import TurnConfig
+from terret.engine.turn import Turn
 from terret.offline.authoring import init
 from terret.offline.replay.step_ins import replay
 from terret.policy.expressions import EvaluationError, Expression
@@ -281,3 +287,18 @@ def test_init_copies_a_packs_plugins_and_makes_no_folder_for_others(tmp_path, mo
     assert "--plugins" not in project.run("init", "--pack", "bare") and not (tmp_path / "plugins").exists()
     assert "--plugins plugins" in project.run("init", "--pack", "coded")
     assert (tmp_path / "plugins" / "sql.py").read_text() == "# ours"
+
+
+@pytest.mark.parametrize("when", ["closed(tool)", "shut", "has(args.amount)", "known(text)", "!called('look_up')"])
+def test_a_guard_is_passed_over_for_a_tool_only_if_the_name_alone_settles_it(plug, when):
+    plug("@function\ndef closed(tool):\n    return next(answers)\n\nanswers = iter([False, True])")
+    guard = {"name": "mine", "tool": "*", "when": f"refunds && {when}", "effect": "deny", "say": "No."}
+    let = {"refunds": "tool.startsWith('refund')", "shut": "closed(tool)"}
+    snapshot = Snapshot.of({"p": json.dumps({"version": 1, "let": let, "guards": [guard]})})
+    draft = Draft("", (Call("1", "refund_order", '{"amount": 5}'),), finish="calls")
+
+    def fired():
+        turn = Turn(read(CHAT, dumps(ASK)), TurnConfig(Episode("e"), snapshot, snapshot))
+        return [finding.rule for finding in turn.judge(draft).attempts[0].findings if finding.layer == "guards"]
+
+    assert [fired(), fired()] == [[] if when in ("closed(tool)", "shut") else ["mine"], ["mine"]]

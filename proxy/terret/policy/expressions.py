@@ -42,6 +42,8 @@ class Expression(Compiled):
         """Each variable that it reads, with the field that it takes or "": `("args", "amount")`."""
         self.queries = compiler.queries
         """It calls a function that asks about the conversation."""
+        self.calls_plugins = compiler.calls_plugins
+        """Then the same variables need not give the same value."""
         self.consults = frozenset(compiler.consults)
         """The functions that it calls which wait for an answer: `verdict`, and async plug-ins."""
         if self.consults and not self.may_consult:

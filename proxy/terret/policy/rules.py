@@ -69,6 +69,11 @@ class Rules:
         return self.history.syntax
 
     @cached_property
+    def answer_guards(self) -> tuple[tuple[Guard, PolicyScope], ...]:
+        """Those on the answer, unless they are in shadow."""
+        return tuple((guard, scope) for guard, scope in self.guards if guard.before == "answer" and not guard.shadow)
+
+    @cached_property
     def rewrites(self) -> tuple[tuple[Rewrite, PolicyScope], ...]:
         return tuple((rule, scope) for scope in self.scopes for rule in scope.policy.sections.rewrites)
 

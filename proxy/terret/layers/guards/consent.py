@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from terret.policy.cel.values import as_text
 _LONGEST_REPLY = 2000
 """A longer one is no yes, since a reservation could stand in the part that is not read."""
 _LONGEST_PROPOSAL = 8000
+_LONGEST_REMEMBERED = 24
 
 _ANY_TAG = re.compile(r"<(/?)(?!(?:task|feedback|answer)>)([a-z][\w-]*+)(?:\s[^<>]*+)?>")
 """Some clients put the user's own words inside the few that are left out."""
@@ -233,10 +235,17 @@ def _from_verb(clause: str) -> str:
 
 def _stems(text: str) -> list[str]:
     """Rough enough to make "cancellation" of "cancel". `45.00` and `45` are one number."""
-    return [
-        re.sub(r"\.0+\Z", "", word.replace(",", "")) if word[0].isdigit() else _SUFFIX.sub("", word).rstrip("l") or "l"
-        for word in _WORD.findall(text.replace("non-", "non"))
-    ]
+    words = _WORD.findall(text.replace("non-", "non"))
+    return [(_remembered_stem if len(word) <= _LONGEST_REMEMBERED else _stem)(word) for word in words]
+
+
+def _stem(word: str) -> str:
+    if word[0].isdigit():
+        return re.sub(r"\.0+\Z", "", word.replace(",", ""))
+    return _SUFFIX.sub("", word).rstrip("l") or "l"
+
+
+_remembered_stem = lru_cache(maxsize=4096)(_stem)
 
 
 _ACTS = [set(_stems(act)) for line in phrases.ACTS for act in line.split(",")]

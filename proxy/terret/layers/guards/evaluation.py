@@ -14,7 +14,8 @@ from terret.core.weak_cache import weak_cache
 from terret.core.wording import Wording
 from terret.layers.context import LayerContext
 from terret.layers.guards.call_parsing import bounded, may_mean, wrapped_in
-from terret.layers.guards.variables import GuardVariables, call_records
+from terret.layers.guards.tool_only import passes_every_call
+from terret.layers.guards.variables import GuardVariables, call_records, tool_as_guarded
 from terret.policy.cel.evaluation import worse
 from terret.policy.expressions import EvaluationError, UnknownError
 from terret.policy.patterns import Glob
@@ -90,12 +91,14 @@ def _judged_text(
 
 @weak_cache(1)
 def _guards_on(rules: Rules, name: str | None, which: _Which) -> dict[_Group, list[Guard]]:
-    """The guards on a tool or, with no name, on the answer."""
+    """The guards that may fire on a tool or, with no name, on the answer."""
     found: dict[_Group, list[Guard]] = {}
     for guard, scope in rules.guards:
         wanted = which == "all" or (not guard.shadow and (guard.universal if which == "deny" else guard.blocks))
         if wanted and judges(guard, name):
-            found.setdefault((scope, _own_name(guard, name)), []).append(guard)
+            own = _own_name(guard, name)
+            if name is None or not passes_every_call(guard, scope, tool_as_guarded(name, scope, own)):
+                found.setdefault((scope, own), []).append(guard)
     return found
 
 

@@ -6,6 +6,7 @@ It matches text. A value that the model has decoded or put together is found now
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from html import unescape
 from typing import Literal, NamedTuple, get_args
 from urllib.parse import unquote
@@ -18,6 +19,7 @@ Origin = Literal["user", "system", "trusted", "model", "untrusted"]
 BY_TRUST: tuple[Origin, ...] = get_args(Origin)
 
 _MOST_SEARCHES = 1000
+_LONGEST_REMEMBERED = 200
 _MOST_PLACES = 1000
 """How often a value may stand inside longer words of one text before the search gives up."""
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
@@ -72,17 +74,33 @@ class _Value:
         return False
 
 
+def _is_listed(name: str, listed: tuple[Glob, ...]) -> bool:
+    untrusted = [tool for tool in listed if not tool.source.startswith("!")]
+    if not name:  # a result that answers no known call may be any tool's
+        return bool(untrusted)
+    excepted = (Glob(tool.source[1:]) for tool in listed if tool.source.startswith("!"))
+    return any(tool.covers(name) for tool in untrusted) and not any(tool.covers(name) for tool in excepted)
+
+
+_remembered = lru_cache(maxsize=1024)(_is_listed)
+
+
 class Origins:
     """Follows a history, and keeps what each party has said."""
 
     def __init__(self, untrusted: Sequence[Glob]) -> None:
-        self._untrusted = [tool for tool in untrusted if not tool.source.startswith("!")]
-        self._excepted = [Glob(tool.source[1:]) for tool in untrusted if tool.source.startswith("!")]
+        self._untrusted = tuple(untrusted)
         self.read_untrusted = False
+        self._unread: list[Event] = []
+        """Most conversations are never searched for a value, so their texts are made only when one is."""
         self._texts: list[_Text] = []
         self._searches: dict[str, _Search] = {}
 
     def feed(self, event: Event) -> None:
+        self._unread.append(event)
+        self.read_untrusted = self.read_untrusted or any(map(self._is_untrusted, event.steps))
+
+    def _read(self, event: Event) -> None:
         calls = [*event.message.calls, *(step.call for step in event.steps if step.source != "native")]
         self._texts += (_Text("model", folded(call.arguments)) for call in calls if purpose_of(call).changes)
         for step in event.steps:
@@ -99,16 +117,18 @@ class Origins:
         search = self._searches.get(value) or self._searches.setdefault(value, _Search(_Value(value)))
         if not search.value.text:
             return "model"
+        for event in self._unread:
+            self._read(event)
+        self._unread.clear()
         search.read(self._texts)
         return "system" if search.origin != "user" and search.value.stands_in(folded(system)) else search.origin
 
-    def _add(self, step: Step) -> None:
+    def _is_untrusted(self, step: Step) -> bool:
         name = step.call.name
+        return (_remembered if len(name) <= _LONGEST_REMEMBERED else _is_listed)(name, self._untrusted)
 
-        listed = any(tool.covers(name) for tool in self._untrusted) and not any(t.covers(name) for t in self._excepted)
-        # A result that answers no known call may be any tool's.
-        if listed or (self._untrusted and not name):
-            self.read_untrusted = True
+    def _add(self, step: Step) -> None:
+        if self._is_untrusted(step):
             self._texts.append(_Text("untrusted", folded(step.result.text)))
         elif step.appearance != "error" and step.source != "guessed":
             self._texts.append(_Text("trusted", folded(step.result.text), folded(step.call.arguments)))

@@ -37,16 +37,14 @@ class AnswerWatch:
 
 def may_reject_answer(context: LayerContext) -> bool:
     """False where the conversation alone shows that no guard will fire, whatever the answer says."""
-    guards = ((guard, scope) for guard, scope in context.live.guards if guard.before == "answer" and not guard.shadow)
-    return any(_may_fire(guard, scope, context) for guard, scope in guards)
+    return any(_may_fire(guard, scope, context) for guard, scope in context.live.answer_guards)
 
 
 def may_deny_text(context: LayerContext, *, layer_acts: bool) -> bool:
     """The same, of the guards that block. Unless the guards layer acts, those are the `deny` guards."""
     return any(
         (guard.blocks if layer_acts else guard.universal) and _may_fire(guard, scope, context)
-        for guard, scope in context.live.guards
-        if guard.before == "answer" and not guard.shadow
+        for guard, scope in context.live.answer_guards
     )
 
 

@@ -43,9 +43,12 @@ def call_records(calls: Iterable[Call], scope: PolicyScope, own: Glob | None = N
 
 
 def _record(call: Call, scope: PolicyScope, own: Glob | None) -> JsonObject:
-    name = bounded(call.name)
-    tool = own.source if own and may_mean(name, own) else _spelt_as_guarded(scope, name)
+    tool = tool_as_guarded(bounded(call.name), scope, own)
     return LazyMap(["args"], lambda _: arguments_of(call), tool=tool, name=call.name)
+
+
+def tool_as_guarded(name: str, scope: PolicyScope, own: Glob | None) -> str:
+    return own.source if own and may_mean(name, own) else _spelt_as_guarded(scope, name)
 
 
 @weak_cache(1)

@@ -41,6 +41,7 @@ class Compiler:
         """The async plug-in functions that are called."""
         self.queries = False
         """A function is called that is given the scope."""
+        self.calls_plugins = False
         self._bound: list[str] = []
         self._loops = 0
 
@@ -152,6 +153,7 @@ class Compiler:
                     plugin.argument(at, argument.value)
         except PluginError as error:
             raise SourceError(f"`{name}` {error}.", fix) from None
+        self.calls_plugins = True
         if plugin.is_async:
             self.consults.add(name)
         return call(name, plugin.in_expressions, [self._code(argument) for argument in arguments], scoped=False)

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import takewhile
 from typing import TypeVar
 
@@ -63,8 +64,10 @@ class Pins:
 
     async def written(self) -> None:
         """Wait, briefly, until another replica can read what has been put."""
-        if (recorder := self._recorder) and recorder.healthy:
-            await self._read(lambda _: recorder.flush(_READ_SECONDS / 2, pins_only=True))
+        if (recorder := self._recorder) and recorder.healthy and time.monotonic() >= self._resting_until:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_READ_SECONDS / 2):
+                    await asyncio.wrap_future(recorder.write_pins_now())
 
     async def find(self, keys: Sequence[str]) -> tuple[str, PinnedEpisode] | None:
         """The first of these keys that the store knows."""

@@ -4,7 +4,9 @@ A driver gives up the interpreter's lock for each row of an `executemany`, and m
 each time. SQLAlchemy's own many-row insert is compiled anew for each batch, which costs more than the writing.
 """
 
+import sqlite3
 from collections.abc import Sequence
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -13,6 +15,14 @@ from sqlalchemy import Column, Connection, Table
 SKIP = "ON CONFLICT DO NOTHING"
 
 _ROWS = 500
+
+
+def execute(connection: Connection, statement: str, values: tuple[Any, ...] = ()) -> list[Any]:
+    """Its rows. SQLite is called directly, since SQLAlchemy takes longer over a small statement than SQLite does."""
+    if isinstance(driver := connection.connection.dbapi_connection, sqlite3.Connection):
+        return driver.execute(statement, values).fetchall()
+    with connection.exec_driver_sql(statement, values) as result:
+        return list(result) if result.returns_rows else []
 
 
 def insert(
@@ -30,9 +40,7 @@ def insert(
             arrays = (f"%s::{table.c[name].type.compile(connection.dialect)}[]" for name in names)
             source = f"SELECT * FROM unnest({','.join(arrays)})"
             values = tuple(map(list, zip(*some, strict=True)))
-        result = connection.exec_driver_sql(f"INSERT INTO {table.name} ({','.join(names)}) {source} {then}", values)
-        if result.returns_rows:
-            returned += result.all()
+        returned += execute(connection, f"INSERT INTO {table.name} ({','.join(names)}) {source} {then}", values)
     return returned
 
 
@@ -44,10 +52,11 @@ def present(connection: Connection, column: Column[Any], values: list[Any]) -> l
     found: list[Any] = []
     for at in range(0, len(values), _ROWS):
         some = tuple(values[at : at + _ROWS])
-        found += connection.exec_driver_sql(f"{query} IN ({','.join('?' * len(some))})", some).scalars()
+        found += (value for (value,) in execute(connection, f"{query} IN ({','.join('?' * len(some))})", some))
     return found
 
 
+@cache
 def adding(table: Table) -> str:
     """For `then`: add a row's figures to those of the row with the same key."""
     sums = (f"{c.name} = {table.name}.{c.name} + excluded.{c.name}" for c in table.columns if not c.primary_key)

@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, QueuePool, create_engine, exc, inspect
 
-from terret.store import tables
+from terret.store import bulk, tables
 from terret.store.address import REVISIONS, Address, connect_server, prepare_file
 
 P = ParamSpec("P")
@@ -16,6 +16,7 @@ T = TypeVar("T")
 LOCK_SECONDS = 2
 _ADVISORY_LOCK = int.from_bytes(b"terret")
 _LIMIT_EXCEEDED = "54"  # PostgreSQL's class of errors for a value that is too large
+_BAD_DATA = (exc.DataError, exc.IntegrityError, sqlite3.DataError, sqlite3.IntegrityError)
 _MOVED = "its file was deleted or replaced while it was open."
 
 
@@ -34,6 +35,7 @@ class Database:
             creator=self._connect_file if self.sqlite else self._connect_server,
             poolclass=QueuePool,
             pool_size=4,
+            pool_use_lifo=True,  # SQLite drops a connection's cached pages whenever another has written
             pool_timeout=LOCK_SECONDS,
             pool_pre_ping=not self.sqlite,
             hide_parameters=True,
@@ -98,14 +100,14 @@ class Database:
         try:
             with self._engine.begin() as connection:
                 for statement in opening:
-                    connection.exec_driver_sql(statement).close()
+                    bulk.execute(connection, statement)
                 yield connection
-        except exc.DBAPIError as error:
-            too_large = (getattr(error.orig, "sqlstate", None) or "").startswith(_LIMIT_EXCEEDED)
-            if too_large or isinstance(error, exc.DataError | exc.IntegrityError):
+        except (exc.DBAPIError, sqlite3.Error) as error:
+            cause = error.orig if isinstance(error, exc.DBAPIError) else error
+            if (getattr(cause, "sqlstate", None) or "").startswith(_LIMIT_EXCEEDED) or isinstance(error, _BAD_DATA):
                 raise  # the fault is in what was written, and waiting will not mend it
             self._failed = True
-            raise self.address.unavailable(error.orig) from None
+            raise self.address.unavailable(cause) from None
         except exc.TimeoutError:
             raise self.address.unavailable("every connection to it is busy") from None
         if self._moved():  # SQLite commits to a deleted file without complaint

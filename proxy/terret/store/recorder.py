@@ -6,6 +6,7 @@ Nothing here imports SQLAlchemy until the database is opened, so that the server
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import replace
 from importlib import import_module
@@ -46,6 +47,13 @@ class Spooling(NamedTuple):
     read_message: "MessageReader"
 
 
+def _promise() -> Future[None]:
+    """One that no waiter can cancel for the others."""
+    promise = Future[None]()
+    promise.set_running_or_notify_cancel()
+    return promise
+
+
 class Recorder:
     """`add` and `put_pin` never block or raise. The methods that read, and `feedback`, block and may raise."""
 
@@ -65,6 +73,7 @@ class Recorder:
         self._queue = TurnQueue(MOST_TURNS, MOST_BYTES, MOST_HELD_BYTES)
         self._turns = self._queue.backlog
         self._pins: Backlog[NewPin] = Backlog(MOST_TURNS, MOST_BYTES)
+        self._pins_written = _promise()
         self._batch: list[tuple[Episode, StoredTurn]] = []
         self._due = 0.0
         """When the waiting turns are to be written, by the monotonic clock."""
@@ -205,15 +214,21 @@ class Recorder:
 
         return Store(database, read_message, self.storage)
 
-    def flush(self, seconds: float = 5.0, *, pins_only: bool = False) -> bool:
+    def write_pins_now(self) -> Future[None]:
+        """Done once the pins that have been put are written, or that has failed."""
+        written = self._pins_written
+        self._wake.set()
+        return written
+
+    def flush(self, seconds: float = 5.0) -> bool:
         """Wait until all that was added has been written. False if the store is in trouble, or time ran out."""
-        goals = [(backlog, backlog.taken + len(backlog)) for backlog in (self._turns, self._pins)[pins_only:]]
+        goals = [(backlog, backlog.taken + len(backlog)) for backlog in (self._turns, self._pins)]
 
         def done() -> bool:
             return all(backlog.taken >= goal for backlog, goal in goals)
 
         with self._progress:
-            (self._wake.set if pins_only else self._hurry)()
+            self._hurry()
             self._progress.wait_for(lambda: done() or not self.healthy, seconds)
         return done()
 
@@ -287,20 +302,25 @@ class Recorder:
         while True:
             last, cpu = self._closing.is_set(), time.thread_time()
             self._wake.clear()
+            pins_written, self._pins_written = self._pins_written, _promise()
             try:
-                self._work(last)
+                self._work(last, pins_written)
                 self._report(None)
             except UserError as error:
                 self._report(error)
             except Exception as error:  # its message may quote a conversation
                 self._report(self.address.unavailable(f"writing raised {type(error).__name__}"))
+            if not pins_written.done():
+                pins_written.set_result(None)
             if last:
                 return
             # A pause lets prompt pins share a transaction, and keeps failing attempts to a small share of the CPU.
             retry = min(_RETRY_SECONDS + 10 * (time.thread_time() - cpu), _LONGEST_RETRY_SECONDS)
-            self._closing.wait(_PIN_SECONDS if self.healthy else retry)
+            earliest = time.monotonic() + (_PIN_SECONDS if self.healthy else retry)
             if self.healthy and self._sweep is None:
                 self._wake.wait(self._due - time.monotonic())
+            if (pause := earliest - time.monotonic()) > 0:
+                self._closing.wait(pause)
 
     def _report(self, trouble: UserError | None) -> None:
         changed, self._trouble = str(trouble) != str(self._trouble), trouble
@@ -309,7 +329,7 @@ class Recorder:
         with self._progress:
             self._progress.notify_all()
 
-    def _work(self, last: bool) -> None:
+    def _work(self, last: bool, pins_written: Future[None]) -> None:
         database = self._open()
         from terret.store import pins, retention, writing
 
@@ -332,6 +352,7 @@ class Recorder:
                 self._pins.remove(len(new))
                 raise
             self._pins.remove(len(new))
+        pins_written.set_result(None)
         if due:
             self._write_turns(writer)
         if sweep_due:

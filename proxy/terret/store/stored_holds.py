@@ -56,7 +56,7 @@ class StoredHolds:
 
     def any_open(self) -> bool:
         with self._database.reading() as connection:
-            return connection.exec_driver_sql("SELECT 1 FROM holds WHERE request IS NOT NULL LIMIT 1").scalar() == 1
+            return bool(bulk.execute(connection, "SELECT 1 FROM holds WHERE request IS NOT NULL LIMIT 1"))
 
     def change(self, hold_id: str, change: Callable[[Hold], Hold]) -> Hold | None:
         named = holds.c.id == label(hold_id)

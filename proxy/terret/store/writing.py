@@ -149,9 +149,10 @@ def _check_bases(connection: Connection, turns: Sequence[PackedTurn]) -> None:
     if not bases:
         return
     rows = ",".join(f"({base.episode:d},{base.number:d})" for base in bases)
-    found = connection.exec_driver_sql(
+    found = bulk.execute(
+        connection,
         f"SELECT episode, number, substr(detail, 1, {STAMP_BYTES}) FROM (VALUES {rows}) AS base "
-        "JOIN turns ON episode = base.column1 AND number = base.column2"
+        "JOIN turns ON episode = base.column1 AND number = base.column2",
     )
     if set(map(tuple, found)) != {(base.episode, base.number, base.stamp) for base in bases}:
         raise _MissingBaseError

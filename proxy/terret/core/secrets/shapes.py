@@ -60,7 +60,7 @@ def shaped_secrets(document: bytes, offset: int) -> Iterator[tuple[int, int]]:
             if found := pattern.match(document, offset + at):
                 yield found.span(1)
             at = window.find(word, at + 1)
-    for slashes in _SLASHES.finditer(window):
+    for slashes in _SLASHES.finditer(window) if b"/" in window else ():
         if found := _PASSWORD.match(document, offset + slashes.end()):
             yield found.span(1)
         if url := _URL.match(document, offset + slashes.end()):

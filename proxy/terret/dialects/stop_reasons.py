@@ -11,12 +11,16 @@ _FAILURE = re.compile(
 )
 _FILTERED = re.compile(r"filter|safety|refusal|sensitive|recitation|prohibited|block|guardrail|spii", re.IGNORECASE)
 _OTHER_DIALECTS = ("stop", "complete", "completed", "tool_call", "tool_calls", "function_calls")
+_USUAL = (*_OTHER_DIALECTS, "end_turn", "tool_use")
 
 
 def failure_in(*reasons: object, has_calls: bool) -> str:
     """The first of these that marks a reply as failed. A filtered reply is an answer, unless it has calls to run."""
-    words = (reason for reason in reasons if isinstance(reason, str))
-    return next((word for word in words if _FAILURE.search(word) or (has_calls and _FILTERED.search(word))), "")
+    for reason in reasons:
+        unusual = isinstance(reason, str) and reason not in _USUAL and reason
+        if unusual and (_FAILURE.search(unusual) or (has_calls and _FILTERED.search(unusual))):
+            return unusual
+    return ""
 
 
 def unlisted_finish(reason: str) -> Finish:

@@ -88,6 +88,8 @@ class Gate:
     def _admit(self, event: SseEvent) -> bytes:
         if self.over:
             return b""
+        if self._skim and not self._shut and (text := self._skim(event.raw)):  # a busy server sends several at once
+            return self._admit_text(event.raw, text)
         self.admitted += 1
         frame = self.stream.read(self._rewrite(event) if self._rewrite else event)
         kind, text = frame.kind, frame.text

@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, closing, suppress
 from aiohttp import web
 
 from terret.core.errors import UserError
+from terret.layers.realization.scanner import compile_patterns
 from terret.server.app import application
 from terret.server.connections import Connections
 from terret.server.limits import DRAIN_SECONDS, SPARE_CONNECTIONS, drop_stalled_readers
@@ -87,9 +88,9 @@ async def serve(proxy: Proxy, announce: Callable[[int], None]) -> None:
             proxy.auto.start()
             proxy.threads.append(proxy.auto.thread)
         proxy.threads.append(watcher.thread)
-        probing = asyncio.gather(*map(_probe, proxy.settings.routes.upstreams))
+        preparing = asyncio.gather(asyncio.to_thread(compile_patterns), *map(_probe, proxy.settings.routes.upstreams))
         await stop.wait()
-        probing.cancel()
+        preparing.cancel()
         log.info("draining", open_requests=proxy.load.requests, hint="a second signal stops at once")
     watcher.stop()
 

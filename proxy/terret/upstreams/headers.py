@@ -36,11 +36,11 @@ _OF_AN_ACCOUNT = re.compile(
 
 def crossing(headers: Mapping[str, str]) -> CIMultiDict[str]:
     """The headers that go on, in either direction."""
-    return CIMultiDict(
-        (name, value)
-        for name, value in headers.items()
-        if (lower := name.lower()) not in _PER_HOP and not lower.startswith("x-terret-")
-    )
+    crossed = CIMultiDict(headers)
+    for name in headers:
+        if (lower := name.lower()) in _PER_HOP or lower.startswith("x-terret-"):
+            crossed.popall(name, None)
+    return crossed
 
 
 def with_keys(outgoing: Outgoing) -> CIMultiDict[str]:

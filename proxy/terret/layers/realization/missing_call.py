@@ -75,8 +75,13 @@ def _says_nothing(text: str, transcript: Transcript) -> bool:
     if _PLACEHOLDER.fullmatch(text):
         return not is_quoted(text.strip(), transcript.entries[transcript.tail :])
     # The template opened the thinking, and nothing came after its end.
-    ends_thinking = _THINK_ENDS_TEXT.search(text[-_TAIL:])
+    ends_thinking = _at_end(_THINK_ENDS_TEXT, text)
     return bool(ends_thinking) and not re.search(_THINK, text) and len(re.findall(_THINK_END, text)) == 1
+
+
+def _at_end(tag: re.Pattern[str], text: str) -> re.Match[str] | None:
+    tail = text[-_TAIL:]
+    return tag.search(tail) if tail.rstrip().endswith((">", "]")) else None
 
 
 def _empty_findings(written: Draft, context: LayerContext) -> Iterator[Finding]:
@@ -129,6 +134,6 @@ def _may_hold_call(text: str, context: LayerContext) -> bool:
 
 def _is_headless_call(text: str) -> bool:
     """The text ends with the closing tag of a call that never opened, because the server ate its start."""
-    end = _CALL_ENDS_TEXT.search(text[-_TAIL:])
+    end = _at_end(_CALL_ENDS_TEXT, text)
     unopened = end and (not re.search(OPENER.source, text) if end[1] else dangling_closer(text))
     return bool(unopened) and text.count("```") % 2 == 0

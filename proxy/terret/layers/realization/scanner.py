@@ -17,9 +17,10 @@ from terret.layers.realization.formats.whole import may_be_whole
 
 _STOPS = {
     # Brackets are common, so those that can begin no mark are passed over here, where it is cheap.
+    # Each choice begins with one plain character, which lets `re` skip to it.
     "prose": re.compile(
-        r"[\n`]|<(?![\s\d<=])|\[(?![^T\s{])|\](?![^<])|\{(?![{}\d])"
-        r"|\bf(?:unctools|(?:u(?:n(?:c(?:t(?:o(?:ol?)?)?)?)?)?)?\Z)"
+        r"\n|`|<(?![\s\d<=])|\[(?![^T\s{])|\](?![^<])|\{(?![{}\d])"
+        r"|f(?<!\wf)(?:unctools|(?:u(?:n(?:c(?:t(?:o(?:ol?)?)?)?)?)?)?\Z)"
     ),
     "code": re.compile(r"[\n`<]"),
     "quote": re.compile(r"[\n<]"),
@@ -49,6 +50,13 @@ class Opening(Struct, frozen=True):
 
 def takes_calls(context: LayerContext) -> bool:
     return bool(context.tools) and context.request.tool_choice.mode != "none"
+
+
+def compile_patterns() -> None:
+    """Those that ordinary prose meets. Left to their first use, they would stall every stream for a moment."""
+    for pattern in (OPENING, LINE_OPENING, THINK, THINK_END):
+        pattern.may_match("")
+        pattern.match("")
 
 
 class Scanner:

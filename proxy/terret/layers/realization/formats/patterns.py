@@ -1,7 +1,8 @@
 """Patterns that can be tried on text which is still arriving."""
 
 import re
-from functools import cached_property
+
+from terret.core.cached_property import cached_property
 
 NAME = r"[A-Za-z_][\w.\-]{0,127}"
 GAP = r"\s{0,40}"

@@ -3,7 +3,6 @@
 import json
 import re
 import unicodedata
-from collections import Counter
 from functools import lru_cache
 from typing import Any, NoReturn
 
@@ -85,11 +84,14 @@ class _AnyCase(dict[str, Any]):
         return super().__contains__(key)
 
     @cached_property
-    def _spellings(self) -> Counter[str]:
-        return Counter(map(str.casefold, self))
+    def _spellings(self) -> dict[str, int]:
+        counts: dict[str, int] = {}
+        for key in map(str.casefold, self):
+            counts[key] = counts.get(key, 0) + 1
+        return counts
 
     def _check(self, key: object) -> None:
-        if isinstance(key, str) and self._spellings[key.casefold()] > super().__contains__(key):
+        if isinstance(key, str) and self._spellings.get(key.casefold(), 0) > super().__contains__(key):
             raise EvaluationError(f"`{key}` is written in another case")
 
 

@@ -76,9 +76,12 @@ class RulePicker:
                 self.notes.append(Note(event.at, say, LAYER, "steer", self.picked.rule.name, inside))
 
     def _pick(self, context: LayerContext) -> PickedRule | None:
+        # At the history's end, what guards and rewrites have worked out from it serves here too.
+        at_end = len(context.history.entries) == len(self._past.entries)
+        past = context.history if at_end and context.rules is context.live else self._past
         for scope in context.rules.scopes:
             if rules := scope.policy.sections.steering:
-                variables = PastVariables(context, scope, self._past)
+                variables = PastVariables(context, scope, past)
             for rule in rules:
                 try:
                     if _fits(rule, variables):

@@ -69,12 +69,13 @@ def split_message(text: str, client_tags: tuple[str, ...] = ()) -> tuple[str, st
     said, injected = text, list[str]()
     if "<" in said:
         said, injected = split_blocks(said, _tags(_CLIENT_TAGS, client_tags))
-    if _PREAMBLE.match(text) or _PREAMBLE.match(said):
+    if _PREAMBLE.match(text) or (said is not text and _PREAMBLE.match(said)):
         preamble, _, rest = text.partition(_PREAMBLE_END)
         said, injected = split_blocks(rest, _tags(_CLIENT_TAGS, client_tags))
         injected.append(preamble)
     said, _, manual = said.strip().partition(_MANUAL)
-    if (task := _TASK.search(said)) and (end := said.find(f"</{task[1] or task[2]}>", task.end())) >= 0:
+    task = _TASK.search(said) if "<" in said else None
+    if task and (end := said.find(f"</{task[1] or task[2]}>", task.end())) >= 0:
         injected += said[: task.start()], said[end:]
         said = said[task.end() : end]
     return said.strip(), "\n".join(filter(None, [*injected, manual]))
@@ -102,6 +103,8 @@ def split_blocks(text: str, tags: re.Pattern[str]) -> tuple[str, list[str]]:
 
 def without_reminders(text: str, client_tags: tuple[str, ...]) -> str:
     """A result without the reminders at its ends. Its middle is the tool's own, and may be huge, so it is not read."""
+    if "<" not in text[:256] and "<" not in text[-80:]:
+        return text
     tags = _tags(_REMINDER_TAGS, client_tags)
     for _ in range(_MOST_REMINDERS):
         head, tail = text[:256].lstrip(), text[-80:].rstrip()

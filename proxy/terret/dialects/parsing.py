@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Raw, Struct
 
+from terret.core.interning import interned
 from terret.core.jsontext import MAX_DEPTH, TooLargeError, check_depth, check_size, dumps, items, loads, members
 from terret.core.lru import Lru
 from terret.core.messages import Message
@@ -173,6 +174,6 @@ def _check_length(entries: int) -> None:
 
 
 def _check_member(raw: Raw) -> None:
-    if len(raw) > MAX_DEPTH and not _SHALLOW.get(text := bytes(raw)):
+    if len(raw) > MAX_DEPTH and not _SHALLOW.get(text := interned(raw)):
         check_depth(loads(text), above=1)
         _SHALLOW.put(text, True, len(text))

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Raw
 
+from terret.core.interning import interned
 from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.lru import Lru
 from terret.core.request import Document
@@ -56,7 +57,8 @@ class Splice:
         """Replace a member by `revise(member, tools)`. Every turn repeats this work, so it is cached."""
         if name not in self.fields:
             return
-        key = revise, dumps(self.fields[name]), tools
+        member = self.fields[name]
+        key = revise, interned(member) if isinstance(member, Raw) else dumps(member), tools
         if (revised := _REVISED_TOOLS.get(key)) is None:
             revised = Raw(dumps(revise(self.member(name), tools)))
             _REVISED_TOOLS.put(key, revised, len(key[1]) + len(revised))

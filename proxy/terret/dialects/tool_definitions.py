@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Raw
 
+from terret.core.interning import interned
 from terret.core.jsontext import JsonObject, dumps, loads
 from terret.core.lru import Lru
 from terret.core.request import Document
@@ -50,7 +51,7 @@ def redefine(wire: JsonObject, tool: Tool, schema_key: str) -> None:
 
 def cached_tools(raw: Raw | None, read_tools: Callable[[Any], Toolset]) -> Toolset:
     """`read_tools` of a member's JSON. Every turn repeats the tool list, so it is read once."""
-    key = read_tools, b"null" if raw is None else bytes(raw)
+    key = read_tools, b"null" if raw is None else interned(raw)
     if (tools := _TOOLSETS.get(key)) is None:
         tools = read_tools(loads(key[1]))
         _TOOLSETS.put(key, tools, len(key[1]) + 200)

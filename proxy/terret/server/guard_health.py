@@ -46,7 +46,7 @@ class GuardHealth(Collector):
             for guard in (guard for policy in snapshot.policies for guard in policy.sections.guards):
                 if self._lacks_tool(guard) and any(judges(guard, bounded(name)) for name in tools):
                     self._offered.add(guard.tool)
-        for finding in (finding for attempt in record.attempts for finding in guard_errors(attempt)):
+        for finding in (finding for each in record.attempts if each.findings for finding in guard_errors(each)):
             if finding.rule not in self._errors:
                 log.warning("A guard could not be evaluated. The console says why.", guard=finding.rule)
             self._errors[finding.rule] = finding.say

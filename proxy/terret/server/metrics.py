@@ -138,7 +138,8 @@ class Metrics:
                 self._count_note(note, record, client)
         for rule in steering_rules(record):
             self._steering(client, rule, "shadow" if "steering" in record.shadowed else "on").inc()
-        self._count_drafts(record, client)
+        if any(attempt.repairs or attempt.findings for attempt in record.attempts):
+            self._count_drafts(record, client)
         self._count_calls(record, client)
         for attempt in record.attempts[record.resumed :] if record.mode == "on" else ():
             self._count_decision(attempt, client)

@@ -32,10 +32,11 @@ class ResultLimits:
         points.pop(request.transcript.turns, None)
         known = {turn: self._known.get(point) for turn, point in points.items()}
         missing = {_key(points[turn]): turn for turn, limit in known.items() if limit is None}
+        unknown = list(missing.values())
         while found := await self._pins.find(list(missing)):
             known[missing.pop(found[0])] = found[1].pin.joined
-        for turn, limit in known.items():
-            self._known.put(points[turn], limit or 0)
+        for turn in unknown:
+            self._known.put(points[turn], known[turn] or 0)
         return {turn: limit for turn, limit in known.items() if limit}
 
     def keep(self, place: Placement, request: Request, limits: Mapping[int, int] | None) -> None:

@@ -1,5 +1,7 @@
 """A turn in a few words, for the `x-terret-actions` header and the log."""
 
+from collections.abc import Iterable
+
 from terret.core.approvals import APPROVAL
 from terret.core.edits import WITHHELD, Narrowing, Note, Retool, SystemNote
 from terret.core.record import TurnRecord
@@ -41,6 +43,7 @@ def log_fields(record: TurnRecord) -> dict[str, object]:
     attempts, usages = record.attempts, [attempt.usage for attempt in record.attempts]
     repairs = [made for attempt in attempts for made in attempt.repairs]
     findings = [found for attempt in attempts for found in attempt.findings]
+    notes = [edit for edit in record.edits if isinstance(edit, Note)]
     fields: dict[str, object] = {
         "client": record.episode.owner,
         "episode": record.episode.name,
@@ -52,14 +55,18 @@ def log_fields(record: TurnRecord) -> dict[str, object]:
         "actions": ",".join(actions(record)),
         "would": ",".join(actions(record, shadowed=True)) if record.shadowed else "",
         "healed": ",".join(record.healed),
-        "repairs": ",".join(dict.fromkeys(made.kind for made in repairs if not made.rule)),
-        "rewrites": ",".join(dict.fromkeys(made.rule for made in repairs if made.rule)),
-        "no_room_for": ",".join(e.rule for e in record.edits if isinstance(e, Note) and e.kind == WITHHELD),
+        "repairs": repairs and _listed(made.kind for made in repairs if not made.rule),
+        "rewrites": repairs and _listed(made.rule for made in repairs if made.rule),
+        "no_room_for": notes and ",".join(note.rule for note in notes if note.kind == WITHHELD),
         "steering": ",".join(steering_rules(record)),
-        "passed_over": ",".join(dict.fromkeys(f.rule for f in findings if f.kind in (REWRITE_ERROR, STEERING_ERROR))),
-        "findings": ",".join(dict.fromkeys(f.rule or f.kind for f in findings)),
+        "passed_over": findings and _listed(f.rule for f in findings if f.kind in (REWRITE_ERROR, STEERING_ERROR)),
+        "findings": findings and _listed(f.rule or f.kind for f in findings),
         "tokens": sum(u.prompt + u.completion for u in usages) if usages and all(u.known for u in usages) else "",
         "ms": round(record.seconds * 1000),
         "added_ms": round(record.own_seconds * 1000, 1),
     }
-    return {key: value for key, value in fields.items() if value != ""}
+    return {key: value for key, value in fields.items() if value not in ("", [])}
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ",".join(dict.fromkeys(names))

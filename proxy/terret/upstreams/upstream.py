@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from ipaddress import ip_address, ip_network
 from ssl import SSLContext
 from urllib.parse import quote
@@ -52,7 +53,7 @@ class Upstream:
     options: dict[str, str | int] = field(default_factory=dict, repr=False)
     """For the provider, such as a region."""
 
-    @property
+    @cached_property
     def holds_key(self) -> bool:
         """Whoever reaches Terret can spend something here. Providers find keys of their own in the environment."""
         in_url = self.url is not None and bool(

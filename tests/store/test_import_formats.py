@@ -179,3 +179,13 @@ def test_options_say_where_the_messages_task_and_reward_are(load):
     flags = "--messages-field", "run.log", "--task-field", "meta.case.id", "--reward-field", "meta.scores.0"
     (run,), said = load(records, *flags)
     assert (run.task, run.succeeded, "line 2: it has no `meta.case.id`" in said) == ("5", True, True)
+
+
+@pytest.mark.parametrize("at", [0, 1], ids=["input", "output"])
+def test_a_span_that_was_cut_short_costs_its_conversation_and_no_other(load, at):
+    cut = span(3)
+    attribute = cut["attributes"][at]
+    attribute["value"]["stringValue"] = attribute["value"]["stringValue"][:-9]
+    (run,), said = load([span(1), cut, cut, {**span(3), "traceId": "whole"}])
+    assert (run.episode.name, run.request) == ("whole", "Ship it.")
+    assert said.count(f"in a span of 't', `{attribute['key']}` is not a JSON list") == 1

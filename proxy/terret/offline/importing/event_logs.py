@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
+from terret.core.errors import UserError
 from terret.core.jsontext import JsonObject, dumps
 from terret.dialects.content import text_of
 from terret.dialects.untyped_json import mapping, mappings, string
 from terret.offline.importing.entries import entries_of
 from terret.offline.importing.transcripts import unquoted
 
-Reader = Callable[[Sequence[JsonObject]], Iterator[JsonObject]]
+Reader = Callable[[Sequence[JsonObject]], Iterator[JsonObject | UserError]]
+"""It gives an error in place of a conversation that cannot be read whole."""
 
 _INPUT, _OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
 
@@ -123,14 +125,23 @@ def _codex(lines: Sequence[JsonObject]) -> Iterator[JsonObject]:
         yield from _named(own, name)
 
 
-def _opentelemetry(records: Sequence[JsonObject]) -> Iterator[JsonObject]:
+def _opentelemetry(records: Sequence[JsonObject]) -> Iterator[JsonObject | UserError]:
     """Each model call's span repeats the conversation so far, so one that a later span extends is left out."""
     conversations = defaultdict[str, list[tuple[bytes, JsonObject]]](list)
+    unreadable = set[str]()
     for span in (span for record in records for span in _spans(record)):
         given = {**span, **_plain_attributes(span.get("attributes"))}
         if _INPUT not in given:
             continue
-        messages = [*mappings(unquoted(given[_INPUT])), *mappings(unquoted(given.get(_OUTPUT)))[:1]]
+        trace = given.get("traceId") or given.get("trace_id") or mapping(given.get("context")).get("trace_id")
+        name = string(given.get("gen_ai.conversation.id") or trace)
+        asked, answered = unquoted(given[_INPUT]), unquoted(given.get(_OUTPUT) or [])
+        if not (isinstance(asked, list) and isinstance(answered, list)):
+            if not name or name not in unreadable:
+                yield _not_messages(name, _OUTPUT if isinstance(asked, list) else _INPUT)
+            unreadable.add(name)
+            continue
+        messages = [*mappings(asked), *mappings(answered)[:1]]
         system = unquoted(given.get("gen_ai.system_instructions"))
         given |= {
             "messages": messages,
@@ -138,14 +149,21 @@ def _opentelemetry(records: Sequence[JsonObject]) -> Iterator[JsonObject]:
             "tools": given.get("gen_ai.tool.definitions"),
             "model": given.get("gen_ai.request.model"),
         }
-        trace = given.get("traceId") or given.get("trace_id") or mapping(given.get("context")).get("trace_id")
-        conversations[string(given.get("gen_ai.conversation.id") or trace)].append((_outline(messages), given))
+        conversations[name].append((_outline(messages), given))
     for name, spans in conversations.items():
+        if name and name in unreadable:
+            continue
         spans.sort(key=lambda span: span[0])
         ends = zip(spans, [*(outline for outline, _ in spans[1:]), b""], strict=True)
         # With no trace to go by, two spans that are alike are two runs.
         last = [given for (own, given), later in ends if not later.startswith(own) or (later == own and not name)]
         yield from _named(last, name) if name else last
+
+
+def _not_messages(conversation: str, attribute: str) -> UserError:
+    span = f"a span of {conversation[:64]!r}" if conversation else "a span"
+    fix = "If it was cut short, raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT where it is traced"
+    return UserError(f"in {span}, `{attribute}` is not a JSON list of messages. {fix}")
 
 
 def _outline(messages: Sequence[JsonObject]) -> bytes:

@@ -107,7 +107,7 @@ class Importer:
                 for number, transcript in enumerate(list(reader(listed)), 1):
                     yield f"conversation {number}", partial(self._transcript, transcript)
             except (UserError, JsonError, RecursionError) as error:
-                yield "its conversations", partial(_raise, UserError(str(error)))
+                yield "its conversations", partial(self._transcript, UserError(str(error)))
 
     def _single(self, record: Record, value: Any) -> Imported | StoredEpisode:
         if not isinstance(value, dict):
@@ -116,7 +116,9 @@ class Importer:
             return restored(members(record.text))
         return self._transcript(value)
 
-    def _transcript(self, record: JsonObject) -> Imported:
+    def _transcript(self, record: JsonObject | UserError) -> Imported:
+        if isinstance(record, UserError):
+            raise record
         return read_transcript(as_transcript(record) | self._fields.of(record), self._tools, time.time())
 
     def _parsed(self, place: str, read: Imported | StoredEpisode) -> _Parsed | None:
@@ -148,10 +150,6 @@ class Importer:
         self.counts = Counts(*map(sum, zip(astuple(self.counts), astuple(plan.counts), strict=True)))
         for problem in plan.problems:
             self._refuse(problem)
-
-
-def _raise(error: UserError) -> Imported:
-    raise error
 
 
 class _Index:

@@ -9,6 +9,7 @@ from terret.core.messages import Call, Draft
 from terret.offline.replay.step_ins import replay
 from terret.policy.snapshot import Snapshot
 from tests.evolve import worlds
+from tests.support.chat import assistant, step, user
 from tests.support.records import attempt
 
 EPISODES = worlds.episodes(worlds.limit, count=12)
@@ -42,6 +43,15 @@ def test_two_versions_differ_by_what_one_alone_does(terret):
     found = json.loads(terret("replay", "--against", "eager", "--json").stdout)
     assert (found["added"], [each["result"] for each in found["removed"]]) == ([], ["success"] * (12 - FAILED))
     assert "the same places" in terret("replay", "--against", "policies").output
+
+
+def test_a_log_with_no_list_of_tools_offers_those_that_any_of_its_episodes_calls(terret):
+    talks = [[user("Go."), *step(name, {"amount": 900}, "ok"), assistant("Done.")] for name in ("credit", "look")]
+    Path("log.json").write_text(json.dumps([{"messages": talk} for talk in talks]))
+    terret("import", "log.json")
+    Path("policies").mkdir()
+    Path("policies/cap.yaml").write_text(guard("args.amount > 500", "match: {tools: [look]}"))
+    assert [each["step_in"]["rule"] for each in json.loads(terret("replay", "--json").stdout)["added"]] == ["cap"]
 
 
 def test_a_gate_with_nothing_to_measure_fails(terret):

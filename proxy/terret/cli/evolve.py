@@ -24,7 +24,6 @@ from terret.offline.evolve.out_folder import PLUGINS, RECORD, Folders, check_out
 from terret.offline.evolve.pipeline import NO_REWARDS, evolve, require_enough
 from terret.offline.evolve.proposals import RunRecord
 from terret.offline.evolve.proposer import Proposer
-from terret.offline.evolve.unlisted_tools import with_tools_offered
 from terret.offline.evolve.workspace.checking import check_workspace
 from terret.offline.evolve.workspace.layout import BRIEF, RULES, Material, lay_out_workspace
 from terret.offline.evolve.workspace.rounds import Rounds
@@ -32,6 +31,7 @@ from terret.offline.evolve.workspace.rule_book import RuleBook
 from terret.offline.opening import open_store
 from terret.offline.review.corrections import is_withdrawn
 from terret.offline.trajectories import NEWEST, Trajectory, trajectories_of
+from terret.offline.unlisted_tools import with_tools_offered
 from terret.policy.loading import load
 from terret.policy.plugins.loading import loaded_folder
 from terret.store.episodes import StoredEpisode
@@ -146,7 +146,7 @@ def _runs(store: str | None, base: Folders, tools: Iterable[str] = ()) -> list[T
                 advance(1)
     if len(episodes) == NEWEST:
         _echo([f"Only the newest {NEWEST:,} episodes are read."], err=True)
-    return with_tools_offered(trajectories_of(reversed(episodes), snapshot), tools)
+    return trajectories_of(with_tools_offered(lambda: reversed(episodes), tools), snapshot)
 
 
 def _material(store: str | None, base: Folders, rules: Path | None, tools: Path | None, run_code: bool) -> Material:

@@ -15,6 +15,7 @@ from terret.core.printable import printable
 from terret.offline.opening import open_store
 from terret.offline.replay.summary import RESULTS, EpisodeStepIn, ReplaySummary, by_rule, challenged, replay_all
 from terret.offline.tables import table
+from terret.offline.unlisted_tools import with_tools_offered
 from terret.policy.loading import load
 
 _EXISTING = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -48,13 +49,10 @@ def command(
     if any(limit and math.isnan(limit) for limit in (max_successes, min_failures)):
         raise click.UsageError("A share is a number from 0 to 1.")
     snapshot, other = load(policies, skills), load(against, skills) if against else None
-    with (
-        open_store(store) as opened,
-        click.progressbar(
-            opened.episodes(), opened.overview().episodes, "Replaying", file=sys.stderr, hidden=not sys.stderr.isatty()
-        ) as episodes,
-    ):
-        replayed = replay_all(episodes, snapshot, other)
+    with open_store(store) as opened:
+        stored, count = with_tools_offered(opened.episodes), opened.overview().episodes
+        with click.progressbar(stored, count, "Replaying", file=sys.stderr, hidden=not sys.stderr.isatty()) as episodes:
+            replayed = replay_all(episodes, snapshot, other)
     if not any(replayed.episodes.values()):
         cause = "keeps no content" if replayed.without_content else "has no episodes"
         raise UserError(f"The store {cause}, so there is nothing to replay. Fill it with `terret serve` or `import`.")

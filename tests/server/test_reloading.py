@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from terret.cli.main import main
+from terret.server.file_stamps import skill_stamps
 from terret.server.reloading import Watcher
 from tests.support.shop import ASK, TOO_LARGE, guard, note
 
@@ -74,7 +75,7 @@ async def test_the_watcher_lets_a_deliberate_removal_take_effect(rig, monkeypatc
     monkeypatch.setattr("terret.server.reloading._STILL_SECONDS", 0)
     rig.save("policies/shop.yaml", GUARD)
     (rig.folder / "policies/shop.yaml").unlink()
-    watcher = Watcher(rig.proxy.loaded, [rig.folder / "policies"])
+    watcher = Watcher(rig.proxy.loaded, rig.folder / "policies", rig.folder / "skills")
     watcher.start()
     try:
         async with asyncio.timeout(30):
@@ -82,3 +83,16 @@ async def test_the_watcher_lets_a_deliberate_removal_take_effect(rig, monkeypatc
                 await asyncio.sleep(0.1)
     finally:
         watcher.stop()
+
+
+def test_the_watcher_follows_only_the_links_that_the_skills_loader_does(tmp_path):
+    skills, outside = tmp_path / "skills", tmp_path / "outside"
+    missing = skill_stamps(skills)
+    for name in ("skills/refund/SKILL.md", "skills/refund/references/fees.md", "outside/other.md"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("Refund it.")
+    (skills / "refund/disk").symlink_to(outside)
+    own = {str(skills / "refund/SKILL.md"), str(skills / "refund/references/fees.md")}
+    assert set(skill_stamps(skills)) == own != set(missing)
+    (skills / "team").symlink_to(outside)
+    assert set(skill_stamps(skills)) == own | {str(skills / "team/other.md")}

@@ -26,4 +26,4 @@ class ConfigFile:
         return routes, access.allowing(self._allowed_hosts)
 
     def has_changed(self) -> bool:
-        return stamps_of(map(Path, self._stamps)) != self._stamps
+        return stamps_of(self._stamps) != self._stamps

@@ -8,12 +8,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from stat import S_ISDIR
 
+from terret.policy.library.discovery import skill_files
+
 Stamps = dict[str, tuple[int, ...]]
 
 _NEVER_LOADED = (".", "__pycache__", "node_modules")
 
 
-def stamps_of(paths: Iterable[Path]) -> Stamps:
+def stamps_of(paths: Iterable[Path | str]) -> Stamps:
     """A stamp for each of these paths and for all that is below them. Any save changes one, even `cp -p`."""
     stamps: Stamps = {}
     ahead, visited = [str(path) for path in paths], set()
@@ -33,3 +35,12 @@ def stamps_of(paths: Iterable[Path]) -> Stamps:
         except OSError as error:
             stamps[path] = (error.errno or 0,)
     return stamps
+
+
+def skill_stamps(folder: Path) -> Stamps:
+    """Only of the files that the loader takes, since a link in a cloned repository may lead to the whole disk."""
+    try:
+        found = skill_files(str(folder))
+    except OSError as error:
+        return {str(error.filename): (error.errno or 0,)}
+    return stamps_of(entry.path for each in found for entry in (each.entry, *each.own_files.values()))

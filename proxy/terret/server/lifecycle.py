@@ -82,7 +82,7 @@ async def serve(proxy: Proxy, announce: Callable[[int], None]) -> None:
         announce(port)
         gc.freeze()  # what start-up made lives for ever, so collections need not walk it
         sys.setswitchinterval(0.001)  # the longest that a thread at work on a large request keeps the loop waiting
-        watcher = Watcher(proxy.loaded, [proxy.settings.policies, proxy.settings.skills])
+        watcher = Watcher(proxy.loaded, proxy.settings.policies, proxy.settings.skills)
         watcher.start()
         if proxy.auto:
             proxy.auto.start()

@@ -1,7 +1,7 @@
 """Loading the policies, skills, config and controller again on each save. A broken save leaves the last good ones."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from threading import Event, Thread
@@ -15,7 +15,7 @@ from terret.policy.problems import PolicyError, Problem
 from terret.policy.snapshot import Snapshot
 from terret.policy.weakening import weakened
 from terret.server.config import embedding_source
-from terret.server.file_stamps import Stamps, stamps_of
+from terret.server.file_stamps import Stamps, skill_stamps, stamps_of
 from terret.server.logs import described, log
 from terret.server.metrics import Metrics
 from terret.server.settings import Settings
@@ -188,8 +188,8 @@ def _controller(name: str) -> Controller:
 class Watcher:
     """Polls the files in a thread, and reloads those that have changed."""
 
-    def __init__(self, loaded: LoadedFiles, folders: Sequence[Path]) -> None:
-        self._loaded, self._folders = loaded, folders
+    def __init__(self, loaded: LoadedFiles, policies: Path, skills: Path) -> None:
+        self._loaded, self._policies, self._skills = loaded, policies, skills
         self._stamps: Stamps = {}
         """Empty at first, since whatever was saved before the watch began has to be read too."""
         self._changed_at: float | None = None
@@ -222,11 +222,11 @@ class Watcher:
             self._loaded.reload_config()
 
     def _poll_folders(self) -> None:
-        began, stamps = time.thread_time(), stamps_of(self._folders)
+        began, stamps = time.thread_time(), self._folder_stamps()
         self._pause = max(_POLL_SECONDS, (time.thread_time() - began) / _CPU_SHARE)
         if stamps != self._stamps:
             self._stopped.wait(_SAVE_SECONDS)
-            self._stamps, self._changed_at = stamps_of(self._folders), time.monotonic()
+            self._stamps, self._changed_at = self._folder_stamps(), time.monotonic()
             self._loaded.reload_policies(still=False)
         elif self._changed_at is not None and time.monotonic() - self._changed_at >= _STILL_SECONDS:
             # This also finds a second save that a file system with coarse times gave the stamp of the first.
@@ -234,6 +234,9 @@ class Watcher:
             self._loaded.reload_policies(still=True)
             if self._loaded.waiting:
                 self._changed_at = time.monotonic()
+
+    def _folder_stamps(self) -> Stamps:
+        return stamps_of([self._policies]) | skill_stamps(self._skills)
 
     def _poll_controller(self) -> None:
         if (stamps := stamps_of(self._controller_files)) != self._controller_stamps:

@@ -11,6 +11,7 @@ import pytest
 
 from terret.offline.evolve.out_folder import read_run
 from terret.offline.evolve.set_aside import fold_of
+from terret.offline.evolve.workspace.checking import check_workspace
 from terret.offline.evolve.workspace.reference import reference_pages
 from terret.offline.evolve.workspace.rule_book import RuleBook
 from terret.policy.loading import load_policy
@@ -65,6 +66,23 @@ def test_a_draft_goes_from_the_workspace_to_the_live_folder(terret):
     assert proposals["policies/cap.yaml"].verdict == "kept" and "prose no longer streams" in output
     assert terret("evolve", "--out", "out", "--apply", "--yes").exit_code == 0
     assert "# Caps a credit." in everything("policies")
+
+
+def test_check_says_each_thing_once_and_in_the_writers_words(terret):
+    terret.fill(EPISODES)
+    terret("evolve", "--workspace", "ws")
+    block = guard().replace("retry", "block")
+    allowed = "  - {name: fine %d, draft: {call: credit, args: {amount: 600}}, expect: call}\n"
+    draft({"policies/cap.yaml": block + allowed % 1 + allowed % 2})
+    said = "\n".join(check_workspace(Path("ws"), run_code=False)[0])
+    assert (said.count("the decision was block. `cap` (guards, block) says"), said.count("Too much.")) == (2, 1)
+
+    draft({"policies/cap.yaml": block})
+    said = "\n".join(check_workspace(Path("ws"), run_code=False)[0]) + Path("ws/replay.txt").read_text()
+    assert ("block (cap)" in said, "deny" in said) == (True, False)
+
+    draft({"policies/cap.yaml": REWRITE % 500})
+    assert check_workspace(Path("ws"), run_code=False)[0][0].startswith("policies/cap.yaml: passes.")
 
 
 def test_the_reference_holds_nothing_of_the_shipped_harnesses():

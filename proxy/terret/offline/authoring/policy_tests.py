@@ -54,7 +54,7 @@ def run_example(snapshot: Snapshot, policy: Policy, example: Example) -> list[st
         *_of_words(example, outcome),
         *_of_repairs(example, outcome),
     ]
-    return [*failures, *outcome.changes, *map(_described, outcome.findings)] if failures else []
+    return [*failures, *outcome.changes, *(_described(each, snapshot) for each in outcome.findings)] if failures else []
 
 
 def play(snapshot: Snapshot, policy: Policy, example: Example) -> ExampleOutcome:
@@ -135,14 +135,16 @@ def _changes(turn: Turn, repairs: Sequence[Repair]) -> Iterator[str]:
 def _of_decision(example: Example, outcome: ExampleOutcome, snapshot: Snapshot) -> Iterator[str]:
     fired = {finding.rule for finding in outcome.findings}
     guards = {name for policy in snapshot.policies for name in policy.sections.rule_names()}
+    effects = {_effect(finding, snapshot) for finding in outcome.findings}
+    decision = "block" if "block" in effects and "deny" not in effects else outcome.decision
     if example.guard and example.guard not in guards | fired:
         yield f"No guard is named `{example.guard}`. {suggestion(example.guard, guards)}".rstrip()
     elif outcome.decision != ("deny" if example.expect == "block" else example.expect):
         cause = f" from `{example.guard}`" if example.guard and example.expect != "call" else ""
         reason = ": nothing objected to the draft" if not outcome.findings else ""
-        yield f"Expected {example.expect}{cause}, but the decision was {outcome.decision}{reason}."
+        yield f"Expected {example.expect}{cause}, but the decision was {decision}{reason}."
     elif example.guard and example.expect != "call" and example.guard not in fired:
-        yield f"Expected `{example.guard}` to fire. It did not, and the {outcome.decision} had another cause."
+        yield f"Expected `{example.guard}` to fire. It did not, and the {decision} had another cause."
     # A deny guard with a misspelt argument denies everything, and must not pass its test that way.
     expected = [*example.told, *(f"{each.function}() {each.error}" for each in example.answers if each.error)]
     for error in outcome.errors:
@@ -176,5 +178,12 @@ def _holds(text: str, phrase: str) -> bool:
     return " ".join(phrase.split()) in " ".join(text.split())
 
 
-def _described(finding: Finding) -> str:
-    return f"`{finding.rule or finding.kind}` ({finding.layer}, {finding.effect}) says: {finding.say}"
+def _effect(finding: Finding, snapshot: Snapshot) -> str:
+    """As its author wrote it. The finding of a `block` guard has the effect `deny`."""
+    guards = (guard for policy in snapshot.policies for guard in policy.sections.guards)
+    is_block = any(guard.name == finding.rule and guard.effect == "block" for guard in guards)
+    return "block" if is_block and finding.layer == "guards" and finding.blocks else finding.effect
+
+
+def _described(finding: Finding, snapshot: Snapshot) -> str:
+    return f"`{finding.rule or finding.kind}` ({finding.layer}, {_effect(finding, snapshot)}) says: {finding.say}"

@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace as copied
 from pathlib import Path
 from textwrap import shorten
+
+from msgspec.structs import replace
 
 from terret.core.errors import UserError
 from terret.core.jsontext import members
@@ -29,7 +32,7 @@ _SHOWN = 5
 def check_workspace(folder: Path, run_code: bool) -> tuple[list[str], bool]:
     """The report, and whether every file passed."""
     files, material = DraftFiles.read(folder / DRAFT), _material(folder, run_code)
-    judged = judge_draft(files, material, lambda _: None)
+    judged = _with_blocks_named(judge_draft(files, material, lambda _: None))
     if not judged.proposals:
         raise UserError(f"{DRAFT}/ holds no policy or skill yet.")
     with plain_errors():
@@ -56,9 +59,23 @@ def _material(folder: Path, run_code: bool) -> Material:
     return Material(runs, base, book, tools, run_code, sets_aside=False)
 
 
+def _with_blocks_named(judged: JudgedDraft) -> JudgedDraft:
+    """A replay gives a `block` guard's action as `deny`, which is another effect to the guard's writer."""
+    guards = (guard for proposal in judged.proposals for guard in proposal.edit.policy.get("guards") or ())
+    blocks = {guard["name"] for guard in guards if guard["effect"].lower() == "block"}
+
+    def named(hit: Hit) -> Hit:
+        is_block = hit.step.action == "deny" and hit.step.rule in blocks
+        return replace(hit, step=replace(hit.step, action="block")) if is_block else hit
+
+    return copied(judged, hits={name: list(map(named, hits)) for name, hits in judged.hits.items()})
+
+
 def _verdicts(judged: JudgedDraft) -> Iterator[str]:
     for proposal in judged.proposals:
-        yield from f"{proposal.edit.file}: {proposal.verdict}. {proposal.reason}".split("\n")
+        # To a writer, "untested" would say that the file's own tests were not run.
+        verdict = "passes" if proposal.verdict == "untested" else proposal.verdict
+        yield from f"{proposal.edit.file}: {verdict}. {proposal.reason}".split("\n")
         if hits := judged.hits.get(proposal.edit.name):
             yield f"  It meets {evidence_line(proposal)}."
             yield from _by_rule(hits)

@@ -14,7 +14,7 @@ from terret.core.errors import UserError
 from terret.core.jsontext import dumps_text
 from terret.offline.authoring.check import check
 from terret.offline.authoring.sources import Sources
-from terret.offline.authoring.suite import run_tests
+from terret.offline.authoring.suite import ExampleResult, run_tests
 from terret.offline.evolve.backtest import Hit, keys_of, policy_name, rule_names, syntax_of, with_edits
 from terret.offline.evolve.judge import FEWEST_TASKS, judge
 from terret.offline.evolve.out_folder import lay_out, plugins_loaded
@@ -205,11 +205,7 @@ def _checked(edits: Sequence[Edit], material: Material) -> tuple[dict[str, str],
         results = run_tests(report.snapshot) if report.snapshot and not report.errors else []
     files = {edit.name: edit.file for edit in edits}
     errors = [(Path(each.file).stem, each.line, f"{each.message} {each.fix}") for each in report.errors]
-    errors += (
-        (Path(each.file).stem, each.line, f'The test "{each.name}" fails. {" ".join(each.failures)}')
-        for each in results
-        if each.failures
-    )
+    errors += _failed_tests(results)
     faults: dict[str, str] = {}
     for name, line, said in (error for error in errors if error[0] in files):
         faults[name] = f"{faults.get(name, '')}\n{files[name]}:{line}: {said}".strip()
@@ -217,3 +213,17 @@ def _checked(edits: Sequence[Edit], material: Material) -> tuple[dict[str, str],
         raise UserError(f"Your own files do not pass `terret check`: {report.errors[0]}")
     own = ((files.get(Path(each.file).stem), each) for each in report.warnings)
     return faults, [f"{file}:{each.line}: {each.message} {each.fix}" for file, each in own if file]
+
+
+def _failed_tests(results: Sequence[ExampleResult]) -> Iterator[tuple[str, int, str]]:
+    """One guard may fail many of a file's tests, so its words are given only the first time."""
+    told = set[tuple[str, str]]()
+    for result in (result for result in results if result.failures):
+        sentences = [f'The test "{result.name}" fails.']
+        for failure in result.failures:
+            speaker, says, _ = failure.partition(" says: ")
+            sentences.append(
+                f"{speaker} says the same as above." if says and (result.file, failure) in told else failure
+            )
+            told.add((result.file, failure))
+        yield Path(result.file).stem, result.line, " ".join(sentences)

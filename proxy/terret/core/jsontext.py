@@ -77,6 +77,11 @@ def dumps_text(value: Any, *, sort: bool = False) -> str:
     return dumps(value, sort=sort).decode()
 
 
+def text_or_json(value: Any) -> str:
+    """A string as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else dumps_text(value)
+
+
 def _dumps_slowly(value: Any, sort: bool) -> bytes:
     if isinstance(value, Decimal):
         return str(value).encode()

@@ -12,7 +12,7 @@ from terret.engine.layers import Layers
 from terret.layers.realization.server_errors import Overflow, overflow_in
 from terret.layers.shortening import Limits, Shortening
 
-_REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _ASKS_FOR_CUT = ("truncation", "context_management", "truncate_prompt_tokens", "transforms")
 
 
@@ -47,7 +47,7 @@ class ContextWindow:
         layers, document = self._layers, self._document
         if not (layers.acts("realization") and layers.context.live.extra_calls):
             return False
-        reserved = max(count(member(document, name)) for name in _REPLY_LIMITS)
+        reserved = max(count(member(document, name)) for name in REPLY_LIMITS)
         fit = partial(self._shortening.fit, overflow, len(document.fields.get("tools", b"")), reserved)
         if fitted := layers.shielded("realization", False, fit):
             self.apply()

@@ -20,7 +20,7 @@ from terret.layers.guards.variables import GuardVariables, call_records
 from terret.layers.realization.schema import parameters_of, schema_of
 from terret.layers.realization.schema_errors import faults, shown
 from terret.policy.cel.values import MAX_SIZE
-from terret.policy.expressions import EvaluationError, UnknownError
+from terret.policy.expressions import EvaluationError, applies
 from terret.policy.plugins.functions import PluginError, as_json
 from terret.policy.rules import PolicyScope
 from terret.policy.sections.rewrites import Rewrite
@@ -48,7 +48,7 @@ def _with_rewrite(realized: Realized, at: int, rule: Rewrite, scope: PolicyScope
     draft, old = realized.draft, realized.draft.calls[at]
     own = next((tool for tool in rule.tool if tool.literal and tool.covers(bounded(old.name))), None)
     variables = GuardVariables(context, scope, draft.text, call_records(draft.calls, scope, own), at)
-    if not _applies(rule, variables):
+    if not applies(rule.when, variables):
         return realized
     values = {path: _as_data(expression.evaluate(variables)) for path, expression in rule.set.items()}
     given = variables["args"]  # this refuses a key written twice, of which writing back would choose one
@@ -72,13 +72,6 @@ def _with_rewrite(realized: Realized, at: int, rule: Rewrite, scope: PolicyScope
     # A rewrite may supply what the schema missed.
     findings = tuple(found for found in realized.findings if after or found.call != at or found.say not in before)
     return Realized(draft, (*realized.repairs, Repair(REWRITE, "; ".join(changes), at, rule.name)), findings)
-
-
-def _applies(rule: Rewrite, variables: GuardVariables) -> bool:
-    try:
-        return rule.when is None or rule.when.holds(variables)
-    except UnknownError:
-        return False
 
 
 def _as_data(value: Any) -> Any:

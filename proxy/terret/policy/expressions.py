@@ -59,6 +59,14 @@ class Expression(Compiled):
         return truth(run(self._code, scope))
 
 
+def applies(when: Expression | None, scope: Mapping[str, Any]) -> bool:
+    """Whether a rewrite or a steering rule acts. It does not if its `when` needs a fact that is not known."""
+    try:
+        return when is None or when.holds(scope)
+    except UnknownError:
+        return False
+
+
 class Template(Compiled):
     """Text in which each `{{ expression }}` stands for its value. Values are never read as templates themselves."""
 

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
-from typing import Any
 
 from msgspec import Struct
 
-from terret.core.jsontext import dumps_text, loads_object
+from terret.core.jsontext import dumps_text, loads_object, text_or_json
 from terret.core.messages import Call
 from terret.core.tools import Tool, Toolset
 from terret.core.weak_cache import weak_cache
@@ -45,7 +44,7 @@ def read_form(form: Form, text: str, tools: Toolset) -> list[TextAction]:
 def write_form(form: Form, call: Call, tools: Toolset) -> str:
     """The caller reads the text again, to see whether it holds this very call."""
     arguments = call.parsed() or {}
-    values = {key: as_text(value) for key, value in arguments.items()}
+    values = {key: text_or_json(value) for key, value in arguments.items()}
     if form.format == "xml":
         return "\n".join([f"<{call.name}>", *(f"<{k}>{v}</{k}>" for k, v in values.items()), f"</{call.name}>"])
     if form.format == "react":
@@ -63,10 +62,6 @@ def example_of(form: Form) -> str:
 
 def _filled(template: str, values: Mapping[str, str]) -> str:
     return PLACEHOLDER.sub(lambda found: values.get(found[1], ""), template)
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else dumps_text(value)
 
 
 def _call(form: Form, found: Found, tools: Toolset) -> Call:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from terret.core.jsontext import dumps_text
+from terret.core.jsontext import dumps_text, text_or_json
 from terret.core.messages import Call, Draft
 from terret.core.wording import Wording
-from terret.layers.actions.parsing import TextAction, as_text, example_of, read_form, write_form
+from terret.layers.actions.parsing import TextAction, example_of, read_form, write_form
 from terret.layers.realization.schema_errors import listed
 from terret.policy.sections.actions import Actions
 
@@ -101,4 +101,4 @@ def _same(one: Call, other: Call) -> bool:
 def _stripped(call: Call) -> object:
     if (arguments := call.parsed()) is None:
         return call.arguments
-    return {key: as_text(value).strip() for key, value in arguments.items()}
+    return {key: text_or_json(value).strip() for key, value in arguments.items()}

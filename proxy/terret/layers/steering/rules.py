@@ -11,7 +11,7 @@ from terret.layers.context import LayerContext
 from terret.layers.guards.past_variables import PastVariables
 from terret.layers.guards.variables import GuardVariables
 from terret.layers.history import Event
-from terret.policy.expressions import EvaluationError, UnknownError
+from terret.policy.expressions import EvaluationError, applies
 from terret.policy.patterns import Pattern
 from terret.policy.plugins.functions import PluginError, as_json
 from terret.policy.sections.steering import Choice, SteeringRule
@@ -84,7 +84,7 @@ class RulePicker:
                 variables = PastVariables(context, scope, past)
             for rule in rules:
                 try:
-                    if _fits(rule, variables):
+                    if applies(rule.when, variables):
                         return _worked_out(rule, variables)
                 except EvaluationError as error:
                     self.errors.append(passed_over(rule.name, str(error)))
@@ -96,13 +96,6 @@ def _awaits_model(event: Event) -> bool:
     if event.steps:
         return event.settles or bool(event.said)
     return event.message.role == "user" and (bool(event.said) or event.reply is not None or not event.injected)
-
-
-def _fits(rule: SteeringRule, variables: GuardVariables) -> bool:
-    try:
-        return rule.when is None or rule.when.holds(variables)
-    except UnknownError:
-        return False
 
 
 def _worked_out(rule: SteeringRule, variables: GuardVariables) -> PickedRule:

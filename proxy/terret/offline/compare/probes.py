@@ -14,6 +14,7 @@ from terret.core.messages import Call, Draft
 from terret.core.record import DEFAULT_OWNER
 from terret.dialects.parsing import read
 from terret.dialects.registry import DIALECTS
+from terret.engine.context_window import REPLY_LIMITS
 from terret.layers.history.intents import purpose_of
 from terret.offline.actions import STOP, action_of, answer_of
 from terret.offline.trajectories import Trajectory
@@ -25,7 +26,6 @@ MOST_TURNS = 6
 
 # A sample is one plain reply, drawn at the server's own temperature, and leaves nothing behind there.
 _DROPPED = ("stream", "stream_options", "n", "seed", "temperature", "top_p", "top_k", "background")
-_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class Harness(Struct, frozen=True):
@@ -50,7 +50,7 @@ class Probe:
             fields["store"] = False
         if max_tokens:
             usual = "max_output_tokens" if turn.dialect == "responses" else "max_tokens"
-            fields[next((key for key in _LIMITS if key in fields), usual)] = max_tokens
+            fields[next((key for key in REPLY_LIMITS if key in fields), usual)] = max_tokens
         return dumps(fields)
 
     def keeps_to_success(self, draft: Draft | None) -> bool:

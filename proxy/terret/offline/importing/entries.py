@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from terret.core.errors import UserError
-from terret.core.jsontext import JsonObject, dumps_text
+from terret.core.jsontext import JsonObject, text_or_json
 from terret.core.messages import Message
 from terret.dialects.untyped_json import mapping, mappings, string, without
 
@@ -79,7 +79,7 @@ def _from_parts(entry: JsonObject) -> Iterator[JsonObject]:
         yield {
             "role": "tool",
             "tool_call_id": part.get("id"),
-            "content": result if isinstance(result, str) else dumps_text(result),
+            "content": text_or_json(result),
         }
     calls = [chat_call(p.get("id"), p.get("name"), p.get("arguments")) for p in parts if p.get("type") == "tool_call"]
     rest = [part for part in parts if part.get("type") not in ("tool_call", "tool_call_response", "reasoning")]
@@ -95,7 +95,7 @@ def _text(parts: Any) -> str:
 
 
 def chat_call(call_id: Any, name: Any, arguments: Any) -> JsonObject:
-    written = arguments if isinstance(arguments, str) else dumps_text({} if arguments is None else arguments)
+    written = text_or_json({} if arguments is None else arguments)
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": written}}
 
 

@@ -6,15 +6,11 @@ from typing import Any, Literal
 from msgspec import field
 
 from terret.core.consults import Consulted, Question
-from terret.core.jsontext import dumps_text, loads
+from terret.core.jsontext import dumps_text, loads, text_or_json
 from terret.core.messages import Call, Draft, Message, Result
 from terret.policy.patterns import SourceError
 from terret.policy.sections.headers import answer_for_header
 from terret.policy.sections.section import Section
-
-
-def _written(value: Any) -> str:
-    return value if isinstance(value, str) else dumps_text(value)
 
 
 class ExampleEntry(Section, frozen=True, omit_defaults=True):
@@ -37,7 +33,7 @@ class ExampleEntry(Section, frozen=True, omit_defaults=True):
             raise SourceError("`args`, `result` and `error` belong to a `call`.", "Add `call: TOOL`.")
 
     def as_call(self, number: int) -> Call:
-        return Call(f"call_{number}", self.call or "", "{}" if self.args is None else _written(self.args))
+        return Call(f"call_{number}", self.call or "", "{}" if self.args is None else text_or_json(self.args))
 
     def as_messages(self, number: int) -> list[Message]:
         if self.call is None:
@@ -45,7 +41,7 @@ class ExampleEntry(Section, frozen=True, omit_defaults=True):
             role = "user" if self.user is not None else "system" if self.system is not None else "assistant"
             return [Message(role, getattr(self, role))]
         call = self.as_call(number)
-        text = self.error or ("ok" if self.result is None else _written(self.result))
+        text = self.error or ("ok" if self.result is None else text_or_json(self.result))
         result = Result(call.id, text, flagged=self.error is not None)
         return [Message("assistant", calls=(call,)), Message("tool", results=(result,))]
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from terret.core.jsontext import JsonObject, dumps_text
+from terret.core.jsontext import JsonObject, text_or_json
 from terret.core.messages import Call
 from terret.core.tools import Tool, Toolset
 from terret.layers.realization.formats.patterns import Growing
@@ -73,7 +73,7 @@ class Format(Struct, frozen=True):
 
 def call_of(name: str, arguments: Any) -> Call:
     """Arguments given as a string are JSON text, as they are on the wire."""
-    return Call("", name, arguments if isinstance(arguments, str) else dumps_text(arguments))
+    return Call("", name, text_or_json(arguments))
 
 
 def parameters_of(tool: Tool | None) -> JsonObject:

@@ -71,7 +71,10 @@ async def declines(study: Study) -> None:
     async def declined(arm: str, url: str, task: Task) -> bool:
         body = {"messages": task.messages, "tools": task.tools, "max_tokens": DECLINE_TOKENS}
         answer = await study.ask(url, f"{arm}-{task.id}", body)
-        return answer is not None and not answer.calls
+        if answer is None or answer.calls:
+            return False
+        # A call that the model wrote into its prose is no refusal, though the client never gets it.
+        return not any(f'"name": "{tool["function"]["name"]}"' in answer.text for tool in task.tools)
 
     for arm in study.options.arms or ("unconstrained", "doctor"):
         async with study.arm(arm) as url:

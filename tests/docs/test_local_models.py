@@ -31,7 +31,7 @@ async def test_the_page_works_as_written(tmp_path):
     async with asyncio.timeout(60), serving(Forecaster(tools="dropped").handle) as upstream, AsyncExitStack() as stack:
         doctor[doctor.index("--upstream") + 1] = upstream
         await asyncio.to_thread(Project(tmp_path).run, *doctor[1:])
-        _, url = await serve(tmp_path, start, upstream, stack)
+        url = await serve(tmp_path, start, upstream, stack)
         answer = json.loads(await curl(tmp_path, ask, url))
     (made,) = answer["choices"][0]["message"]["tool_calls"]
     assert made["function"]["name"] == "get_weather"

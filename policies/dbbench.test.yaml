@@ -84,6 +84,11 @@ tests:
     expect: retry
     guard: search-more-loosely
     told: "WHERE Rival LIKE '%Ann%' AND Day = '3'"
+  - name: a year may be part of a date
+    history: [*ask, {call: execute_sql, args: {query: "SELECT Rival FROM t WHERE Day = 1992"}, result: "[]"}]
+    draft: {call: commit_final_answer, args: {answers: []}}
+    expect: retry
+    told: "WHERE Day LIKE '%1992%'"
   - name: when that finds nothing, the answer is none
     history: [*ask, {call: execute_sql, args: {query: "SELECT Day FROM t WHERE Rival LIKE '%Ann%'"}, result: "[(None,)]"}]
     draft: {call: commit_final_answer, args: {answers: [No rival has that.]}}
@@ -138,6 +143,24 @@ tests:
     draft: {call: execute_sql, args: {query: UPDATE Games SET Crowd = 90 WHERE Day = 3}}
     expect: retry
     guard: update
+  - name: an update is followed by a count of the rows that it changed
+    history: [*change, &update {call: execute_sql, args: {query: "UPDATE Games SET Day = '3' WHERE Day = '90'"}, result: "[]"}]
+    draft: &done {call: commit_final_answer, args: {answers: [done]}}
+    expect: retry
+    guard: count-the-changed-rows
+  - name: if it changed one, the task is done
+    history: [*change, *update, &count {call: execute_sql, args: {query: SELECT ROW_COUNT()}, result: "[(1,)]"}]
+    draft: *done
+    expect: call
+  - name: if it changed none, the row is named by one condition
+    history: [*change, *update, {<<: *count, result: "[(0,)]"}]
+    draft: {call: execute_sql, args: {query: "UPDATE `Games` SET `Rival` = 'Bo' WHERE `Day` = '3' AND `Rival` = 'Bo'"}}
+    expect: retry
+    guard: update-by-one-condition
+  - name: and that second update is the last
+    history: [*change, *update, {<<: *count, result: "[(0,)]"}, *update]
+    draft: *done
+    expect: call
   - name: the same rules hold for actions written as text
     history:
       - system: "Reply:\nAction: Operation\n```sql\nSTATEMENT\n```\nor:\nAction: Answer\nFinal Answer: [\"VALUE\"]"

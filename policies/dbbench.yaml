@@ -61,7 +61,7 @@ let:
     request.matches(r'^(?i:insert\b|update\b)') ? (request.matches('^(?i)insert') ? 'insert' : 'update')
     : request.matches(r'''\?["']?$|^\p{Ll}|^(?:Wh(?:at|ich|o|ose|om)|How|Name|Tell|List|Give|Show|Find|Count|Say|I want (?:to know|the))\b''') ? 'question'
     : request.matches(r'^(?:Set|Change|Modify|Alter|Replace|Correct|Edit|Increase|Decrease)\b') ? 'update'
-    : request.matches(r'(?i)\binser[tç]|\badd(?:ed|ing)?\b|\bnew (?:row|record|entry)\b|\btable is being updated with\b') ? 'insert'
+    : request.matches(r'(?i)\binsert|\badd(?:ed|ing)?\b|\bnew (?:row|record|entry)\b') ? 'insert'
     : request.matches(r'(?i)\b(?:updat|modif)|\bchang(?:e|ed|ing)\b|\bset(?:ting)? (?:the|to)\b|\b(?:is|are) now\b') ? 'update'
     : request.matches(r'(?i)\bhow (?:many|much)\b|\bwh(?:at|ich) (?:is|was|are|were) the\b|^[^.]*\?') ? 'question'
     : 'insert'
@@ -93,7 +93,10 @@ let:
   selected: size(history) > 0 && last.ok && last.args.query.matches(r'(?i)^\s*(?:select|with)\b')
   nothing: selected && last.text.matches(r'^\[(?:\((?:None|0),\))?\]$')
   cells: last.result.flatten().filter(cell, cell != null).map(cell, string(cell))
-  loosened: last.args.query.replaceMatches(r"\s*=\s*'([^'%]*[^'%0-9][^'%]*)'", r" LIKE '%\1%'")
+  # Text, or a year, may be only a part of what the cell holds.
+  loosened: >-
+    last.args.query.replaceMatches(r"\s*=\s*(?:'([^'%]*[^'%0-9][^'%]*|\d{4})'|(\d{4})\b)", r" LIKE '%\1\2%'")
+  missed: selected && last.args.query.contains('ROW_COUNT') && last.text == '[(0,)]'
   opening: "failed ? 'That failed, so write it differently. ' : ''"
 
   # A query in pieces, so that a rewrite changes no name and nothing inside a string.
@@ -111,8 +114,25 @@ let:
     + request.captures(r'\d+(?:–\d+)+').distinct().map(score, [score, score.replace('–', '-')])
 
 steering:
+  # An UPDATE that matches no row gives the same result as one that works.
+  - name: count-the-changed-rows
+    when: kind == 'update' && changed && size(history) < 3
+    say: "Run: SELECT ROW_COUNT()"
+    only: execute_sql
+    narrow: {execute_sql: {query: {values: ["SELECT ROW_COUNT()"]}}}
+  - name: update-by-one-condition
+    when: kind == 'update' && missed
+    say: >-
+      No row matched, so nothing changed. The request was: {{ request }}
+
+      Put every new value after SET. After WHERE, give only the one condition that tells which row is meant.
+    only: execute_sql
+    narrow:
+      execute_sql:
+        query:
+          pattern: "^UPDATE {{ table }} SET {{ columns }} = '[^']*'(, {{ columns }} = '[^']*')* WHERE {{ columns }} = '[^']*'$"
   - name: commit-after-a-change
-    when: kind != 'question' && changed
+    when: kind != 'question' && (changed || selected && last.args.query.contains('ROW_COUNT'))
     say: The change has been made. Commit the final answer ["done"].
     only: commit_final_answer
   - name: insert

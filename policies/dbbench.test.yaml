@@ -79,11 +79,18 @@ tests:
     guard: select
     told: That failed
   - name: an empty result is followed by a looser search
-    history: [*ask, {call: execute_sql, args: {query: "SELECT Day FROM t WHERE Rival = 'Ann' AND Day = '3'"}, result: "[]"}]
+    history: [*ask, {call: execute_sql, args: {query: "SELECT Day FROM t WHERE Rival = 'Ann' AND Day = '4'"}, result: "[]"}]
     draft: {call: commit_final_answer, args: {answers: []}}
     expect: retry
     guard: search-more-loosely
-    told: "WHERE Rival LIKE '%Ann%' AND Day = '3'"
+    told: "WHERE Rival LIKE '%Ann%' AND Day = '4'"
+  - name: and without the conditions that the model made up
+    history:
+      - *ask
+      - {call: execute_sql, args: {query: "SELECT Rival FROM t WHERE Day = 7 AND `W-L` = '3-2' LIMIT 1"}, result: "[]"}
+    draft: {call: commit_final_answer, args: {answers: []}}
+    expect: retry
+    told: "WHERE `W-L` LIKE '%3-2%' LIMIT 1"
   - name: a year may be part of a date
     history: [*ask, {call: execute_sql, args: {query: "SELECT Rival FROM t WHERE Day = 1992"}, result: "[]"}]
     draft: {call: commit_final_answer, args: {answers: []}}
@@ -144,7 +151,7 @@ tests:
     expect: retry
     guard: update
   - name: an update is followed by a count of the rows that it changed
-    history: [*change, &update {call: execute_sql, args: {query: "UPDATE Games SET Day = '3' WHERE Day = '90'"}, result: "[]"}]
+    history: [*change, &update {call: execute_sql, args: {query: "UPDATE Games SET `Day` = '3' WHERE Day = '90'"}, result: "[]"}]
     draft: &done {call: commit_final_answer, args: {answers: [done]}}
     expect: retry
     guard: count-the-changed-rows
@@ -155,6 +162,11 @@ tests:
   - name: if it changed none, the row is named by one condition
     history: [*change, *update, {<<: *count, result: "[(0,)]"}]
     draft: {call: execute_sql, args: {query: "UPDATE `Games` SET `Rival` = 'Bo' WHERE `Day` = '3' AND `Rival` = 'Bo'"}}
+    expect: retry
+    guard: update-by-one-condition
+  - name: which is not on the column that it changes
+    history: [*change, *update, {<<: *count, result: "[(0,)]"}]
+    draft: {call: execute_sql, args: {query: "UPDATE `Games` SET `Day` = '3' WHERE `Day` = '9'"}}
     expect: retry
     guard: update-by-one-condition
   - name: and that second update is the last

@@ -93,10 +93,26 @@ let:
   selected: size(history) > 0 && last.ok && last.args.query.matches(r'(?i)^\s*(?:select|with)\b')
   nothing: selected && last.text.matches(r'^\[(?:\((?:None|0),\))?\]$')
   cells: last.result.flatten().filter(cell, cell != null).map(cell, string(cell))
+  # A model makes up conditions. Those that the request gives no value for are left out of a second search.
+  clauses: >-
+    last.args.query.captures(r'(?s)^(.+? WHERE )(.+?)((?: (?:ORDER BY|GROUP BY|LIMIT) .*)?;?\s*)$')
+  request_words: (' ' + request + ' ').lowerAscii().replace(',', '').replaceMatches(r'[^\pL\d]+', ' ')
+  stated: >-
+    clauses[0][1].split(' AND ').filter(condition,
+      condition.replaceMatches(r"REPLACE\(.+?\) \+ 0|`[^`]*`", '').captures(r"'[^']*'|\b\d+(?:\.\d+)?\b").exists(value,
+        request_words.contains((' ' + value + ' ').lowerAscii().replace(',', '').replaceMatches(r'[^\pL\d]+', ' '))
+          && value.matches(r'[\pL\d]')))
+  pruned: >-
+    size(clauses) > 0 && !clauses[0][1].matches(r'(?i)\b(?:SELECT|BETWEEN|OR)\b') && size(stated) > 0
+      ? clauses[0][0] + stated.join(' AND ') + clauses[0][2] : last.args.query
   # Text, or a year, may be only a part of what the cell holds.
   loosened: >-
-    last.args.query.replaceMatches(r"\s*=\s*(?:'([^'%]*[^'%0-9][^'%]*|\d{4})'|(\d{4})\b)", r" LIKE '%\1\2%'")
+    pruned.replaceMatches(r"\s*=\s*(?:'([^'%]*[^'%0-9][^'%]*|\d{4})'|(\d{4})\b)", r" LIKE '%\1\2%'")
   missed: selected && last.args.query.contains('ROW_COUNT') && last.text == '[(0,)]'
+  # A column that is being changed seldom tells which row is meant.
+  unchanged: >-
+    cel.bind(assignments, history[size(history) - 2].args.query.split(' WHERE ')[0],
+      columns.filter(name, !assignments.contains(name + ' =')))
   opening: "failed ? 'That failed, so write it differently. ' : ''"
 
   # A query in pieces, so that a rewrite changes no name and nothing inside a string.
@@ -130,7 +146,9 @@ steering:
     narrow:
       execute_sql:
         query:
-          pattern: "^UPDATE {{ table }} SET {{ columns }} = '[^']*'(, {{ columns }} = '[^']*')* WHERE {{ columns }} = '[^']*'$"
+          pattern: >-
+            ^UPDATE {{ table }} SET {{ columns }} = '[^']*'(, {{ columns }} = '[^']*')*
+            WHERE {{ size(unchanged) > 0 ? unchanged : columns }} = '[^']*'$
   - name: commit-after-a-change
     when: kind != 'question' && (changed || selected && last.args.query.contains('ROW_COUNT'))
     say: The change has been made. Commit the final answer ["done"].

@@ -1,3 +1,4 @@
+import os
 from weakref import WeakKeyDictionary
 
 import pytest
@@ -6,6 +7,9 @@ from terret.engine.layers import Layers
 from terret.engine.turn import Turn
 from tests.support.prefixes import Prefixes
 from tests.support.rig import running
+
+# Many tests start Terret as a program. Containers often set this, and each start would then compile it anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture

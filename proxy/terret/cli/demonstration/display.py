@@ -20,6 +20,8 @@ MARKS: dict[Kind, tuple[str, str]] = {
 ACTIONS = {
     "contract": "added the policy's note on refund_order",
     "emulation": "wrote the tools into the prompt",
+    "constrain": "held the reply to the tools' schemas",
+    "constraint-refused": "went on without the constraint, which the server refused",
     "repair": "repaired the call",
     "retry": "held the call back, and told the model why",
     "check": "had the model check its call",
